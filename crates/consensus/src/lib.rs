@@ -1,0 +1,26 @@
+//! Consensus protocols as pure state machines: an [`Event`] and the time go in, and [`Action`]s
+//! come out. There is no socket, clock, task or randomness in this crate.
+
+mod batch;
+mod chain;
+mod collector;
+mod effects;
+mod inbox;
+mod jolteon;
+mod leaders;
+mod message;
+mod protocol;
+mod record;
+mod task;
+
+pub use batch::{Batch, BatchRef, Handle, Payload};
+pub use effects::{Action, Commit, Effects, Observation, Recipient};
+pub use message::{Message, Wire};
+pub use protocol::{Event, Protocol, Setup, create};
+pub use record::{Key, Record, Register};
+pub use task::{Kind, Outcome, Statement, Task, TaskId};
+
+/// Time since some fixed moment. It never runs backwards.
+pub type Time = std::time::Duration;
+
+pub type Round = u64;

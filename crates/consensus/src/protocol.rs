@@ -1,0 +1,56 @@
+use quorumbench_crypto::Committee;
+use quorumbench_experiment::spec::{ProtocolName, Spec};
+
+use crate::{Effects, Key, Message, Outcome, Payload, Record, TaskId, jolteon::Jolteon};
+
+/// One validator's part in a consensus protocol.
+///
+/// The driver must:
+/// - give [`Event::Start`] first;
+/// - answer every `Store`, `Load` and `Compute` action with exactly one event, in any order, except
+///   that stores to one key take effect and are answered in the order asked;
+/// - vouch for the sender of each message, which may otherwise be lost, late, repeated or malicious;
+/// - give [`Event::Payload`] only while [`Protocol::has_room`].
+pub trait Protocol: Send {
+    fn handle(&mut self, event: Event, effects: &mut Effects);
+
+    fn has_room(&self) -> bool;
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Start,
+    /// Transactions from this validator's clients.
+    Payload(Payload),
+    Message {
+        from: usize,
+        message: Message,
+    },
+    /// The time of the last `SetTimer` has come.
+    Timer,
+    Stored(Key),
+    Loaded(Key, Option<Record>),
+    Computed(TaskId, Outcome),
+}
+
+/// Who a validator is, and in which run.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub me: usize,
+    pub committee: Committee,
+    pub spec: Spec,
+}
+
+impl Setup {
+    pub fn new(me: usize, spec: &Spec) -> Self {
+        Self { me, committee: Committee::new(&spec.stakes()), spec: spec.clone() }
+    }
+}
+
+/// The one place that maps a protocol's name to its code. `registers` holds the last record stored
+/// under each [`crate::Register`], and is empty on a first start.
+pub fn create(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
+    match setup.spec.protocol.name {
+        ProtocolName::Jolteon => Box::new(Jolteon::new(setup, registers)),
+    }
+}

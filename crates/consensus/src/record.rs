@@ -1,0 +1,76 @@
+use std::sync::Arc;
+
+use quorumbench_crypto::Digest;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Batch, Payload, Wire,
+    chain::{Block, Checkpoint, Item},
+    jolteon::VotingState,
+    message::encode,
+};
+
+/// Everything that a protocol stores.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Record {
+    Batch(Batch),
+    Block(Block),
+    Checkpoint(Arc<Checkpoint>),
+    /// This validator has given its batches no sequence number this high.
+    Lane(u64),
+    Jolteon(VotingState),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum Key {
+    /// Never changes, and may be forgotten once it is old.
+    Log(Item),
+    /// Overwritten by each store, and never forgotten.
+    Register(Register),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum Register {
+    /// The only record on which safety depends.
+    Voting,
+    Checkpoint,
+    Lane,
+}
+
+impl Register {
+    pub const ALL: [Self; 3] = [Self::Voting, Self::Checkpoint, Self::Lane];
+}
+
+impl Key {
+    pub fn digest(&self) -> Digest {
+        Digest::of(&encode(self))
+    }
+}
+
+impl Record {
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Batch(batch) => Key::Log(Item::Batch(batch.reference())),
+            Self::Block(block) => Key::Log(Item::Block(block.reference())),
+            Self::Checkpoint(_) => Key::Register(Register::Checkpoint),
+            Self::Lane(_) => Key::Register(Register::Lane),
+            Self::Jolteon(_) => Key::Register(Register::Voting),
+        }
+    }
+}
+
+impl Wire for Record {
+    fn payload(&self) -> Option<&Payload> {
+        match self {
+            Self::Batch(batch) => Some(&batch.payload),
+            _ => None,
+        }
+    }
+
+    fn payload_mut(&mut self) -> Option<&mut Payload> {
+        match self {
+            Self::Batch(batch) => Some(&mut batch.payload),
+            _ => None,
+        }
+    }
+}

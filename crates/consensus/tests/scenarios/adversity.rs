@@ -1,0 +1,144 @@
+//! Whatever happens, validators agree; once it stops, they commit.
+
+use quorumbench_consensus::{Message, Observation};
+use rand::RngExt;
+use serde_json::json;
+
+use crate::{over_every_scheme, world::ms};
+
+#[test]
+fn reordering_loss_and_duplicates() {
+    for settings in [json!({}), json!({"validators": 5}), json!({"validators": 6, "protocol": {"voteGrace": "30ms"}})] {
+        over_every_scheme(settings, |mut world| {
+            (world.delay, world.work, world.loss, world.duplication) = (ms(1)..=ms(300), ms(40), 0.08, 0.1);
+            world.run_loaded(ms(8_000));
+            world.assert_recovers();
+        });
+    }
+}
+
+#[test]
+fn shifting_partitions() {
+    for settings in [json!({}), json!({"validators": 5, "stake": [5, 4, 3, 2, 1]})] {
+        over_every_scheme(settings, |mut world| {
+            for _ in 0..8 {
+                let sides: Vec<bool> = (0..world.spec.validators).map(|_| world.rng.random_bool(0.3)).collect();
+                world.filter = Box::new(move |from, to, _| sides[from] == sides[to]);
+                let span = world.rng.random_range(300..2_500);
+                world.run_loaded(ms(span));
+            }
+            world.assert_recovers();
+        });
+    }
+}
+
+#[test]
+fn restarts_at_any_moment() {
+    over_every_scheme(json!({}), |mut world| {
+        (world.work, world.duplication, world.delay) = (ms(60), 0.5, ms(5)..=ms(200));
+        for _ in 0..40 {
+            let span = world.rng.random_range(100..900);
+            world.run_loaded(ms(span));
+            let validator = world.rng.random_range(0..4);
+            world.crash(validator);
+            world.run_for(ms(span / 20));
+            world.start(validator);
+        }
+        world.assert_recovers();
+    });
+}
+
+#[test]
+fn the_whole_committee_restarts() {
+    over_every_scheme(json!({}), |mut world| {
+        world.run_loaded(ms(2_000));
+        let before = world.audit.committed();
+        (0..4).for_each(|validator| world.crash(validator));
+        world.run_for(ms(500));
+        (0..4).for_each(|validator| world.start(validator));
+        world.assert_recovers();
+        assert!(before > 0 && world.audit.committed() > before);
+    });
+}
+
+#[test]
+fn f_validators_are_down_for_good() {
+    let cases = [
+        (json!({}), vec![2]),
+        (json!({"validators": 7}), vec![1, 4]),
+        (json!({"validators": 6, "stake": [10, 1, 10, 1, 10, 1]}), vec![1, 3, 5]),
+    ];
+    for (settings, down) in cases {
+        over_every_scheme(settings, |mut world| {
+            down.iter().for_each(|validator| world.crash(*validator));
+            world.run_loaded(ms(4_000));
+            world.assert_recovers();
+        });
+    }
+}
+
+#[test]
+fn nothing_commits_without_a_quorum_of_stake() {
+    // Three of five is 2f + 1, and three of four is most of the validators; neither is n - f.
+    for (settings, down) in [(json!({"validators": 5}), vec![3, 4]), (json!({"stake": [4, 3, 2, 1]}), vec![0])] {
+        over_every_scheme(settings, |mut world| {
+            down.iter().for_each(|validator| world.crash(*validator));
+            world.run_loaded(ms(5_000));
+            assert!(world.audit.order.is_empty());
+            world.start(down[0]);
+            world.assert_recovers();
+        });
+    }
+}
+
+#[test]
+fn a_validator_that_was_away_fetches_every_commit() {
+    over_every_scheme(json!({}), |mut world| {
+        world.crash(3);
+        world.run_loaded(ms(15_000));
+        world.start(3);
+        world.assert_recovers();
+        assert_eq!(world.observed(|seen| matches!(seen, Observation::Rejoined { .. })), []);
+    });
+}
+
+#[test]
+fn a_validator_beyond_retention_rejoins_from_a_checkpoint() {
+    over_every_scheme(json!({}), |mut world| {
+        world.retention = 120;
+        world.run_loaded(ms(1_000));
+        world.crash(3);
+        world.run_loaded(ms(25_000));
+        world.start(3);
+        // The others now depend on it.
+        world.crash(0);
+        world.assert_recovers();
+        let rejoined = world.observed(|seen| matches!(seen, Observation::Rejoined { .. }));
+        assert!(!rejoined.is_empty() && rejoined.iter().all(|(validator, _)| *validator == 3), "{rejoined:?}");
+    });
+}
+
+#[test]
+fn batches_that_reach_one_peer_are_fetched_by_the_rest() {
+    over_every_scheme(json!({}), |mut world| {
+        world.filter = Box::new(|from, to, message| from != 0 || to == 1 || !matches!(message, Message::Batch(_)));
+        let withheld = world.submit(0, 1_000).unwrap();
+        world.run_for(ms(6_000));
+        let holds =
+            |commit: &&quorumbench_consensus::Commit| commit.batches.iter().any(|batch| batch.handle == withheld);
+        let height = world.audit.order.values().find(holds).unwrap().height;
+        assert!(world.audit.heights.iter().all(|reached| *reached >= height));
+    });
+}
+
+#[test]
+fn damaged_messages_from_a_member_do_no_harm() {
+    over_every_scheme(json!({}), |mut world| {
+        (world.forgers, world.corruption, world.duplication, world.loss) = (vec![1], 0.7, 0.9, 0.03);
+        world.run_loaded(ms(15_000));
+        world.crash(1);
+        world.assert_recovers();
+        let blocked = world.observed(|seen| matches!(seen, Observation::Blocklisted(signer) if *signer != 1));
+        assert_eq!(blocked, []);
+    });
+}

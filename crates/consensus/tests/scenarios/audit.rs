@@ -1,0 +1,85 @@
+//! The safety properties, checked at every step of every scenario.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use quorumbench_consensus::{Batch, Commit, Handle, Key, Kind, Message, Payload, Record, Round, Time};
+use quorumbench_crypto::Digest;
+
+#[derive(Default)]
+pub struct Audit {
+    label: String,
+    pub order: BTreeMap<u64, Commit>,
+    pub heights: Vec<u64>,
+    /// From submission to the commit at the same validator.
+    pub latencies: Vec<Time>,
+    height_of: HashMap<Handle, u64>,
+    /// Payloads whose validator has neither crashed nor skipped commits since it got them.
+    owed: BTreeMap<Handle, (usize, Time)>,
+    may_repeat: BTreeSet<usize>,
+    stored: HashSet<(usize, Key)>,
+    signed: HashMap<(usize, Kind, Round), Digest>,
+}
+
+impl Audit {
+    pub fn new(validators: usize, label: String) -> Self {
+        Self { label, heights: vec![0; validators], ..Self::default() }
+    }
+
+    pub fn on_submit(&mut self, validator: usize, handle: Handle, now: Time) {
+        self.owed.insert(handle, (validator, now));
+    }
+
+    pub fn on_crash(&mut self, validator: usize) {
+        self.owed.retain(|_, (owner, _)| *owner != validator);
+        self.may_repeat.insert(validator);
+    }
+
+    pub fn on_rejoin(&mut self, validator: usize, height: u64) {
+        self.owed.retain(|_, (owner, _)| *owner != validator);
+        self.heights[validator] = height;
+    }
+
+    pub fn on_store(&mut self, validator: usize, key: Key) {
+        self.stored.insert((validator, key));
+    }
+
+    pub fn on_send(&mut self, from: usize, message: &Message) {
+        if let Some(statement) = message.statement() {
+            let first = self.signed.entry((from, statement.kind, statement.round)).or_insert(statement.value);
+            assert_eq!(*first, statement.value, "{from} contradicted itself: {statement:?}; {}", self.label);
+        }
+    }
+
+    pub fn on_commit(&mut self, validator: usize, commit: Commit, now: Time) {
+        let (label, next) = (&self.label, self.heights[validator] + 1);
+        let repeats = self.may_repeat.remove(&validator) && commit.height < next;
+        assert!(repeats || commit.height == next, "{validator} jumped to {}; {label}", commit.height);
+        self.heights[validator] = commit.height;
+        for batch in &commit.batches {
+            let height = *self.height_of.entry(batch.handle).or_insert(commit.height);
+            assert_eq!(height, commit.height, "a payload was committed twice; {label}");
+            let payload = Payload { handle: batch.handle, ..Payload::default() };
+            let key = Record::Batch(Batch { author: batch.author, sequence: batch.sequence, payload }).key();
+            assert!(self.stored.contains(&(validator, key)), "{validator} committed a batch it lacks; {label}");
+            if batch.author == validator {
+                self.latencies.extend(self.owed.remove(&batch.handle).map(|(_, since)| now - since));
+            }
+        }
+        let agreed = self.order.entry(commit.height).or_insert_with(|| commit.clone());
+        assert_eq!(*agreed, commit, "{validator} disagrees; {label}");
+    }
+
+    pub fn committed(&self) -> usize {
+        self.height_of.len()
+    }
+
+    /// Whether every payload owed is committed, and all of `live` have got that far.
+    pub fn is_settled(&self, live: &[usize]) -> bool {
+        let last = self.height_of.values().max().copied().unwrap_or(0);
+        self.owed.is_empty() && live.iter().all(|validator| self.heights[*validator] >= last)
+    }
+
+    pub fn describe(&self) -> String {
+        format!("heights {:?}, owed {:?}; {}", self.heights, self.owed.values(), self.label)
+    }
+}

@@ -1,0 +1,281 @@
+//! A committee in virtual time, with real signatures and a seeded, unkind scheduler.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use quorumbench_consensus::{
+    Action, Effects, Event, Handle, Key, Message, Observation, Outcome, Payload, Protocol, Recipient, Record, Setup,
+    Task, Time, Wire, create,
+};
+use quorumbench_crypto::{Committee, Digest, Scheme, schemes};
+use quorumbench_experiment::spec::Spec;
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use crate::audit::Audit;
+
+pub const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+type Filter = Box<dyn FnMut(usize, usize, &Message) -> bool>;
+
+pub struct World {
+    pub now: Time,
+    pub rng: StdRng,
+    pub spec: Spec,
+    pub audit: Audit,
+    pub delay: std::ops::RangeInclusive<Duration>,
+    /// Stores, loads and tasks take up to this long.
+    pub work: Duration,
+    pub loss: f64,
+    pub duplication: f64,
+    /// Says whether a message gets through.
+    pub filter: Filter,
+    /// How many batches and blocks a store keeps.
+    pub retention: usize,
+    /// Validators whose signatures are for the wrong message.
+    pub forgers: Vec<usize>,
+    /// The chance that a message is damaged on its way, for those that `forgers` send.
+    pub corruption: f64,
+    pub sent: BTreeMap<&'static str, u64>,
+    pub operations: BTreeMap<&'static str, u64>,
+    pub observations: Vec<(usize, Observation)>,
+    validators: Vec<Validator>,
+    agenda: BTreeMap<(Time, u64), (usize, Option<u32>, Step)>,
+    steps: u64,
+}
+
+struct Validator {
+    running: Option<(Box<dyn Protocol>, Effects)>,
+    life: u32,
+    timer: Time,
+    scheme: Arc<dyn Scheme>,
+    store: BTreeMap<Key, Record>,
+    log: VecDeque<Key>,
+    last_store: BTreeMap<Key, Time>,
+}
+
+enum Step {
+    Event(Event),
+    Store(Record),
+    Load(Key),
+}
+
+impl World {
+    pub fn new(spec: Spec, seed: u64) -> Self {
+        let keys = schemes::deal(&spec.signatures, spec.validators, &[7; 32]).unwrap();
+        let public: Vec<_> = keys.iter().map(|pair| pair.public.clone()).collect();
+        let committee = Committee::new(&spec.stakes());
+        let validators = keys.iter().enumerate().map(|(index, pair)| {
+            let keys = schemes::Keys { committee: &committee, public: &public, index, secret: &pair.secret };
+            Validator {
+                running: None,
+                life: 0,
+                timer: Time::ZERO,
+                scheme: schemes::load(&spec.signatures, &keys).unwrap(),
+                store: BTreeMap::new(),
+                log: VecDeque::new(),
+                last_store: BTreeMap::new(),
+            }
+        });
+        let mut world = Self {
+            now: Time::ZERO,
+            rng: StdRng::seed_from_u64(seed),
+            audit: Audit::new(spec.validators, format!("seed {seed}, {:?}", spec.signatures)),
+            delay: ms(20)..=ms(60),
+            work: ms(5),
+            loss: 0.0,
+            duplication: 0.0,
+            filter: Box::new(|_, _, _| true),
+            retention: usize::MAX,
+            forgers: Vec::new(),
+            corruption: 0.0,
+            sent: BTreeMap::new(),
+            operations: BTreeMap::new(),
+            observations: Vec::new(),
+            validators: validators.collect(),
+            agenda: BTreeMap::new(),
+            steps: 0,
+            spec,
+        };
+        (0..world.spec.validators).for_each(|validator| world.start(validator));
+        world
+    }
+
+    pub fn is_up(&self, validator: usize) -> bool {
+        self.validators[validator].running.is_some()
+    }
+
+    /// Loses the validator's memory and every store that had not finished.
+    pub fn crash(&mut self, validator: usize) {
+        self.validators[validator].running = None;
+        self.validators[validator].life += 1;
+        self.audit.on_crash(validator);
+    }
+
+    pub fn start(&mut self, me: usize) {
+        let validator = &mut self.validators[me];
+        let registers = validator.store.values().filter(|record| matches!(record.key(), Key::Register(_)));
+        let protocol = create(Setup::new(me, &self.spec), &registers.cloned().collect::<Vec<_>>());
+        validator.running = Some((protocol, Effects::default()));
+        self.schedule(self.now, me, Step::Event(Event::Start));
+    }
+
+    /// Gives a validator a new payload, if it has room.
+    pub fn submit(&mut self, validator: usize, length: u32) -> Option<Handle> {
+        self.run_for(Duration::ZERO);
+        let (protocol, _) = self.validators[validator].running.as_ref()?;
+        let handle = Handle { digest: Digest(self.rng.random()), length, count: 1 };
+        protocol.has_room().then(|| {
+            self.audit.on_submit(validator, handle, self.now);
+            self.handle(validator, Event::Payload(Payload { handle, ..Payload::default() }));
+            handle
+        })
+    }
+
+    /// Runs with a payload for a random validator every 100 ms.
+    pub fn run_loaded(&mut self, span: Duration) {
+        for _ in 0..span.as_millis() / 100 {
+            let validator = self.rng.random_range(0..self.spec.validators);
+            self.submit(validator, 1_000);
+            self.run_for(ms(100));
+        }
+    }
+
+    pub fn run_for(&mut self, span: Duration) {
+        let end = self.now + span;
+        while let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().0 <= end) {
+            let ((time, _), (validator, life, step)) = entry.remove_entry();
+            self.now = time;
+            if self.is_up(validator) && life.is_none_or(|life| life == self.validators[validator].life) {
+                self.take(validator, step);
+            }
+        }
+        self.now = end;
+    }
+
+    /// Mends everything, and checks that what live validators hold or get now commits at all of them.
+    pub fn assert_recovers(&mut self) {
+        (self.loss, self.corruption, self.delay) = (0.0, 0.0, ms(20)..=ms(60));
+        self.filter = Box::new(|_, _, _| true);
+        let live: Vec<_> = (0..self.spec.validators).filter(|validator| self.is_up(*validator)).collect();
+        let mut unserved = live.clone();
+        for _ in 0..120 {
+            unserved.retain(|validator| self.submit(*validator, 1_000).is_none());
+            self.run_for(ms(500));
+            if unserved.is_empty() && self.audit.is_settled(&live) {
+                return;
+            }
+        }
+        panic!("no progress, unserved {unserved:?}: {}", self.audit.describe());
+    }
+
+    pub fn observed(&self, wanted: impl Fn(&Observation) -> bool) -> Vec<(usize, Observation)> {
+        self.observations.iter().copied().filter(|(_, observation)| wanted(observation)).collect()
+    }
+
+    fn take(&mut self, me: usize, step: Step) {
+        let validator = &mut self.validators[me];
+        let event = match step {
+            Step::Event(Event::Timer) if validator.timer != self.now => return,
+            Step::Event(event) => event,
+            Step::Load(key) => Event::Loaded(key, validator.store.get(&key).cloned()),
+            Step::Store(record) => {
+                let key = record.key();
+                let record = Record::decode(&record.head(), record.payload().cloned()).unwrap();
+                if validator.store.insert(key, record).is_none() && matches!(key, Key::Log(_)) {
+                    validator.log.push_back(key);
+                }
+                while validator.log.len() > self.retention {
+                    validator.store.remove(&validator.log.pop_front().unwrap());
+                }
+                self.audit.on_store(me, key);
+                Event::Stored(key)
+            }
+        };
+        self.handle(me, event);
+    }
+
+    fn handle(&mut self, me: usize, event: Event) {
+        let (protocol, effects) = self.validators[me].running.as_mut().unwrap();
+        effects.now = self.now;
+        protocol.handle(event, effects);
+        for action in std::mem::take(&mut effects.actions) {
+            let done = self.now + self.rng.random_range(Duration::ZERO..=self.work);
+            match action {
+                Action::Send(Recipient::One(to), message) => self.send(me, to, &message),
+                Action::Send(Recipient::Others, message) => {
+                    (0..self.spec.validators).filter(|to| *to != me).for_each(|to| self.send(me, to, &message));
+                }
+                Action::SetTimer(time) => {
+                    self.validators[me].timer = time;
+                    self.schedule(time, me, Step::Event(Event::Timer));
+                }
+                Action::Store(record) => {
+                    let last = self.validators[me].last_store.entry(record.key()).or_default();
+                    *last = done.max(*last);
+                    let done = *last;
+                    self.schedule(done, me, Step::Store(record));
+                }
+                Action::Load(key) => self.schedule(done, me, Step::Load(key)),
+                Action::Compute(id, task) => {
+                    let outcome = self.compute(me, &task);
+                    self.schedule(done, me, Step::Event(Event::Computed(id, outcome)));
+                }
+                Action::Commit(commit) => self.audit.on_commit(me, commit, self.now),
+                Action::Observe(observation) => {
+                    if let Observation::Rejoined { height } = observation {
+                        self.audit.on_rejoin(me, height);
+                    }
+                    self.observations.push((me, observation));
+                }
+            }
+        }
+    }
+
+    fn compute(&mut self, me: usize, task: &Task) -> Outcome {
+        *self.operations.entry(task.operation()).or_default() += 1;
+        let forged = self.forgers.contains(&me) && matches!(task, Task::Sign(_)) && self.corruption == 0.0;
+        task.run(&*self.validators[me].scheme, &Digest([u8::from(forged); 32]))
+    }
+
+    fn send(&mut self, from: usize, to: usize, message: &Message) {
+        assert_ne!(from, to);
+        self.audit.on_send(from, message);
+        *self.sent.entry(message.kind()).or_default() += 1;
+        if !(self.filter)(from, to, message) || self.rng.random_bool(self.loss) {
+            return;
+        }
+        let mut head = message.head();
+        let length = message.payload().map_or(0, |payload| payload.handle.length as usize);
+        assert_eq!(message.wire_size(), head.len() + length);
+        for copy in 0..=u8::from(self.rng.random_bool(self.duplication)) {
+            let damaged =
+                self.forgers.contains(&from) && message.payload().is_none() && self.rng.random_bool(self.corruption);
+            if damaged {
+                let reach = if copy == 0 { head.len().min(48) } else { head.len() };
+                let at = self.rng.random_range(0..reach);
+                match self.rng.random_bool(0.5) {
+                    true => head[at] = self.rng.random(),
+                    // The largest number that the encoding can hold.
+                    false => _ = head.splice(at..=at, [0xff; 9].into_iter().chain([1])),
+                }
+            }
+            let Some(message) = Message::decode(&head, message.payload().cloned()) else {
+                assert!(self.forgers.contains(&from));
+                continue;
+            };
+            let arrival = self.now + self.rng.random_range(self.delay.clone());
+            self.steps += 1;
+            self.agenda.insert((arrival, self.steps), (to, None, Step::Event(Event::Message { from, message })));
+        }
+    }
+
+    fn schedule(&mut self, time: Time, validator: usize, step: Step) {
+        self.steps += 1;
+        self.agenda.insert((time, self.steps), (validator, Some(self.validators[validator].life), step));
+    }
+}

@@ -1,0 +1,11 @@
+//! Signatures and certificates. A protocol sees only [`Scheme`]; [`schemes`] maps a name to one.
+
+mod committee;
+mod digest;
+mod scheme;
+pub mod schemes;
+mod signers;
+
+pub use committee::Committee;
+pub use digest::Digest;
+pub use scheme::{BadSigners, Certificate, Group, KeyError, KeyPair, PublicKey, Scheme, Signature, Signed};

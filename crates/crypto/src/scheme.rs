@@ -1,0 +1,80 @@
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// One validator's signature, in its scheme's standard encoding.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signature(pub Bytes);
+
+/// Proof that a quorum signed. Only its scheme can read it, and its length is its size on the wire.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Certificate(pub Bytes);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signed {
+    pub signer: usize,
+    pub signature: Signature,
+}
+
+/// Signatures on one message.
+#[derive(Clone, Copy, Debug)]
+pub struct Group<'a> {
+    pub message: &'a [u8],
+    pub signatures: &'a [Signed],
+}
+
+/// The signers who spoiled a certificate. Empty when all signed well but are not a quorum.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BadSigners(pub Vec<usize>);
+
+/// One validator's view of a signature scheme: its own secret key and the committee's public keys.
+///
+/// Every argument may come from a Byzantine validator. A certificate covers one or more messages,
+/// each with its own signers; no signer appears twice, and together they hold a quorum of stake.
+pub trait Scheme: Send + Sync {
+    fn sign(&self, message: &[u8]) -> Signature;
+
+    fn verify(&self, signer: usize, message: &[u8], signature: &Signature) -> bool;
+
+    /// Packs signatures into a certificate without checking them. Fails on one it cannot parse.
+    fn combine(&self, groups: &[Group]) -> Option<Certificate>;
+
+    /// `messages` are those of the groups that were combined, in the same order.
+    fn verify_certificate(&self, messages: &[&[u8]], certificate: &Certificate) -> bool;
+
+    /// Combines unchecked signatures and checks them all at once. Only a failure looks at each.
+    fn assemble(&self, groups: &[Group]) -> Result<Certificate, BadSigners> {
+        let messages: Vec<_> = groups.iter().map(|group| group.message).collect();
+        self.combine(groups).filter(|certificate| self.verify_certificate(&messages, certificate)).ok_or_else(|| {
+            let bad = groups.iter().flat_map(|group| {
+                let signatures = group.signatures.iter();
+                signatures.filter(|signed| !self.verify(signed.signer, group.message, &signed.signature))
+            });
+            BadSigners(bad.map(|signed| signed.signer).collect())
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PublicKey {
+    pub key: Vec<u8>,
+    /// Empty for schemes that rogue keys cannot attack.
+    pub proof_of_possession: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub struct KeyPair {
+    pub secret: Vec<u8>,
+    pub public: PublicKey,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum KeyError {
+    #[error("the secret key is malformed, or is not this validator's")]
+    Secret,
+    #[error("the public key of validator {0} is not a valid point of prime order")]
+    Public(usize),
+    #[error("the proof of possession of validator {0} does not verify")]
+    Possession(usize),
+    #[error("there are {keys} public keys for {validators} validators")]
+    Count { keys: usize, validators: usize },
+}

@@ -1,0 +1,86 @@
+//! BLS multi-signatures. A certificate is the signers' bitmaps and the sum of their signatures.
+
+use quorumbench_experiment::spec::{KeyAggregation, Signatures};
+
+use super::{Keys, Setup, bls_group::SignatureGroup};
+use crate::{Certificate, Committee, Group, KeyError, KeyPair, PublicKey, Scheme, Signature, signers};
+
+pub(super) struct BlsMulti<G: SignatureGroup> {
+    committee: Committee,
+    secret: G::Secret,
+    public: Vec<G::Key>,
+    /// The sum of all keys, with `keyAggregation: cached`.
+    everyone: Option<G::KeySum>,
+}
+
+impl<G: SignatureGroup> Setup for BlsMulti<G> {
+    fn generate(seed: &[u8; 32]) -> Result<KeyPair, KeyError> {
+        let encoded = G::generate(seed).ok_or(KeyError::Secret)?;
+        let secret = G::parse_secret(&encoded).ok_or(KeyError::Secret)?;
+        let key = G::encode_key(&G::public(&secret));
+        let proof_of_possession = G::sign(&secret, &key, G::POSSESSION_TAG);
+        Ok(KeyPair { secret: encoded.into(), public: PublicKey { key, proof_of_possession } })
+    }
+
+    fn load(settings: &Signatures, keys: &Keys) -> Result<Self, KeyError> {
+        let parse = |(index, public): (usize, &PublicKey)| {
+            let key = G::parse_key(&public.key).ok_or(KeyError::Public(index))?;
+            G::verify(&public.proof_of_possession, &[&public.key], &[&key], G::POSSESSION_TAG)
+                .then_some(key)
+                .ok_or(KeyError::Possession(index))
+        };
+        let public: Vec<_> = keys.public.iter().enumerate().map(parse).collect::<Result<_, _>>()?;
+        let secret = G::parse_secret(keys.secret)
+            .filter(|secret| public.get(keys.index) == Some(&G::public(secret)))
+            .ok_or(KeyError::Secret)?;
+        let everyone = match settings.key_aggregation.unwrap_or_default() {
+            KeyAggregation::Cached => G::add_keys(&public.iter().collect::<Vec<_>>()),
+            KeyAggregation::Recompute => None,
+        };
+        Ok(Self { committee: keys.committee.clone(), secret, public, everyone })
+    }
+}
+
+impl<G: SignatureGroup> BlsMulti<G> {
+    /// The sum of the keys of `signers`, which rise.
+    fn joint_key(&self, signers: &[usize]) -> Option<G::Key> {
+        let keys_where = |signed: bool| -> Vec<_> {
+            let keys = self.public.iter().enumerate();
+            keys.filter(|(index, _)| signers.binary_search(index).is_ok() == signed).map(|(_, key)| key).collect()
+        };
+        let sum = match self.everyone {
+            // A timeout certificate can have small groups, for which subtracting is the longer way.
+            Some(everyone) if 2 * signers.len() > self.public.len() => {
+                G::add_keys(&keys_where(false)).map_or(everyone, |absent| G::subtract(everyone, &absent))
+            }
+            _ => G::add_keys(&keys_where(true))?,
+        };
+        Some(G::to_key(&sum))
+    }
+}
+
+impl<G: SignatureGroup> Scheme for BlsMulti<G> {
+    fn sign(&self, message: &[u8]) -> Signature {
+        Signature(G::sign(&self.secret, message, G::SIGNATURE_TAG).into())
+    }
+
+    fn verify(&self, signer: usize, message: &[u8], signature: &Signature) -> bool {
+        let key = self.public.get(signer);
+        key.is_some_and(|key| G::verify(&signature.0, &[message], &[key], G::SIGNATURE_TAG))
+    }
+
+    fn combine(&self, groups: &[Group]) -> Option<Certificate> {
+        let mut certificate = signers::encode(&self.committee, groups)?;
+        let signatures = groups.iter().flat_map(|group| group.signatures);
+        certificate.extend(G::add_signatures(signatures.map(|signed| &signed.signature.0[..]))?);
+        Some(Certificate(certificate.into()))
+    }
+
+    fn verify_certificate(&self, messages: &[&[u8]], certificate: &Certificate) -> bool {
+        let Some((groups, signature)) = signers::decode_quorum(&self.committee, messages.len(), &certificate.0) else {
+            return false;
+        };
+        let keys: Option<Vec<_>> = groups.iter().map(|signers| self.joint_key(signers)).collect();
+        keys.is_some_and(|keys| G::verify(signature, messages, &keys.iter().collect::<Vec<_>>(), G::SIGNATURE_TAG))
+    }
+}

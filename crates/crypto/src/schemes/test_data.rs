@@ -1,0 +1,18 @@
+use std::io::Write;
+
+/// The lines of a file of vectors; none, with a notice, where there is no test data.
+pub fn read(name: &str) -> Vec<String> {
+    let Ok(folder) = std::env::var("QUORUMBENCH_TEST_DATA") else {
+        // Written past the test harness, which would hide it.
+        let _ = writeln!(std::io::stderr(), "skipped {name}: QUORUMBENCH_TEST_DATA is not set");
+        return Vec::new();
+    };
+    let text = std::fs::read_to_string(format!("{folder}/test-vectors/{name}")).unwrap();
+    let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).map(String::from).collect();
+    assert!(!lines.is_empty(), "{name} is empty");
+    lines
+}
+
+pub fn unhex(text: &str) -> Vec<u8> {
+    hex::decode(text).unwrap()
+}

@@ -1,0 +1,154 @@
+//! What the harness and a validator say to each other. `docs/validator-contract.md` is the prose.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{network::Shaping, spec::Spec};
+
+pub const VERSION: u32 = 1;
+/// The environment variable that holds the run's token.
+pub const TOKEN_VARIABLE: &str = "QUORUMBENCH_TOKEN";
+
+/// The first bytes on a client connection.
+pub const CLIENT_MAGIC: [u8; 4] = *b"QBC1";
+/// A transaction starts with its id, a big-endian `u64`.
+pub const MIN_TRANSACTION_BYTES: usize = 8;
+pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
+/// Each transaction follows its length, a big-endian `u32`.
+pub const LENGTH_PREFIX_BYTES: usize = 4;
+
+/// Whether `presented` is the run's token. Comparing hashes takes constant time.
+pub fn token_matches(token: &str, presented: &[u8]) -> bool {
+    blake3::hash(token.as_bytes()) == blake3::hash(presented)
+}
+
+/// The answer to `GET /v1/info`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Info {
+    pub contract: u32,
+    pub implementation: String,
+    /// `emulation` and `probe` are defined so far.
+    pub capabilities: Vec<String>,
+    pub peer_port: u16,
+    pub client_port: u16,
+    /// The run that the validator is in; none while it is idle.
+    pub run: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hex(#[serde(with = "hex")] pub Vec<u8>);
+
+/// The body of `PUT /v1/assignment`: all that a validator needs to take part in a run.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub run: String,
+    /// This validator's place in `members`.
+    pub index: usize,
+    pub members: Vec<Member>,
+    pub secret_key: Hex,
+    /// The 32-byte key that this validator shares with each member.
+    pub link_keys: Vec<Hex>,
+    pub parameters: Spec,
+    /// Present when the validator is to shape its own links.
+    pub emulation: Option<Shaping>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub address: std::net::SocketAddr,
+    pub public_key: Hex,
+    /// Empty for schemes that need none.
+    pub proof_of_possession: Hex,
+}
+
+/// The answer to `GET /v1/status`. Counts run from the start of the process.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub connected_peers: usize,
+    pub height: u64,
+    pub rounds: u64,
+    pub timeouts: u64,
+    /// The certificates for blocks that this validator formed, and their total size.
+    pub certificates: u64,
+    pub certificate_bytes: u64,
+    /// The CPU time spent checking votes and assembling certificates.
+    pub certify_seconds: f64,
+    pub blocklisted: u64,
+    pub rejoins: u64,
+    pub cpu_seconds: f64,
+    pub cpu_seconds_by_activity: BTreeMap<String, f64>,
+    pub sent_bytes_by_kind: BTreeMap<String, u64>,
+    pub queued_bytes: BTreeMap<String, u64>,
+    pub rss_bytes: Option<u64>,
+    pub peak_rss_bytes: u64,
+}
+
+/// One step of a validator's commit order, from `GET /v1/commits?after=HEIGHT`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OrderCheckpoint {
+    pub height: u64,
+    /// A running hash of everything committed up to this height.
+    pub hash: Hex,
+}
+
+/// The body of `POST /v1/probe`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProbeRequest {
+    pub peers: Vec<usize>,
+    /// Round trips to time to each peer.
+    pub pings: usize,
+    /// Bytes to send to the first peer afterwards to time the upload; 0 for none.
+    pub upload_bytes: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProbeReport {
+    /// The round trips that came back, for each requested peer.
+    pub rtt_ms: Vec<Vec<f64>>,
+    pub upload_bits_per_second: Option<f64>,
+}
+
+/// Tells clients which of the transactions given to this validator one commit holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// Rises from notice to notice, also across a restart.
+    pub number: u64,
+    pub ids: Vec<Range<u64>>,
+}
+
+impl Notice {
+    pub fn encode(&self, output: &mut Vec<u8>) {
+        output.extend(self.number.to_be_bytes());
+        output.extend((self.ids.len() as u32).to_be_bytes());
+        for ids in &self.ids {
+            output.extend(ids.start.to_be_bytes());
+            output.extend((ids.end - ids.start).to_be_bytes());
+        }
+    }
+
+    /// The first notice in `input` and its length, once all of it is there.
+    pub fn decode(input: &[u8]) -> Option<(Self, usize)> {
+        let (number, rest) = input.split_first_chunk()?;
+        let (count, rest) = rest.split_first_chunk()?;
+        let length = (u32::from_be_bytes(*count) as usize).checked_mul(16)?;
+        let (words, _) = rest.get(..length)?.as_chunks();
+        let ids = words.chunks(2).map(|pair| {
+            let first = u64::from_be_bytes(pair[0]);
+            first..first.saturating_add(u64::from_be_bytes(pair[1]))
+        });
+        Some((Self { number: u64::from_be_bytes(*number), ids: ids.collect() }, 12 + length))
+    }
+}
+
+/// What a client sends first: it asks for every notice numbered above `after`.
+pub fn client_hello(token: &str, after: u64) -> Vec<u8> {
+    let length = (token.len() as u16).to_be_bytes();
+    [&CLIENT_MAGIC[..], &after.to_be_bytes(), &length, token.as_bytes()].concat()
+}

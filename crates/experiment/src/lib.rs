@@ -1,0 +1,13 @@
+//! The vocabulary that every other crate shares: manifests, plans, the validator contract and
+//! results. Nothing here does I/O.
+
+pub mod contract;
+pub mod manifest;
+pub mod network;
+pub mod plan;
+pub mod quantity;
+pub mod results;
+pub mod search;
+pub mod settings;
+pub mod spec;
+pub mod stats;

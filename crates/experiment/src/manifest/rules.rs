@@ -1,0 +1,205 @@
+//! The limits on a whole spec, and the defaults that depend on other fields.
+
+use std::{fmt::Display, time::Duration};
+
+use super::problem::{Finding, suggest};
+use crate::{
+    contract::{MAX_TRANSACTION_BYTES, MIN_TRANSACTION_BYTES},
+    network::regions,
+    quantity::{Bandwidth, Rate, Size, Span},
+    spec::{Emulator, SchemeName, Spec},
+};
+
+#[derive(Default)]
+pub(crate) struct Review {
+    pub errors: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    /// Settings that mean nothing beside the others, and were taken out.
+    pub dropped: Vec<Finding>,
+}
+
+impl Spec {
+    /// This spec with every default filled in, or the first reason that it cannot run.
+    pub fn resolved(mut self) -> Result<Self, String> {
+        let review = resolve(&mut self);
+        match review.errors.iter().chain(&review.dropped).next() {
+            Some(finding) => Err(format!("{}: {}", finding.path, finding.message)),
+            None => Ok(self),
+        }
+    }
+
+    /// Fills in the defaults that depend on other fields.
+    pub(crate) fn fill_defaults(&mut self) {
+        if self.signatures.scheme == SchemeName::BlsMulti {
+            self.signatures.group.get_or_insert_default();
+            self.signatures.key_aggregation.get_or_insert_default();
+        }
+        self.network.apply_profile();
+    }
+}
+
+pub(crate) fn resolve(spec: &mut Spec) -> Review {
+    let mut review = Review::default();
+    review.drop_inapplicable(spec);
+    spec.fill_defaults();
+    review.check_ranges(spec);
+    // The remaining rules do arithmetic that is only safe within the ranges.
+    if review.errors.is_empty() {
+        review.check_network(spec);
+        review.check_timing(spec);
+        review.check_capacity(spec);
+    }
+    review
+}
+
+impl Review {
+    fn refuse(&mut self, path: &str, message: impl Into<String>) {
+        self.errors.push(Finding::new(path, message));
+    }
+
+    fn warn(&mut self, path: &str, message: impl Into<String>) {
+        self.warnings.push(Finding::new(path, message));
+    }
+
+    fn within<T: PartialOrd + Display>(&mut self, path: &str, value: T, low: T, high: T) {
+        if value < low || value > high {
+            self.refuse(path, format!("{value} is out of range; use {low} to {high}"));
+        }
+    }
+
+    fn drop_inapplicable(&mut self, spec: &mut Spec) {
+        let not_bls = spec.signatures.scheme != SchemeName::BlsMulti;
+        let not_searching = spec.load.rate != Rate::Search;
+        let bls = "`scheme: bls-multi`";
+        let taken = [
+            ("signatures.group", bls, spec.signatures.group.take_if(|_| not_bls).is_some()),
+            ("signatures.keyAggregation", bls, spec.signatures.key_aggregation.take_if(|_| not_bls).is_some()),
+            ("load.maxP99", "`rate: search`", spec.load.max_p99.take_if(|_| not_searching).is_some()),
+        ];
+        for (path, needs, _) in taken.into_iter().filter(|(.., taken)| *taken) {
+            self.dropped.push(Finding::new(path, format!("applies only with {needs}")));
+        }
+    }
+
+    fn check_ranges(&mut self, spec: &Spec) {
+        let (zero, protocol) = (Span::default(), &spec.protocol);
+        self.within("validators", spec.validators, 4, 1_000);
+        if let Some(stake) = &spec.stake {
+            if stake.len() != spec.validators {
+                let (weights, validators) = (stake.len(), spec.validators);
+                self.refuse("stake", format!("{weights} weights for {validators} validators; give one for each"));
+            }
+            for (index, weight) in stake.iter().enumerate() {
+                self.within(&format!("stake[{index}]"), *weight, 1, 1_000_000_000);
+            }
+        }
+        self.within("protocol.timeout", protocol.timeout, Span::millis(10), Span::secs(600));
+        self.within("protocol.batchSize", protocol.batch_size, Size(1), Size(16_000_000));
+        self.within("protocol.batchDelay", protocol.batch_delay, zero, Span::secs(5));
+        self.within("protocol.voteGrace", protocol.vote_grace, zero, Span::secs(600));
+        self.within("storage.retention", spec.storage.retention, Size(16 << 20), Size(1 << 40));
+        let (smallest, largest) = (MIN_TRANSACTION_BYTES as u64, MAX_TRANSACTION_BYTES as u64);
+        self.within("load.transactionSize", spec.load.transaction_size, Size(smallest), Size(largest));
+        if let Rate::Fixed(rate) = spec.load.rate {
+            self.within("load.rate", rate, 1, 100_000_000);
+        }
+        if let Some(limit) = spec.load.max_p99 {
+            self.within("load.maxP99", limit, Span::millis(1), Span::secs(3_600));
+        }
+        self.within("warmup", spec.warmup, zero, Span::secs(3_600));
+        self.within("duration", spec.duration, Span::secs(1), Span::secs(6 * 3_600));
+        self.within("repeats", spec.repeats, 1, 100);
+        self.within("network.rtt", spec.network.rtt.unwrap_or(zero), zero, Span::secs(10));
+        self.within("network.jitter", spec.network.jitter, zero, Span::secs(5));
+        if let Some(bandwidth) = spec.network.bandwidth {
+            self.within("network.bandwidth", bandwidth, Bandwidth(100_000), Bandwidth(1_000_000_000_000));
+        }
+        if let Some(listed) = &spec.network.regions {
+            if listed.is_empty() || listed.len() > spec.validators.min(64) {
+                let most = spec.validators.min(64);
+                self.refuse("network.regions", format!("list 1 to {most} regions, so that each gets a validator"));
+            }
+            let known = regions::names();
+            for (index, region) in listed.iter().enumerate().filter(|(_, name)| !known.contains(&name.as_str())) {
+                let message = format!("unknown region `{region}`; {}", suggest(region, &known));
+                self.refuse(&format!("network.regions[{index}]"), message);
+            }
+        }
+    }
+
+    fn check_network(&mut self, spec: &Spec) {
+        let network = &spec.network;
+        if network.rtt.is_some() && network.regions.is_some() {
+            self.refuse("network.rtt", "`regions` already gives every round trip; remove one of the two");
+        }
+        if network.emulator == Emulator::None && network.is_shaped() {
+            self.refuse("network.emulator", "`none` cannot give the delay or bandwidth asked for; use `auto`");
+        }
+        let (shortest, _) = network.round_trip_range(spec.validators);
+        if network.jitter.0 > shortest / 2 {
+            let limit = Span(shortest / 2);
+            self.refuse(
+                "network.jitter",
+                format!("{} is more than the shortest one-way delay, {limit}; lower it or raise `rtt`", network.jitter),
+            );
+        }
+    }
+
+    fn check_timing(&mut self, spec: &Spec) {
+        let protocol = &spec.protocol;
+        let (_, longest) = spec.network.round_trip_range(spec.validators);
+        let delay = longest / 2 + spec.network.jitter.0;
+        // A leader enters its round one delay before the others, and learns that it ended last.
+        let round = 3 * delay + protocol.vote_grace.0;
+        if protocol.timeout.0 <= round {
+            self.refuse(
+                "protocol.timeout",
+                format!(
+                    "{} would end healthy rounds, which take up to {} here (three one-way delays and voteGrace); \
+                     use {} or more",
+                    protocol.timeout,
+                    Span(round),
+                    Span(2 * round),
+                ),
+            );
+        } else if protocol.timeout.0 < 2 * round {
+            self.warn("protocol.timeout", format!("leaves a round little slack; use {} or more", Span(2 * round)));
+        }
+        let first_commit = 8 * delay + 3 * protocol.vote_grace.0 + protocol.batch_delay.0;
+        if spec.warmup.0 < first_commit {
+            self.warn(
+                "warmup",
+                format!(
+                    "ends before the first commit, so throughput will read low; use {} or more",
+                    Span(first_commit)
+                ),
+            );
+        }
+        if spec.load.max_p99.is_some_and(|limit| limit.0 <= 5 * spec.network.round_trip_range(spec.validators).0 / 2) {
+            self.refuse("load.maxP99", "no commit is that fast on this network; raise it above 2.5 round trips");
+        }
+    }
+
+    fn check_capacity(&mut self, spec: &Spec) {
+        let batch = spec.protocol.batch_size.0.max(spec.load.transaction_size.0);
+        if spec.mempool_window() < batch {
+            let needed = (4 * batch * spec.validators as u64).div_ceil(1 << 20);
+            self.refuse(
+                "storage.retention",
+                format!("must hold four batches of every validator; use {needed}MiB or more, or lower batchSize"),
+            );
+        }
+        let (Rate::Fixed(rate), Some(bandwidth)) = (spec.load.rate, spec.network.bandwidth) else {
+            return;
+        };
+        let copies = (spec.validators - 1) as f64 / spec.validators as f64;
+        let ceiling = bandwidth.0 as f64 / (8.0 * copies * spec.load.transaction_size.0 as f64);
+        if rate as f64 > ceiling {
+            self.warn("load.rate", format!("{bandwidth} carries at most {ceiling:.0} tx/s; expect `saturated`"));
+        }
+        let spreading = Duration::from_secs_f64(8.0 * batch as f64 * (spec.validators - 1) as f64 / bandwidth.0 as f64);
+        if rate as f64 > ceiling && spreading > spec.protocol.timeout.0 / 2 {
+            self.warn("protocol.batchSize", "a full batch takes over half a timeout to send to everyone; lower it");
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Checks the names and types in a partial spec, and explains each mistake.
+
+use serde_json::{Map, Value};
+
+use super::{
+    problem::{Finding, suggest},
+    schema::{SPEC, all_fields, choices, fields},
+    unbuilt,
+};
+use crate::{
+    settings::{join, merge, nest},
+    spec::{Spec, spelling},
+};
+
+pub(super) fn check(partial: &Value) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    walk("", partial, &SPEC, &mut findings);
+    findings
+}
+
+fn walk(path: &str, value: &Value, schema: &Value, findings: &mut Vec<Finding>) {
+    let known = fields(schema);
+    match value {
+        Value::Null => {}
+        Value::Object(entries) if !known.is_empty() => {
+            for (key, entry) in entries {
+                let inner = join(path, key);
+                match known.iter().find(|(name, _)| name == key) {
+                    Some((_, field)) => walk(&inner, entry, field, findings),
+                    None => findings.push(Finding::new(&inner, unknown_field(path, key, &known))),
+                }
+            }
+        }
+        _ if !known.is_empty() => {
+            let example = match value {
+                Value::String(text) => text,
+                _ => "…",
+            };
+            let message = format!("expected fields, as in `{{{}: {example}}}`", known[0].0);
+            findings.push(Finding::new(path, message));
+        }
+        _ => findings.extend(check_leaf(path, value, schema)),
+    }
+}
+
+fn unknown_field(parent: &str, key: &str, known: &[(&str, &Value)]) -> String {
+    if unbuilt::is_field(&join(parent, key)) {
+        return "this field is not built yet; remove it".into();
+    }
+    if key.len() == 3 && key.bytes().all(|byte| byte.is_ascii_digit()) {
+        return format!("YAML ends a value at a comma inside braces; remove the comma before `{key}`");
+    }
+    if let Some((first, rest)) = key.split_once('.') {
+        return format!("only matrix keys are dotted paths; write `{first}: {{{rest}: …}}`");
+    }
+    let mut names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
+    if parent.is_empty() {
+        if matches!(key, "matrix" | "cases") {
+            return format!("`{key}` belongs directly under `spec`");
+        }
+        names.extend(["matrix", "cases"]);
+    }
+    let elsewhere = all_fields(&SPEC).into_iter().find(|(path, _)| path.rsplit('.').next() == Some(key));
+    match elsewhere {
+        Some((path, _)) => format!("unknown field here; did you mean `spec.{path}`?"),
+        None => format!("unknown field; {}", suggest(key, &names)),
+    }
+}
+
+fn check_leaf(path: &str, value: &Value, schema: &Value) -> Option<Finding> {
+    let names = choices(schema);
+    if unbuilt::is_value(path, value) {
+        let message = match names.as_slice() {
+            [] => "this setting is not built yet; remove it".to_owned(),
+            names => format!("`{}` is not built yet; use one of: {}", spelling(value), names.join(", ")),
+        };
+        return Some(Finding::new(path, message));
+    }
+    let mut alone = Value::Object(Map::new());
+    merge(&mut alone, &nest(path, value.clone()));
+    let error = serde_path_to_error::deserialize::<_, Spec>(alone).err()?;
+    let written = spelling(value);
+    let is_list = schema.get("items").is_some();
+    let message = if value.is_array() && !is_list {
+        format!("expected one value; to run several, list them under `matrix` as `{path}: {written}`")
+    } else if !names.is_empty() {
+        format!("unknown value `{written}`; {}", suggest(&written, &names))
+    } else if is_list && !value.is_array() {
+        format!("expected a list, as in `[{written}]`")
+    } else {
+        ["usize", "u64", "u32"].iter().fold(error.inner().to_string(), |text, rust| {
+            text.replace(&format!("expected {rust}"), "expected a whole number, 0 or more")
+        })
+    };
+    Some(Finding::new(error.path().to_string(), message))
+}

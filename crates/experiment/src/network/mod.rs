@@ -1,0 +1,77 @@
+//! What the network settings mean for each link.
+
+pub mod regions;
+mod uplink;
+
+use std::time::Duration;
+
+pub use uplink::{Priority, Shaping, Uplink};
+
+use crate::{
+    quantity::{Bandwidth, Span},
+    spec::{Emulator, Network, Profile},
+};
+
+/// The testbed of Li, Sonnino and Jovanovic (ApPLIED 2023).
+const PAPER_REGIONS: [&str; 4] = ["us-east-1", "us-west-1", "ap-southeast-2", "eu-central-1"];
+
+impl Network {
+    /// Fills the fields that were left out from the profile.
+    pub(crate) fn apply_profile(&mut self) {
+        let uniform = match self.profile {
+            Profile::Lan | Profile::Aws4Regions => None,
+            Profile::Regional => Some((100, 1_000)),
+            Profile::Continental => Some((200, 500)),
+            Profile::Global => Some((400, 100)),
+        };
+        if self.rtt.is_none() && self.regions.is_none() {
+            self.rtt = uniform.map(|(rtt, _)| Span::millis(rtt));
+            self.regions = (self.profile == Profile::Aws4Regions).then(|| PAPER_REGIONS.map(String::from).into());
+        }
+        self.bandwidth = self.bandwidth.or(uniform.map(|(_, mbit)| Bandwidth(mbit * 1_000_000)));
+    }
+
+    pub fn region_of(&self, validator: usize) -> Option<&str> {
+        let regions = self.regions.as_ref()?;
+        Some(&regions[validator.checked_rem(regions.len())?])
+    }
+
+    /// The round trip asked for between two different validators.
+    pub fn round_trip(&self, from: usize, to: usize) -> Duration {
+        let regional = || regions::round_trip(self.region_of(from)?, self.region_of(to)?);
+        self.rtt.map(|rtt| rtt.0).or_else(regional).unwrap_or_default()
+    }
+
+    /// The shortest and the longest round trip in a committee.
+    pub fn round_trip_range(&self, validators: usize) -> (Duration, Duration) {
+        // Placement repeats, so two turns through the regions show every kind of link.
+        let distinct = validators.min(2 * self.regions.as_ref().map_or(1, Vec::len));
+        (0..distinct)
+            .flat_map(|from| (0..from).map(move |to| self.round_trip(from, to)))
+            .fold(None, |range, rtt| match range {
+                None => Some((rtt, rtt)),
+                Some((low, high)) => Some((rtt.min(low), rtt.max(high))),
+            })
+            .unwrap_or_default()
+    }
+
+    /// Whether any link is to differ from what the machines give.
+    pub fn is_shaped(&self) -> bool {
+        self.rtt.is_some_and(|rtt| !rtt.0.is_zero()) || self.regions.is_some() || self.bandwidth.is_some()
+    }
+
+    /// The emulator that a run uses: never `Auto`.
+    pub fn emulator_used(&self) -> Emulator {
+        if self.is_shaped() { Emulator::Builtin } else { Emulator::None }
+    }
+
+    /// What the built-in emulator does to the messages that one validator sends.
+    pub fn shaping(&self, from: usize, validators: usize, seed: u64) -> Shaping {
+        Shaping {
+            delay_micros: (0..validators).map(|to| self.round_trip(from, to).as_micros() as u64 / 2).collect(),
+            jitter_micros: self.jitter.0.as_micros() as u64,
+            bits_per_second: self.bandwidth.map(|bandwidth| bandwidth.0),
+            seed: seed ^ ((from as u64) << 32),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Measured round trips between AWS regions.
+
+use std::{sync::LazyLock, time::Duration};
+
+static ROWS: LazyLock<Vec<(&str, Vec<f64>)>> = LazyLock::new(|| {
+    include_str!("aws-round-trips.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.split_once(' '))
+        .map(|(name, row)| (name, row.split(' ').filter_map(|ms| ms.parse().ok()).collect()))
+        .collect()
+});
+
+pub fn names() -> Vec<&'static str> {
+    ROWS.iter().map(|(name, _)| *name).collect()
+}
+
+pub fn round_trip(from: &str, to: &str) -> Option<Duration> {
+    let index = |region| ROWS.iter().position(|(name, _)| *name == region);
+    let (from, to) = (index(from)?, index(to)?);
+    let millis = ROWS[from.max(to)].1.get(from.min(to))?;
+    Some(Duration::from_micros((millis * 1e3).round() as u64))
+}

@@ -1,0 +1,225 @@
+//! The stored results of an experiment. What was not measured is null.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    plan::PlannedRun,
+    quantity::Rate,
+    spec::{Emulator, Spec},
+};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The contents of `results.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Results {
+    pub format_version: u32,
+    pub experiment: String,
+    pub backend: String,
+    pub environment: Environment,
+    pub runs: Vec<Run>,
+}
+
+impl Results {
+    pub fn from_json(text: &str) -> Result<Self, String> {
+        let value: serde_json::Value = serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"))?;
+        match value["formatVersion"].as_u64() {
+            Some(version) if version == u64::from(FORMAT_VERSION) => {}
+            Some(version) => {
+                return Err(format!(
+                    "formatVersion is {version} and this quorumbench reads {FORMAT_VERSION}; use the version that wrote it, or a later one"
+                ));
+            }
+            None => return Err("no formatVersion, so these are not quorumbench results".into()),
+        }
+        let mut results: Self = serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
+        results.runs.iter_mut().for_each(|run| run.parameters.fill_defaults());
+        Ok(results)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Environment {
+    pub version: String,
+    pub commit: Option<String>,
+    pub cpu: Option<String>,
+    pub cores: usize,
+    pub memory_bytes: Option<u64>,
+    pub kernel: Option<String>,
+    pub image_digest: Option<String>,
+    /// The instruction set that each library uses on this machine.
+    pub crypto_backends: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub id: String,
+    pub started_at: String,
+    pub parameters: Spec,
+    pub repeat: u32,
+    /// For a search, its best trial.
+    #[serde(flatten)]
+    pub measurement: Measurement,
+    /// Every step of a search.
+    pub trials: Vec<Measurement>,
+}
+
+impl Run {
+    /// Whether this is the result of `planned`.
+    pub fn answers(&self, planned: &PlannedRun) -> bool {
+        self.repeat == planned.repeat && self.setting() == Spec { repeats: 1, ..planned.parameters.clone() }
+    }
+
+    /// The parameters that repeats of this run share, however many of them were asked for.
+    pub fn setting(&self) -> Spec {
+        Spec { repeats: 1, ..self.parameters.clone() }
+    }
+
+    pub fn is_search(&self) -> bool {
+        self.parameters.load.rate == Rate::Search
+    }
+}
+
+/// In order of precedence: a run has the first that fits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Unsafe,
+    #[default]
+    Failed,
+    Invalid,
+    Stalled,
+    Saturated,
+    Ok,
+}
+
+impl Status {
+    /// Whether the command that ran it exits with 1.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Unsafe | Self::Failed)
+    }
+}
+
+/// What one committee did under one rate of load.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Measurement {
+    pub status: Status,
+    pub reason: Option<String>,
+    pub offered_tps: u64,
+    pub throughput_tps: Option<f64>,
+    pub latency_ms: Option<Latency>,
+    pub transactions: Option<Transactions>,
+    pub certificate_bytes: Option<f64>,
+    pub round_ms: Option<f64>,
+    pub certify_ms: Option<f64>,
+    pub timeouts: Option<u64>,
+    pub cpu_seconds: Option<f64>,
+    pub peak_rss_bytes: Option<u64>,
+    pub host_saturated: Option<bool>,
+    pub network: Option<NetworkReport>,
+    pub cpu_seconds_by_activity: Option<BTreeMap<String, f64>>,
+    pub sent_bytes_by_kind: Option<BTreeMap<String, u64>>,
+}
+
+impl Measurement {
+    /// The bytes of certificates that a year of such rounds forms.
+    pub fn certificate_bytes_per_year(&self) -> Option<f64> {
+        const MS_PER_YEAR: f64 = 365.25 * 86_400e3;
+        Some(self.certificate_bytes? * MS_PER_YEAR / self.round_ms?)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    pub mean: f64,
+    pub p50: f64,
+    pub p90: f64,
+    pub p99: f64,
+    pub max: f64,
+}
+
+/// The fate of every transaction that was due in the window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transactions {
+    pub offered: u64,
+    pub committed: u64,
+    pub pending: u64,
+    pub rejected: u64,
+    pub unreachable: u64,
+    pub lost: u64,
+}
+
+impl Transactions {
+    pub fn accounted(&self) -> u64 {
+        self.committed + self.pending + self.rejected + self.unreachable + self.lost
+    }
+}
+
+impl std::ops::AddAssign for Transactions {
+    fn add_assign(&mut self, other: Self) {
+        self.offered += other.offered;
+        self.committed += other.committed;
+        self.pending += other.pending;
+        self.rejected += other.rejected;
+        self.unreachable += other.unreachable;
+        self.lost += other.lost;
+    }
+}
+
+/// The network that was asked for beside the one that the probes found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NetworkReport {
+    pub emulator: Emulator,
+    /// Means over `links`.
+    pub requested_rtt_ms: Option<f64>,
+    pub measured_rtt_ms: Option<f64>,
+    pub requested_bandwidth_mbit: Option<f64>,
+    pub measured_bandwidth_mbit: Option<f64>,
+    pub requested_loss_percent: Option<f64>,
+    pub measured_loss_percent: Option<f64>,
+    pub links: Vec<LinkReport>,
+}
+
+/// The probed links between two regions, or all of them where there are no regions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LinkReport {
+    pub regions: Option<[String; 2]>,
+    pub requested_rtt_ms: f64,
+    /// The median of the probes.
+    pub measured_rtt_ms: f64,
+}
+
+/// The contents of a run's `series.json`. Times are seconds from the start of load.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Series {
+    pub load: Vec<LoadSample>,
+    pub validators: Vec<ValidatorSample>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LoadSample {
+    /// The middle of the interval.
+    pub seconds: f64,
+    pub committed_tps: f64,
+    /// Of the transactions that were due in the interval.
+    pub mean_latency_ms: Option<f64>,
+}
+
+/// The largest value over the validators.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ValidatorSample {
+    pub seconds: f64,
+    pub rss_bytes: Option<u64>,
+    pub queued_bytes: BTreeMap<String, u64>,
+}

@@ -1,0 +1,270 @@
+//! The settings of one run. These types yield the parser, the JSON Schema and the reference page,
+//! so a field's doc comment is what users read.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::quantity::{Bandwidth, Rate, Size, Span};
+
+/// Every setting of one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Spec {
+    /// The size of the committee, from 4 to 1,000.
+    pub validators: usize,
+    /// One weight for each validator, from 1 to 1,000,000,000. Quorums count weight. Equal when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stake: Option<Vec<u64>>,
+    /// The consensus protocol and its mempool.
+    pub protocol: Protocol,
+    /// How votes are signed and certificates formed.
+    pub signatures: Signatures,
+    /// How validators talk to each other.
+    pub transport: Transport,
+    /// The links between validators.
+    pub network: Network,
+    /// Each validator's store.
+    pub storage: Storage,
+    /// The transactions offered to the committee.
+    pub load: Load,
+    /// Faults to inject. Only the empty list is accepted so far.
+    #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
+    pub faults: Vec<Fault>,
+    /// Load before the measured window, up to 1h.
+    pub warmup: Span,
+    /// The measured window, from 1s to 6h.
+    pub duration: Span,
+    /// How often each setting runs, from 1 to 100. An interval needs at least 2.
+    pub repeats: u32,
+    /// Seeds the transactions' bytes and the emulator's jitter, together with the repeat's number.
+    pub seed: u64,
+}
+
+impl Default for Spec {
+    fn default() -> Self {
+        Self {
+            validators: 4,
+            stake: None,
+            protocol: Protocol::default(),
+            signatures: Signatures::default(),
+            transport: Transport::default(),
+            network: Network::default(),
+            storage: Storage::default(),
+            load: Load::default(),
+            faults: Vec::new(),
+            warmup: Span::secs(5),
+            duration: Span::secs(30),
+            repeats: 3,
+            seed: 1,
+        }
+    }
+}
+
+impl Spec {
+    pub fn stakes(&self) -> Vec<u64> {
+        self.stake.clone().unwrap_or_else(|| vec![1; self.validators])
+    }
+
+    /// How long load goes on after the window, at most, for the window's transactions to resolve.
+    pub fn drain(&self) -> Duration {
+        (3 * self.protocol.timeout.0).max(Duration::from_secs(10))
+    }
+
+    /// The bytes of its own batches that a validator may have waiting for a commit. The whole
+    /// committee's fit in a quarter of a store, so retention never removes an uncommitted batch.
+    pub fn mempool_window(&self) -> u64 {
+        self.storage.retention.0 / (4 * self.validators.max(1) as u64)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Protocol {
+    /// The protocol.
+    pub name: ProtocolName,
+    /// How long a round may last before validators give up on its leader, from 10ms to 10m.
+    pub timeout: Span,
+    /// A batch closes once it holds this much, up to 16MB.
+    pub batch_size: Size,
+    /// A batch closes this long after its first transaction if it is not full by then, up to 5s.
+    pub batch_delay: Span,
+    /// How long a leader that has a quorum waits for the remaining votes.
+    pub vote_grace: Span,
+}
+
+impl Default for Protocol {
+    fn default() -> Self {
+        Self {
+            name: ProtocolName::Jolteon,
+            timeout: Span::secs(5),
+            batch_size: Size(500_000),
+            batch_delay: Span::millis(50),
+            vote_grace: Span::millis(0),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProtocolName {
+    Jolteon,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Signatures {
+    /// The signature scheme.
+    pub scheme: SchemeName,
+    /// `optimistic` checks a whole quorum at once and blocklists bad signers; `each` checks every vote on arrival.
+    pub verify: Verify,
+    /// BLS only: the group that holds signatures, `g1` when left out. Keys are in the other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<Group>,
+    /// `bls-multi` only: `cached`, the default, subtracts absent keys from the committee's sum; `recompute` adds the signers' keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_aggregation: Option<KeyAggregation>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SchemeName {
+    #[default]
+    Ed25519,
+    BlsMulti,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verify {
+    Each,
+    #[default]
+    Optimistic,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Group {
+    #[default]
+    G1,
+    G2,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum KeyAggregation {
+    #[default]
+    Cached,
+    Recompute,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Transport {
+    /// The transport.
+    pub name: TransportName,
+    /// Whether links are encrypted. Only `false` is accepted so far; links are always authenticated.
+    pub secure: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum TransportName {
+    #[default]
+    Tcp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Network {
+    /// A ready set of the fields below, each of which overrides it.
+    pub profile: Profile,
+    /// The round trip between any two validators, up to 10s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rtt: Option<Span>,
+    /// Each one-way delay varies evenly by up to this much either way. Messages keep their order.
+    pub jitter: Span,
+    /// Each validator's upload, from 100Kbit to 1000Gbit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bandwidth: Option<Bandwidth>,
+    /// AWS regions that take the validators in turn and give their round trips. Repeat a name to weight it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub regions: Option<Vec<String>>,
+    /// What shapes the links. `auto` is `builtin` whenever there is something to shape.
+    pub emulator: Emulator,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Profile {
+    #[default]
+    Lan,
+    Regional,
+    Continental,
+    Global,
+    #[serde(rename = "aws-4-regions")]
+    Aws4Regions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Emulator {
+    #[default]
+    Auto,
+    Builtin,
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Storage {
+    /// How much of the newest batches and blocks a validator keeps, from 16MiB to 1TiB.
+    pub retention: Size,
+    /// What reaches the disk itself before a vote leaves: the voting state (`votes`), batches and blocks too (`all`), or nothing (`none`).
+    pub sync: Durability,
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self { retention: Size(1 << 30), sync: Durability::Votes }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Durability {
+    None,
+    Votes,
+    All,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Load {
+    /// Transactions a second over all validators, up to 100,000,000, or `search` for the highest rate that stays `ok`.
+    pub rate: Rate,
+    /// With `rate: search`: the 99th percentile of latency that a rate must stay under.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_p99: Option<Span>,
+    /// The size of each transaction, from 8B to 1MiB.
+    pub transaction_size: Size,
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self { rate: Rate::Fixed(10_000), max_p99: None, transaction_size: Size(512) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fault {}
+
+/// A setting's value as a manifest spells it.
+pub fn spelling(value: &impl Serialize) -> String {
+    match serde_json::to_value(value) {
+        Ok(serde_json::Value::String(text)) => text,
+        Ok(other) => other.to_string(),
+        Err(error) => error.to_string(),
+    }
+}
