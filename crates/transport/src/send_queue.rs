@@ -1,0 +1,86 @@
+//! The frames that wait for one link.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::{Frame, LinkState};
+
+/// A link whose oldest frame has waited this long is congested.
+pub(crate) const CONGESTED_AFTER: Duration = Duration::from_millis(200);
+/// While a peer is down, older frames are dropped: it fetches what it still needs when it is back.
+const STALE_AFTER: Duration = Duration::from_secs(2);
+const MIN_CAPACITY_BYTES: usize = 32 << 20;
+
+pub(crate) struct SendQueue {
+    state: Mutex<State>,
+    filled: Notify,
+    capacity: usize,
+}
+
+#[derive(Default)]
+struct State {
+    frames: VecDeque<(Instant, Frame)>,
+    bytes: usize,
+    connected: bool,
+}
+
+impl SendQueue {
+    pub fn new(max_body_bytes: usize) -> Self {
+        Self { state: Mutex::default(), filled: Notify::new(), capacity: MIN_CAPACITY_BYTES.max(4 * max_body_bytes) }
+    }
+
+    /// Makes room by dropping the oldest frames, so that a stuck peer costs bounded memory.
+    pub fn push(&self, frame: Frame) {
+        let (mut state, now) = (self.state.lock(), Instant::now());
+        state.bytes += frame.wire_size();
+        state.frames.push_back((now, frame));
+        while state.bytes > self.capacity || (!state.connected && state.waited(now) > STALE_AFTER) {
+            state.pop();
+        }
+        drop(state);
+        self.filled.notify_one();
+    }
+
+    /// Waits for frames, and takes them until they add up to `bytes`.
+    pub async fn take(&self, bytes: usize) -> Vec<Frame> {
+        loop {
+            let frames = self.state.lock().take(bytes);
+            if !frames.is_empty() {
+                return frames;
+            }
+            self.filled.notified().await;
+        }
+    }
+
+    pub fn set_connected(&self, connected: bool) {
+        self.state.lock().connected = connected;
+    }
+
+    pub fn state(&self) -> LinkState {
+        let state = self.state.lock();
+        let behind = state.bytes > self.capacity / 2 || state.waited(Instant::now()) > CONGESTED_AFTER;
+        LinkState { connected: state.connected, congested: state.connected && behind, queued_bytes: state.bytes }
+    }
+}
+
+impl State {
+    fn waited(&self, now: Instant) -> Duration {
+        self.frames.front().map_or(Duration::ZERO, |(queued, _)| now - *queued)
+    }
+
+    fn pop(&mut self) -> Option<Frame> {
+        let (_, frame) = self.frames.pop_front()?;
+        self.bytes -= frame.wire_size();
+        Some(frame)
+    }
+
+    fn take(&mut self, bytes: usize) -> Vec<Frame> {
+        let rest = self.bytes.saturating_sub(bytes);
+        std::iter::from_fn(|| if self.bytes > rest { self.pop() } else { None }).collect()
+    }
+}
