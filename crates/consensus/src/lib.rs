@@ -14,6 +14,7 @@ mod record;
 mod task;
 
 pub use batch::{Batch, BatchRef, Handle, Payload};
+pub use chain::Item;
 pub use effects::{Action, Commit, Effects, Observation, Recipient};
 pub use message::{Message, Wire};
 pub use protocol::{Event, Protocol, Setup, create};

@@ -10,6 +10,9 @@ pub const VERSION: u32 = 1;
 /// The environment variable that holds the run's token.
 pub const TOKEN_VARIABLE: &str = "QUORUMBENCH_TOKEN";
 
+pub const MAX_PINGS: usize = 1_000;
+pub const MAX_UPLOAD_PROBE_BYTES: usize = 16 << 20;
+
 /// The first bytes on a client connection.
 pub const CLIENT_MAGIC: [u8; 4] = *b"QBC1";
 /// A transaction starts with its id, a big-endian `u64`.
@@ -23,13 +26,24 @@ pub fn token_matches(token: &str, presented: &[u8]) -> bool {
     blake3::hash(token.as_bytes()) == blake3::hash(presented)
 }
 
+/// Checks the value of a request's `Authorization` header.
+pub fn authorise(token: &str, header: Option<&[u8]>) -> Result<(), &'static str> {
+    let presented = header.and_then(|header| header.strip_prefix(b"Bearer "));
+    let matches = presented.is_some_and(|presented| token_matches(token, presented));
+    matches.then_some(()).ok_or("send the run's token as `Authorization: Bearer TOKEN`")
+}
+
+/// The capability of shaping one's own links.
+pub const EMULATION: &str = "emulation";
+/// The capability of answering `POST /v1/probe`.
+pub const PROBE: &str = "probe";
+
 /// The answer to `GET /v1/info`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Info {
     pub contract: u32,
     pub implementation: String,
-    /// `emulation` and `probe` are defined so far.
     pub capabilities: Vec<String>,
     pub peer_port: u16,
     pub client_port: u16,
@@ -71,7 +85,9 @@ pub struct Member {
 pub struct Status {
     pub connected_peers: usize,
     pub height: u64,
-    pub rounds: u64,
+    pub committed_transactions: u64,
+    /// The round that the validator is in.
+    pub round: u64,
     pub timeouts: u64,
     /// The certificates for blocks that this validator formed, and their total size.
     pub certificates: u64,
@@ -82,6 +98,8 @@ pub struct Status {
     pub rejoins: u64,
     pub cpu_seconds: f64,
     pub cpu_seconds_by_activity: BTreeMap<String, f64>,
+    /// How often each cryptographic activity ran.
+    pub operations: BTreeMap<String, u64>,
     pub sent_bytes_by_kind: BTreeMap<String, u64>,
     pub queued_bytes: BTreeMap<String, u64>,
     pub rss_bytes: Option<u64>,
@@ -107,6 +125,20 @@ pub struct ProbeRequest {
     pub upload_bytes: usize,
 }
 
+impl ProbeRequest {
+    pub fn check(&self, me: usize, validators: usize) -> Result<(), String> {
+        if self.peers.len() >= validators || self.peers.iter().any(|peer| *peer == me || *peer >= validators) {
+            Err(format!("peers: list other validators, from 0 to {}, once each", validators - 1))
+        } else if self.pings > MAX_PINGS {
+            Err(format!("pings: use at most {MAX_PINGS}"))
+        } else if self.upload_bytes > MAX_UPLOAD_PROBE_BYTES {
+            Err(format!("uploadBytes: use at most {MAX_UPLOAD_PROBE_BYTES}"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProbeReport {
@@ -129,7 +161,7 @@ impl Notice {
         output.extend((self.ids.len() as u32).to_be_bytes());
         for ids in &self.ids {
             output.extend(ids.start.to_be_bytes());
-            output.extend((ids.end - ids.start).to_be_bytes());
+            output.extend(ids.end.wrapping_sub(ids.start).to_be_bytes());
         }
     }
 

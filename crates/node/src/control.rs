@@ -1,0 +1,99 @@
+//! The control API. Everything under `/v1` needs the run's token.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{Query, Request, State},
+    http::{StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::{get, post, put},
+};
+use quorumbench_experiment::contract::{self, Assignment, Info, OrderCheckpoint, ProbeReport, ProbeRequest, Status};
+use serde::Deserialize;
+
+use crate::{Shared, assignment, metrics, validator::Validator};
+
+type Node = State<Arc<Shared>>;
+type Answer<T> = Result<T, (StatusCode, String)>;
+
+pub(crate) fn router(node: Arc<Shared>) -> Router {
+    Router::new()
+        .route("/v1/info", get(info))
+        .route("/v1/assignment", put(assign))
+        .route("/v1/status", get(status))
+        .route("/v1/commits", get(commits))
+        .route("/v1/probe", post(probe))
+        .route_layer(middleware::from_fn_with_state(node.clone(), authorise))
+        .route("/metrics", get(metrics))
+        .with_state(node)
+}
+
+async fn authorise(State(node): Node, request: Request, next: Next) -> Answer<Response> {
+    let presented = request.headers().get(header::AUTHORIZATION).map(|value| value.as_bytes());
+    contract::authorise(&node.options.token, presented).map_err(|advice| (StatusCode::UNAUTHORIZED, advice.into()))?;
+    Ok(next.run(request).await)
+}
+
+fn broken(error: impl std::fmt::Display) -> (StatusCode, String) {
+    (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+}
+
+fn assigned(node: &Shared) -> Answer<&Validator> {
+    node.validator.get().ok_or((StatusCode::CONFLICT, "this validator is idle; PUT /v1/assignment first".into()))
+}
+
+async fn info(State(node): Node) -> Answer<Json<Info>> {
+    Ok(Json(Info {
+        contract: contract::VERSION,
+        implementation: concat!("quorumbench ", env!("CARGO_PKG_VERSION")).into(),
+        capabilities: vec![contract::EMULATION.into(), contract::PROBE.into()],
+        peer_port: node.peer.local_addr().map_err(broken)?.port(),
+        client_port: node.client.local_addr().map_err(broken)?.port(),
+        run: node.validator.get().map(|validator| validator.assignment.run.clone()),
+    }))
+}
+
+async fn assign(State(node): Node, Json(offered): Json<Assignment>) -> Answer<StatusCode> {
+    // On a thread of its own, the work also finishes when the caller hangs up.
+    let assigning = tokio::task::spawn_blocking(move || {
+        let _one_at_a_time = node.assigning.blocking_lock();
+        if let Some(Validator { assignment, .. }) = node.validator.get() {
+            let conflict = format!("this validator has another assignment, in run {}", assignment.run);
+            return if *assignment == offered { Ok(()) } else { Err((StatusCode::CONFLICT, conflict)) };
+        }
+        let checked = assignment::check(offered).map_err(|reason| (StatusCode::UNPROCESSABLE_ENTITY, reason))?;
+        assignment::save(&node.options.data, &checked.assignment).map_err(broken)?;
+        node.take_up(checked).map_err(broken)
+    });
+    assigning.await.map_err(broken)?.map(|()| StatusCode::NO_CONTENT)
+}
+
+async fn status(State(node): Node) -> Answer<Json<Status>> {
+    Ok(Json(assigned(&node)?.status()))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct After {
+    #[serde(default)]
+    after: u64,
+}
+
+async fn commits(State(node): Node, Query(After { after }): Query<After>) -> Answer<Json<Vec<OrderCheckpoint>>> {
+    Ok(Json(assigned(&node)?.counters.commits_after(after)))
+}
+
+async fn probe(State(node): Node, Json(request): Json<ProbeRequest>) -> Answer<Json<ProbeReport>> {
+    let Validator { assignment, prober, .. } = assigned(&node)?;
+    request
+        .check(assignment.index, assignment.members.len())
+        .map_err(|reason| (StatusCode::UNPROCESSABLE_ENTITY, reason))?;
+    Ok(Json(prober.probe(&request).await))
+}
+
+async fn metrics(State(node): Node) -> Answer<impl IntoResponse> {
+    let text = metrics::render(node.validator.get().map(Validator::status)).map_err(broken)?;
+    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text))
+}

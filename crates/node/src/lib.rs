@@ -1,0 +1,102 @@
+//! A validator: drives a protocol with real sockets, disk and clock, and keeps the validator contract.
+
+mod assignment;
+mod clients;
+mod compute;
+mod control;
+mod counters;
+mod driver;
+mod metrics;
+mod payload;
+mod probe;
+mod store;
+mod usage;
+mod validator;
+
+use std::{
+    net::{SocketAddr, TcpListener},
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use anyhow::Context;
+use quorumbench_experiment::contract::Assignment;
+use tokio::sync::{Mutex, mpsc};
+use validator::Validator;
+
+pub struct Options {
+    pub control: SocketAddr,
+    pub peer: SocketAddr,
+    pub client: SocketAddr,
+    pub data: PathBuf,
+    pub token: String,
+    /// The size of the pool that signs and verifies.
+    pub threads: usize,
+}
+
+/// A validator that listens, and is idle until it has an assignment.
+pub struct Node {
+    control: TcpListener,
+    shared: Arc<Shared>,
+    failures: mpsc::UnboundedReceiver<anyhow::Error>,
+}
+
+struct Shared {
+    options: Options,
+    peer: TcpListener,
+    client: TcpListener,
+    validator: OnceLock<Validator>,
+    assigning: Mutex<()>,
+    fail: Fail,
+}
+
+/// Takes an error after which the validator cannot go on, such as a full disk.
+type Fail = mpsc::UnboundedSender<anyhow::Error>;
+
+impl Node {
+    /// Takes up the stored assignment, if there is one.
+    pub async fn start(options: Options) -> anyhow::Result<Self> {
+        std::fs::create_dir_all(&options.data).with_context(|| format!("creating {}", options.data.display()))?;
+        let (fail, failures) = mpsc::unbounded_channel();
+        let (control, peer, client) = (listen(options.control)?, listen(options.peer)?, listen(options.client)?);
+        let shared = Shared { options, peer, client, validator: OnceLock::new(), assigning: Mutex::new(()), fail };
+        if let Some(stored) = assignment::load(&shared.options.data)? {
+            shared.take_up(assignment::check(stored).map_err(anyhow::Error::msg)?)?;
+        }
+        Ok(Self { control, shared: Arc::new(shared), failures })
+    }
+
+    pub fn control_address(&self) -> std::io::Result<SocketAddr> {
+        self.control.local_addr()
+    }
+
+    /// Returns only on a failure.
+    pub async fn serve(mut self) -> anyhow::Result<()> {
+        let listener = tokio::net::TcpListener::from_std(self.control)?;
+        tokio::select! {
+            served = axum::serve(listener, control::router(self.shared)) => Ok(served?),
+            Some(failure) = self.failures.recv() => Err(failure),
+        }
+    }
+}
+
+impl Shared {
+    fn take_up(&self, checked: assignment::Checked) -> anyhow::Result<()> {
+        let Assignment { run, index, .. } = &checked.assignment;
+        eprintln!("validator {index} of run {run}");
+        let validator = Validator::start(checked, self)?;
+        self.validator.get_or_init(|| validator);
+        Ok(())
+    }
+}
+
+fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { tokio::net::TcpSocket::new_v4() } else { tokio::net::TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        // A whole committee dials at once.
+        socket.listen(4_096)?.into_std()
+    };
+    bind().with_context(|| format!("listening on {address}"))
+}

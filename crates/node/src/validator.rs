@@ -1,0 +1,103 @@
+//! Puts the parts of an assigned validator together.
+
+use std::sync::Arc;
+
+use quorumbench_consensus::{Event, Message, Setup, Wire};
+use quorumbench_crypto::Digest;
+use quorumbench_experiment::contract::{
+    Assignment, LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES, MAX_UPLOAD_PROBE_BYTES, Status,
+};
+use quorumbench_transport::{self as transport, Channel, Deliver, Received, Transport};
+use tokio::sync::mpsc;
+
+use crate::{
+    Shared,
+    assignment::Checked,
+    clients::{self, Gate, Notices},
+    compute::Pool,
+    counters::Counters,
+    driver::{Driver, Input, Inputs},
+    payload,
+    probe::Prober,
+    store::Store,
+};
+
+pub(crate) struct Validator {
+    pub assignment: Assignment,
+    pub counters: Arc<Counters>,
+    pub prober: Prober,
+    transport: Arc<dyn Transport>,
+    store: Store,
+}
+
+impl Validator {
+    pub fn start(Checked { assignment, scheme, peers }: Checked, node: &Shared) -> anyhow::Result<Self> {
+        let (spec, me) = (&assignment.parameters, assignment.index);
+        let setup = Setup::new(me, spec);
+        let counters = Arc::new(Counters::default());
+        let (inputs, inbox) = mpsc::unbounded_channel();
+        let (store, registers) = Store::open(&node.options.data, &spec.storage, &counters, &node.fail)?;
+
+        // The transaction that fills a batch may run over its size.
+        let max_body_bytes = spec.protocol.batch_size.0 as usize + LENGTH_PREFIX_BYTES + MAX_TRANSACTION_BYTES;
+        let (probes, probe_inbox) = mpsc::unbounded_channel();
+        let settings = transport::Settings { me, peers, max_body_bytes };
+        let deliver = deliver(inputs.clone(), probes);
+        let mut transport = transport::start(spec.transport.name, node.peer.try_clone()?, settings, deliver)?;
+        if let Some(shaping) = assignment.emulation.clone() {
+            let link_bytes = 2 * (spec.mempool_window() as usize + max_body_bytes) + MAX_UPLOAD_PROBE_BYTES;
+            transport = transport::emulate(transport, shaping, link_bytes)?;
+        }
+
+        let gate = Arc::new(Gate::new(setup.committee.clone(), transport.clone(), store.clone()));
+        let notices = Notices::start(store.clone());
+        let intake = clients::Intake {
+            token: node.options.token.clone(),
+            batch_bytes: spec.protocol.batch_size.0 as usize,
+            batch_delay: spec.protocol.batch_delay.0,
+            gate: gate.clone(),
+            notices: notices.clone(),
+            inputs: inputs.clone(),
+        };
+        tokio::spawn(intake.accept(tokio::net::TcpListener::from_std(node.client.try_clone()?)?));
+
+        let instance = Digest::of(assignment.run.as_bytes());
+        let driver = Driver {
+            protocol: quorumbench_consensus::create(setup, &registers),
+            me,
+            validators: spec.validators,
+            pool: Pool::start(node.options.threads, scheme, instance, &inputs, &counters)?,
+            transport: transport.clone(),
+            store: store.clone(),
+            counters: counters.clone(),
+            gate,
+            notices,
+            inputs,
+        };
+        tokio::spawn(driver.run(inbox));
+        Ok(Self { prober: Prober::start(transport.clone(), probe_inbox), assignment, counters, transport, store })
+    }
+
+    pub fn status(&self) -> Status {
+        let links: Vec<_> = (0..self.assignment.members.len()).map(|peer| self.transport.link(peer)).collect();
+        let sending = links.iter().map(|link| link.queued_bytes as u64).sum();
+        Status {
+            connected_peers: links.iter().filter(|link| link.connected).count(),
+            queued_bytes: [("send".into(), sending), ("store".into(), self.store.queued_bytes() as u64)].into(),
+            ..self.counters.status()
+        }
+    }
+}
+
+/// Decodes on the transport's tasks, off the protocol's thread. What does not decode is dropped.
+fn deliver(inputs: Inputs, probes: mpsc::UnboundedSender<Received>) -> Deliver {
+    Arc::new(move |received| match received.frame.channel {
+        Channel::Probe => _ = probes.send(received),
+        Channel::Protocol => {
+            let Received { from, frame, budget } = received;
+            if let Some(message) = Message::decode(&frame.head, frame.body.map(payload::from_body)) {
+                _ = inputs.send(Input { event: Event::Message { from, message }, _budget: Some(budget) });
+            }
+        }
+    })
+}
