@@ -51,6 +51,12 @@ pub struct Info {
     pub run: Option<String>,
 }
 
+impl Info {
+    pub fn can(&self, capability: &str) -> bool {
+        self.capabilities.iter().any(|declared| declared == capability)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hex(#[serde(with = "hex")] pub Vec<u8>);
 

@@ -128,6 +128,10 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    pub fn failed(offered_tps: u64, reason: String) -> Self {
+        Self { status: Status::Failed, reason: Some(reason), offered_tps, ..Self::default() }
+    }
+
     /// The bytes of certificates that a year of such rounds forms.
     pub fn certificate_bytes_per_year(&self) -> Option<f64> {
         const MS_PER_YEAR: f64 = 365.25 * 86_400e3;

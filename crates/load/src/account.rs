@@ -1,0 +1,168 @@
+//! Follows each of one validator's transactions from its due time to its fate.
+
+use std::{ops::Range, time::Duration};
+
+use hdrhistogram::Histogram;
+use quorumbench_experiment::results::Transactions;
+
+use crate::{
+    Schedule, Tally, Timing,
+    id_set::{IdSet, overlap},
+    tally::histogram,
+};
+
+/// A transaction that leaves this long after it could have is late.
+const LATE_AFTER: Duration = Duration::from_millis(100);
+
+/// Every method takes the time since the start of load, which never runs backwards.
+pub struct Account {
+    schedule: Schedule,
+    timing: Timing,
+    /// The numbers of the transactions that are due in the window.
+    window: Range<u64>,
+    /// Every lower number was sent or given up.
+    next: u64,
+    link: Link,
+    outstanding: IdSet,
+    /// Outstanding when a connection broke.
+    doubtful: IdSet,
+    latencies: Histogram<u64>,
+    tally: Tally,
+    committed_ever: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Link {
+    /// The validator has taken all that it was given since this time.
+    Open(Duration),
+    PushedBack,
+    Down,
+}
+
+impl Account {
+    pub fn new(schedule: Schedule, timing: Timing) -> Self {
+        Self {
+            window: schedule.due_before(timing.window.start)..schedule.due_before(timing.window.end),
+            schedule,
+            timing,
+            next: 0,
+            link: Link::Open(Duration::ZERO),
+            outstanding: IdSet::default(),
+            doubtful: IdSet::default(),
+            latencies: histogram(),
+            tally: Tally::default(),
+            committed_ever: 0,
+        }
+    }
+
+    pub fn next_due(&self) -> Duration {
+        self.schedule.due(self.next)
+    }
+
+    /// The ids to send now, at most `limit` of them.
+    pub fn take_due(&mut self, now: Duration, limit: u64) -> Range<u64> {
+        self.give_up(now);
+        let due = self.schedule.due_before(now + Duration::from_nanos(1));
+        let taken = self.next..due.clamp(self.next, self.next + limit);
+        let overdue = self.overdue(now, LATE_AFTER).min(taken.end);
+        let delayed = overlap(&(taken.start..overdue), &self.window);
+        *(if self.is_own_fault(now) { &mut self.tally.late } else { &mut self.tally.held_back }) += delayed;
+        self.next = taken.end;
+        self.outstanding.insert(taken.clone());
+        self.schedule.first_id() + taken.start..self.schedule.first_id() + taken.end
+    }
+
+    /// The validator's socket is full.
+    pub fn pushed_back(&mut self) {
+        self.link = Link::PushedBack;
+    }
+
+    /// The validator takes bytes again, after pushing back or being down.
+    pub fn opened(&mut self, now: Duration) {
+        self.give_up(now);
+        if !matches!(self.link, Link::Open(_)) {
+            self.link = Link::Open(now);
+        }
+    }
+
+    pub fn disconnected(&mut self, now: Duration) {
+        self.give_up(now);
+        self.link = Link::Down;
+        self.outstanding.take(&(0..u64::MAX)).into_iter().for_each(|run| self.doubtful.insert(run));
+    }
+
+    pub fn committed(&mut self, now: Duration, ids: &Range<u64>) {
+        let first = self.schedule.first_id();
+        let numbers = ids.start.saturating_sub(first)..ids.end.saturating_sub(first);
+        let mut count = 0;
+        for run in [self.outstanding.take(&numbers), self.doubtful.take(&numbers)].concat() {
+            count += run.end - run.start;
+            self.tally.transactions.committed += overlap(&run, &self.window);
+            for number in run {
+                let due = self.schedule.due(number);
+                let micros = now.saturating_sub(due).as_micros() as u64;
+                let interval = self.tally.interval(due);
+                interval.resolved += 1;
+                interval.latency_micros += micros;
+                if self.window.contains(&number) {
+                    // The histogram grows to fit, so this cannot fail.
+                    _ = self.latencies.record(micros);
+                }
+            }
+        }
+        self.tally.spurious = self.tally.spurious.saturating_add(ids.end.saturating_sub(ids.start) - count);
+        if count > 0 {
+            self.committed_ever += count;
+            self.tally.last_commit = Some(now);
+            self.tally.interval(now).commits += count;
+            self.tally.committed_in_window += if self.timing.window.contains(&now) { count } else { 0 };
+        }
+    }
+
+    pub fn committed_ever(&self) -> u64 {
+        self.committed_ever
+    }
+
+    /// Whether nothing that was due in the window is still waited for.
+    pub fn is_resolved(&mut self, now: Duration) -> bool {
+        self.give_up(now);
+        now >= self.timing.window.end && self.pending() == 0
+    }
+
+    pub fn tally(&mut self, now: Duration) -> Tally {
+        self.give_up(now);
+        let buckets = self.latencies.iter_recorded();
+        Tally {
+            transactions: Transactions {
+                offered: self.window.end - self.window.start,
+                pending: self.pending(),
+                lost: self.doubtful.count_within(&self.window),
+                ..self.tally.transactions
+            },
+            latencies: buckets.map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value())).collect(),
+            ..self.tally.clone()
+        }
+    }
+
+    fn pending(&self) -> u64 {
+        self.outstanding.count_within(&self.window) + overlap(&(self.next..u64::MAX), &self.window)
+    }
+
+    fn overdue(&self, now: Duration, by: Duration) -> u64 {
+        self.schedule.due_before(now.saturating_sub(by))
+    }
+
+    fn is_own_fault(&self, now: Duration) -> bool {
+        matches!(self.link, Link::Open(since) if now > since + LATE_AFTER)
+    }
+
+    fn give_up(&mut self, now: Duration) {
+        let patience = if self.link == Link::Down { Duration::ZERO } else { self.timing.patience };
+        let abandoned = self.next..self.overdue(now, patience).max(self.next);
+        let count = overlap(&abandoned, &self.window);
+        self.next = abandoned.end;
+        self.tally.late += if self.is_own_fault(now) { count } else { 0 };
+        let counts = &mut self.tally.transactions;
+        *(if self.link == Link::Down { &mut counts.unreachable } else { &mut counts.rejected }) += count;
+    }
+}

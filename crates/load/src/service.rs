@@ -1,0 +1,146 @@
+//! The generator's HTTP API, which the runner calls in this order: job, start, progress, stop.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    extract::{Request, State},
+    http::{StatusCode, header},
+    middleware::{self, Next},
+    response::Response,
+    routing::{get, post, put},
+};
+use parking_lot::Mutex;
+use quorumbench_experiment::{contract, quantity::Rate, spec::Spec};
+use rand::{SeedableRng, rngs::SmallRng};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+    time::{Instant, timeout_at},
+};
+
+use crate::{Account, Schedule, Tally, Timing, client::Client};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// With a fixed rate, which is that of the whole committee.
+    pub parameters: Spec,
+    pub seed: u64,
+    pub targets: Vec<Target>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Target {
+    pub validator: usize,
+    pub address: SocketAddr,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// Since the start of load.
+    pub committed: u64,
+    pub resolved: bool,
+}
+
+struct Generator {
+    token: String,
+    work: Mutex<Option<Work>>,
+}
+
+struct Work {
+    end: Duration,
+    accounts: Vec<Arc<Mutex<Account>>>,
+    ready: Vec<(Client, TcpStream)>,
+    running: JoinSet<()>,
+    started: Option<Instant>,
+}
+
+impl Work {
+    fn now(&self) -> Duration {
+        self.started.map_or(Duration::ZERO, |started| started.elapsed().min(self.end))
+    }
+}
+
+type Shared = State<Arc<Generator>>;
+type Answer<T> = Result<T, (StatusCode, String)>;
+
+pub async fn serve(listener: TcpListener, token: String) -> std::io::Result<()> {
+    let generator = Arc::new(Generator { token, work: Mutex::new(None) });
+    let router = Router::new()
+        .route("/v1/job", put(prepare))
+        .route("/v1/start", post(start))
+        .route("/v1/progress", get(progress))
+        .route("/v1/stop", post(stop))
+        .route_layer(middleware::from_fn_with_state(generator.clone(), authorise));
+    axum::serve(listener, router.with_state(generator)).await
+}
+
+async fn authorise(State(generator): Shared, request: Request, next: Next) -> Answer<Response> {
+    match contract::authorise(&generator.token, request.headers().get(header::AUTHORIZATION).map(AsRef::as_ref)) {
+        Ok(()) => Ok(next.run(request).await),
+        Err(advice) => Err((StatusCode::UNAUTHORIZED, advice.into())),
+    }
+}
+
+/// Connects to the targets, and replaces any earlier job.
+async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<StatusCode> {
+    let refuse = |reason: String| (StatusCode::UNPROCESSABLE_ENTITY, reason);
+    let spec = job.parameters.resolved().map_err(refuse)?;
+    let Rate::Fixed(rate) = spec.load.rate else { return Err(refuse("load.rate: give a number".into())) };
+    if job.targets.len() > spec.validators || job.targets.iter().any(|target| target.validator >= spec.validators) {
+        return Err(refuse(format!("targets: list validators from 0 to {}, once each", spec.validators - 1)));
+    }
+    let timing = Timing::of(&spec);
+    let mut ready = Vec::new();
+    for Target { validator, address } in job.targets {
+        let account = Account::new(Schedule { rate, validators: spec.validators, validator }, timing.clone());
+        let client = Client {
+            address,
+            token: generator.token.clone(),
+            transaction_bytes: spec.load.transaction_size.0 as usize,
+            filler: SmallRng::seed_from_u64(job.seed ^ ((validator as u64) << 48)),
+            account: Arc::new(Mutex::new(account)),
+        };
+        let unreachable = |error| (StatusCode::BAD_GATEWAY, format!("validator {validator} at {address}: {error}"));
+        let stream = client.connect(0).await.map_err(unreachable)?;
+        ready.push((client, stream));
+    }
+    let accounts = ready.iter().map(|(client, _)| client.account.clone()).collect();
+    *generator.work.lock() = Some(Work { end: timing.end, accounts, ready, running: JoinSet::new(), started: None });
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn with_work<T>(generator: &Generator, act: impl FnOnce(&mut Work) -> T) -> Answer<T> {
+    generator.work.lock().as_mut().map(act).ok_or((StatusCode::CONFLICT, "there is no job".into()))
+}
+
+async fn start(State(generator): Shared) -> Answer<StatusCode> {
+    with_work(&generator, |work| {
+        let started = *work.started.get_or_insert_with(Instant::now);
+        let end = started + work.end;
+        for (client, stream) in work.ready.drain(..) {
+            work.running.spawn(async move { _ = timeout_at(end, client.run(stream, started)).await });
+        }
+        StatusCode::NO_CONTENT
+    })
+}
+
+async fn progress(State(generator): Shared) -> Answer<Json<Progress>> {
+    with_work(&generator, |work| {
+        let mut progress = Progress { committed: 0, resolved: true };
+        for mut account in work.accounts.iter().map(|account| account.lock()) {
+            progress.committed += account.committed_ever();
+            progress.resolved &= account.is_resolved(work.now());
+        }
+        Json(progress)
+    })
+}
+
+async fn stop(State(generator): Shared) -> Answer<Json<Tally>> {
+    with_work(&generator, |work| {
+        work.running.abort_all();
+        work.end = work.now();
+        Json(work.accounts.iter().map(|account| account.lock().tally(work.end)).fold(Tally::default(), Tally::merge))
+    })
+}

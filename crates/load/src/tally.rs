@@ -1,0 +1,96 @@
+//! What became of some load. Tallies add up across validators and generators.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use hdrhistogram::Histogram;
+use quorumbench_experiment::results::{Latency, LoadSample, Transactions};
+use serde::{Deserialize, Serialize};
+
+/// The resolution of the time series.
+pub const INTERVAL: Duration = Duration::from_millis(500);
+
+/// Unless a field says otherwise, it counts the transactions that were due in the window.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tally {
+    pub transactions: Transactions,
+    /// Sent late, or never, by the generator's own fault.
+    pub late: u64,
+    /// Sent late because the validator pushed back.
+    pub held_back: u64,
+    /// Ids in notices that were announced before or never sent, at any time.
+    pub spurious: u64,
+    /// Commits inside the window, whenever they were due.
+    pub committed_in_window: u64,
+    pub last_commit: Option<Duration>,
+    /// From the upper bound of each histogram bucket, in microseconds, to its count.
+    pub latencies: BTreeMap<u64, u64>,
+    pub intervals: Vec<Interval>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Interval {
+    pub commits: u64,
+    /// Of the transactions that were due in this interval and have committed.
+    pub resolved: u64,
+    pub latency_micros: u64,
+}
+
+/// Buckets are a thousandth of their value wide, at most.
+pub(crate) fn histogram() -> Histogram<u64> {
+    Histogram::new(3).unwrap_or_else(|error| unreachable!("three digits are in range: {error}"))
+}
+
+impl Tally {
+    pub(crate) fn interval(&mut self, time: Duration) -> &mut Interval {
+        let index = (time.as_millis() / INTERVAL.as_millis()) as usize;
+        if index >= self.intervals.len() {
+            self.intervals.resize(index + 1, Interval::default());
+        }
+        &mut self.intervals[index]
+    }
+
+    pub fn merge(mut self, other: Self) -> Self {
+        self.transactions += other.transactions;
+        self.late += other.late;
+        self.held_back += other.held_back;
+        self.spurious += other.spurious;
+        self.committed_in_window += other.committed_in_window;
+        self.last_commit = self.last_commit.max(other.last_commit);
+        for (bound, count) in other.latencies {
+            *self.latencies.entry(bound).or_default() += count;
+        }
+        for (index, theirs) in other.intervals.iter().enumerate() {
+            let ours = self.interval(INTERVAL * index as u32);
+            ours.commits += theirs.commits;
+            ours.resolved += theirs.resolved;
+            ours.latency_micros += theirs.latency_micros;
+        }
+        self
+    }
+
+    pub fn latency_ms(&self) -> Option<Latency> {
+        let mut merged = histogram();
+        for (bound, count) in &self.latencies {
+            merged.record_n(*bound, *count).ok()?;
+        }
+        let at = |quantile| merged.value_at_quantile(quantile) as f64 / 1e3;
+        let latency = || Latency { mean: merged.mean() / 1e3, p50: at(0.5), p90: at(0.9), p99: at(0.99), max: at(1.0) };
+        (!merged.is_empty()).then(latency)
+    }
+
+    /// One sample for each whole interval before `end`.
+    pub fn series(&self, end: Duration) -> Vec<LoadSample> {
+        let sample = |index: usize| {
+            let interval = self.intervals.get(index).copied().unwrap_or_default();
+            let mean = || interval.latency_micros as f64 / interval.resolved as f64 / 1e3;
+            LoadSample {
+                seconds: INTERVAL.as_secs_f64() * (index as f64 + 0.5),
+                committed_tps: interval.commits as f64 / INTERVAL.as_secs_f64(),
+                mean_latency_ms: (interval.resolved > 0).then(mean),
+            }
+        };
+        (0..(end.as_millis() / INTERVAL.as_millis()) as usize).map(sample).collect()
+    }
+}

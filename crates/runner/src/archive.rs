@@ -1,0 +1,154 @@
+//! A results folder. Every write is atomic, so a kill leaves what was there before.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail, ensure};
+use quorumbench_experiment::{
+    plan::{Plan, PlannedRun},
+    quantity::Rate,
+    results::{Environment, FORMAT_VERSION, Results, Run, Series, Status},
+};
+use quorumbench_load::Tally;
+
+pub const RESULTS: &str = "results.json";
+const MANIFEST: &str = "manifest.yaml";
+const SERIES: &str = "series.json";
+const HISTOGRAM: &str = "histogram.csv";
+const MAX_RESULTS_BYTES: u64 = 512 << 20;
+
+/// Open for writing, by one process at a time.
+pub struct Archive {
+    pub directory: PathBuf,
+    pub results: Results,
+    _lock: File,
+}
+
+impl Archive {
+    /// With `resume`, adds to the results in `directory`; without, it must be new or empty.
+    pub fn open(
+        directory: &Path,
+        plan: &Plan,
+        backend: &str,
+        environment: Environment,
+        resume: bool,
+    ) -> anyhow::Result<Self> {
+        let shown = directory.display();
+        fs::create_dir_all(directory).with_context(|| format!("--out: creating {shown}"))?;
+        let lock = File::open(directory)?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            bail!("--out: another quorumbench is writing to {shown}; wait for it, or choose another folder");
+        }
+        let (experiment, backend) = (plan.name.clone(), backend.to_owned());
+        let fresh = Results { format_version: FORMAT_VERSION, experiment, backend, environment, runs: Vec::new() };
+        let results = if directory.join(RESULTS).exists() {
+            ensure!(resume, "--out: {shown} already holds results; add --resume to carry on, or choose another folder");
+            let stored = read(directory)?;
+            check_resumable(&stored, &fresh, plan).with_context(|| format!("--resume: {shown}"))?;
+            stored
+        } else {
+            ensure!(fs::read_dir(directory)?.next().is_none(), "--out: {shown} is not empty; choose a new folder");
+            fresh
+        };
+        let archive = Self { directory: directory.into(), results, _lock: lock };
+        archive.save()?;
+        write(&directory.join(MANIFEST), plan.resolved_manifest().as_bytes())?;
+        Ok(archive)
+    }
+
+    /// A run that `failed` was not carried out, so it is tried again.
+    pub fn is_done(&self, planned: &PlannedRun) -> bool {
+        self.results.runs.iter().any(|run| run.answers(planned) && run.measurement.status != Status::Failed)
+    }
+
+    /// Clears what an interrupted or failed attempt left.
+    pub fn begin(&self, planned: &PlannedRun) -> anyhow::Result<()> {
+        let directory = run_directory(&self.directory, &planned.id);
+        if directory.exists() {
+            fs::remove_dir_all(&directory)?;
+        }
+        Ok(())
+    }
+
+    pub fn trial_directory(&self, planned: &PlannedRun, trial: usize) -> PathBuf {
+        let run = run_directory(&self.directory, &planned.id);
+        if planned.parameters.load.rate == Rate::Search { run.join(format!("trial-{trial}")) } else { run }
+    }
+
+    /// `trial` is the one that stands for the run.
+    pub fn add(&mut self, planned: &PlannedRun, run: Run, trial: usize) -> anyhow::Result<()> {
+        let (from, to) = (self.trial_directory(planned, trial), run_directory(&self.directory, &run.id));
+        for file in [SERIES, HISTOGRAM].into_iter().filter(|file| from != to && from.join(file).exists()) {
+            fs::copy(from.join(file), to.join(file))?;
+        }
+        self.results.runs.retain(|earlier| !earlier.answers(planned));
+        self.results.runs.push(run);
+        self.save()
+    }
+
+    fn save(&self) -> anyhow::Result<()> {
+        write(&self.directory.join(RESULTS), &serde_json::to_vec_pretty(&self.results)?)
+    }
+}
+
+/// Repeats are pooled, so they must come from one build on one kind of machine.
+fn check_resumable(stored: &Results, fresh: &Results, plan: &Plan) -> anyhow::Result<()> {
+    let identity = |results: &Results| {
+        let Environment { version, commit, cpu, cores, .. } = &results.environment;
+        [
+            ("experiment", results.experiment.clone()),
+            ("backend", results.backend.clone()),
+            ("build", format!("{version} {}", commit.as_deref().unwrap_or_default())),
+            ("machine", format!("{cores} × {}", cpu.as_deref().unwrap_or_default())),
+        ]
+    };
+    for ((what, before), (_, now)) in std::iter::zip(identity(stored), identity(fresh)) {
+        ensure!(before == now, "its {what} is `{before}`, and this one is `{now}`; choose another folder");
+    }
+    let unplanned = stored.runs.iter().filter(|run| !plan.runs.iter().any(|planned| run.answers(planned))).count();
+    ensure!(
+        unplanned == 0,
+        "it holds {unplanned} runs that this manifest does not plan; give the same manifest and --set, or choose another folder"
+    );
+    Ok(())
+}
+
+pub fn read(directory: &Path) -> anyhow::Result<Results> {
+    let path = directory.join(RESULTS);
+    let read = || {
+        ensure!(fs::metadata(&path)?.len() <= MAX_RESULTS_BYTES, "it is over 512 MiB");
+        Results::from_json(&fs::read_to_string(&path)?).map_err(anyhow::Error::msg)
+    };
+    read().with_context(|| format!("reading {}", path.display()))
+}
+
+/// A run that failed has none.
+pub fn read_series(directory: &Path, run: &Run) -> Option<Series> {
+    serde_json::from_slice(&fs::read(run_directory(directory, &run.id).join(SERIES)).ok()?).ok()
+}
+
+fn run_directory(directory: &Path, id: &str) -> PathBuf {
+    // An id may come from someone else's results, and must not lead out of the folder.
+    directory.join("runs").join(id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
+}
+
+pub(crate) fn save_details(directory: &Path, series: &Series, tally: &Tally) -> anyhow::Result<()> {
+    fs::create_dir_all(directory)?;
+    write(&directory.join(SERIES), &serde_json::to_vec(series)?)?;
+    let rows = tally.latencies.iter().map(|(bound, count)| format!("{bound},{count}\n"));
+    write(&directory.join(HISTOGRAM), format!("latencyMicros,count\n{}", rows.collect::<String>()).as_bytes())
+}
+
+pub fn write(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
+    let unfinished = path.with_extension("tmp");
+    let write = || {
+        let mut file = File::create(&unfinished)?;
+        file.write_all(contents)?;
+        file.sync_all()?;
+        fs::rename(&unfinished, path)
+    };
+    write().with_context(|| format!("writing {}", path.display()))
+}

@@ -1,0 +1,88 @@
+//! Deals every validator its keys, the address book and the settings.
+
+use std::{net::SocketAddr, time::Duration};
+
+use anyhow::ensure;
+use futures::{StreamExt, TryStreamExt, stream};
+use quorumbench_crypto::{KeyPair, schemes};
+use quorumbench_experiment::{
+    contract::{self, Assignment, Hex, Info, Member, Status},
+    spec::Emulator,
+};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    RunRecord,
+    api::{Api, get_all},
+};
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(90);
+const ASSIGNMENTS_AT_ONCE: usize = 32;
+
+pub struct Dealer<'a> {
+    record: &'a RunRecord,
+    keys: Vec<KeyPair>,
+    members: Vec<Member>,
+}
+
+impl<'a> Dealer<'a> {
+    pub fn new(record: &'a RunRecord, peer_addresses: &[SocketAddr]) -> anyhow::Result<Self> {
+        let keys = schemes::deal(&record.run.parameters.signatures, peer_addresses.len(), &record.derive("keys"))?;
+        let members = std::iter::zip(peer_addresses, &keys).map(|(address, pair)| Member {
+            address: *address,
+            public_key: Hex(pair.public.key.clone()),
+            proof_of_possession: Hex(pair.public.proof_of_possession.clone()),
+        });
+        Ok(Self { record, members: members.collect(), keys })
+    }
+
+    pub fn assignment(&self, index: usize, emulator: Emulator) -> Assignment {
+        let (record, spec) = (self.record, self.record.spec());
+        let link_key =
+            |peer: usize| Hex(record.derive(&format!("link {} {}", index.min(peer), index.max(peer))).into());
+        let shaping = || spec.network.shaping(index, spec.validators, record.run.seed());
+        Assignment {
+            run: format!("{}-{}", record.run.id, record.name()),
+            index,
+            members: self.members.clone(),
+            secret_key: Hex(self.keys[index].secret.clone()),
+            link_keys: (0..spec.validators).map(link_key).collect(),
+            emulation: (emulator == Emulator::Builtin).then(shaping),
+            parameters: spec,
+        }
+    }
+}
+
+/// Assigns the committee, and waits until every link is up.
+pub(crate) async fn enlist(record: &RunRecord, emulator: Emulator) -> anyhow::Result<Vec<Info>> {
+    let apis = Api::validators(record)?;
+    let infos: Vec<Info> = get_all(&apis, "/v1/info").await?;
+    for info in &infos {
+        let (theirs, ours) = (info.contract, contract::VERSION);
+        ensure!(theirs == ours, "the validator keeps version {theirs} of the contract, and this runner needs {ours}");
+        ensure!(
+            emulator != Emulator::Builtin || info.can(contract::EMULATION),
+            "network.emulator: the validator has no `emulation` capability, which the built-in emulator needs"
+        );
+    }
+    let addresses: Vec<_> = std::iter::zip(&record.deployed()?.validators, &infos)
+        .map(|(validator, info)| SocketAddr::new(validator.control.ip(), info.peer_port))
+        .collect();
+    let dealer = &Dealer::new(record, &addresses)?;
+    stream::iter(apis.iter().enumerate())
+        .map(async |(index, api)| api.put("/v1/assignment", &dealer.assignment(index, emulator)).await)
+        .buffer_unordered(ASSIGNMENTS_AT_ONCE)
+        .try_collect::<()>()
+        .await?;
+
+    let (deadline, peers) = (Instant::now() + CONNECT_PATIENCE, apis.len() - 1);
+    for (index, api) in apis.iter().enumerate() {
+        while let connected = api.get::<Status>("/v1/status").await?.connected_peers
+            && connected < peers
+        {
+            ensure!(Instant::now() < deadline, "validator {index} reaches only {connected} of its {peers} peers");
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+    Ok(infos)
+}

@@ -1,0 +1,48 @@
+//! Describes the machine that this process runs on.
+
+use std::{fs, process::Command};
+
+use quorumbench_experiment::results::Environment;
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub fn describe(commit: Option<&str>) -> Environment {
+    let kernel = nix::sys::utsname::uname().ok();
+    let memory = proc_field("meminfo", "MemTotal").and_then(|kib| kib.trim_end_matches(" kB").parse::<u64>().ok());
+    Environment {
+        version: env!("CARGO_PKG_VERSION").into(),
+        commit: commit.map(String::from),
+        cpu: cpu_model(),
+        cores: cores(),
+        memory_bytes: memory.map(|kib| kib << 10).or_else(|| sysctl("hw.memsize")?.parse().ok()),
+        kernel: kernel.map(|name| format!("{} {}", name.sysname().display(), name.release().display())),
+        image_digest: None,
+        crypto_backends: quorumbench_crypto::schemes::backends(),
+    }
+}
+
+pub fn cpu_model() -> Option<String> {
+    proc_field("cpuinfo", "model name").or_else(|| sysctl("machdep.cpu.brand_string"))
+}
+
+/// The busy and the total ticks of all cores. Time that a hypervisor stole counts as busy.
+pub(crate) fn machine_time() -> Option<(u64, u64)> {
+    let stat = fs::read_to_string("/proc/stat").ok()?;
+    let ticks: Vec<u64> =
+        stat.lines().next()?.split_whitespace().filter_map(|word| word.parse().ok()).take(8).collect();
+    let (total, idle) = (ticks.iter().sum::<u64>(), ticks.get(3)? + ticks.get(4)?);
+    Some((total - idle, total))
+}
+
+fn proc_field(file: &str, name: &str) -> Option<String> {
+    let text = fs::read_to_string(format!("/proc/{file}")).ok()?;
+    let (_, value) = text.lines().filter_map(|line| line.split_once(':')).find(|(key, _)| key.trim() == name)?;
+    Some(value.trim().into())
+}
+
+fn sysctl(name: &str) -> Option<String> {
+    let output = cfg!(target_os = "macos").then(|| Command::new("sysctl").args(["-n", name]).output())?.ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+}

@@ -1,0 +1,18 @@
+//! Carries out runs: the four [`phases`] on any [`Backend`], and the [`local`] backend.
+
+pub mod api;
+pub mod archive;
+mod backend;
+pub mod dealer;
+pub mod environment;
+pub mod judge;
+pub mod local;
+mod measure;
+pub mod phases;
+mod probe;
+mod record;
+pub mod trials;
+
+pub use backend::Backend;
+pub use measure::Live;
+pub use record::{Deployment, Generator, Host, RunRecord, Validator};

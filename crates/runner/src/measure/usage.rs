@@ -1,0 +1,79 @@
+//! What the validators did between the two ends of the window.
+
+use std::collections::BTreeMap;
+
+use quorumbench_experiment::{
+    contract::Status,
+    results::{Measurement, ValidatorSample},
+    stats::median,
+};
+use tokio::time::Instant;
+
+use crate::Deployment;
+
+/// Above this share of a machine's cores, processes mostly wait for each other.
+const SATURATED_SHARE: f64 = 0.8;
+
+/// Every validator's status at one time.
+#[derive(Clone)]
+pub(super) struct Snapshot {
+    pub taken: Instant,
+    pub statuses: Vec<Status>,
+    pub machine_time: Option<(u64, u64)>,
+}
+
+impl Snapshot {
+    pub fn largest(&self, start: Instant) -> ValidatorSample {
+        let mut queued_bytes: BTreeMap<String, u64> = BTreeMap::new();
+        for (queue, bytes) in self.statuses.iter().flat_map(|status| &status.queued_bytes) {
+            let largest = queued_bytes.entry(queue.clone()).or_default();
+            *largest = (*largest).max(*bytes);
+        }
+        let rss_bytes = self.statuses.iter().filter_map(|status| status.rss_bytes).max();
+        ValidatorSample { seconds: (self.taken - start).as_secs_f64(), rss_bytes, queued_bytes }
+    }
+}
+
+/// Fills in the fields that come from the validators' own counters.
+pub(super) fn between(before: &Snapshot, after: &Snapshot, deployment: &Deployment) -> Measurement {
+    let seconds = (after.taken - before.taken).as_secs_f64();
+    let pairs = || std::iter::zip(&before.statuses, &after.statuses);
+    let growth = |of: fn(&Status) -> f64| pairs().map(move |(before, after)| (of(after) - of(before)).max(0.0));
+    let certificates: f64 = growth(|status| status.certificates as f64).sum();
+    let per_certificate = |total: f64| (certificates > 0.0).then(|| total / certificates);
+    let rounds = median(growth(|status| status.round as f64)).filter(|rounds| *rounds > 0.0);
+
+    let (mut cpu, mut sent) = (BTreeMap::new(), BTreeMap::new());
+    for (before, after) in pairs() {
+        for (activity, seconds) in &after.cpu_seconds_by_activity {
+            let earlier = before.cpu_seconds_by_activity.get(activity).unwrap_or(&0.0);
+            *cpu.entry(activity.clone()).or_default() += (seconds - earlier).max(0.0);
+        }
+        for (kind, bytes) in &after.sent_bytes_by_kind {
+            let earlier = before.sent_bytes_by_kind.get(kind).unwrap_or(&0);
+            *sent.entry(kind.clone()).or_default() += bytes.saturating_sub(*earlier);
+        }
+    }
+
+    let mut hosts = vec![(0, 0.0); deployment.hosts.len()];
+    for (validator, seconds) in deployment.validators.iter().zip(growth(|status| status.cpu_seconds)) {
+        hosts[validator.host] = (hosts[validator.host].0 + 1, hosts[validator.host].1 + seconds);
+    }
+    let crowded = std::iter::zip(hosts, &deployment.hosts)
+        .any(|((validators, used), host)| validators > 1 && used > SATURATED_SHARE * host.cores * seconds);
+    let machine_busy = before.machine_time.zip(after.machine_time).is_some_and(|((busy, total), (busier, later))| {
+        busier.saturating_sub(busy) as f64 > SATURATED_SHARE * later.saturating_sub(total) as f64
+    });
+
+    Measurement {
+        certificate_bytes: per_certificate(growth(|status| status.certificate_bytes as f64).sum()),
+        certify_ms: per_certificate(1e3 * growth(|status| status.certify_seconds).sum::<f64>()),
+        round_ms: rounds.map(|rounds| 1e3 * seconds / rounds),
+        timeouts: growth(|status| status.timeouts as f64).map(|count| count as u64).max(),
+        cpu_seconds: Some(growth(|status| status.cpu_seconds).sum()),
+        host_saturated: Some(crowded || machine_busy),
+        cpu_seconds_by_activity: Some(cpu).filter(|cpu| !cpu.is_empty()),
+        sent_bytes_by_kind: Some(sent).filter(|sent| !sent.is_empty()),
+        ..Measurement::default()
+    }
+}

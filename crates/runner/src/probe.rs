@@ -1,0 +1,136 @@
+//! Measures the network on the validators' own links, and holds it against the manifest.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use futures::future::try_join_all;
+use quorumbench_experiment::{
+    contract::{MAX_UPLOAD_PROBE_BYTES, ProbeReport, ProbeRequest},
+    results::{LinkReport, NetworkReport},
+    spec::{Emulator, Spec},
+    stats::{Estimate, median},
+};
+
+use crate::api::Api;
+
+const PINGS: usize = 9;
+const PING_BITS: f64 = 400.0;
+/// A busy machine can spoil one attempt; a wrong network spoils all.
+const ATTEMPTS: usize = 4;
+const RTT_TOLERANCE: f64 = 0.10;
+const RTT_SLACK_MS: f64 = 3.0;
+const BANDWIDTH_TOLERANCE: f64 = 0.15;
+
+/// What was asked for, with nothing measured.
+pub(crate) fn unprobed(spec: &Spec, emulator: Emulator) -> NetworkReport {
+    NetworkReport {
+        emulator,
+        requested_rtt_ms: spec.network.rtt.map(|rtt| rtt.as_ms()),
+        measured_rtt_ms: None,
+        requested_bandwidth_mbit: spec.network.bandwidth.map(|bandwidth| bandwidth.0 as f64 / 1e6),
+        measured_bandwidth_mbit: None,
+        requested_loss_percent: None,
+        measured_loss_percent: None,
+        links: Vec::new(),
+    }
+}
+
+/// Also says how the network differs from the one asked for, if it does.
+pub(crate) async fn probe(
+    spec: &Spec,
+    emulator: Emulator,
+    validators: &[Api],
+) -> anyhow::Result<(NetworkReport, Option<String>)> {
+    let mut attempt = 1;
+    loop {
+        let mut report = unprobed(spec, emulator);
+        report.links = time_links(spec, validators).await?;
+        let mean = |of: fn(&LinkReport) -> f64| Estimate::of(report.links.iter().map(of)).map(|it| it.mean);
+        (report.requested_rtt_ms, report.measured_rtt_ms) =
+            (mean(|link| link.requested_rtt_ms).filter(|rtt| *rtt > 0.0), mean(|link| link.measured_rtt_ms));
+        report.measured_bandwidth_mbit = time_upload(spec, &validators[0]).await?;
+        let fault = fault(spec, &report);
+        if fault.is_none() || attempt == ATTEMPTS {
+            return Ok((report, fault));
+        }
+        attempt += 1;
+    }
+}
+
+/// Two turns through the regions show every kind of link.
+fn sample_size(spec: &Spec) -> usize {
+    spec.validators.min(2 * spec.network.regions.as_ref().map_or(4, Vec::len).max(4))
+}
+
+async fn time_links(spec: &Spec, validators: &[Api]) -> anyhow::Result<Vec<LinkReport>> {
+    let network = &spec.network;
+    let reports = try_join_all((1..sample_size(spec)).map(async |from| {
+        let request = ProbeRequest { peers: (0..from).collect(), pings: PINGS, upload_bytes: 0 };
+        anyhow::Ok((from, validators[from].post::<ProbeReport>("/v1/probe", &request).await?))
+    }));
+    let mut links: BTreeMap<Option<[String; 2]>, (Duration, Vec<f64>)> = BTreeMap::new();
+    for (from, report) in reports.await? {
+        for to in 0..from {
+            let samples = report.rtt_ms.get(to).filter(|samples| !samples.is_empty());
+            let samples =
+                samples.ok_or_else(|| anyhow::anyhow!("validator {to} answered no probe of validator {from}"))?;
+            let regions = network.region_of(from).zip(network.region_of(to));
+            let regions = regions.map(|(a, b)| [a.min(b).to_owned(), a.max(b).to_owned()]);
+            links.entry(regions).or_insert((network.round_trip(from, to), Vec::new())).1.extend(samples);
+        }
+    }
+    let report = |(regions, (requested, samples)): (_, (Duration, _))| {
+        Some(LinkReport { regions, requested_rtt_ms: requested.as_secs_f64() * 1e3, measured_rtt_ms: median(samples)? })
+    };
+    Ok(links.into_iter().filter_map(report).collect())
+}
+
+async fn time_upload(spec: &Spec, validator: &Api) -> anyhow::Result<Option<f64>> {
+    // Long enough for jitter to matter little.
+    let seconds = (40.0 * spec.network.jitter.0.as_secs_f64()).clamp(0.4, 10.0);
+    let bytes = spec.network.bandwidth.map_or(4 << 20, |limit| (limit.0 as f64 / 8.0 * seconds) as usize);
+    let request = ProbeRequest { peers: vec![1], pings: 0, upload_bytes: bytes.min(MAX_UPLOAD_PROBE_BYTES) };
+    let report: ProbeReport = validator.post("/v1/probe", &request).await?;
+    Ok(report.upload_bits_per_second.map(|rate| rate / 1e6))
+}
+
+fn fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
+    // On a very slow upload the pings wait for each other.
+    let ping_bits = (2 * PINGS * sample_size(spec)) as f64 * PING_BITS;
+    let queueing_ms = spec.network.bandwidth.map_or(0.0, |limit| 1e3 * ping_bits / limit.0 as f64);
+    let slack_ms = RTT_SLACK_MS + 2.0 * spec.network.jitter.as_ms() + queueing_ms;
+    for LinkReport { regions, requested_rtt_ms: asked, measured_rtt_ms: found } in &report.links {
+        if *asked > 0.0 && (found - asked).abs() > slack_ms.max(RTT_TOLERANCE * asked) {
+            let place = regions.as_ref().map_or(String::new(), |[a, b]| format!(" between {a} and {b}"));
+            return Some(format!("The round trip{place} was {found:.1} ms, not the {asked:.1} ms asked for."));
+        }
+    }
+    let asked = report.requested_bandwidth_mbit?;
+    match report.measured_bandwidth_mbit {
+        Some(found) if (found - asked).abs() <= BANDWIDTH_TOLERANCE * asked => None,
+        Some(found) => Some(format!("The upload carried {found:.1} Mbit/s, not the {asked} Mbit/s asked for.")),
+        None => Some("The upload probe did not finish.".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorumbench_experiment::spec::Profile;
+
+    use super::*;
+
+    #[test]
+    fn a_network_that_is_not_the_one_asked_for_is_named() {
+        let mut spec = Spec::default();
+        spec.network.profile = Profile::Continental;
+        let spec = spec.resolved().unwrap();
+        let fault = |measured_rtt_ms, mbit| {
+            let links = vec![LinkReport { regions: None, requested_rtt_ms: 200.0, measured_rtt_ms }];
+            fault(&spec, &NetworkReport { links, measured_bandwidth_mbit: mbit, ..unprobed(&spec, Emulator::Builtin) })
+        };
+        assert_eq!(fault(215.0, Some(470.0)), None);
+        assert!(fault(400.0, Some(500.0)).unwrap().contains("400.0 ms, not the 200.0 ms"));
+        assert!(fault(0.2, Some(500.0)).unwrap().contains("round trip"));
+        assert!(fault(200.0, Some(4_000.0)).unwrap().contains("not the 500 Mbit/s"));
+        assert!(fault(200.0, None).is_some());
+    }
+}

@@ -1,0 +1,88 @@
+//! All that the phases of one trial pass on to each other.
+
+use std::net::SocketAddr;
+
+use anyhow::Context;
+use quorumbench_experiment::{
+    contract::Hex,
+    plan::PlannedRun,
+    quantity::Rate,
+    results::{Measurement, NetworkReport},
+    spec::Spec,
+};
+use serde::{Deserialize, Serialize};
+
+/// One committee under one rate of load. A search has several.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunRecord {
+    pub run: PlannedRun,
+    pub rate: u64,
+    /// The source of the token and of every key, so that a repeated phase deals the same ones.
+    secret: Hex,
+    pub deployment: Option<Deployment>,
+    pub network: Option<NetworkReport>,
+    /// How the network differs from the one that was asked for.
+    pub network_fault: Option<String>,
+    /// Set by the phase that measures, or by the first that fails.
+    pub measurement: Option<Measurement>,
+}
+
+impl RunRecord {
+    pub fn new(run: PlannedRun, rate: u64) -> anyhow::Result<Self> {
+        let mut secret = vec![0; 32];
+        getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("no randomness for keys: {error}"))?;
+        let secret = Hex(secret);
+        Ok(Self { run, rate, secret, deployment: None, network: None, network_fault: None, measurement: None })
+    }
+
+    /// The run's parameters with this trial's rate.
+    pub fn spec(&self) -> Spec {
+        let mut spec = self.run.parameters.clone();
+        (spec.load.rate, spec.load.max_p99) = (Rate::Fixed(self.rate), None);
+        spec
+    }
+
+    /// Unique to this trial, and no secret.
+    pub fn name(&self) -> String {
+        hex::encode(&self.derive("name")[..5])
+    }
+
+    pub fn token(&self) -> String {
+        hex::encode(self.derive("token"))
+    }
+
+    pub(crate) fn derive(&self, purpose: &str) -> [u8; 32] {
+        blake3::keyed_hash(blake3::hash(&self.secret.0).as_bytes(), purpose.as_bytes()).into()
+    }
+
+    pub fn deployed(&self) -> anyhow::Result<&Deployment> {
+        self.deployment.as_ref().context("the committee was not deployed")
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Deployment {
+    pub validators: Vec<Validator>,
+    pub generators: Vec<Generator>,
+    pub hosts: Vec<Host>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Validator {
+    /// Its other ports are on the same address.
+    pub control: SocketAddr,
+    /// An index into [`Deployment::hosts`].
+    pub host: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Generator {
+    pub control: SocketAddr,
+    pub validators: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    pub cores: f64,
+}
