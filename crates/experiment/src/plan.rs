@@ -9,7 +9,7 @@ use crate::{
     manifest::{API_VERSION, Finding, KIND, Layer, Manifest, Problem, rules},
     quantity::Rate,
     search,
-    settings::{leaves, merge},
+    settings::{describe, leaves, merge, varying},
     spec::Spec,
 };
 
@@ -96,6 +96,13 @@ impl Plan {
 
     pub fn expected_time(&self) -> Duration {
         self.runs.iter().map(PlannedRun::expected_time).sum()
+    }
+
+    /// What tells each run from the others, as in `validators=4 scheme=ed25519 repeat=0`.
+    pub fn labels(&self) -> Vec<String> {
+        let paths = varying(&self.cells.iter().collect::<Vec<_>>());
+        let label = |run: &PlannedRun| format!("{} repeat={}", describe(&run.parameters, &paths), run.repeat);
+        self.runs.iter().map(|run| label(run).trim_start().to_owned()).collect()
     }
 
     /// A manifest that plans exactly these runs, with every value spelt out.

@@ -59,7 +59,7 @@ impl Backend for Local {
             let store = self.scratch.join(format!(".store-{}-{index}", record.name()));
             let mut command = Command::new(&self.program);
             command.args(["validator", "--peer", "127.0.0.1:0", "--client", "127.0.0.1:0", "--threads"]);
-            command.arg((cores / size).max(1).to_string()).arg("--data").arg(&store);
+            command.arg((cores / size).clamp(1, 64).to_string()).arg("--data").arg(&store);
             self.stores.push(store);
             self.processes.push(Process::spawn(format!("validator {index}"), &mut command, &token, &logs)?);
         }

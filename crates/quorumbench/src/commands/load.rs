@@ -1,0 +1,29 @@
+use std::net::SocketAddr;
+
+use anyhow::Context;
+
+use super::{part, runtime};
+use crate::exit::{Outcome, say};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where the generator's API listens; printed once it does
+    #[arg(long, default_value = "127.0.0.1:7003")]
+    control: SocketAddr,
+    /// Exit when standard input closes
+    #[arg(long, hide = true)]
+    supervised: bool,
+}
+
+pub fn main(Arguments { control, supervised }: Arguments) -> Outcome {
+    let token = part::token()?;
+    if supervised {
+        part::exit_with_parent(None);
+    }
+    runtime(1)?.block_on(async {
+        let listener =
+            tokio::net::TcpListener::bind(control).await.with_context(|| format!("listening on {control}"))?;
+        say(&listener.local_addr()?.to_string());
+        Ok(quorumbench_load::serve(listener, token).await?)
+    })
+}

@@ -1,0 +1,42 @@
+use std::{net::SocketAddr, num::NonZeroU8, path::PathBuf};
+
+use quorumbench_node::{Node, Options};
+use quorumbench_runner::environment;
+
+use super::{part, runtime};
+use crate::exit::{Outcome, say};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where the control API and /metrics listen; printed once they do
+    #[arg(long, env = "QUORUMBENCH_CONTROL_ADDRESS", default_value = "127.0.0.1:7000")]
+    control: SocketAddr,
+    /// Where other validators connect
+    #[arg(long, env = "QUORUMBENCH_PEER_ADDRESS", default_value = "127.0.0.1:7001")]
+    peer: SocketAddr,
+    /// Where clients connect
+    #[arg(long, env = "QUORUMBENCH_CLIENT_ADDRESS", default_value = "127.0.0.1:7002")]
+    client: SocketAddr,
+    /// The folder for the assignment and the store
+    #[arg(long, env = "QUORUMBENCH_DATA")]
+    data: PathBuf,
+    /// Threads for sockets, and as many for cryptography [default: one for each core]
+    #[arg(long)]
+    threads: Option<NonZeroU8>,
+    /// When standard input closes, delete --data and exit
+    #[arg(long, hide = true)]
+    supervised: bool,
+}
+
+pub fn main(Arguments { control, peer, client, data, threads, supervised }: Arguments) -> Outcome {
+    let threads = threads.map_or_else(environment::cores, |threads| threads.get().into());
+    let options = Options { control, peer, client, data: data.clone(), token: part::token()?, threads };
+    runtime(threads)?.block_on(async {
+        let node = Node::start(options).await?;
+        if supervised {
+            part::exit_with_parent(Some(data));
+        }
+        say(&node.control_address()?.to_string());
+        Ok(node.serve().await?)
+    })
+}

@@ -1,0 +1,44 @@
+//! How a command ends.
+
+use std::{io::Write, process::ExitCode};
+
+pub enum Failure {
+    /// The work could not be done.
+    Failed(anyhow::Error),
+    /// The manifest or the call is wrong, and nothing was started.
+    BadCall(anyhow::Error),
+    /// The status to exit with; the reasons are printed already.
+    Explained(u8),
+}
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+pub const FAILED: u8 = 1;
+pub const BAD_CALL: u8 = 2;
+
+impl<E: Into<anyhow::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+pub fn code(outcome: Outcome) -> ExitCode {
+    let (status, error) = match outcome {
+        Ok(()) => (0, None),
+        Err(Failure::Failed(error)) => (FAILED, Some(error)),
+        Err(Failure::BadCall(error)) => (BAD_CALL, Some(error)),
+        Err(Failure::Explained(status)) => (status, None),
+    };
+    error.inspect(|error| note(&format!("error: {error:#}")));
+    ExitCode::from(status)
+}
+
+/// Writes a line of results. Unlike `println!`, it lets a reader such as `head` leave early.
+pub fn say(line: &str) {
+    _ = writeln!(std::io::stdout(), "{line}");
+}
+
+/// Writes a line of progress or a complaint.
+pub fn note(line: &str) {
+    _ = writeln!(std::io::stderr(), "{}", line.replace(|c: char| c.is_control() && c != '\n', " "));
+}

@@ -1,0 +1,59 @@
+//! The `quorumbench` command.
+
+mod commands;
+mod exit;
+mod manifest;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{load, plan, report, run, schema, validate, validator};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+/// Benchmarks BFT consensus: which signature scheme, protocol and transport to ship.
+///
+/// Exits with 0 when every run was measured, 1 when one failed or was unsafe, and 2 for a bad
+/// manifest or call.
+#[derive(Parser)]
+#[command(name = "quorumbench", version)]
+enum Command {
+    /// Check manifests
+    Validate(validate::Arguments),
+    /// List the runs of a manifest, with their expected time
+    Plan(plan::Arguments),
+    /// Run a manifest, and write its results and report
+    Run(run::Arguments),
+    /// Rebuild the report from stored results
+    Report(report::Arguments),
+    /// Print the manifest's JSON Schema
+    Schema(schema::Arguments),
+    #[command(flatten)]
+    Part(Part),
+}
+
+/// The processes that a backend starts.
+#[derive(Subcommand)]
+enum Part {
+    /// Be one validator (backends start these)
+    Validator(validator::Arguments),
+    /// Be a load generator (backends start these)
+    Load(load::Arguments),
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    // A validator has four sockets for each peer, and some systems allow 256 files at first.
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(10_240)), hard);
+    }
+    exit::code(match command {
+        Command::Validate(arguments) => validate::main(arguments),
+        Command::Plan(arguments) => plan::main(arguments),
+        Command::Run(arguments) => run::main(arguments),
+        Command::Report(arguments) => report::main(arguments),
+        Command::Schema(arguments) => schema::main(arguments),
+        Command::Part(Part::Validator(arguments)) => validator::main(arguments),
+        Command::Part(Part::Load(arguments)) => load::main(arguments),
+    })
+}

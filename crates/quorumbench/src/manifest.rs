@@ -1,0 +1,40 @@
+//! Reads a manifest from a file, and prints what is wrong with it.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Context;
+use quorumbench_experiment::{manifest::MAX_MANIFEST_BYTES, plan::Plan};
+
+use crate::exit::{BAD_CALL, Failure, Outcome, note};
+
+#[derive(clap::Args)]
+pub struct ManifestArguments {
+    /// An Experiment manifest, or `-` for standard input
+    pub file: PathBuf,
+    /// Override a setting, as in `load.rate=20000` or `matrix.validators=[4,10]`; `null` resets one
+    #[arg(long, value_name = "PATH=VALUE")]
+    pub set: Vec<String>,
+}
+
+pub fn plan(file: &Path, sets: &[String]) -> Outcome<Plan> {
+    let name = file.display().to_string();
+    let text = read(file).with_context(|| name.clone()).map_err(Failure::BadCall)?;
+    let plan = Plan::from_yaml(&text, sets).map_err(|problems| {
+        problems.iter().for_each(|problem| note(&format!("error: {}", problem.render(&name))));
+        Failure::Explained(BAD_CALL)
+    })?;
+    plan.warnings.iter().for_each(|warning| note(&format!("warning: {}", warning.render(&name))));
+    Ok(plan)
+}
+
+fn read(file: &Path) -> anyhow::Result<String> {
+    let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
+    let mut bytes = Vec::new();
+    source.take(MAX_MANIFEST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    anyhow::ensure!(bytes.len() <= MAX_MANIFEST_BYTES, "the file is over 256 KiB; split the experiment");
+    String::from_utf8(bytes).ok().context("the file is not UTF-8 text; save it as UTF-8")
+}

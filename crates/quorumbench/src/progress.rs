@@ -1,0 +1,91 @@
+//! A bar with the time left on a terminal, and plain lines elsewhere.
+
+use std::{
+    cell::{Cell, RefCell},
+    time::{Duration, Instant},
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use quorumbench_experiment::{results::Measurement, spec::spelling};
+use quorumbench_runner::Live;
+
+use crate::exit::note;
+
+const PLAIN_LINE_EVERY: Duration = Duration::from_secs(10);
+
+pub struct Progress {
+    bar: ProgressBar,
+    started: Instant,
+    total: Duration,
+    /// The expected time of the finished runs, and the time that they took.
+    done: Cell<(Duration, Duration)>,
+    current: RefCell<(String, Duration)>,
+    last_line: Cell<Instant>,
+}
+
+/// `45s`, `3m05s` or `2h10m`.
+pub fn roughly(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3_600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{:02}m", seconds / 3_600, seconds / 60 % 60),
+    }
+}
+
+impl Progress {
+    pub fn new(total: Duration) -> Self {
+        let style =
+            ProgressStyle::with_template("{bar:24} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
+        let (bar, now) = (ProgressBar::new(total.as_millis() as u64).with_style(style), Instant::now());
+        Self { bar, started: now, total, done: Cell::default(), current: RefCell::default(), last_line: now.into() }
+    }
+
+    pub fn begin_run(&self, label: String, expected: Duration) {
+        let (_, previous) = self.current.replace((label, expected));
+        self.done.set((self.done.get().0 + previous, self.started.elapsed()));
+        self.show("starting");
+    }
+
+    pub fn live(&self, live: Live) {
+        let line = self.show(&format!("{:.0} tx/s", live.committed_tps));
+        if self.bar.is_hidden() && self.last_line.get().elapsed() > PLAIN_LINE_EVERY {
+            self.line(&line);
+        }
+    }
+
+    pub fn end_trial(&self, trial: &Measurement) {
+        let mut line = format!("{}: {}", self.current.borrow().0, spelling(&trial.status));
+        if let Some((throughput, latency)) = trial.throughput_tps.zip(trial.latency_ms) {
+            line += &format!(", {throughput:.0} of {} tx/s, p50 {:.1} ms", trial.offered_tps, latency.p50);
+        }
+        let reason = trial.reason.as_ref().map_or(String::new(), |reason| format!("\n  {reason}"));
+        self.line(&format!("{line} ({} left){reason}", roughly(self.estimate().1)));
+    }
+
+    pub fn line(&self, line: &str) {
+        self.last_line.set(Instant::now());
+        self.bar.suspend(|| note(line));
+    }
+
+    /// The expected time that has passed, and the time left at the pace so far.
+    fn estimate(&self) -> (Duration, Duration) {
+        let (expected, actual) = self.done.get();
+        let passed = expected + (self.started.elapsed() - actual).min(self.current.borrow().1);
+        let pace = if expected.is_zero() { 1.0 } else { actual.div_duration_f64(expected) };
+        (passed, self.total.saturating_sub(passed).mul_f64(pace))
+    }
+
+    fn show(&self, state: &str) -> String {
+        let (passed, left) = self.estimate();
+        let message = format!("{} left, {state}, {}", roughly(left), self.current.borrow().0);
+        self.bar.set_position(passed.as_millis() as u64);
+        self.bar.set_message(message.clone());
+        message
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

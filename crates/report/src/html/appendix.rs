@@ -1,0 +1,97 @@
+//! What a reader needs to judge the figures: the runs that went wrong, the network, the method and the machine.
+
+use maud::{Markup, html};
+use quorumbench_experiment::{
+    results::{NetworkReport, Status},
+    settings::flatten,
+    spec::spelling,
+    stats::{EQUIVALENCE_MARGIN, Estimate},
+};
+
+use super::table;
+use crate::{Study, format::number, study::Cell, table::Table};
+
+fn plain_table(head: &[&str], first_figure: usize, rows: Vec<Vec<String>>) -> Markup {
+    table(&Table { head: head.iter().map(|name| name.to_string()).collect(), rows, first_figure, notes: Vec::new() })
+}
+
+pub(super) fn reasons(study: &Study) -> Markup {
+    let mut rows = Vec::new();
+    for cell in study.all_ordered() {
+        for run in cell.runs.iter().filter(|run| run.measurement.status != Status::Ok) {
+            let (status, reason) = (spelling(&run.measurement.status), run.measurement.reason.clone());
+            rows.push(vec![study.label(cell), run.id.clone(), status, reason.unwrap_or_default()]);
+        }
+    }
+    html! {
+        @if !rows.is_empty() {
+            h2 { "Runs that were not ok" }
+            p.note { "Unsafe, failed and invalid runs count in no figure." }
+            (plain_table(&["setting", "run", "status", "reason"], usize::MAX, rows))
+        }
+    }
+}
+
+pub(super) fn network(study: &Study) -> Markup {
+    let row = |cell: &Cell| {
+        let reports = || cell.runs.iter().filter_map(|run| run.measurement.network.as_ref());
+        let mean = |of: fn(&NetworkReport) -> Option<f64>| {
+            Estimate::of(reports().filter_map(of)).map_or("–".into(), |estimate| number(estimate.mean))
+        };
+        Some(vec![
+            study.label(cell),
+            spelling(&reports().next()?.emulator),
+            mean(|report| report.requested_rtt_ms),
+            mean(|report| report.measured_rtt_ms),
+            mean(|report| report.requested_bandwidth_mbit),
+            mean(|report| report.measured_bandwidth_mbit),
+        ])
+    };
+    let head = ["setting", "emulator", "RTT asked (ms)", "measured", "upload asked (Mbit/s)", "measured"];
+    html! {
+        h2 { "The network" }
+        p.note { "Probed on the validators’ own links before each run." }
+        (plain_table(&head, 2, study.all_ordered().into_iter().filter_map(row).collect()))
+    }
+}
+
+pub(super) fn method(study: &Study) -> Markup {
+    let settings: Vec<_> = study.cells.iter().map(|cell| flatten(cell.spec())).collect();
+    let common = settings.iter().take(1).flatten().filter(|setting| settings.iter().all(|all| all.contains(setting)));
+    html! {
+        h2 { "Method" }
+        p {
+            "Load is open loop: transactions of distinct bytes fall due at even intervals, and go to the validators in \
+             turn. " b { "Latency" } " runs from a transaction’s due time until a separate generator process hears that \
+             its validator committed it. It covers every transaction due in the window, and its percentiles come from \
+             one merged histogram. " b { "Throughput" } " is the distinct transactions that committed inside the window, \
+             over its length. " b { "Round time" } " is the window over its rounds, so it includes any wait for a batch. \
+             The " b { "leader’s CPU per certificate" } " is the time spent checking votes and assembling them. \
+             Storage is for one certificate a round at that pace."
+        }
+        p {
+            "Repeats of different settings are interleaved, and each starts a new committee. Intervals use Student’s t. \
+             Each contender is compared with the leading one by Welch’s 95% interval for their difference: it is \
+             equivalent when that lies within " (100.0 * EQUIVALENCE_MARGIN) "%, worse when it excludes zero, and \
+             otherwise inconclusive. The latency of a saturated run is never compared. The validators’ commit orders \
+             are compared in every run."
+        }
+        p.settings { "Shared settings: " @for (path, value) in common { code { (path) "=" (value) } " " } }
+        h2 { "Machine" }
+        @for results in study.sources.iter().map(|source| &source.results) {
+            @let machine = &results.environment;
+            p {
+                (results.experiment) ", " (results.runs.len()) " runs on the " (results.backend) " backend"
+                @if let Some(first) = results.runs.first() { " from " (first.started_at) }
+                ": " (machine.cores) " cores of " (machine.cpu.as_deref().unwrap_or("an unknown CPU"))
+                @if let Some(bytes) = machine.memory_bytes { ", " (number(bytes as f64 / f64::from(1 << 30))) " GiB" }
+                @if let Some(kernel) = &machine.kernel { ", " (kernel) }
+                ". quorumbench " (machine.version)
+                @if let Some(commit) = &machine.commit { " (" (commit) ")" }
+                @if let Some(digest) = &machine.image_digest { ", image " (digest) }
+                @for (library, backend) in &machine.crypto_backends { ", " (library) " with " (backend) }
+                "."
+            }
+        }
+    }
+}

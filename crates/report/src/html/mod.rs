@@ -1,0 +1,124 @@
+//! `report.html`: one file that needs no network.
+
+mod appendix;
+mod figures;
+
+use figures::{Figure, MAX_BARS, MAX_GROUPS};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use quorumbench_experiment::results::Run;
+
+use crate::{
+    Study,
+    metric::{CERTIFICATE, CERTIFY, CPU, MEDIAN, MEMORY, ROUND, STORAGE, TAIL, THROUGHPUT},
+    table::{Table, summary},
+    verdict::{headline, verdicts},
+};
+
+pub fn render(study: &Study) -> String {
+    let mut names: Vec<_> = study.sources.iter().map(|source| source.results.experiment.as_str()).collect();
+    names.dedup();
+    let (title, verdicts) = (names.join(", "), verdicts(study));
+    let cpu: fn(&Run) -> Vec<(&str, f64)> = |run| {
+        run.measurement
+            .cpu_seconds_by_activity
+            .iter()
+            .flatten()
+            .map(|(part, seconds)| (part.as_str(), *seconds))
+            .collect()
+    };
+    let bytes: fn(&Run) -> Vec<(&str, f64)> = |run| {
+        run.measurement
+            .sent_bytes_by_kind
+            .iter()
+            .flatten()
+            .map(|(part, bytes)| (part.as_str(), *bytes as f64))
+            .collect()
+    };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · quorumbench" }
+                style { (PreEscaped(include_str!("report.css"))) }
+            }
+            body {
+                h1 { (title) }
+                p #verdict { (headline(study)) }
+                @if verdicts.len() > 1 {
+                    ul { @for verdict in &verdicts { li { (verdict) } } }
+                }
+                (table(&summary(study, &[THROUGHPUT, MEDIAN, TAIL, CPU, MEMORY], 3)))
+                (appendix::reasons(study))
+
+                h2 { "Latency and throughput" }
+                p.note { "Error bars are 95% confidence intervals of the mean over the repeats." }
+                @if verdicts.len() > MAX_GROUPS || study.cells.len() > MAX_BARS {
+                    p.note {
+                        "Plots show the first " (MAX_GROUPS) " sets of conditions and bars the first " (MAX_BARS)
+                        " settings. The tables and runs.csv have all."
+                    }
+                }
+                (plots(figures::latency_against_throughput(study)
+                    .into_iter()
+                    .chain(figures::against_conditions(study, &[MEDIAN, TAIL, THROUGHPUT]))))
+
+                h2 { "Rounds and certificates" }
+                (table(&summary(study, &[ROUND, CERTIFY, CERTIFICATE, STORAGE], 2)))
+                (plots(figures::against_conditions(study, &[ROUND, CERTIFY, CERTIFICATE, STORAGE])))
+
+                h2 { "Where CPU time and bytes went" }
+                @if let Some(svg) = figures::breakdown(study, 1e3, "ms/s", cpu) {
+                    (figure("CPU time of the mean validator. “network” is sockets, hashing and the runtime", &svg))
+                }
+                @if let Some(svg) = figures::breakdown(study, 8e-6, "Mbit/s", bytes) {
+                    (figure("Upload of the mean validator, by kind of message", &svg))
+                }
+
+                h2 { "Over time" }
+                @for (index, (conditions, cells)) in study.groups(None).iter().enumerate().take(MAX_GROUPS) {
+                    details open[index == 0] {
+                        summary { "First repeat " (conditions) }
+                        (plots(figures::time_series(study, cells)))
+                    }
+                }
+                (appendix::network(study))
+                (appendix::method(study))
+                script { (PreEscaped(include_str!("report.js"))) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn plots(figures: impl IntoIterator<Item = Figure>) -> Markup {
+    html! {
+        div.plots {
+            @for (caption, plot) in figures.into_iter().filter(|(_, plot)| !plot.is_empty()) {
+                (figure(&caption, &plot.svg()))
+            }
+        }
+    }
+}
+
+/// The SVG backend has escaped the text in `svg`.
+fn figure(caption: &str, svg: &str) -> Markup {
+    html! { figure { (PreEscaped(svg)) figcaption { span { (caption) "." } " " button { "Save SVG" } } } }
+}
+
+fn table(table: &Table) -> Markup {
+    html! {
+        div.scroll {
+            table {
+                thead { tr { @for (column, name) in table.head.iter().enumerate() {
+                    th.figure[column >= table.first_figure] { (name) }
+                } } }
+                tbody { @for row in &table.rows { tr { @for (column, text) in row.iter().enumerate() {
+                    td.figure[column >= table.first_figure] { (text) }
+                } } } }
+            }
+        }
+        @for note in &table.notes { p.note { (note) } }
+    }
+}

@@ -1,0 +1,16 @@
+//! Turns stored results into a verdict, tables and one offline HTML file.
+
+mod format;
+mod html;
+mod metric;
+mod plot;
+mod spreadsheet;
+mod study;
+mod table;
+mod verdict;
+
+pub use html::render as html;
+pub use spreadsheet::runs_csv;
+pub use study::{Source, Study};
+pub use table::text as table;
+pub use verdict::headline;

@@ -1,0 +1,47 @@
+//! The figures that reports show, each defined once.
+
+use quorumbench_experiment::results::{Measurement, Run};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Metric {
+    pub name: &'static str,
+    /// For the head of a column.
+    pub short: &'static str,
+    pub unit: &'static str,
+    /// A saturated run gives only a lower bound on it.
+    pub is_latency: bool,
+    pub of: fn(&Run) -> Option<f64>,
+}
+
+impl Metric {
+    const fn new(name: &'static str, short: &'static str, unit: &'static str, of: fn(&Run) -> Option<f64>) -> Self {
+        Self { name, short, unit, is_latency: false, of }
+    }
+
+    pub fn axis(&self) -> String {
+        format!("{} ({})", self.name, self.unit)
+    }
+}
+
+pub(crate) const THROUGHPUT: Metric =
+    Metric::new("throughput", "throughput", "tx/s", |run| run.measurement.throughput_tps);
+pub(crate) const MEDIAN: Metric = Metric {
+    is_latency: true,
+    ..Metric::new("median latency", "p50", "ms", |run| Some(run.measurement.latency_ms?.p50))
+};
+pub(crate) const TAIL: Metric =
+    Metric { is_latency: true, ..Metric::new("p99 latency", "p99", "ms", |run| Some(run.measurement.latency_ms?.p99)) };
+pub(crate) const ROUND: Metric = Metric::new("round time", "round", "ms", |run| run.measurement.round_ms);
+pub(crate) const CERTIFY: Metric =
+    Metric::new("leader's CPU per certificate", "certify", "ms", |run| run.measurement.certify_ms);
+pub(crate) const CERTIFICATE: Metric =
+    Metric::new("certificate size", "certificate", "B", |run| run.measurement.certificate_bytes);
+pub(crate) const STORAGE: Metric = Metric::new("certificates stored per year", "per year", "GB", |run| {
+    Measurement::certificate_bytes_per_year(&run.measurement).map(|bytes| bytes / 1e9)
+});
+pub(crate) const CPU: Metric = Metric::new("CPU of all validators", "CPU", "cores", |run| {
+    Some(run.measurement.cpu_seconds? / run.parameters.duration.0.as_secs_f64())
+});
+pub(crate) const MEMORY: Metric = Metric::new("peak memory", "memory", "MiB", |run| {
+    Some(run.measurement.peak_rss_bytes? as f64 / f64::from(1 << 20))
+});

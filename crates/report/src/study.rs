@@ -1,0 +1,178 @@
+//! Groups runs into cells of repeats, and tells the contenders from the conditions that they meet.
+
+use std::collections::HashMap;
+
+use quorumbench_experiment::{
+    results::{Results, Run, Series, Status},
+    settings::{flatten, short_name, varying},
+    spec::{Spec, spelling},
+    stats::Estimate,
+};
+
+use crate::metric::Metric;
+
+/// One results folder.
+pub struct Source {
+    pub results: Results,
+    /// By the id of the run.
+    pub series: HashMap<String, Series>,
+}
+
+pub struct Study<'a> {
+    pub(crate) sources: &'a [Source],
+    pub(crate) cells: Vec<Cell<'a>>,
+    /// The names of what varies besides the contenders.
+    pub(crate) conditions: Vec<String>,
+    /// The choices that a team would ship: scheme, protocol and transport.
+    pub(crate) contenders: Vec<String>,
+}
+
+/// The repeats of one setting in one place.
+pub(crate) struct Cell<'a> {
+    pub source: &'a Source,
+    pub runs: Vec<&'a Run>,
+    /// An index into [`Study::contenders`].
+    pub contender: usize,
+    /// A value for each of [`Study::conditions`].
+    pub conditions: Vec<String>,
+}
+
+/// Runs that differ in any of these are never pooled.
+const PLACE: [&str; 4] = ["backend", "emulator", "machine", "build"];
+
+fn place(source: &Source, run: &Run) -> [String; 4] {
+    let environment = &source.results.environment;
+    // A run that failed before the probe belongs with the other repeats of its setting.
+    let repeats = source.results.runs.iter().filter(|other| other.setting() == run.setting());
+    let network = std::iter::once(run).chain(repeats).find_map(|run| run.measurement.network.as_ref());
+    [
+        source.results.backend.clone(),
+        network.map(|network| spelling(&network.emulator)).unwrap_or_default(),
+        format!("{} × {}", environment.cores, environment.cpu.as_deref().unwrap_or("unknown CPU")),
+        environment.commit.clone().unwrap_or_else(|| environment.version.clone()),
+    ]
+}
+
+/// A spec's contender, and its conditions, each with the other left at the defaults.
+fn split(spec: &Spec) -> (Spec, Spec) {
+    let (mut contender, mut conditions) = (Spec::default(), Spec { repeats: 1, ..spec.clone() });
+    std::mem::swap(&mut contender.signatures, &mut conditions.signatures);
+    std::mem::swap(&mut contender.transport, &mut conditions.transport);
+    std::mem::swap(&mut contender.protocol.name, &mut conditions.protocol.name);
+    (contender, conditions)
+}
+
+fn values(spec: &Spec, paths: &[String]) -> Vec<String> {
+    let settings: HashMap<_, _> = flatten(spec).into_iter().collect();
+    paths.iter().map(|path| settings.get(path).cloned().unwrap_or_default()).collect()
+}
+
+fn contender_name(spec: &Spec, paths: &[String]) -> String {
+    let words = std::iter::zip(paths, values(spec, paths)).filter_map(|(path, value)| match value.as_str() {
+        "" | "false" => None,
+        "true" => Some(short_name(path).to_owned()),
+        _ => Some(value),
+    });
+    let name = words.collect::<Vec<_>>().join(" ");
+    if name.is_empty() { spelling(&spec.signatures.scheme) } else { name }
+}
+
+impl<'a> Study<'a> {
+    pub fn new(sources: &'a [Source]) -> Self {
+        let mut groups: Vec<(&Source, [String; 4], Vec<&Run>)> = Vec::new();
+        let mut known = HashMap::new();
+        for (source, run) in sources.iter().flat_map(|source| source.results.runs.iter().map(move |run| (source, run)))
+        {
+            let place = place(source, run);
+            let index = *known.entry((flatten(&run.setting()), place.clone())).or_insert(groups.len());
+            if index == groups.len() {
+                groups.push((source, place, Vec::new()));
+            }
+            groups[index].2.push(run);
+        }
+        let (contender_specs, condition_specs): (Vec<_>, Vec<_>) =
+            groups.iter().map(|(_, _, runs)| split(&runs[0].parameters)).unzip();
+        let contender_paths = varying(&contender_specs.iter().collect::<Vec<_>>());
+        let condition_paths = varying(&condition_specs.iter().collect::<Vec<_>>());
+        let conditions: Vec<_> = condition_specs.iter().map(|spec| values(spec, &condition_paths)).collect();
+        // An emulator that follows from the network's settings needs no column of its own.
+        let places: Vec<usize> = (0..PLACE.len())
+            .filter(|part| {
+                let mut seen = HashMap::new();
+                std::iter::zip(&groups, &conditions).any(|((_, place, _), conditions)| {
+                    let peers = (PLACE[*part] == "emulator").then_some((conditions, &place[0]));
+                    !place[*part].is_empty() && *seen.entry(peers).or_insert(&place[*part]) != &place[*part]
+                })
+            })
+            .collect();
+
+        let mut contenders = Vec::new();
+        let cells = std::iter::zip(groups, conditions).map(|((source, place, runs), mut conditions)| {
+            let name = contender_name(&runs[0].parameters, &contender_paths);
+            let contender = contenders.iter().position(|known| *known == name).unwrap_or(contenders.len());
+            contenders.extend((contender == contenders.len()).then_some(name));
+            conditions.extend(places.iter().map(|part| place[*part].clone()));
+            Cell { source, runs, contender, conditions }
+        });
+        let cells = cells.collect();
+        let names = condition_paths.iter().map(|path| short_name(path)).chain(places.iter().map(|part| PLACE[*part]));
+        Self { sources, cells, conditions: names.map(String::from).collect(), contenders }
+    }
+
+    /// The cells that share every condition but `except`, each group with a name such as `validators=4`.
+    pub(crate) fn groups(&self, except: Option<usize>) -> Vec<(String, Vec<&Cell<'a>>)> {
+        let mut groups: Vec<(String, Vec<&Cell>)> = Vec::new();
+        for cell in &self.cells {
+            let name = self.describe(cell, except);
+            match groups.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, cells)) => cells.push(cell),
+                None => groups.push((name, vec![cell])),
+            }
+        }
+        groups
+    }
+
+    pub(crate) fn describe(&self, cell: &Cell, except: Option<usize>) -> String {
+        let conditions = std::iter::zip(&self.conditions, &cell.conditions).enumerate();
+        let shown = conditions.filter(|(index, (_, value))| Some(*index) != except && !value.is_empty());
+        shown.map(|(_, (name, value))| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    }
+
+    pub(crate) fn label(&self, cell: &Cell) -> String {
+        format!("{} {}", self.describe(cell, None), self.contenders[cell.contender]).trim().into()
+    }
+
+    pub(crate) fn all_ordered(&self) -> Vec<&Cell<'a>> {
+        self.groups(None).into_iter().flat_map(|(_, cells)| cells).collect()
+    }
+}
+
+impl Cell<'_> {
+    pub fn spec(&self) -> &Spec {
+        &self.runs[0].parameters
+    }
+
+    /// The runs whose numbers say something about the committee.
+    pub fn measured(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().copied().filter(|run| run.measurement.status >= Status::Stalled)
+    }
+
+    /// The worst among the measured runs; an unsafe one outweighs all.
+    pub fn status(&self) -> Status {
+        let worst = self.runs.iter().map(|run| run.measurement.status).min().unwrap_or_default();
+        let measured = self.measured().map(|run| run.measurement.status).min();
+        measured.filter(|_| worst != Status::Unsafe).unwrap_or(worst)
+    }
+
+    pub fn estimate(&self, metric: Metric) -> Option<Estimate> {
+        Estimate::of(self.measured().filter_map(metric.of))
+    }
+
+    pub fn is_lower_bound(&self, metric: Metric) -> bool {
+        metric.is_latency && self.status() != Status::Ok
+    }
+
+    pub fn host_saturated(&self) -> bool {
+        self.measured().any(|run| run.measurement.host_saturated == Some(true))
+    }
+}

@@ -1,0 +1,74 @@
+//! The summary table, one row for each setting.
+
+use std::collections::BTreeMap;
+
+use quorumbench_experiment::spec::spelling;
+
+use crate::{
+    Study,
+    format::{like, number, printable},
+    metric::{CERTIFICATE, CERTIFY, MEDIAN, Metric, ROUND, TAIL, THROUGHPUT},
+    study::Cell,
+};
+
+pub(crate) struct Table {
+    pub head: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    /// The columns from here on hold numbers.
+    pub first_figure: usize,
+    pub notes: Vec<&'static str>,
+}
+
+/// `intervals` says how many of `metrics`, from the first, show their confidence interval.
+pub(crate) fn summary(study: &Study, metrics: &[Metric], intervals: usize) -> Table {
+    let mut head = [&study.conditions[..], &["contender".into(), "status".into()]].concat();
+    let first_figure = head.len();
+    head.extend(metrics.iter().map(|metric| format!("{} ({})", metric.short, metric.unit)));
+    let row = |cell: &Cell| {
+        let mut row = [&cell.conditions[..], &[study.contenders[cell.contender].clone(), statuses(cell)]].concat();
+        row.extend(metrics.iter().enumerate().map(|(index, metric)| figure(cell, *metric, index < intervals)));
+        row
+    };
+    let rows: Vec<_> = study.all_ordered().into_iter().map(row).collect();
+    let notes = [
+        ('±', "± half the 95% confidence interval of the mean over the repeats"),
+        ('≥', "≥ a lower bound: the committee did not keep up"),
+        ('*', "* the validators competed for the host's cores, so this measures the host as well"),
+    ];
+    let used = |mark: char| rows.iter().any(|row| row[first_figure - 1..].concat().contains(mark));
+    let notes = notes.into_iter().filter(|(mark, _)| used(*mark)).map(|(_, note)| note).collect();
+    Table { head, rows, first_figure, notes }
+}
+
+/// `ok`, or `2 ok, 1 saturated`.
+fn statuses(cell: &Cell) -> String {
+    let mut counts = BTreeMap::new();
+    cell.runs.iter().for_each(|run| *counts.entry(run.measurement.status).or_insert(0) += 1);
+    let word =
+        |(status, count)| if counts.len() == 1 { spelling(status) } else { format!("{count} {}", spelling(status)) };
+    counts.iter().rev().map(word).collect::<Vec<_>>().join(", ") + if cell.host_saturated() { "*" } else { "" }
+}
+
+fn figure(cell: &Cell, metric: Metric, with_interval: bool) -> String {
+    let Some(estimate) = cell.estimate(metric) else { return "–".into() };
+    match estimate.margin().filter(|_| with_interval) {
+        _ if cell.is_lower_bound(metric) => format!("≥ {}", number(estimate.mean)),
+        Some(margin) => format!("{} ± {}", number(estimate.mean), like(margin, estimate.mean)),
+        None => number(estimate.mean),
+    }
+}
+
+/// For a terminal.
+pub fn text(study: &Study) -> String {
+    let table = summary(study, &[THROUGHPUT, MEDIAN, TAIL, ROUND, CERTIFY, CERTIFICATE], 2);
+    let lines = || std::iter::once(&table.head).chain(&table.rows);
+    let width = |column: usize| lines().map(|line| line[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..table.head.len()).map(width).collect();
+    let line = |line: &Vec<String>| {
+        let pad = |(column, (text, width)): (usize, (&String, &usize))| {
+            if column < table.first_figure { format!("{text:<width$}") } else { format!("{text:>width$}") }
+        };
+        line.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ")
+    };
+    printable(&lines().map(line).chain(table.notes.iter().map(|note| note.to_string())).collect::<Vec<_>>().join("\n"))
+}
