@@ -103,6 +103,8 @@ pub struct Status {
     pub blocklisted: u64,
     pub rejoins: u64,
     pub cpu_seconds: f64,
+    /// The time that its threads were ready to run but had no core.
+    pub core_wait_seconds: Option<f64>,
     pub cpu_seconds_by_activity: BTreeMap<String, f64>,
     /// How often each cryptographic activity ran.
     pub operations: BTreeMap<String, u64>,

@@ -17,20 +17,28 @@ use tokio::{
     time::{sleep, timeout_at},
 };
 
-const PING: u8 = 0;
-const PONG: u8 = 1;
+const PING: u64 = 0;
+const PONG: u64 = 1;
 const PING_SPACING: Duration = Duration::from_millis(2);
 /// Longer than any round trip that a manifest allows, with its jitter.
 const PATIENCE: Duration = Duration::from_secs(25);
 const UPLOAD_PIECES: usize = 32;
 
-/// Resolves to the time at which a ping's answer came.
-type Echo = oneshot::Receiver<Instant>;
+/// A frame on the probe channel, and when it came.
+pub(crate) type Arrival = (Received, Instant);
+
+struct Answer {
+    came: Instant,
+    /// When the ping reached the peer, on the peer's clock.
+    peer_nanos: u64,
+}
+
+type Echo = oneshot::Receiver<Answer>;
 
 #[derive(Default)]
 struct Waiting {
     pings: u64,
-    echoes: HashMap<(usize, u64), oneshot::Sender<Instant>>,
+    echoes: HashMap<(usize, u64), oneshot::Sender<Answer>>,
 }
 
 pub(crate) struct Prober {
@@ -39,17 +47,18 @@ pub(crate) struct Prober {
 }
 
 impl Prober {
-    pub fn start(transport: Arc<dyn Transport>, mut inbox: mpsc::UnboundedReceiver<Received>) -> Self {
+    pub fn start(transport: Arc<dyn Transport>, mut inbox: mpsc::UnboundedReceiver<Arrival>) -> Self {
         let prober = Self { transport: transport.clone(), waiting: Arc::default() };
-        let waiting = prober.waiting.clone();
+        let (waiting, epoch) = (prober.waiting.clone(), Instant::now());
         tokio::spawn(async move {
-            while let Some(Received { from, frame, .. }) = inbox.recv().await {
-                let Ok([kind, number @ ..]) = <[u8; 9]>::try_from(&frame.head[..]) else { continue };
-                let number = u64::from_be_bytes(number);
+            while let Some((Received { from, frame, .. }, came)) = inbox.recv().await {
+                let ([kind, number, time], []) = frame.head.as_chunks() else { continue };
+                let [kind, number, peer_nanos] = [*kind, *number, *time].map(u64::from_be_bytes);
                 if kind == PING {
-                    transport.send(from, Priority::Urgent, probe_frame(PONG, number, None));
+                    let nanos = (came - epoch).as_nanos() as u64;
+                    transport.send(from, Priority::Urgent, probe_frame([PONG, number, nanos], None));
                 } else if let Some(echo) = waiting.lock().echoes.remove(&(from, number)) {
-                    _ = echo.send(Instant::now());
+                    _ = echo.send(Answer { came, peer_nanos });
                 }
             }
         });
@@ -67,8 +76,8 @@ impl Prober {
         let deadline = tokio::time::Instant::now() + PATIENCE;
         let mut rtt_ms = vec![Vec::new(); request.peers.len()];
         for (position, sent, echo) in pings {
-            if let Ok(Ok(answered)) = timeout_at(deadline, echo).await {
-                rtt_ms[position].push((answered - sent).as_secs_f64() * 1e3);
+            if let Ok(Ok(answer)) = timeout_at(deadline, echo).await {
+                rtt_ms[position].push((answer.came - sent).as_secs_f64() * 1e3);
             }
         }
         let upload_bits_per_second = match request.peers.first() {
@@ -79,18 +88,18 @@ impl Prober {
         ProbeReport { rtt_ms, upload_bits_per_second }
     }
 
-    /// Times the later answers to a train of pieces, which leaves out the delay and any first burst.
+    /// Times the arrival of the later pieces of a train, which leaves out the delay and any first burst.
     async fn time_upload(&self, peer: usize, bytes: usize) -> Option<f64> {
         let piece = Body::new(vec![0; bytes.div_ceil(UPLOAD_PIECES)].into());
-        let piece_bits = 8 * probe_frame(PING, 0, Some(piece.clone())).wire_size();
+        let piece_bits = 8 * probe_frame([PING, 0, 0], Some(piece.clone())).wire_size();
         let echoes: Vec<_> = (0..UPLOAD_PIECES).map(|_| self.ping(peer, Priority::Bulk, Some(piece.clone()))).collect();
         let deadline = tokio::time::Instant::now() + PATIENCE;
         let mut answers = Vec::new();
         for echo in echoes {
-            answers.push(timeout_at(deadline, echo).await.ok()?.ok()?);
+            answers.push(timeout_at(deadline, echo).await.ok()?.ok()?.peer_nanos);
         }
         let timed = &answers[UPLOAD_PIECES / 4..];
-        let seconds = (*timed.last()? - *timed.first()?).as_secs_f64();
+        let seconds = timed.last()?.checked_sub(*timed.first()?)? as f64 / 1e9;
         (seconds > 0.0).then(|| ((timed.len() - 1) * piece_bits) as f64 / seconds)
     }
 
@@ -100,11 +109,11 @@ impl Prober {
         waiting.pings += 1;
         let number = waiting.pings;
         waiting.echoes.insert((peer, number), sender);
-        self.transport.send(peer, priority, probe_frame(PING, number, body));
+        self.transport.send(peer, priority, probe_frame([PING, number, 0], body));
         echo
     }
 }
 
-fn probe_frame(kind: u8, number: u64, body: Option<Body>) -> Frame {
-    Frame { channel: Channel::Probe, head: [&[kind][..], &number.to_be_bytes()].concat().into(), body }
+fn probe_frame(words: [u64; 3], body: Option<Body>) -> Frame {
+    Frame { channel: Channel::Probe, head: words.map(u64::to_be_bytes).concat().into(), body }
 }

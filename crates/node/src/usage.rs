@@ -15,6 +15,15 @@ pub(crate) fn process_cpu() -> Duration {
     ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
 }
 
+/// How long this process's threads have been ready to run while others had the cores.
+pub(crate) fn core_wait() -> Option<Duration> {
+    let waits = std::fs::read_dir("/proc/self/task").ok()?.filter_map(|thread| {
+        let counts = std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
+        counts.split_whitespace().nth(1)?.parse().ok().map(Duration::from_nanos)
+    });
+    waits.reduce(|a, b| a + b)
+}
+
 /// The resident bytes now, where the system tells, and at their peak.
 pub(crate) fn memory() -> (Option<u64>, u64) {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();

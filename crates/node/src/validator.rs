@@ -1,6 +1,6 @@
 //! Puts the parts of an assigned validator together.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use quorumbench_consensus::{Event, Message, Setup, Wire};
 use quorumbench_crypto::Digest;
@@ -18,7 +18,7 @@ use crate::{
     counters::Counters,
     driver::{Driver, Input, Inputs},
     payload,
-    probe::Prober,
+    probe::{Arrival, Prober},
     store::Store,
 };
 
@@ -90,9 +90,9 @@ impl Validator {
 }
 
 /// Decodes on the transport's tasks, off the protocol's thread. What does not decode is dropped.
-fn deliver(inputs: Inputs, probes: mpsc::UnboundedSender<Received>) -> Deliver {
+fn deliver(inputs: Inputs, probes: mpsc::UnboundedSender<Arrival>) -> Deliver {
     Arc::new(move |received| match received.frame.channel {
-        Channel::Probe => _ = probes.send(received),
+        Channel::Probe => _ = probes.send((received, Instant::now())),
         Channel::Protocol => {
             let Received { from, frame, budget } = received;
             if let Some(message) = Message::decode(&frame.head, frame.body.map(payload::from_body)) {

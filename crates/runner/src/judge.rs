@@ -119,10 +119,10 @@ impl Evidence<'_> {
         let upload = 8.0 * sent as f64 / self.spec.validators as f64 / self.spec.duration.0.as_secs_f64();
         if self.spec.network.bandwidth.is_some_and(|limit| upload > FULL_UPLOAD_SHARE * limit.0 as f64) {
             " The validators' uploads were full."
-        } else if self.measurement.host_saturated == Some(true) {
-            " The host's cores were full."
         } else if unstored.is_some_and(|bytes| bytes > FULL_STORE_QUEUE_BYTES) {
             " The disk did not keep up."
+        } else if self.measurement.host_saturated == Some(true) {
+            " The validators competed for the host's cores."
         } else if self.measurement.timeouts.is_some_and(|count| count > 0) {
             " Rounds timed out."
         } else {

@@ -13,7 +13,7 @@ use quorumbench_experiment::{
 use crate::api::Api;
 
 const PINGS: usize = 9;
-const PING_BITS: f64 = 400.0;
+const PING_BITS: f64 = 520.0;
 /// A busy machine can spoil one attempt; a wrong network spoils all.
 const ATTEMPTS: usize = 4;
 const RTT_TOLERANCE: f64 = 0.10;

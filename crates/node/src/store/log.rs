@@ -19,6 +19,7 @@ const SEGMENTS: u64 = 16;
 const MIN_WEIGHT: u64 = 4 << 10;
 /// The name, and the lengths of the head and the body.
 const HEADER_BYTES: usize = 24;
+const WRITE_BACK_BYTES: u64 = 2 << 20;
 const NO_BODY: u32 = u32::MAX;
 
 /// Half of a key's digest. A load checks the whole key against the content.
@@ -134,7 +135,16 @@ impl Segment {
             IoSlice::advance_slices(&mut rest, written);
         }
         self.note(name, bytes);
+        if self.length % WRITE_BACK_BYTES < bytes as u64 {
+            self.start_write_back();
+        }
         Ok(())
+    }
+
+    /// Left alone, the kernel writes gigabytes at once, and a vote's sync waits behind them for a second.
+    fn start_write_back(&self) {
+        #[cfg(target_os = "linux")]
+        let _ = nix::fcntl::posix_fadvise(&self.file, 0, 0, nix::fcntl::PosixFadviseAdvice::POSIX_FADV_DONTNEED);
     }
 
     fn read(&self, offset: u64) -> io::Result<Option<Record>> {

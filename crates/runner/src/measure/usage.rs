@@ -13,6 +13,8 @@ use crate::Deployment;
 
 /// Above this share of a machine's cores, processes mostly wait for each other.
 const SATURATED_SHARE: f64 = 0.8;
+/// Validators work in bursts and all at once, so they can wait long on a machine that is half idle.
+const WAITING_SHARE: f64 = 0.25;
 
 /// Every validator's status at one time.
 #[derive(Clone)]
@@ -59,8 +61,9 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot, deployment: &Deployme
     for (validator, seconds) in deployment.validators.iter().zip(growth(|status| status.cpu_seconds)) {
         hosts[validator.host] = (hosts[validator.host].0 + 1, hosts[validator.host].1 + seconds);
     }
+    let waiting = median(growth(|status| status.core_wait_seconds.unwrap_or(0.0))) > Some(WAITING_SHARE * seconds);
     let crowded = std::iter::zip(hosts, &deployment.hosts)
-        .any(|((validators, used), host)| validators > 1 && used > SATURATED_SHARE * host.cores * seconds);
+        .any(|((validators, used), host)| validators > 1 && (waiting || used > SATURATED_SHARE * host.cores * seconds));
     let machine_busy = before.machine_time.zip(after.machine_time).is_some_and(|((busy, total), (busier, later))| {
         busier.saturating_sub(busy) as f64 > SATURATED_SHARE * later.saturating_sub(total) as f64
     });
