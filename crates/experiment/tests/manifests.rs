@@ -1,0 +1,121 @@
+#![allow(clippy::unwrap_used)]
+
+use quorumbench_experiment::{plan::Plan, settings::lookup};
+
+const HEADER: &str = "apiVersion: quorumbench.io/v1alpha1\nkind: Experiment\nmetadata: {name: test}\nspec:\n";
+
+/// `spec` starts on line 5.
+fn plan_with(spec: &str, sets: &[&str]) -> Result<Plan, String> {
+    let body: String = spec.lines().map(|line| format!("  {line}\n")).collect();
+    let sets: Vec<_> = sets.iter().map(|set| set.to_string()).collect();
+    Plan::from_yaml(&format!("{HEADER}{body}"), &sets)
+        .map_err(|problems| problems.iter().map(|problem| problem.render("m.yaml") + "\n").collect())
+}
+
+fn values(spec: &str, sets: &[&str], path: &str) -> Vec<String> {
+    plan_with(spec, sets).unwrap().cells.iter().map(|cell| lookup(cell, path).unwrap_or_default()).collect()
+}
+
+#[test]
+fn common_spellings_are_understood() {
+    for (spec, path, value) in [
+        ("protocol: {batchSize: 500kb}", "protocol.batchSize", "500KB"),
+        ("protocol: {batchSize: 1.5MiB}", "protocol.batchSize", "1536KiB"),
+        ("network: {bandwidth: 100Mbps}", "network.bandwidth", "100Mbit"),
+        ("load: {rate: 10k}", "load.rate", "10000"),
+        ("load:\n  rate: 10,000", "load.rate", "10000"),
+        ("load: {transactionSize: 250}", "load.transactionSize", "250B"),
+        ("duration: 0.5m", "duration", "30s"),
+        ("network: {profile: global}", "network.rtt", "400ms"),
+        ("network: {profile: regional, rtt: 10ms}", "network.bandwidth", "1Gbit"),
+        ("signatures: {scheme: bls-multi}", "signatures.keyAggregation", "cached"),
+    ] {
+        assert_eq!(values(spec, &[], path), [value], "{spec}");
+    }
+}
+
+#[test]
+fn windows_line_ends_and_a_byte_order_mark_keep_their_line_numbers() {
+    let windows = |field: &str| format!("\u{feff}{HEADER}  seed: 2\n  {field}: 7\n").replace('\n', "\r\n");
+    assert_eq!(Plan::from_yaml(&windows("validators"), &[]).unwrap().cells[0].validators, 7);
+    assert!(Plan::from_yaml(&windows("validtors"), &[]).unwrap_err()[0].render("m").starts_with("m:6: spec.validtors"));
+}
+
+#[test]
+fn mistakes_are_placed_named_and_explained() {
+    let hundreds = format!("{:?}", (100..400).collect::<Vec<_>>());
+    let millions = format!("matrix:\n  seed: {hundreds}\n  validators: {hundreds}\n  load.rate: {hundreds}");
+    let mut wrong = Vec::new();
+    for (spec, place, advice) in [
+        ("seed: 1\nvalidtors: 4", "m.yaml:6: spec.validtors", "did you mean `validators`"),
+        ("signatures:\n  scheme: BLS", "m.yaml:6: spec.signatures.scheme", "`bls-multi`"),
+        ("signatures: {scheme: EdDSA}", "m.yaml:5: spec.signatures.scheme", "`ed25519`"),
+        ("matrix:\n  load.rate: [10,000]", "m.yaml:6: spec.matrix.load.rate", "write `10000`"),
+        ("matrix:\n  validators:\n    - 4\n    - 3", "m.yaml:8: spec.matrix.validators[1]", "4 to 1000"),
+        ("matrix: {load.rte: [1]}", "m.yaml:5: spec.matrix.load.rte", "`rate`"),
+        ("validators: [4, 10]", "m.yaml:5: spec.validators", "under `matrix`"),
+        ("rate: 100", "m.yaml:5: spec.rate", "`spec.load.rate`"),
+        ("duration: 30", "m.yaml:5: spec.duration", "`30s`"),
+        ("stake: [1, 2]", "m.yaml:5: spec.stake", "one for each"),
+        ("signatures: {group: g2}", "m.yaml:5: spec.signatures.group", "only with `scheme: bls-multi`"),
+        ("load: {maxP99: 1s}", "m.yaml:5: spec.load.maxP99", "only with `rate: search`"),
+        ("network: {regions: [us-esat-1]}", "m.yaml:5: spec.network.regions[0]", "`us-east-1`"),
+        ("network: {rtt: 400ms}\nprotocol: {timeout: 500ms}", "m.yaml:6: spec.protocol.timeout", "use 1200ms or more"),
+        ("network: {rtt: 10ms, emulator: none}", "m.yaml:5: spec.network.emulator", "use `auto`"),
+        ("protocol: {name: tusk}", "m.yaml:5: spec.protocol.name", "not built yet"),
+        ("transport: {minRto: 50ms}", "m.yaml:5: spec.transport.minRto", "not built yet"),
+        ("transport: {secure: true}", "m.yaml:5: spec.transport.secure", "not built yet"),
+        ("seed: 1\nseed: 2", "m.yaml:6", "seed"),
+        ("matrix: {load: [{rate: 1}], load.rate: [2]}", "m.yaml:5: spec.matrix.load.rate", "keep it in one"),
+        (&millions, "m.yaml:5: spec.matrix", "27000000 runs"),
+    ] {
+        let error = plan_with(spec, &[]).err().unwrap_or_default();
+        if !(error.starts_with(place) && error.contains(advice)) {
+            wrong.push(format!("{spec:.60} gave {error}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn values_apply_in_the_order_file_set_case_matrix() {
+    let spec = "seed: 1\nvalidators: 5\nwarmup: 1s\nduration: 1s\ncases: [{warmup: 3s, duration: 3s}]\nmatrix: {duration: [4s]}";
+    let found = ["seed", "validators", "warmup", "duration"].map(|path| values(spec, &["validators=6"], path).concat());
+    assert_eq!(found, ["1", "6", "3s", "4s"]);
+}
+
+#[test]
+fn set_removes_its_axis_resets_with_null_and_is_never_lost_silently() {
+    assert_eq!(values("matrix: {validators: [4, 10]}", &["validators=7"], "validators"), ["7"]);
+    assert_eq!(values("validators: 9", &["validators=null"], "validators"), ["4"]);
+    assert_eq!(values("seed: 1", &["matrix.validators=[5,6]"], "validators"), ["5", "6"]);
+    assert!(plan_with("cases: [{seed: 2}]", &["seed=3"]).unwrap_err().starts_with("--set: spec.seed"));
+    assert!(plan_with("seed: 1", &["seed"]).unwrap_err().contains("path=value"));
+}
+
+#[test]
+fn a_matrix_drops_what_does_not_apply_and_interleaves_repeats() {
+    let plan =
+        plan_with("repeats: 2\nmatrix: {signatures.scheme: [ed25519, bls-multi], signatures.group: [g1, g2]}", &[]);
+    let plan = plan.unwrap();
+    assert!(plan.warnings[0].to_string().contains("signatures.group"));
+    let settings = ["scheme=ed25519", "scheme=bls-multi group=g1", "scheme=bls-multi group=g2"];
+    let expected: Vec<_> = (0..2).flat_map(|repeat| settings.map(|it| format!("{it} repeat={repeat}"))).collect();
+    assert_eq!(plan.labels(), expected);
+}
+
+#[test]
+fn the_resolved_manifest_plans_the_same_runs() {
+    for spec in
+        ["seed: 1", "matrix: {network.profile: [lan, global, aws-4-regions], signatures.scheme: [ed25519, bls-multi]}"]
+    {
+        let plan = plan_with(spec, &[]).unwrap();
+        assert_eq!(Plan::from_yaml(&plan.resolved_manifest(), &[]).unwrap().runs, plan.runs);
+    }
+}
+
+#[test]
+fn an_alias_bomb_is_refused() {
+    let level = |n: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", "));
+    assert!(plan_with(&format!("a0: &a0 [x]\n{}", (1..12).map(level).collect::<String>()), &[]).is_err());
+}

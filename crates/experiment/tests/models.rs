@@ -1,0 +1,87 @@
+//! Statistics, the search and the emulator's model.
+#![allow(clippy::unwrap_used)]
+
+use std::time::Duration;
+
+use quorumbench_experiment::{
+    contract::Notice,
+    network::{Priority, Shaping, Uplink},
+    search::Search,
+    spec::{Profile, Spec},
+    stats::{Estimate, Verdict, compare},
+};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+fn estimate(samples: &[f64]) -> Estimate {
+    Estimate::of(samples.iter().copied()).unwrap()
+}
+
+#[test]
+fn an_interval_follows_students_table() {
+    assert!((estimate(&[9.0, 10.0, 11.0]).margin().unwrap() - 4.303 / 3f64.sqrt()).abs() < 1e-3);
+    assert_eq!(estimate(&[9.0]).margin(), None);
+}
+
+#[test]
+fn a_comparison_has_three_outcomes() {
+    let baseline = estimate(&[99.0, 100.0, 101.0]);
+    assert_eq!(compare(&baseline, &estimate(&[119.0, 120.0, 121.0])), Verdict::Higher);
+    assert_eq!(compare(&baseline, &estimate(&[79.0, 80.0, 81.0])), Verdict::Lower);
+    assert_eq!(compare(&baseline, &estimate(&[100.0, 101.0, 102.0])), Verdict::Equivalent);
+    assert_eq!(compare(&baseline, &estimate(&[100.0, 110.0, 120.0])), Verdict::Inconclusive { repeats: 7 });
+    assert!(matches!(compare(&estimate(&[1.0]), &estimate(&[9.0])), Verdict::Inconclusive { .. }));
+}
+
+#[test]
+fn equal_settings_are_told_apart_about_one_time_in_twenty_at_most() {
+    let mut rng = StdRng::seed_from_u64(1);
+    let mut repeats = || Estimate::of((0..4).map(|_| (0..12).map(|_| rng.random::<f64>()).sum())).unwrap();
+    let alarms = (0..600).filter(|_| matches!(compare(&repeats(), &repeats()), Verdict::Higher | Verdict::Lower));
+    assert!((10..=42).contains(&alarms.count()));
+}
+
+#[test]
+fn a_search_ends_within_a_twentieth_of_the_capacity() {
+    for capacity in [10, 333, 9_999, 10_000, 123_456, 7_000_000, 100_000_000] {
+        let (mut search, mut best, mut trials) = (Search::default(), 0, 0);
+        while let Some(rate) = search.next_rate() {
+            search.record(rate, rate <= capacity);
+            (best, trials) = (if rate <= capacity { rate } else { best }, trials + 1);
+        }
+        assert!(best as f64 * 1.05 >= capacity as f64 && trials <= 13, "{capacity}: {best} in {trials}");
+    }
+}
+
+#[test]
+fn each_direction_gets_half_the_round_trip() {
+    let mut spec = Spec { validators: 8, ..Spec::default() };
+    spec.network.profile = Profile::Aws4Regions;
+    let network = spec.resolved().unwrap().network;
+    let (from_0, from_2) = (network.shaping(0, 8, 1).delay_micros, network.shaping(2, 8, 1).delay_micros);
+    assert!((from_0[2] + from_2[0]).abs_diff(200_000) < 2_000, "us-east-1 and ap-southeast-2");
+    assert!(from_0[4] < 5_000, "the fifth validator is in the first region again");
+}
+
+#[test]
+fn the_upload_is_shared_by_all_links_and_jitter_keeps_the_order() {
+    let shaping =
+        Shaping { delay_micros: vec![10_000; 3], jitter_micros: 0, bits_per_second: Some(8_000_000), seed: 1 };
+    let mut uplink = Uplink::new(shaping.clone());
+    let sends = [(1, Priority::Bulk, 100_000), (2, Priority::Bulk, 100_000), (1, Priority::Urgent, 1_000)];
+    let arrivals = sends.map(|(to, priority, bytes)| uplink.send(Duration::ZERO, to, priority, bytes).as_millis());
+    assert_eq!(arrivals, [110, 210, 11]);
+
+    let mut uplink = Uplink::new(Shaping { jitter_micros: 5_000, ..shaping });
+    let arrivals: Vec<_> = (0..500).map(|ms| uplink.send(Duration::from_millis(ms), 1, Priority::Urgent, 0)).collect();
+    let delays: Vec<_> = arrivals.iter().zip(0..).map(|(arrival, sent)| arrival.as_millis() - sent).collect();
+    assert!(arrivals.is_sorted() && delays.iter().all(|delay| (5..=15).contains(delay)));
+    assert_ne!(delays.iter().min(), delays.iter().max());
+}
+
+#[test]
+fn a_notice_decodes_only_when_whole() {
+    let (notice, mut bytes) = (Notice { number: 7, ids: vec![1..5, 9..10] }, Vec::new());
+    notice.encode(&mut bytes);
+    assert!((0..bytes.len()).all(|length| Notice::decode(&bytes[..length]).is_none()));
+    assert_eq!(Notice::decode(&bytes), Some((notice, 44)));
+}

@@ -1,0 +1,64 @@
+//! The commands that start nothing.
+
+use std::fs;
+
+use crate::workspace::{Workspace, checkout};
+
+#[test]
+fn every_shipped_manifest_is_valid_without_a_warning() {
+    let (mut folders, mut checked) = (vec![checkout().join("experiments")], 0);
+    while let Some(folder) = folders.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() {
+                folders.push(path);
+                continue;
+            }
+            let output = Workspace::new("{}").command("validate").arg(&path).output().unwrap();
+            assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 1);
+}
+
+#[test]
+fn the_manual_lists_the_fields_as_they_are() {
+    let (table, _) = Workspace::new("{}").run("schema --markdown", 0);
+    assert!(fs::read_to_string(checkout().join("docs/manifest.md")).unwrap().contains(&table), "run `make generate`");
+}
+
+#[test]
+fn plan_lists_runs_as_text_and_as_json() {
+    let workspace = Workspace::new("{}");
+    let (text, _) = workspace.run("plan m.yaml --set matrix.validators=[4,7]", 0);
+    assert!(text.contains("validators=7 repeat=0") && text.contains("runs: 2"), "{text}");
+    let (json, _) = workspace.run("plan m.yaml --json --set repeats=3", 0);
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(json["runs"][2]["parameters"]["load"]["rate"], 200);
+    assert!(json["expectedSeconds"].as_f64().unwrap() >= 6.0);
+}
+
+#[test]
+fn a_bad_call_exits_with_2_names_the_cause_and_creates_nothing() {
+    let workspace = Workspace::new("{}");
+    fs::write(workspace.path("binary.yaml"), [0xff, 0xfe, 0]).unwrap();
+    fs::create_dir(workspace.path("future")).unwrap();
+    fs::write(workspace.path("future/results.json"), r#"{"formatVersion": 99}"#).unwrap();
+    for (arguments, cause) in [
+        ("validate missing.yaml m.yaml", "missing.yaml"),
+        ("validate binary.yaml", "UTF-8"),
+        ("run m.yaml --set validtors=4", "did you mean `validators`"),
+        ("run m.yaml --set validators=500", "spec.validators: the local backend"),
+        ("run m.yaml --backend cloud", "--backend"),
+        ("run m.yaml --scratch nowhere", "--scratch"),
+        ("run m.yaml --out .", "is not empty"),
+        ("run m.yaml --resume", "no results of test"),
+        ("report future", "formatVersion is 99"),
+        ("report nowhere", "results.json"),
+        ("validator --data store", "QUORUMBENCH_TOKEN"),
+    ] {
+        let (_, error) = workspace.run(arguments, 2);
+        assert!(error.contains(cause), "{arguments}: {error}");
+    }
+    assert_eq!(fs::read_dir(workspace.path("")).unwrap().count(), 3);
+}

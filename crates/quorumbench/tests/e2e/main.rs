@@ -1,0 +1,10 @@
+//! The built binary, with real processes and sockets.
+#![allow(clippy::unwrap_used)]
+
+mod browser;
+mod commands;
+mod committee;
+mod contract;
+mod interruption;
+mod runs;
+mod workspace;

@@ -1,0 +1,95 @@
+//! Whole experiments on the local backend.
+
+use std::fs;
+
+use quorumbench_experiment::results::Status;
+
+use crate::{
+    browser,
+    workspace::{Workspace, machine},
+};
+
+#[test]
+fn an_experiment_compares_the_schemes_and_leaves_a_report_that_a_browser_shows() {
+    let _machine = machine();
+    let workspace = Workspace::new(
+        "{signatures: {scheme: ed25519}}, {signatures: {scheme: bls-multi, verify: each}}, {signatures: {scheme: bls-multi}}",
+    );
+    let (out, progress) = workspace.run("run m.yaml --out out --set matrix.validators=[4,5]", 0);
+    assert!(out.contains("bls-multi each") && out.trim_end().ends_with("out/report.html"), "{out}");
+    assert!(progress.contains("[6/6]") && !progress.contains('\u{1b}'), "{progress}");
+
+    let results = workspace.results("out");
+    let sizes: Vec<_> = results.runs.iter().map(|run| run.measurement.certificate_bytes.unwrap()).collect();
+    assert_eq!(sizes, [3.0 * 64.0 + 1.0, 4.0 * 64.0 + 1.0, 49.0, 49.0, 49.0, 49.0]);
+    for run in &results.runs {
+        let transactions = run.measurement.transactions.unwrap();
+        assert_eq!((transactions.offered, transactions.committed), (200, 200), "{run:?}");
+        let histogram = fs::read_to_string(workspace.path(&format!("out/runs/{}/histogram.csv", run.id))).unwrap();
+        let counts = histogram.lines().skip(1).map(|row| row.split_once(',').unwrap().1.parse::<u64>().unwrap());
+        assert_eq!(counts.sum::<u64>(), 200);
+        assert!(workspace.path(&format!("out/runs/{}/logs/validator-3.log", run.id)).exists());
+    }
+    assert_eq!(fs::read_to_string(workspace.path("out/runs.csv")).unwrap().lines().count(), 7);
+    assert_eq!(fs::read_dir(workspace.path("out")).unwrap().count(), 5, "no store is left");
+
+    workspace.run("report out --out again", 0);
+    let [first, second] = ["out", "again"].map(|folder| fs::read(workspace.path(folder).join("report.html")).unwrap());
+    assert!(first == second);
+    assert!(workspace.run("run out/manifest.yaml --out out --resume", 0).1.contains("0 of 6 runs to do"));
+    assert!(workspace.run("run m.yaml --out out", 2).1.contains("--resume"));
+    assert!(workspace.run("run m.yaml --out out --resume", 2).1.contains("does not plan"));
+    assert_eq!(workspace.results("out"), results);
+    browser::check_report(&workspace.path("out/report.html"));
+}
+
+#[test]
+fn two_experiments_run_at_once_each_on_its_own_network() {
+    let _machine = machine();
+    let workspace = Workspace::new("{warmup: 2s}");
+    std::thread::scope(|scope| {
+        scope.spawn(|| workspace.run("run m.yaml --out near --set network.rtt=100ms", 0));
+        workspace.run("run m.yaml --out far --set network.regions=[us-east-1,ap-southeast-2]", 0);
+    });
+    let [near, far] = ["near", "far"].map(|folder| workspace.results(folder).runs.remove(0).measurement);
+    // A busy machine can only add time. A commit takes two quorums, and each of those spans both regions.
+    assert!(near.network.unwrap().measured_rtt_ms.unwrap() >= 100.0 && near.latency_ms.unwrap().p50 >= 250.0);
+    let links = far.network.unwrap().links;
+    assert_eq!(links.len(), 3);
+    assert!(links.iter().all(|link| link.measured_rtt_ms >= link.requested_rtt_ms - 0.01));
+    assert!(links.iter().any(|link| link.requested_rtt_ms > 190.0) && far.latency_ms.unwrap().p50 >= 190.0);
+}
+
+#[test]
+fn overload_ends_as_saturated_with_every_transaction_counted_and_bounded_memory() {
+    let _machine = machine();
+    let workspace = Workspace::new(
+        "{load: {rate: 1000000}, network: {bandwidth: 4Mbit}, protocol: {batchSize: 50KB, timeout: 2s}, warmup: 2s, duration: 3s}",
+    );
+    workspace.run("run m.yaml --out out", 0);
+    let run = workspace.results("out").runs.remove(0).measurement;
+    assert_eq!(run.status, Status::Saturated, "{run:?}");
+    assert!(run.reason.unwrap().contains("uploads were full"));
+    let transactions = run.transactions.unwrap();
+    assert_eq!((transactions.offered, transactions.accounted()), (3_000_000, 3_000_000));
+    // Each validator sends its quarter of the load to three others.
+    let line_rate = 4e6 / 8.0 / 512.0 * 4.0 / 3.0;
+    assert!((1.0..1.2 * line_rate).contains(&run.throughput_tps.unwrap()), "{:?}", run.throughput_tps);
+    assert!(run.peak_rss_bytes.unwrap() < 150 << 20);
+}
+
+#[test]
+fn odd_settings_commit_everything() {
+    let _machine = machine();
+    let workspace = Workspace::new(
+        "{protocol: {batchSize: 1B, batchDelay: 0s}, load: {transactionSize: 8B}, storage: {sync: all}}, \
+         {load: {rate: 8, transactionSize: 1MiB}, storage: {retention: 64MiB, sync: none}, duration: 8s}, \
+         {validators: 6, stake: [9, 5, 3, 1, 1, 1], protocol: {voteGrace: 20ms}, network: {rtt: 20ms, jitter: 5ms}, \
+          signatures: {scheme: bls-multi, group: g2, keyAggregation: recompute}}",
+    );
+    workspace.run("run m.yaml --out out", 0);
+    for run in workspace.results("out").runs {
+        let transactions = run.measurement.transactions.unwrap();
+        assert_eq!(transactions.committed, transactions.offered, "{run:?}");
+    }
+}

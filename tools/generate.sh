@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Rewrites the files that are derived from the Rust types. The tests fail when one has drifted.
+set -euo pipefail
+quorumbench() { cargo run --quiet --locked -- "$@"; }
+
+table=$(quorumbench schema --markdown)
+page=$(sed '/^<!-- make generate writes the rest -->$/q' docs/manifest.md)
+printf '%s\n\n%s\n' "$page" "$table" >docs/manifest.md

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Usage: install.sh LIST FOLDER. Installs the pinned conda-forge packages of LIST into FOLDER.
+set -euo pipefail
+list=$1 folder=$2
+
+client=$(command -v micromamba || command -v mamba || command -v conda || true)
+if [[ -z $client ]]; then
+  echo "The tools in $list come from conda-forge. Install micromamba, mamba or conda, and run this again." >&2
+  exit 1
+fi
+packages=()
+while read -r package; do
+  # Firefox needs these two on Linux alone.
+  [[ $(uname) != Linux && $package =~ ^(gtk3|alsa-lib)= ]] || packages+=("$package")
+done < <(grep -v '^#' "$list")
+rm -rf "$folder"
+"$client" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "${packages[@]}"
+cp "$list" "$folder/installed"
