@@ -1,10 +1,14 @@
+SHELL := bash
 MANIFEST ?= experiments/quick-start.yaml
 ARGS ?=
 TOOLS := $(CURDIR)/.tools
 BINARY := $(or $(CARGO_TARGET_DIR),target)/release/quorumbench
 WITH_TOOLS := PATH="$(TOOLS)/test/bin:$$PATH"
+export REGISTRY ?= localhost
+export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test lint bench dist generate
+.PHONY: help build run test lint test-cluster bench dist generate images push kind-load install uninstall
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -23,7 +27,17 @@ test: lint ## Run the linters and every test that needs no cluster
 lint: .tools/test/installed ## Check formatting and lints
 	cargo fmt --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	$(WITH_TOOLS) shellcheck .ci/run tools/*.sh
+	$(WITH_TOOLS) shellcheck --external-sources .ci/run {tools,images,charts,tests/cluster/node}/*.sh
+	$(WITH_TOOLS) ruff format --check tests
+	$(WITH_TOOLS) ruff check tests
+	for values in charts/*/ci/*.yaml; do \
+	  $(WITH_TOOLS) helm lint --quiet --strict "$${values%/ci/*}" --values "$$values" || exit; \
+	done
+
+test-cluster: .tools/cluster/installed ## Test on a real, confined Kubernetes (needs root; ARGS go to pytest)
+	cargo build --workspace --all-targets --locked
+	trap 'tests/cluster/node/cluster.sh down' EXIT && tests/cluster/node/cluster.sh up && \
+	  tests/cluster/node/cluster.sh enter pytest tests/cluster $(ARGS)
 
 bench: build ## Measure the figures in docs/performance.md (about 10 minutes)
 	for manifest in experiments/bench/*.yaml; do "$(BINARY)" run "$$manifest" $(ARGS) || exit; done
@@ -33,6 +47,21 @@ dist: build ## Pack the binary, the manifests and the manual into dist/
 
 generate: ## Rewrite the files that are derived from the Rust types
 	tools/generate.sh
+
+images: ## Build the validator and runner images as REGISTRY/quorumbench-*:TAG
+	images/images.sh build
+
+push: images ## Build and push them
+	images/images.sh push
+
+kind-load: images ## Build them, and load them into the kind cluster
+	images/images.sh kind
+
+install: ## Install the platform, Argo Workflows and Chaos Mesh on the current context
+	charts/install.sh install
+
+uninstall: ## Remove what `make install` installed, and keep the results
+	charts/install.sh uninstall
 
 .tools/%/installed: tools/%.txt
 	tools/install.sh $< "$(TOOLS)/$*"

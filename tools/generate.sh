@@ -6,3 +6,5 @@ quorumbench() { cargo run --quiet --locked -- "$@"; }
 table=$(quorumbench schema --markdown)
 page=$(sed '/^<!-- make generate writes the rest -->$/q' docs/manifest.md)
 printf '%s\n\n%s\n' "$page" "$table" >docs/manifest.md
+crd=$(quorumbench schema --crd)
+echo "$crd" >charts/quorumbench/crd.json

@@ -12,7 +12,10 @@ fn main() {
     if let Some(log) = git(&["rev-parse", "--git-path", "logs/HEAD"]).filter(|log| std::path::Path::new(log).exists()) {
         println!("cargo::rerun-if-changed={log}");
     }
-    if let Some(commit) = git(&["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]) {
+    // An image is built without the repository's history, and is told the commit.
+    println!("cargo::rerun-if-env-changed=SOURCE_COMMIT");
+    let told = std::env::var("SOURCE_COMMIT").ok().filter(|commit| !commit.is_empty());
+    if let Some(commit) = told.or_else(|| git(&["describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"])) {
         println!("cargo::rustc-env=QUORUMBENCH_COMMIT={commit}");
     }
 }

@@ -9,6 +9,10 @@ use crate::{network::Shaping, spec::Spec};
 pub const VERSION: u32 = 1;
 /// The environment variable that holds the run's token.
 pub const TOKEN_VARIABLE: &str = "QUORUMBENCH_TOKEN";
+pub const DATA_VARIABLE: &str = "QUORUMBENCH_DATA";
+/// Where a validator listens for the runner, its peers and its clients.
+pub const ADDRESS_VARIABLES: [&str; 3] =
+    ["QUORUMBENCH_CONTROL_ADDRESS", "QUORUMBENCH_PEER_ADDRESS", "QUORUMBENCH_CLIENT_ADDRESS"];
 
 pub const MAX_PINGS: usize = 1_000;
 pub const MAX_UPLOAD_PROBE_BYTES: usize = 16 << 20;
@@ -105,6 +109,8 @@ pub struct Status {
     pub cpu_seconds: f64,
     /// The time that its threads were ready to run but had no core.
     pub core_wait_seconds: Option<f64>,
+    /// The time that its CPU limit kept it from running.
+    pub throttled_seconds: Option<f64>,
     pub cpu_seconds_by_activity: BTreeMap<String, f64>,
     /// How often each cryptographic activity ran.
     pub operations: BTreeMap<String, u64>,

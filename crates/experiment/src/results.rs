@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     plan::PlannedRun,
     quantity::Rate,
-    spec::{Emulator, Spec},
+    spec::{Emulator, FaultKind, Spec},
 };
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -51,6 +51,8 @@ pub struct Environment {
     pub memory_bytes: Option<u64>,
     pub kernel: Option<String>,
     pub image_digest: Option<String>,
+    /// The name of these results on a cluster's volume.
+    pub stored_as: Option<String>,
     /// The instruction set that each library uses on this machine.
     pub crypto_backends: BTreeMap<String, String>,
 }
@@ -125,6 +127,30 @@ pub struct Measurement {
     pub network: Option<NetworkReport>,
     pub cpu_seconds_by_activity: Option<BTreeMap<String, f64>>,
     pub sent_bytes_by_kind: Option<BTreeMap<String, u64>>,
+    #[serde(default)]
+    pub faults: Vec<FaultReport>,
+    /// Null where all validators run on the machine that `environment` describes.
+    pub validators: Option<Vec<ValidatorReport>>,
+}
+
+/// A fault as it was carried out. Times are from the start of load.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FaultReport {
+    pub kind: FaultKind,
+    pub ids: Vec<usize>,
+    pub start_seconds: f64,
+    pub end_seconds: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ValidatorReport {
+    pub node: String,
+    pub cpu: Option<String>,
+    pub image_digest: Option<String>,
+    /// Over the window.
+    pub throttled_seconds: Option<f64>,
 }
 
 impl Measurement {
@@ -181,6 +207,8 @@ impl std::ops::AddAssign for Transactions {
 #[serde(rename_all = "camelCase")]
 pub struct NetworkReport {
     pub emulator: Emulator,
+    /// Why `auto` did not use Chaos Mesh on a cluster.
+    pub emulator_reason: Option<String>,
     /// Means over `links`.
     pub requested_rtt_ms: Option<f64>,
     pub measured_rtt_ms: Option<f64>,

@@ -2,12 +2,14 @@
 
 mod account;
 mod client;
+mod egress;
 mod id_set;
 mod schedule;
 mod service;
 mod tally;
 
 pub use account::Account;
+pub use egress::Egress;
 pub use schedule::{Schedule, Timing};
 pub use service::{Job, Progress, Target, serve};
 pub use tally::{INTERVAL, Tally};

@@ -1,4 +1,5 @@
-//! The generator's HTTP API, which the runner calls in this order: job, start, progress, stop.
+//! The generator's HTTP API, which the runner calls in this order: job, start, progress, stop. As a
+//! sidecar it also describes its validator's node and network interface.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -11,7 +12,7 @@ use axum::{
     routing::{get, post, put},
 };
 use parking_lot::Mutex;
-use quorumbench_experiment::{contract, quantity::Rate, spec::Spec};
+use quorumbench_experiment::{contract, quantity::Rate, results::Environment, spec::Spec};
 use rand::{SeedableRng, rngs::SmallRng};
 use serde::{Deserialize, Serialize};
 use tokio::{
@@ -20,7 +21,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Account, Schedule, Tally, Timing, client::Client};
+use crate::{Account, Egress, Schedule, Tally, Timing, client::Client};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -65,9 +66,11 @@ impl Work {
 type Shared = State<Arc<Generator>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
 
-pub async fn serve(listener: TcpListener, token: String) -> std::io::Result<()> {
+pub async fn serve(listener: TcpListener, token: String, host: Environment) -> std::io::Result<()> {
     let generator = Arc::new(Generator { token, work: Mutex::new(None) });
     let router = Router::new()
+        .route("/v1/host", get(async || Json(host)))
+        .route("/v1/egress", get(async || Json(Egress::read())))
         .route("/v1/job", put(prepare))
         .route("/v1/start", post(start))
         .route("/v1/progress", get(progress))

@@ -25,6 +25,9 @@ pub(crate) struct Checked {
 /// Takes a while for a large BLS committee, since it checks every proof of possession.
 pub(crate) fn check(assignment: Assignment) -> Result<Checked, String> {
     let spec = assignment.parameters.clone().resolved().map_err(|reason| format!("parameters.{reason}"))?;
+    if let Some(name) = spec.settings.iter().flat_map(|settings| settings.keys()).next() {
+        return Err(format!("settings.{name}: quorumbench's own validator takes no settings; remove them"));
+    }
     let size = spec.validators;
     let delays = assignment.emulation.as_ref().map_or(size, |shaping| shaping.delay_micros.len());
     let lists =

@@ -77,6 +77,7 @@ impl Counters {
     pub fn status(&self) -> Status {
         let (rss_bytes, peak_rss_bytes) = usage::memory();
         let core_wait_seconds = usage::core_wait().map(|wait| wait.as_secs_f64());
+        let throttled_seconds = usage::throttled().map(|time| time.as_secs_f64());
         let counts = self.0.lock();
         let work = |activity: &str| counts.work.get(activity).copied().unwrap_or_default();
         let seconds = |activity: &str| work(activity).1.as_secs_f64();
@@ -90,6 +91,7 @@ impl Counters {
             certify_seconds: Task::CERTIFYING.into_iter().map(seconds).sum(),
             cpu_seconds,
             core_wait_seconds,
+            throttled_seconds,
             cpu_seconds_by_activity: by_activity,
             operations: Task::OPERATIONS.map(|operation| (operation.to_owned(), work(operation).0)).into(),
             sent_bytes_by_kind: Message::KINDS.map(|kind| (kind.to_owned(), sent(kind))).into(),

@@ -24,6 +24,16 @@ pub(crate) fn core_wait() -> Option<Duration> {
     waits.reduce(|a, b| a + b)
 }
 
+/// How long the CPU limit of this process's container has held it back.
+pub(crate) fn throttled() -> Option<Duration> {
+    let read = |file: &str, field: &str| {
+        let counts = std::fs::read_to_string(file).ok()?;
+        counts.lines().find_map(|line| line.strip_prefix(field)?.parse().ok())
+    };
+    let cgroup_v2 = read("/sys/fs/cgroup/cpu.stat", "throttled_usec ").map(Duration::from_micros);
+    cgroup_v2.or_else(|| read("/sys/fs/cgroup/cpu/cpu.stat", "throttled_time ").map(Duration::from_nanos))
+}
+
 /// The resident bytes now, where the system tells, and at their peak.
 pub(crate) fn memory() -> (Option<u64>, u64) {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();

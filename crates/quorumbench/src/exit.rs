@@ -29,7 +29,7 @@ pub fn code(outcome: Outcome) -> ExitCode {
         Err(Failure::BadCall(error)) => (BAD_CALL, Some(error)),
         Err(Failure::Explained(status)) => (status, None),
     };
-    error.inspect(|error| note(&format!("error: {error:#}")));
+    error.map(quorumbench_cluster::tidy).inspect(|error| note(&format!("error: {error:#}")));
     ExitCode::from(status)
 }
 

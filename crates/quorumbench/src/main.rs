@@ -4,12 +4,16 @@ mod commands;
 mod exit;
 mod manifest;
 mod progress;
+mod stop;
+mod target;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{load, plan, report, run, schema, validate, validator};
+use commands::{conform, controller, doctor, load, plan, report, results, run, schema, step, validate, validator};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+const COMMIT: Option<&str> = option_env!("QUORUMBENCH_COMMIT");
 
 /// Benchmarks BFT consensus: which signature scheme, protocol and transport to ship.
 ///
@@ -26,19 +30,29 @@ enum Command {
     Run(run::Arguments),
     /// Rebuild the report from stored results
     Report(report::Arguments),
+    /// List and download the results on a cluster
+    Results(results::Arguments),
+    /// Check a cluster for everything that a run needs
+    Doctor(doctor::Arguments),
+    /// Find out which parts of the validator contract an image or a program breaks
+    Conform(conform::Arguments),
     /// Print the manifest's JSON Schema
     Schema(schema::Arguments),
     #[command(flatten)]
     Part(Part),
 }
 
-/// The processes that a backend starts.
+/// The processes that users do not start themselves.
 #[derive(Subcommand)]
 enum Part {
     /// Be one validator (backends start these)
     Validator(validator::Arguments),
     /// Be a load generator (backends start these)
     Load(load::Arguments),
+    /// Be the controller (the platform chart starts it)
+    Controller(controller::Arguments),
+    /// Be one step of a workflow (Argo starts these)
+    Step(step::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -52,6 +66,11 @@ fn main() -> ExitCode {
         Command::Plan(arguments) => plan::main(arguments),
         Command::Run(arguments) => run::main(arguments),
         Command::Report(arguments) => report::main(arguments),
+        Command::Results(arguments) => results::main(arguments),
+        Command::Doctor(arguments) => doctor::main(arguments),
+        Command::Conform(arguments) => conform::main(arguments),
+        Command::Part(Part::Controller(arguments)) => controller::main(arguments),
+        Command::Part(Part::Step(arguments)) => step::main(arguments),
         Command::Schema(arguments) => schema::main(arguments),
         Command::Part(Part::Validator(arguments)) => validator::main(arguments),
         Command::Part(Part::Load(arguments)) => load::main(arguments),

@@ -21,9 +21,12 @@ pub struct ManifestArguments {
 }
 
 pub fn plan(file: &Path, sets: &[String]) -> Outcome<Plan> {
+    plan_text(file, &read(file)?, sets)
+}
+
+pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> Outcome<Plan> {
     let name = file.display().to_string();
-    let text = read(file).with_context(|| name.clone()).map_err(Failure::BadCall)?;
-    let plan = Plan::from_yaml(&text, sets).map_err(|problems| {
+    let plan = Plan::from_yaml(text, sets).map_err(|problems| {
         problems.iter().for_each(|problem| note(&format!("error: {}", problem.render(&name))));
         Failure::Explained(BAD_CALL)
     })?;
@@ -31,7 +34,11 @@ pub fn plan(file: &Path, sets: &[String]) -> Outcome<Plan> {
     Ok(plan)
 }
 
-fn read(file: &Path) -> anyhow::Result<String> {
+pub fn read(file: &Path) -> Outcome<String> {
+    read_text(file).with_context(|| file.display().to_string()).map_err(Failure::BadCall)
+}
+
+fn read_text(file: &Path) -> anyhow::Result<String> {
     let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
     let mut bytes = Vec::new();
     source.take(MAX_MANIFEST_BYTES as u64 + 1).read_to_end(&mut bytes)?;

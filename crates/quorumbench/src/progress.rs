@@ -6,8 +6,6 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use quorumbench_experiment::{results::Measurement, spec::spelling};
-use quorumbench_runner::Live;
 
 use crate::exit::note;
 
@@ -46,20 +44,11 @@ impl Progress {
         self.show("starting");
     }
 
-    pub fn live(&self, live: Live) {
-        let line = self.show(&format!("{:.0} tx/s", live.committed_tps));
+    pub fn live(&self, committed_tps: Option<f64>) {
+        let line = self.show(&committed_tps.map_or("no load".into(), |rate| format!("{rate:.0} tx/s")));
         if self.bar.is_hidden() && self.last_line.get().elapsed() > PLAIN_LINE_EVERY {
             self.line(&line);
         }
-    }
-
-    pub fn end_trial(&self, trial: &Measurement) {
-        let mut line = format!("{}: {}", self.current.borrow().0, spelling(&trial.status));
-        if let Some((throughput, latency)) = trial.throughput_tps.zip(trial.latency_ms) {
-            line += &format!(", {throughput:.0} of {} tx/s, p50 {:.1} ms", trial.offered_tps, latency.p50);
-        }
-        let reason = trial.reason.as_ref().map_or(String::new(), |reason| format!("\n  {reason}"));
-        self.line(&format!("{line} ({} left){reason}", roughly(self.estimate().1)));
     }
 
     pub fn line(&self, line: &str) {

@@ -50,13 +50,18 @@ impl Archive {
             check_resumable(&stored, &fresh, plan).with_context(|| format!("--resume: {shown}"))?;
             stored
         } else {
-            ensure!(fs::read_dir(directory)?.next().is_none(), "--out: {shown} is not empty; choose a new folder");
+            claim_empty(directory)?;
             fresh
         };
         let archive = Self { directory: directory.into(), results, _lock: lock };
         archive.save()?;
         write(&directory.join(MANIFEST), plan.resolved_manifest().as_bytes())?;
         Ok(archive)
+    }
+
+    /// Opens again what [`Self::open`] has made, for a later step of the same experiment.
+    pub fn reopen(directory: &Path) -> anyhow::Result<Self> {
+        Ok(Self { directory: directory.into(), results: read(directory)?, _lock: File::open(directory)? })
     }
 
     /// A run that `failed` was not carried out, so it is tried again.
@@ -94,6 +99,14 @@ impl Archive {
     }
 }
 
+/// Creates `directory` unless it is there and empty.
+pub fn claim_empty(directory: &Path) -> anyhow::Result<()> {
+    let shown = directory.display();
+    fs::create_dir_all(directory).with_context(|| format!("--out: creating {shown}"))?;
+    ensure!(fs::read_dir(directory)?.next().is_none(), "--out: {shown} is not empty; choose a new folder");
+    Ok(())
+}
+
 /// Repeats are pooled, so they must come from one build on one kind of machine.
 fn check_resumable(stored: &Results, fresh: &Results, plan: &Plan) -> anyhow::Result<()> {
     let identity = |results: &Results| {
@@ -106,7 +119,9 @@ fn check_resumable(stored: &Results, fresh: &Results, plan: &Plan) -> anyhow::Re
         ]
     };
     for ((what, before), (_, now)) in std::iter::zip(identity(stored), identity(fresh)) {
-        ensure!(before == now, "its {what} is `{before}`, and this one is `{now}`; choose another folder");
+        // A cluster's machines are known only once a committee runs on them.
+        let unknown = what == "machine" && fresh.environment.cores == 0;
+        ensure!(before == now || unknown, "its {what} is `{before}`, and this one is `{now}`; choose another folder");
     }
     let unplanned = stored.runs.iter().filter(|run| !plan.runs.iter().any(|planned| run.answers(planned))).count();
     ensure!(

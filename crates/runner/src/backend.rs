@@ -1,20 +1,30 @@
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use quorumbench_experiment::spec::Emulator;
 
 use crate::{Deployment, RunRecord};
 
-/// Somewhere to run validators. Every method may be called again for the same record.
+/// Somewhere to run validators. Every method may be called again for the same record. `directory`
+/// takes the trial's files, and `fault` is an index into its spec's faults.
 #[expect(async_fn_in_trait, reason = "phases run on one thread")]
 pub trait Backend {
-    /// Starts idle validators and their load generators. `directory` takes this trial's files.
-    async fn deploy(&mut self, record: &RunRecord, directory: &Path) -> anyhow::Result<Deployment>;
+    /// How long it may take [`Self::check`] to notice that a process has ended.
+    const NOTICE_TIME: Duration;
+
+    /// Starts idle validators and their load generators.
+    async fn deploy(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<Deployment>;
 
     /// Shapes the network, or leaves that to the validators by answering [`Emulator::Builtin`].
-    async fn impair(&mut self, record: &RunRecord) -> anyhow::Result<Emulator>;
+    async fn impair(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<Emulation>;
+
+    /// Returns once the fault is in force.
+    async fn begin_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()>;
+
+    /// Crashed validators may take a while longer to answer again.
+    async fn end_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()>;
 
     /// Fails, with the cause, once the trial cannot go on.
-    async fn check(&mut self, record: &RunRecord) -> anyhow::Result<()>;
+    async fn check(&self, record: &RunRecord) -> anyhow::Result<()>;
 
     /// The busy and the total time of the machine's cores, where all validators share one machine.
     fn machine_time(&self) -> Option<(u64, u64)> {
@@ -22,5 +32,21 @@ pub trait Backend {
     }
 
     /// Leaves the logs in `directory`, and nothing else anywhere.
-    async fn tear_down(&mut self, record: &RunRecord, directory: &Path) -> anyhow::Result<()>;
+    async fn tear_down(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<()>;
 }
+
+pub struct Emulation {
+    /// Never [`Emulator::Auto`].
+    pub emulator: Emulator,
+    /// Why it is not the one that the backend prefers.
+    pub reason: Option<String>,
+}
+
+impl From<Emulator> for Emulation {
+    fn from(emulator: Emulator) -> Self {
+        Self { emulator, reason: None }
+    }
+}
+
+/// The field that a backend cannot honour, and what to do about it.
+pub type Refusal = (&'static str, String);

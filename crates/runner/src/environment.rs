@@ -8,22 +8,29 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// This binary, and no machine.
+pub fn build(commit: Option<&str>) -> Environment {
+    Environment {
+        version: env!("CARGO_PKG_VERSION").into(),
+        commit: commit.map(String::from),
+        ..Environment::default()
+    }
+}
+
 pub fn describe(commit: Option<&str>) -> Environment {
     let kernel = nix::sys::utsname::uname().ok();
     let memory = proc_field("meminfo", "MemTotal").and_then(|kib| kib.trim_end_matches(" kB").parse::<u64>().ok());
     Environment {
-        version: env!("CARGO_PKG_VERSION").into(),
-        commit: commit.map(String::from),
         cpu: cpu_model(),
         cores: cores(),
         memory_bytes: memory.map(|kib| kib << 10).or_else(|| sysctl("hw.memsize")?.parse().ok()),
         kernel: kernel.map(|name| format!("{} {}", name.sysname().display(), name.release().display())),
-        image_digest: None,
         crypto_backends: quorumbench_crypto::schemes::backends(),
+        ..build(commit)
     }
 }
 
-pub fn cpu_model() -> Option<String> {
+fn cpu_model() -> Option<String> {
     proc_field("cpuinfo", "model name").or_else(|| sysctl("machdep.cpu.brand_string"))
 }
 

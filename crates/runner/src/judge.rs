@@ -66,8 +66,14 @@ impl Evidence<'_> {
         })
     }
 
+    /// The start of the window, or the last time that a fault began or ended.
+    fn judged_from(&self) -> f64 {
+        let changes = self.measurement.faults.iter().map(|fault| fault.end_seconds.unwrap_or(fault.start_seconds));
+        changes.fold(self.spec.warmup.0.as_secs_f64(), f64::max)
+    }
+
     fn stall(&self) -> Option<String> {
-        if self.tally.last_commit.is_some_and(|time| time >= self.spec.warmup.0) {
+        if self.tally.last_commit.is_some_and(|time| time.as_secs_f64() >= self.judged_from()) {
             return None;
         }
         let cause = match self.measurement.timeouts {
@@ -77,39 +83,43 @@ impl Evidence<'_> {
             _ if self.measurement.round_ms.is_some() => "rounds went on without the transactions".into(),
             _ => "no round ended in the window".into(),
         };
-        Some(format!("Nothing committed from the start of the window to the end of the drain: {cause}."))
+        let since = if self.measurement.faults.is_empty() { "the start of the window" } else { "the last fault" };
+        Some(format!("Nothing committed from {since} to the end of the drain: {cause}."))
     }
 
     fn overload(&self) -> Option<String> {
         let transactions = &self.tally.transactions;
         let percent = |count| 100.0 * self.share(count);
-        if transactions.rejected > 0 {
+        // Around a fault validators may push back without being overloaded, and a dead leader costs a timeout.
+        let calm = self.measurement.faults.is_empty();
+        let least_rise = if calm { TREND_MS } else { self.spec.protocol.timeout.as_ms() };
+        if transactions.rejected > 0 && (calm || self.share(transactions.committed) < MIN_COMMITTED_SHARE) {
             Some(format!(
                 "Validators pushed back until {:.1}% of the load was rejected.",
                 percent(transactions.rejected)
             ))
         } else if self.share(transactions.committed) < MIN_COMMITTED_SHARE {
             Some(format!("{:.1}% of the load was still pending after the drain.", percent(transactions.pending)))
-        } else if self.share(self.tally.held_back) > MAX_HELD_BACK_SHARE {
+        } else if calm && self.share(self.tally.held_back) > MAX_HELD_BACK_SHARE {
             Some(format!("Validators held back {:.1}% of the load for over 100 ms.", percent(self.tally.held_back)))
         } else {
             let [first, middle, last] = self.latency_by_thirds()?;
-            let rising = first < middle && middle < last && last - first > TREND_MS.max(TREND_SHARE * first);
+            let rising = first < middle && middle < last && last - first > least_rise.max(TREND_SHARE * first);
             rising.then(|| format!("A backlog built up: latency rose from {first:.0} ms to {last:.0} ms."))
         }
     }
 
     fn in_window(&self, seconds: f64) -> bool {
         let start = self.spec.warmup.0.as_secs_f64();
-        (start..start + self.spec.duration.0.as_secs_f64()).contains(&seconds)
+        (self.judged_from()..start + self.spec.duration.0.as_secs_f64()).contains(&seconds)
     }
 
     fn latency_by_thirds(&self) -> Option<[f64; 3]> {
         let window = self.series.load.iter().filter(|sample| self.in_window(sample.seconds));
         let latencies: Vec<f64> = window.filter_map(|sample| sample.mean_latency_ms).collect();
-        let third =
-            |part: usize| median(latencies[part * latencies.len() / 3..(part + 1) * latencies.len() / 3].to_vec());
-        Some([third(0)?, third(1)?, third(2)?])
+        let third = |part: usize| latencies[part * latencies.len() / 3..(part + 1) * latencies.len() / 3].to_vec();
+        // A backlog lifts the whole last third, and a hiccup only part of it.
+        Some([median(third(0))?, median(third(1))?, third(2).into_iter().reduce(f64::min)?])
     }
 
     fn bottleneck(&self) -> &'static str {

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod archive;
 mod backend;
+pub mod conform;
 pub mod dealer;
 pub mod environment;
 pub mod judge;
@@ -10,9 +11,10 @@ pub mod local;
 mod measure;
 pub mod phases;
 mod probe;
+pub mod publish;
 mod record;
 pub mod trials;
 
-pub use backend::Backend;
+pub use backend::{Backend, Emulation, Refusal};
 pub use measure::Live;
 pub use record::{Deployment, Generator, Host, RunRecord, Validator};

@@ -3,30 +3,42 @@
 
 use std::{path::Path, time::Duration};
 
-use quorumbench_experiment::{contract, results::Measurement};
+use anyhow::Context;
+use quorumbench_experiment::{
+    contract::{self, Info},
+    results::Measurement,
+};
+use tokio::time::{Instant, sleep};
 
 use crate::{Backend, Live, RunRecord, api::Api, archive, dealer, measure as measuring, probe};
 
-pub async fn deploy(backend: &mut impl Backend, record: &mut RunRecord, directory: &Path) {
-    if record.measurement.is_none() && record.deployment.is_none() {
-        match backend.deploy(record, directory).await {
-            Ok(deployment) => record.deployment = Some(deployment),
-            Err(error) => fail(backend, record, error).await,
-        }
+const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+
+pub async fn deploy(backend: &impl Backend, record: &mut RunRecord, directory: &Path) {
+    if record.measurement.is_some() || record.deployment.is_some() {
+        return;
+    }
+    let deployed = async {
+        record.deployment = Some(backend.deploy(record, directory).await?);
+        await_answers(backend, record, &Api::validators(record)?).await
+    };
+    if let Err(error) = deployed.await {
+        fail(backend, record, error).await;
     }
 }
 
 /// Shapes the network, starts consensus over it, and probes it.
-pub async fn impair(backend: &mut impl Backend, record: &mut RunRecord) {
+pub async fn impair(backend: &impl Backend, record: &mut RunRecord, directory: &Path) {
     if record.measurement.is_some() || record.network.is_some() {
         return;
     }
     let impaired = async {
-        let (spec, emulator) = (record.spec(), backend.impair(record).await?);
-        if dealer::enlist(record, emulator).await?.iter().all(|info| info.can(contract::PROBE)) {
-            probe::probe(&spec, emulator, &Api::validators(record)?).await
+        record.deployed()?;
+        let (spec, emulation) = (record.spec(), backend.impair(record, directory).await?);
+        if dealer::enlist(record, emulation.emulator).await?.iter().all(|info| info.can(contract::PROBE)) {
+            probe::probe(&spec, &emulation, &Api::validators(record)?).await
         } else {
-            Ok((probe::unprobed(&spec, emulator), None))
+            Ok((probe::unprobed(&spec, &emulation), None))
         }
     };
     match impaired.await {
@@ -35,23 +47,40 @@ pub async fn impair(backend: &mut impl Backend, record: &mut RunRecord) {
     }
 }
 
-pub async fn measure(backend: &mut impl Backend, record: &mut RunRecord, directory: &Path, live: &dyn Fn(Live)) {
+pub async fn measure(backend: &impl Backend, record: &mut RunRecord, directory: &Path, live: &dyn Fn(Live)) {
     if record.measurement.is_some() {
         return;
     }
-    let measured = measuring::measure(backend, record, live).await.and_then(|outcome| {
+    let measured = async {
+        record.network.as_ref().context("the network was not set up")?;
+        let outcome = measuring::measure(backend, record, live).await?;
         archive::save_details(directory, &outcome.series, &outcome.tally)?;
         Ok(outcome.measurement)
-    });
-    match measured {
+    };
+    match measured.await {
         Ok(measurement) => record.measurement = Some(measurement),
         Err(error) => fail(backend, record, error).await,
     }
 }
 
-async fn fail(backend: &mut impl Backend, record: &mut RunRecord, symptom: anyhow::Error) {
+/// Waits for validators that have just been started.
+pub(crate) async fn await_answers(backend: &impl Backend, record: &RunRecord, apis: &[Api]) -> anyhow::Result<()> {
+    let deadline = Instant::now() + ANSWER_PATIENCE;
+    for api in apis {
+        while let Err(error) = api.get::<Info>("/v1/info").await {
+            if Instant::now() > deadline || !error.is::<reqwest::Error>() {
+                return Err(error);
+            }
+            backend.check(record).await?;
+            sleep(Duration::from_millis(200)).await;
+        }
+    }
+    Ok(())
+}
+
+async fn fail<B: Backend>(backend: &B, record: &mut RunRecord, symptom: anyhow::Error) {
     // A process closes its sockets a moment before it is seen to have ended.
-    tokio::time::sleep(Duration::from_millis(500)).await;
+    sleep(B::NOTICE_TIME).await;
     let cause = backend.check(record).await.err().unwrap_or(symptom);
     let failed = Measurement::failed(record.rate, format!("{cause:#}"));
     record.measurement = Some(Measurement { network: record.network.clone(), ..failed });

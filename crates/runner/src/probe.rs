@@ -10,7 +10,7 @@ use quorumbench_experiment::{
     stats::{Estimate, median},
 };
 
-use crate::api::Api;
+use crate::{Emulation, api::Api};
 
 const PINGS: usize = 9;
 const PING_BITS: f64 = 520.0;
@@ -21,14 +21,15 @@ const RTT_SLACK_MS: f64 = 3.0;
 const BANDWIDTH_TOLERANCE: f64 = 0.15;
 
 /// What was asked for, with nothing measured.
-pub(crate) fn unprobed(spec: &Spec, emulator: Emulator) -> NetworkReport {
+pub(crate) fn unprobed(spec: &Spec, emulation: &Emulation) -> NetworkReport {
     NetworkReport {
-        emulator,
+        emulator: emulation.emulator,
+        emulator_reason: emulation.reason.clone(),
         requested_rtt_ms: spec.network.rtt.map(|rtt| rtt.as_ms()),
         measured_rtt_ms: None,
         requested_bandwidth_mbit: spec.network.bandwidth.map(|bandwidth| bandwidth.0 as f64 / 1e6),
         measured_bandwidth_mbit: None,
-        requested_loss_percent: None,
+        requested_loss_percent: spec.network.loss.map(|loss| loss.value()),
         measured_loss_percent: None,
         links: Vec::new(),
     }
@@ -37,17 +38,17 @@ pub(crate) fn unprobed(spec: &Spec, emulator: Emulator) -> NetworkReport {
 /// Also says how the network differs from the one asked for, if it does.
 pub(crate) async fn probe(
     spec: &Spec,
-    emulator: Emulator,
+    emulation: &Emulation,
     validators: &[Api],
 ) -> anyhow::Result<(NetworkReport, Option<String>)> {
     let mut attempt = 1;
     loop {
-        let mut report = unprobed(spec, emulator);
+        let mut report = unprobed(spec, emulation);
         report.links = time_links(spec, validators).await?;
         let mean = |of: fn(&LinkReport) -> f64| Estimate::of(report.links.iter().map(of)).map(|it| it.mean);
         (report.requested_rtt_ms, report.measured_rtt_ms) =
             (mean(|link| link.requested_rtt_ms).filter(|rtt| *rtt > 0.0), mean(|link| link.measured_rtt_ms));
-        report.measured_bandwidth_mbit = time_upload(spec, &validators[0]).await?;
+        report.measured_bandwidth_mbit = time_upload(spec, emulation.emulator, &validators[0]).await?;
         let fault = fault(spec, &report);
         if fault.is_none() || attempt == ATTEMPTS {
             return Ok((report, fault));
@@ -84,11 +85,13 @@ async fn time_links(spec: &Spec, validators: &[Api]) -> anyhow::Result<Vec<LinkR
     Ok(links.into_iter().filter_map(report).collect())
 }
 
-async fn time_upload(spec: &Spec, validator: &Api) -> anyhow::Result<Option<f64>> {
+async fn time_upload(spec: &Spec, emulator: Emulator, validator: &Api) -> anyhow::Result<Option<f64>> {
     // Long enough for jitter to matter little.
     let seconds = (40.0 * spec.network.jitter.0.as_secs_f64()).clamp(0.4, 10.0);
     let bytes = spec.network.bandwidth.map_or(4 << 20, |limit| (limit.0 as f64 / 8.0 * seconds) as usize);
-    let request = ProbeRequest { peers: vec![1], pings: 0, upload_bytes: bytes.min(MAX_UPLOAD_PROBE_BYTES) };
+    // Well over the burst that a token bucket lets through.
+    let least = if emulator == Emulator::ChaosMesh { 128 << 10 } else { 1 };
+    let request = ProbeRequest { peers: vec![1], pings: 0, upload_bytes: bytes.clamp(least, MAX_UPLOAD_PROBE_BYTES) };
     let report: ProbeReport = validator.post("/v1/probe", &request).await?;
     Ok(report.upload_bits_per_second.map(|rate| rate / 1e6))
 }
@@ -105,7 +108,10 @@ fn fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
         }
     }
     let asked = report.requested_bandwidth_mbit?;
+    // Over real delay or loss one TCP connection need not fill the upload, so only an excess counts.
+    let real_path = report.emulator == Emulator::ChaosMesh && (spec.network.is_delayed() || spec.network.is_lossy());
     match report.measured_bandwidth_mbit {
+        found if real_path && found < Some(asked) => None,
         Some(found) if (found - asked).abs() <= BANDWIDTH_TOLERANCE * asked => None,
         Some(found) => Some(format!("The upload carried {found:.1} Mbit/s, not the {asked} Mbit/s asked for.")),
         None => Some("The upload probe did not finish.".into()),
@@ -125,7 +131,10 @@ mod tests {
         let spec = spec.resolved().unwrap();
         let fault = |measured_rtt_ms, mbit| {
             let links = vec![LinkReport { regions: None, requested_rtt_ms: 200.0, measured_rtt_ms }];
-            fault(&spec, &NetworkReport { links, measured_bandwidth_mbit: mbit, ..unprobed(&spec, Emulator::Builtin) })
+            fault(
+                &spec,
+                &NetworkReport { links, measured_bandwidth_mbit: mbit, ..unprobed(&spec, &Emulator::Builtin.into()) },
+            )
         };
         assert_eq!(fault(215.0, Some(470.0)), None);
         assert!(fault(400.0, Some(500.0)).unwrap().contains("400.0 ms, not the 200.0 ms"));

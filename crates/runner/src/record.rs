@@ -7,7 +7,7 @@ use quorumbench_experiment::{
     contract::Hex,
     plan::PlannedRun,
     quantity::Rate,
-    results::{Measurement, NetworkReport},
+    results::{Environment, Measurement, NetworkReport},
     spec::Spec,
 };
 use serde::{Deserialize, Serialize};
@@ -74,6 +74,7 @@ pub struct Validator {
     pub control: SocketAddr,
     /// An index into [`Deployment::hosts`].
     pub host: usize,
+    pub image_digest: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,5 +85,7 @@ pub struct Generator {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Host {
-    pub cores: f64,
+    /// Its name in a cluster.
+    pub node: Option<String>,
+    pub machine: Environment,
 }

@@ -5,7 +5,7 @@ use quorumbench_experiment::{
     quantity::{Rate, Span},
     results::{Measurement, Run, Status},
     search::Search,
-    spec::Spec,
+    spec::{Spec, spelling},
 };
 
 /// The rate of the next trial, or nothing when the run is over.
@@ -24,6 +24,15 @@ pub fn next_rate(spec: &Spec, trials: &[Measurement]) -> Option<u64> {
 fn passes(spec: &Spec, trial: &Measurement) -> bool {
     let in_time = |limit: Span| trial.latency_ms.is_some_and(|it| it.p99 <= limit.as_ms());
     trial.status == Status::Ok && spec.load.max_p99.is_none_or(in_time)
+}
+
+/// `ok, 9998 of 10000 tx/s, p50 35.2 ms`, with any reason on a second line.
+pub fn describe(trial: &Measurement) -> String {
+    let figures = trial.throughput_tps.zip(trial.latency_ms).map(|(throughput, latency)| {
+        format!(", {throughput:.0} of {} tx/s, p50 {:.1} ms", trial.offered_tps, latency.p50)
+    });
+    let reason = trial.reason.as_ref().map(|reason| format!("\n  {reason}"));
+    spelling(&trial.status) + &figures.unwrap_or_default() + &reason.unwrap_or_default()
 }
 
 /// The run, and the index of the trial that stands for it.

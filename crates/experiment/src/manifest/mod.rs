@@ -1,6 +1,8 @@
 //! Reads an `Experiment` manifest into layers of settings, each of which knows where it was written.
 
+mod fault_rules;
 mod header;
+mod pod_rules;
 mod problem;
 pub(crate) mod rules;
 mod schema;

@@ -2,11 +2,14 @@
 
 use std::{fmt::Display, time::Duration};
 
-use super::problem::{Finding, suggest};
+use super::{
+    fault_rules, pod_rules,
+    problem::{Finding, suggest},
+};
 use crate::{
     contract::{MAX_TRANSACTION_BYTES, MIN_TRANSACTION_BYTES},
     network::regions,
-    quantity::{Bandwidth, Rate, Size, Span},
+    quantity::{Bandwidth, Cores, Percent, Rate, Size, Span},
     spec::{Emulator, SchemeName, Spec},
 };
 
@@ -48,6 +51,7 @@ pub(crate) fn resolve(spec: &mut Spec) -> Review {
         review.check_network(spec);
         review.check_timing(spec);
         review.check_capacity(spec);
+        review.errors.extend(fault_rules::check(spec).into_iter().chain(pod_rules::check(spec)));
     }
     review
 }
@@ -70,10 +74,12 @@ impl Review {
     fn drop_inapplicable(&mut self, spec: &mut Spec) {
         let not_bls = spec.signatures.scheme != SchemeName::BlsMulti;
         let not_searching = spec.load.rate != Rate::Search;
+        let own_image = spec.image.is_none();
         let bls = "`scheme: bls-multi`";
         let taken = [
             ("signatures.group", bls, spec.signatures.group.take_if(|_| not_bls).is_some()),
             ("signatures.keyAggregation", bls, spec.signatures.key_aggregation.take_if(|_| not_bls).is_some()),
+            ("settings", "`image`", spec.settings.take_if(|_| own_image).is_some()),
             ("load.maxP99", "`rate: search`", spec.load.max_p99.take_if(|_| not_searching).is_some()),
         ];
         for (path, needs, _) in taken.into_iter().filter(|(.., taken)| *taken) {
@@ -111,6 +117,13 @@ impl Review {
         self.within("repeats", spec.repeats, 1, 100);
         self.within("network.rtt", spec.network.rtt.unwrap_or(zero), zero, Span::secs(10));
         self.within("network.jitter", spec.network.jitter, zero, Span::secs(5));
+        self.within("network.loss", spec.network.loss.unwrap_or_default(), Percent(0), Percent(500_000));
+        if let Some(cpu) = spec.resources.cpu {
+            self.within("resources.cpu", cpu, Cores(10), Cores(256_000));
+        }
+        if let Some(memory) = spec.resources.memory {
+            self.within("resources.memory", memory, Size(16 << 20), Size(1 << 40));
+        }
         if let Some(bandwidth) = spec.network.bandwidth {
             self.within("network.bandwidth", bandwidth, Bandwidth(100_000), Bandwidth(1_000_000_000_000));
         }
@@ -133,7 +146,10 @@ impl Review {
             self.refuse("network.rtt", "`regions` already gives every round trip; remove one of the two");
         }
         if network.emulator == Emulator::None && network.is_shaped() {
-            self.refuse("network.emulator", "`none` cannot give the delay or bandwidth asked for; use `auto`");
+            self.refuse("network.emulator", "`none` cannot give the delay, loss or bandwidth asked for; use `auto`");
+        }
+        if network.emulator == Emulator::Builtin && network.is_lossy() {
+            self.refuse("network.loss", "the built-in emulator drops no packets; use `emulator: chaos-mesh`");
         }
         let (shortest, _) = network.round_trip_range(spec.validators);
         if network.jitter.0 > shortest / 2 {

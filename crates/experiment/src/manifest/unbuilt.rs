@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-const FIELDS: [&str; 6] = ["resources", "placement", "image", "settings", "transport.minRto", "network.loss"];
+const FIELDS: [&str; 1] = ["transport.minRto"];
 
-const VALUES: [(&str, &[&str]); 4] = [
+const VALUES: [(&str, &[&str]); 3] = [
     ("protocol.name", &["hotstuff", "moonshot", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng"]),
     ("signatures.scheme", &["ecdsa", "schnorr-half", "bls-threshold", "ml-dsa"]),
     ("transport.name", &["udp", "rudp", "sctp", "quic"]),
-    ("network.emulator", &["chaos-mesh"]),
 ];
 
 pub(super) fn is_field(path: &str) -> bool {
@@ -17,7 +16,6 @@ pub(super) fn is_field(path: &str) -> bool {
 
 pub(super) fn is_value(path: &str, value: &Value) -> bool {
     match (path, value) {
-        ("faults", Value::Array(faults)) => !faults.is_empty(),
         ("transport.secure", Value::Bool(secure)) => *secure,
         (_, Value::String(name)) => {
             VALUES.iter().any(|(field, names)| *field == path && names.contains(&name.as_str()))

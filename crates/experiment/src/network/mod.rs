@@ -9,7 +9,7 @@ pub use uplink::{Priority, Shaping, Uplink};
 
 use crate::{
     quantity::{Bandwidth, Span},
-    spec::{Emulator, Network, Profile},
+    spec::{Network, Profile},
 };
 
 /// The testbed of Li, Sonnino and Jovanovic (ApPLIED 2023).
@@ -55,14 +55,17 @@ impl Network {
             .unwrap_or_default()
     }
 
-    /// Whether any link is to differ from what the machines give.
-    pub fn is_shaped(&self) -> bool {
-        self.rtt.is_some_and(|rtt| !rtt.0.is_zero()) || self.regions.is_some() || self.bandwidth.is_some()
+    pub fn is_delayed(&self) -> bool {
+        self.rtt.is_some_and(|rtt| !rtt.0.is_zero()) || self.regions.is_some()
     }
 
-    /// The emulator that a run uses: never `Auto`.
-    pub fn emulator_used(&self) -> Emulator {
-        if self.is_shaped() { Emulator::Builtin } else { Emulator::None }
+    pub fn is_lossy(&self) -> bool {
+        self.loss.is_some_and(|loss| loss.0 > 0)
+    }
+
+    /// Whether any link is to differ from what the machines give.
+    pub fn is_shaped(&self) -> bool {
+        self.is_delayed() || self.is_lossy() || self.bandwidth.is_some()
     }
 
     /// What the built-in emulator does to the messages that one validator sends.

@@ -1,11 +1,17 @@
 //! Numbers with units, as a manifest writes them.
 
 mod bandwidth;
+mod cores;
+mod count;
+mod percent;
 mod rate;
 mod size;
 mod span;
 
 pub use bandwidth::Bandwidth;
+pub use cores::Cores;
+pub use count::Count;
+pub use percent::Percent;
 pub use rate::Rate;
 pub use size::Size;
 pub use span::Span;
@@ -35,6 +41,9 @@ macro_rules! int_or_string {
     };
 }
 int_or_string!(Bandwidth);
+int_or_string!(Cores);
+int_or_string!(Count);
+int_or_string!(Percent);
 int_or_string!(Rate);
 int_or_string!(Size);
 int_or_string!(Span);

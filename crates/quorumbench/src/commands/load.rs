@@ -1,14 +1,18 @@
 use std::net::SocketAddr;
 
 use anyhow::Context;
+use quorumbench_runner::environment;
 
 use super::{part, runtime};
-use crate::exit::{Outcome, say};
+use crate::{
+    exit::{Outcome, say},
+    stop::until_signalled,
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Where the generator's API listens; printed once it does
-    #[arg(long, default_value = "127.0.0.1:7003")]
+    #[arg(long, env = "QUORUMBENCH_LOAD_ADDRESS", default_value = "127.0.0.1:7003")]
     control: SocketAddr,
     /// Exit when standard input closes
     #[arg(long, hide = true)]
@@ -20,10 +24,10 @@ pub fn main(Arguments { control, supervised }: Arguments) -> Outcome {
     if supervised {
         part::exit_with_parent(None);
     }
-    runtime(1)?.block_on(async {
+    runtime(1)?.block_on(until_signalled(async {
         let listener =
             tokio::net::TcpListener::bind(control).await.with_context(|| format!("listening on {control}"))?;
         say(&listener.local_addr()?.to_string());
-        Ok(quorumbench_load::serve(listener, token).await?)
-    })
+        Ok(quorumbench_load::serve(listener, token, environment::describe(None)).await?)
+    }))
 }

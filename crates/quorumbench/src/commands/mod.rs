@@ -1,9 +1,14 @@
+pub mod conform;
+pub mod controller;
+pub mod doctor;
 pub mod load;
 mod part;
 pub mod plan;
 pub mod report;
+pub mod results;
 pub mod run;
 pub mod schema;
+pub mod step;
 pub mod validate;
 pub mod validator;
 

@@ -1,6 +1,7 @@
 use quorumbench_experiment::plan::Plan;
 use serde_json::json;
 
+use super::run::BackendName;
 use crate::{
     exit::{Outcome, say},
     manifest::{self, ManifestArguments},
@@ -11,6 +12,9 @@ use crate::{
 pub struct Arguments {
     #[command(flatten)]
     manifest: ManifestArguments,
+    /// Also check that this backend can carry the runs out
+    #[arg(long, value_enum)]
+    backend: Option<BackendName>,
     /// Print JSON, with every run's full parameters
     #[arg(long)]
     json: bool,
@@ -18,6 +22,7 @@ pub struct Arguments {
 
 pub fn main(arguments: Arguments) -> Outcome {
     let plan = manifest::plan(&arguments.manifest.file, &arguments.manifest.set)?;
+    arguments.backend.map_or(Ok(()), |backend| backend.check(&plan, &arguments.manifest.file))?;
     if arguments.json {
         say(&serde_json::to_string_pretty(&as_json(&plan))?);
         return Ok(());

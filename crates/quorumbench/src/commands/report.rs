@@ -1,9 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use quorumbench_experiment::results::Results;
-use quorumbench_report::{Source, Study};
-use quorumbench_runner::archive;
+use quorumbench_report::Source;
+use quorumbench_runner::{archive, publish};
 
 use crate::exit::{Failure, Outcome, say};
 
@@ -30,7 +29,7 @@ pub fn main(Arguments { directories, out }: Arguments) -> Outcome {
         if sources.iter().any(|source| source.results.runs.iter().any(|run| results.runs.contains(run))) {
             return Err(refuse(&format!("{} repeats runs of an earlier folder; name it once", directory.display())));
         }
-        sources.push(source(directory, results));
+        sources.push(publish::source(directory, results));
     }
     let is_own = matches!(sources.as_slice(), [only] if archive::read(&out).is_ok_and(|stored| stored == only.results));
     if out.join(archive::RESULTS).exists() && !is_own {
@@ -42,21 +41,9 @@ pub fn main(Arguments { directories, out }: Arguments) -> Outcome {
     Ok(publish(&sources, &out)?)
 }
 
-pub fn source(directory: &Path, results: Results) -> Source {
-    let series = results.runs.iter().filter_map(|run| Some((run.id.clone(), archive::read_series(directory, run)?)));
-    Source { series: series.collect(), results }
-}
-
-pub fn write_csv<'a>(results: impl IntoIterator<Item = &'a Results>, out: &Path) -> anyhow::Result<()> {
-    archive::write(&out.join("runs.csv"), &quorumbench_report::runs_csv(results)?)
-}
-
 /// Writes the report, and prints the table, the verdict and where the report is.
 pub fn publish(sources: &[Source], out: &Path) -> anyhow::Result<()> {
-    let (study, report) = (Study::new(sources), out.join("report.html"));
-    write_csv(sources.iter().map(|source| &source.results), out)?;
-    archive::write(&report, quorumbench_report::html(&study).as_bytes())?;
-    say(&format!("{}\n\n{}\n", quorumbench_report::table(&study), quorumbench_report::headline(&study)));
-    say(&format!("Report: {}", std::path::absolute(report)?.display()));
+    say(&format!("{}\n", publish::report(sources, out)?));
+    say(&format!("Report: {}", std::path::absolute(out.join(publish::REPORT))?.display()));
     Ok(())
 }

@@ -4,7 +4,10 @@ use quorumbench_node::{Node, Options};
 use quorumbench_runner::environment;
 
 use super::{part, runtime};
-use crate::exit::{Outcome, say};
+use crate::{
+    exit::{Outcome, say},
+    stop::until_signalled,
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,12 +34,12 @@ pub struct Arguments {
 pub fn main(Arguments { control, peer, client, data, threads, supervised }: Arguments) -> Outcome {
     let threads = threads.map_or_else(environment::cores, |threads| threads.get().into());
     let options = Options { control, peer, client, data: data.clone(), token: part::token()?, threads };
-    runtime(threads)?.block_on(async {
+    runtime(threads)?.block_on(until_signalled(async {
         let node = Node::start(options).await?;
         if supervised {
             part::exit_with_parent(Some(data));
         }
         say(&node.control_address()?.to_string());
         Ok(node.serve().await?)
-    })
+    }))
 }

@@ -28,6 +28,12 @@ fn the_manual_lists_the_fields_as_they_are() {
 }
 
 #[test]
+fn the_chart_has_the_crd_as_it_is() {
+    let (crd, _) = Workspace::new("{}").run("schema --crd", 0);
+    assert!(fs::read_to_string(checkout().join("charts/quorumbench/crd.json")).unwrap() == crd, "run `make generate`");
+}
+
+#[test]
 fn plan_lists_runs_as_text_and_as_json() {
     let workspace = Workspace::new("{}");
     let (text, _) = workspace.run("plan m.yaml --set matrix.validators=[4,7]", 0);
@@ -49,6 +55,13 @@ fn a_bad_call_exits_with_2_names_the_cause_and_creates_nothing() {
         ("validate binary.yaml", "UTF-8"),
         ("run m.yaml --set validtors=4", "did you mean `validators`"),
         ("run m.yaml --set validators=500", "spec.validators: the local backend"),
+        ("run m.yaml --set resources.cpu=2", "spec.resources: the local backend"),
+        ("run m.yaml --set network.loss=1%", "spec.network.loss: the local backend"),
+        ("run m.yaml --namespace bench", "--namespace applies only with --backend kubernetes"),
+        (
+            "plan m.yaml --backend kubernetes --set network.emulator=chaos-mesh --set network.rtt=1s --set load.transactionSize=1MB",
+            "netem's queue",
+        ),
         ("run m.yaml --backend cloud", "--backend"),
         ("run m.yaml --scratch nowhere", "--scratch"),
         ("run m.yaml --out .", "is not empty"),

@@ -4,6 +4,7 @@
 mod browser;
 mod commands;
 mod committee;
+mod conformance;
 mod contract;
 mod interruption;
 mod runs;

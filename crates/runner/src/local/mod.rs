@@ -3,84 +3,160 @@
 mod process;
 
 use std::{
+    cell::RefCell,
+    ffi::OsString,
     fs,
+    net::{Ipv4Addr, SocketAddr, TcpListener},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, ensure};
+use futures::future::{join_all, try_join_all};
 use process::Process;
-use quorumbench_experiment::spec::{Emulator, Spec};
-use tokio::process::Command;
+use quorumbench_experiment::{
+    contract::{ADDRESS_VARIABLES, DATA_VARIABLE, Info, TOKEN_VARIABLE},
+    spec::{Emulator, FaultKind, Placement, Resources, Spec},
+};
 
-use crate::{Backend, Deployment, Generator, Host, RunRecord, Validator, environment};
+use crate::{Backend, Deployment, Emulation, Generator, Host, Refusal, RunRecord, Validator, api::Api, environment};
 
 /// Every pair of validators has four connections.
 const MAX_VALIDATORS: usize = 200;
 const MIN_FREE_BYTES: u64 = 256 << 20;
+const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 pub struct Local {
     program: PathBuf,
+    foreign: Option<Vec<OsString>>,
     scratch: PathBuf,
-    processes: Vec<Process>,
-    stores: Vec<PathBuf>,
+    /// The validators, and then the load generator.
+    processes: RefCell<Vec<Process>>,
 }
 
-/// The field that this backend cannot honour, and what to do about it.
-pub fn refusal(spec: &Spec) -> Option<(&'static str, String)> {
-    (spec.validators > MAX_VALIDATORS)
-        .then(|| ("validators", format!("the local backend runs at most {MAX_VALIDATORS} validators")))
+pub fn refusal(spec: &Spec) -> Option<Refusal> {
+    if spec.validators > MAX_VALIDATORS {
+        return Some(("validators", format!("the local backend runs at most {MAX_VALIDATORS} validators")));
+    }
+    let needs_cluster = [
+        ("resources", spec.resources != Resources::default()),
+        ("placement", spec.placement != Placement::default()),
+        ("image", spec.image.is_some()),
+        ("network.loss", spec.network.is_lossy()),
+        ("network.emulator", spec.network.emulator == Emulator::ChaosMesh),
+        ("faults", spec.faults.iter().any(|fault| fault.kind == FaultKind::Partition)),
+    ];
+    let (field, _) = needs_cluster.into_iter().find(|(_, set)| *set)?;
+    Some((field, format!("the local backend cannot do this; use `--backend kubernetes`, or `--set {field}=null`")))
 }
 
 impl Local {
     /// `program` is the `quorumbench` binary. The validators' stores go into `scratch`.
     pub fn new(program: PathBuf, scratch: PathBuf) -> Self {
-        Self { program, scratch, processes: Vec::new(), stores: Vec::new() }
+        Self { program, foreign: None, scratch, processes: RefCell::default() }
     }
 
-    async fn stop(&mut self) -> anyhow::Result<()> {
-        self.processes.iter_mut().for_each(Process::kill);
-        for process in self.processes.drain(..) {
-            process.wait().await;
+    /// Runs `command`, which keeps the validator contract, in place of our validator.
+    pub fn with_validator(self, command: Vec<OsString>) -> Self {
+        Self { foreign: Some(command), ..self }
+    }
+
+    fn own(&self, arguments: &[&str]) -> Vec<OsString> {
+        let arguments = arguments.iter().chain(&["--supervised"]).map(OsString::from);
+        std::iter::once(self.program.clone().into()).chain(arguments).collect()
+    }
+
+    fn store(&self, record: &RunRecord, index: usize) -> PathBuf {
+        self.scratch.join(format!(".store-{}-{index}", record.name()))
+    }
+
+    fn launch_validator(
+        &self,
+        record: &RunRecord,
+        index: usize,
+        logs: &Path,
+        addresses: &[SocketAddr],
+    ) -> anyhow::Result<Process> {
+        let threads = (environment::cores() / record.run.parameters.validators).clamp(1, 64).to_string();
+        let command = self.foreign.clone().unwrap_or_else(|| self.own(&["validator", "--threads", &threads]));
+        let (mut process, store) =
+            (Process::new(format!("validator {index}"), command, logs), self.store(record, index));
+        if self.foreign.is_some() {
+            fs::create_dir_all(&store)?;
         }
-        for store in self.stores.drain(..).filter(|store| store.exists()) {
-            fs::remove_dir_all(&store).with_context(|| format!("removing {}", store.display()))?;
-        }
-        Ok(())
+        process.environment = vec![(TOKEN_VARIABLE, record.token().into()), (DATA_VARIABLE, store.into())];
+        set_addresses(&mut process, addresses);
+        process.start(self.foreign.is_none())?;
+        Ok(process)
     }
 }
 
+/// Later entries of an environment replace earlier ones.
+fn set_addresses(process: &mut Process, addresses: &[SocketAddr]) {
+    process.environment.extend(ADDRESS_VARIABLES.into_iter().zip(addresses.iter().map(|it| it.to_string().into())));
+}
+
+/// Another program may take one before it is used, so our own validator picks its ports itself.
+fn free_addresses(count: usize) -> std::io::Result<Vec<SocketAddr>> {
+    let listeners = (0..count).map(|_| TcpListener::bind(ANY_PORT)).collect::<Result<Vec<_>, _>>()?;
+    listeners.iter().map(TcpListener::local_addr).collect()
+}
+
 impl Backend for Local {
-    async fn deploy(&mut self, record: &RunRecord, directory: &Path) -> anyhow::Result<Deployment> {
-        self.stop().await?;
-        let (size, cores) = (record.run.parameters.validators, environment::cores());
-        let (token, logs) = (record.token(), directory.join("logs"));
+    const NOTICE_TIME: Duration = Duration::from_millis(400);
+
+    async fn deploy(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<Deployment> {
+        self.tear_down(record, directory).await?;
+        let (size, logs) = (record.run.parameters.validators, directory.join("logs"));
         fs::create_dir_all(&logs)?;
-        for index in 0..size {
-            let store = self.scratch.join(format!(".store-{}-{index}", record.name()));
-            let mut command = Command::new(&self.program);
-            command.args(["validator", "--peer", "127.0.0.1:0", "--client", "127.0.0.1:0", "--threads"]);
-            command.arg((cores / size).clamp(1, 64).to_string()).arg("--data").arg(&store);
-            self.stores.push(store);
-            self.processes.push(Process::spawn(format!("validator {index}"), &mut command, &token, &logs)?);
+        let addresses = if self.foreign.is_some() { free_addresses(3 * size)? } else { vec![ANY_PORT; 3 * size] };
+        let mut controls = Vec::new();
+        for (index, addresses) in addresses.chunks(3).enumerate() {
+            let mut process = self.launch_validator(record, index, &logs, addresses)?;
+            let announced = process.control_address();
+            self.processes.borrow_mut().push(process);
+            controls.push(async move { if addresses[0] == ANY_PORT { announced.await } else { Ok(addresses[0]) } });
         }
-        let mut validators = Vec::new();
-        for process in &mut self.processes {
-            validators.push(Validator { control: process.control_address().await?, host: 0 });
-        }
-        let mut command = Command::new(&self.program);
-        let mut generator = Process::spawn("load generator".into(), command.arg("load"), &token, &logs)?;
-        let control = generator.control_address().await;
-        self.processes.push(generator);
-        let generators = vec![Generator { control: control?, validators: (0..size).collect() }];
-        Ok(Deployment { validators, generators, hosts: vec![Host { cores: cores as f64 }] })
+        let mut generator = Process::new("load generator".into(), self.own(&["load", "--control=127.0.0.1:0"]), &logs);
+        generator.environment.push((TOKEN_VARIABLE, record.token().into()));
+        generator.start(true)?;
+        let announced = generator.control_address();
+        self.processes.borrow_mut().push(generator);
+        let validator = |control| Validator { control, host: 0, image_digest: None };
+        Ok(Deployment {
+            validators: try_join_all(controls).await?.into_iter().map(validator).collect(),
+            generators: vec![Generator { control: announced.await?, validators: (0..size).collect() }],
+            hosts: vec![Host { node: None, machine: environment::describe(None) }],
+        })
     }
 
-    async fn impair(&mut self, record: &RunRecord) -> anyhow::Result<Emulator> {
-        Ok(record.run.parameters.network.emulator_used())
+    async fn impair(&self, record: &RunRecord, _: &Path) -> anyhow::Result<Emulation> {
+        Ok(if record.run.parameters.network.is_shaped() { Emulator::Builtin } else { Emulator::None }.into())
     }
 
-    async fn check(&mut self, _: &RunRecord) -> anyhow::Result<()> {
-        self.processes.iter_mut().try_for_each(Process::check)?;
+    async fn begin_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()> {
+        let (spec, apis) = (&record.run.parameters, Api::validators(record)?);
+        let crashes = spec.faults[fault].victims(&spec.stakes()).into_iter().map(async |victim| {
+            let (control, info) =
+                (record.deployed()?.validators[victim].control, apis[victim].get::<Info>("/v1/info").await?);
+            let addresses =
+                [control.port(), info.peer_port, info.client_port].map(|port| SocketAddr::new(control.ip(), port));
+            set_addresses(&mut self.processes.borrow_mut()[victim], &addresses);
+            let gone = self.processes.borrow_mut()[victim].kill();
+            gone.await;
+            anyhow::Ok(())
+        });
+        try_join_all(crashes).await.map(drop)
+    }
+
+    async fn end_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()> {
+        let spec = &record.run.parameters;
+        let victims = spec.faults[fault].victims(&spec.stakes());
+        victims.into_iter().try_for_each(|victim| self.processes.borrow_mut()[victim].start(false))
+    }
+
+    async fn check(&self, _: &RunRecord) -> anyhow::Result<()> {
+        self.processes.borrow_mut().iter_mut().try_for_each(Process::check)?;
         let disk = nix::sys::statvfs::statvfs(&self.scratch)?;
         let free = disk.blocks_available() as u128 * disk.fragment_size() as u128;
         ensure!(
@@ -95,7 +171,12 @@ impl Backend for Local {
         environment::machine_time()
     }
 
-    async fn tear_down(&mut self, _: &RunRecord, _: &Path) -> anyhow::Result<()> {
-        self.stop().await
+    async fn tear_down(&self, record: &RunRecord, _: &Path) -> anyhow::Result<()> {
+        join_all(self.processes.take().iter_mut().map(Process::kill)).await;
+        let stores = (0..record.run.parameters.validators).map(|index| self.store(record, index));
+        for store in stores.filter(|store| store.exists()) {
+            fs::remove_dir_all(&store).with_context(|| format!("removing {}", store.display()))?;
+        }
+        Ok(())
     }
 }

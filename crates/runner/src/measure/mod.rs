@@ -1,19 +1,25 @@
 //! Loads a committee, and watches it until the window's transactions have resolved.
 
+mod drops;
+mod faults;
 mod order;
 mod usage;
+mod watch;
 
-use std::{net::SocketAddr, time::Duration};
+use std::{cell::Cell, net::SocketAddr, time::Duration};
 
-use futures::future::try_join_all;
-use order::OrderAudit;
+use drops::Drops;
+use futures::future::{try_join, try_join_all};
+pub(crate) use order::OrderAudit;
 use quorumbench_experiment::{
-    contract::{Info, OrderCheckpoint},
+    contract::Info,
     results::{Measurement, Series},
+    spec::Emulator,
 };
 use quorumbench_load::{Job, Progress, Tally, Target, Timing};
 use tokio::time::{Instant, sleep_until};
 use usage::Snapshot;
+use watch::Watch;
 
 use crate::{
     Backend, RunRecord,
@@ -24,8 +30,6 @@ use crate::{
 /// How a trial is going.
 #[derive(Clone, Copy, Debug)]
 pub struct Live {
-    /// Since the start of load.
-    pub elapsed: Duration,
     pub committed_tps: f64,
 }
 
@@ -36,46 +40,32 @@ pub(crate) struct Outcome {
 }
 
 pub(crate) async fn measure(
-    backend: &mut impl Backend,
+    backend: &impl Backend,
     record: &RunRecord,
     live: &dyn Fn(Live),
 ) -> anyhow::Result<Outcome> {
     let (spec, generators) = (record.spec(), Api::generators(record)?);
-    let timing = Timing::of(&spec);
-    let mut watch = Watch { validators: Api::validators(record)?, audit: OrderAudit::new(spec.validators) };
-    prepare_load(record, &watch.validators, &generators).await?;
+    let mut watch = Watch::new(record)?;
+    prepare_load(record, &generators).await?;
     try_join_all(generators.iter().map(|generator| generator.post::<()>("/v1/start", &()))).await?;
 
-    let (start, mut series) = (Instant::now(), Series::default());
-    let period = sampling_period(spec.validators, timing.window.end);
-    let (mut before, mut after, mut recent) = (None, None, Vec::new());
-    let mut due = Duration::ZERO;
-    loop {
-        sleep_until(start + due).await;
-        backend.check(record).await?;
-        let snapshot = watch.look(backend).await?;
-        series.validators.push(snapshot.largest(start));
-        for (end, time) in [(&mut before, timing.window.start), (&mut after, timing.window.end)] {
-            if due >= time {
-                end.get_or_insert_with(|| snapshot.clone());
-            }
-        }
-        let progress: Vec<Progress> = get_all(&generators, "/v1/progress").await?;
-        recent.push((start.elapsed(), progress.iter().map(|progress| progress.committed).sum()));
-        live(Live { elapsed: start.elapsed(), committed_tps: recent_rate(&recent) });
-        if after.is_some() && (due >= timing.end || progress.iter().all(|progress| progress.resolved)) {
-            break;
-        }
-        let boundaries = [timing.window.start, timing.window.end, timing.end].into_iter().filter(|time| *time > due);
-        let wait = if after.is_some() { period / 2 } else { period };
-        due = boundaries.fold(start.elapsed() + wait, Duration::min);
-    }
-
+    let sampler = Sampler { record, generators: &generators, start: Instant::now(), faults_over: Cell::new(false) };
+    let injected = async {
+        let reports = faults::inject(backend, record, sampler.start).await;
+        sampler.faults_over.set(true);
+        reports
+    };
+    let (faults, mut samples) = try_join(injected, sampler.run(backend, &mut watch, live)).await?;
     let tallies = try_join_all(generators.iter().map(|generator| generator.post("/v1/stop", &()))).await?;
     let tally = tallies.into_iter().fold(Tally::default(), Tally::merge);
-    series.load = tally.series(start.elapsed().min(timing.end));
-    let last = watch.look(backend).await?;
+    samples.series.load = tally.series(sampler.start.elapsed().min(Timing::of(&spec).end));
+    let last = watch.look(backend, sampler.start).await?;
     backend.check(record).await?;
+    if let Some(validator) = watch.missing() {
+        anyhow::bail!("validator {validator} was not back from its crash by the end of the drain");
+    }
+
+    let [before, after] = samples.window.each_ref().map(|end| end.as_ref().unwrap_or(&last));
     let mut measurement = Measurement {
         offered_tps: record.rate,
         throughput_tps: Some(tally.committed_in_window as f64 / spec.duration.0.as_secs_f64()),
@@ -83,21 +73,26 @@ pub(crate) async fn measure(
         transactions: Some(tally.transactions),
         peak_rss_bytes: last.statuses.iter().map(|status| status.peak_rss_bytes).max().filter(|bytes| *bytes > 0),
         network: record.network.clone(),
-        ..usage::between(before.as_ref().unwrap_or(&last), after.as_ref().unwrap_or(&last), record.deployed()?)
+        faults,
+        ..usage::between(before, after, record.deployed()?)
     };
+    if let Some(network) = &mut measurement.network {
+        network.measured_loss_percent = samples.drops.percent();
+    }
+    let drop_fault = || samples.drops.fault(spec.network.loss.unwrap_or_default().value());
     (measurement.status, measurement.reason) = judge(&Evidence {
         spec: &spec,
         tally: &tally,
-        series: &series,
+        series: &samples.series,
         measurement: &measurement,
         divergence: watch.audit.divergence,
-        network_fault: record.network_fault.clone(),
+        network_fault: record.network_fault.clone().or_else(drop_fault),
     });
-    Ok(Outcome { measurement, tally, series })
+    Ok(Outcome { measurement, tally, series: samples.series })
 }
 
-async fn prepare_load(record: &RunRecord, validators: &[Api], generators: &[Api]) -> anyhow::Result<()> {
-    let (deployment, infos) = (record.deployed()?, get_all::<Info>(validators, "/v1/info").await?);
+async fn prepare_load(record: &RunRecord, generators: &[Api]) -> anyhow::Result<()> {
+    let (deployment, infos) = (record.deployed()?, get_all::<Info>(&Api::validators(record)?, "/v1/info").await?);
     let target = |validator: &usize| Target {
         validator: *validator,
         address: SocketAddr::new(deployment.validators[*validator].control.ip(), infos[*validator].client_port),
@@ -109,33 +104,71 @@ async fn prepare_load(record: &RunRecord, validators: &[Api], generators: &[Api]
     try_join_all(jobs).await.map(drop)
 }
 
-/// Keeps the harness's own load and the stored series small.
-fn sampling_period(validators: usize, length: Duration) -> Duration {
-    Duration::from_millis(500).max(Duration::from_millis(10) * validators as u32).max(length / 2_000)
+struct Sampler<'a> {
+    record: &'a RunRecord,
+    generators: &'a [Api],
+    start: Instant,
+    faults_over: Cell<bool>,
+}
+
+#[derive(Default)]
+struct Samples {
+    series: Series,
+    /// At the start and at the end of the window.
+    window: [Option<Snapshot>; 2],
+    drops: Drops,
+}
+
+impl Sampler<'_> {
+    async fn run<B: Backend>(&self, backend: &B, watch: &mut Watch, live: &dyn Fn(Live)) -> anyhow::Result<Samples> {
+        let Self { record, generators, start, .. } = *self;
+        let (spec, timing) = (&record.run.parameters, Timing::of(&record.run.parameters));
+        // Keeps the harness's own load and the stored series small.
+        let period = Duration::from_millis(500.max(10 * spec.validators as u64)).max(timing.window.end / 2_000);
+        let has_queues = record.network.as_ref().is_some_and(|network| network.emulator == Emulator::ChaosMesh);
+        let (mut samples, mut counts) = (Samples::default(), Vec::new());
+        let (mut due, mut check_due) = (Duration::ZERO, Duration::ZERO);
+        let mut committed_at_recovery = spec.faults.is_empty().then_some(None);
+        loop {
+            sleep_until(start + due).await;
+            let snapshot = watch.look(backend, start).await?;
+            samples.series.validators.push(snapshot.largest(start));
+            if has_queues && due >= timing.window.start && samples.window[1].is_none() {
+                samples.drops.sample(get_all(generators, "/v1/egress").await?);
+            }
+            for (end, time) in samples.window.iter_mut().zip([timing.window.start, timing.window.end]) {
+                if due >= time {
+                    end.get_or_insert_with(|| snapshot.clone());
+                }
+            }
+            if due >= check_due {
+                backend.check(record).await?;
+                check_due = due + B::NOTICE_TIME;
+            }
+            let progress: Vec<Progress> = get_all(generators, "/v1/progress").await?;
+            let committed = progress.iter().map(|progress| progress.committed).sum();
+            counts.push((start.elapsed(), committed));
+            live(Live { committed_tps: recent_rate(&counts) });
+
+            // After faults, the committee has to show that it commits again.
+            if self.faults_over.get() && watch.missing().is_none() {
+                committed_at_recovery.get_or_insert(Some(committed));
+            }
+            let recovered = committed_at_recovery.is_some_and(|then| then < Some(committed));
+            let draining = samples.window[1].is_some();
+            if draining && (due >= timing.end || (recovered && progress.iter().all(|progress| progress.resolved))) {
+                return Ok(samples);
+            }
+            let boundaries =
+                [timing.window.start, timing.window.end, timing.end].into_iter().filter(|time| *time > due);
+            due = boundaries.fold(start.elapsed() + if draining { period / 2 } else { period }, Duration::min);
+        }
+    }
 }
 
 fn recent_rate(counts: &[(Duration, u64)]) -> f64 {
     match &counts[counts.len().saturating_sub(4)..] {
         [(then, before), .., (now, after)] => after.saturating_sub(*before) as f64 / (*now - *then).as_secs_f64(),
         _ => 0.0,
-    }
-}
-
-struct Watch {
-    validators: Vec<Api>,
-    audit: OrderAudit,
-}
-
-impl Watch {
-    async fn look(&mut self, backend: &impl Backend) -> anyhow::Result<Snapshot> {
-        let (taken, machine_time) = (Instant::now(), backend.machine_time());
-        let statuses = get_all(&self.validators, "/v1/status").await?;
-        let orders = try_join_all(self.validators.iter().enumerate().map(async |(index, api)| {
-            api.get::<Vec<OrderCheckpoint>>(&format!("/v1/commits?after={}", self.audit.height(index))).await
-        }));
-        for (index, order) in orders.await?.into_iter().enumerate() {
-            self.audit.record(index, order);
-        }
-        Ok(Snapshot { taken, statuses, machine_time })
     }
 }

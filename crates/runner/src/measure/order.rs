@@ -7,7 +7,7 @@ use quorumbench_experiment::contract::{Hex, OrderCheckpoint};
 /// A validator that is further behind than this is not compared until it has caught up.
 const KEPT_HEIGHTS: usize = 1 << 18;
 
-pub(super) struct OrderAudit {
+pub(crate) struct OrderAudit {
     /// The first validator to report each height, and its hash.
     first: BTreeMap<u64, (usize, Hex)>,
     heights: Vec<u64>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use quorumbench_experiment::{
     contract::Status,
-    results::{Measurement, ValidatorSample},
+    results::{Measurement, ValidatorReport, ValidatorSample},
     stats::median,
 };
 use tokio::time::Instant;
@@ -43,7 +43,8 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot, deployment: &Deployme
     let growth = |of: fn(&Status) -> f64| pairs().map(move |(before, after)| (of(after) - of(before)).max(0.0));
     let certificates: f64 = growth(|status| status.certificates as f64).sum();
     let per_certificate = |total: f64| (certificates > 0.0).then(|| total / certificates);
-    let rounds = median(growth(|status| status.round as f64)).filter(|rounds| *rounds > 0.0);
+    let round = |snapshot: &Snapshot| snapshot.statuses.iter().map(|status| status.round).max().unwrap_or(0);
+    let rounds = Some(round(after).saturating_sub(round(before)) as f64).filter(|rounds| *rounds > 0.0);
 
     let (mut cpu, mut sent) = (BTreeMap::new(), BTreeMap::new());
     for (before, after) in pairs() {
@@ -62,19 +63,40 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot, deployment: &Deployme
         hosts[validator.host] = (hosts[validator.host].0 + 1, hosts[validator.host].1 + seconds);
     }
     let waiting = median(growth(|status| status.core_wait_seconds.unwrap_or(0.0))) > Some(WAITING_SHARE * seconds);
-    let crowded = std::iter::zip(hosts, &deployment.hosts)
-        .any(|((validators, used), host)| validators > 1 && (waiting || used > SATURATED_SHARE * host.cores * seconds));
+    let crowded = std::iter::zip(hosts, &deployment.hosts).any(|((validators, used), host)| {
+        validators > 1 && (waiting || used > SATURATED_SHARE * host.machine.cores as f64 * seconds)
+    });
     let machine_busy = before.machine_time.zip(after.machine_time).is_some_and(|((busy, total), (busier, later))| {
         busier.saturating_sub(busy) as f64 > SATURATED_SHARE * later.saturating_sub(total) as f64
     });
 
+    let placed = std::iter::zip(&deployment.validators, pairs()).map(|(validator, (before, after))| {
+        let host = &deployment.hosts[validator.host];
+        Some(ValidatorReport {
+            node: host.node.clone()?,
+            cpu: host.machine.cpu.clone(),
+            image_digest: validator.image_digest.clone(),
+            throttled_seconds: after
+                .throttled_seconds
+                .zip(before.throttled_seconds)
+                .map(|(after, before)| after - before),
+        })
+    });
+    // Another image may leave any counter out, which must not read as zero.
+    let reported = |of: fn(&Status) -> bool| after.statuses.iter().any(of);
+
     Measurement {
-        certificate_bytes: per_certificate(growth(|status| status.certificate_bytes as f64).sum()),
-        certify_ms: per_certificate(1e3 * growth(|status| status.certify_seconds).sum::<f64>()),
+        validators: placed.collect(),
+        certificate_bytes: per_certificate(growth(|status| status.certificate_bytes as f64).sum())
+            .filter(|bytes| *bytes > 0.0),
+        certify_ms: per_certificate(1e3 * growth(|status| status.certify_seconds).sum::<f64>()).filter(|ms| *ms > 0.0),
         round_ms: rounds.map(|rounds| 1e3 * seconds / rounds),
-        timeouts: growth(|status| status.timeouts as f64).map(|count| count as u64).max(),
-        cpu_seconds: Some(growth(|status| status.cpu_seconds).sum()),
-        host_saturated: Some(crowded || machine_busy),
+        timeouts: growth(|status| status.timeouts as f64)
+            .map(|count| count as u64)
+            .max()
+            .filter(|_| reported(|status| status.round > 0)),
+        cpu_seconds: reported(|status| status.cpu_seconds > 0.0).then(|| growth(|status| status.cpu_seconds).sum()),
+        host_saturated: reported(|status| status.cpu_seconds > 0.0).then_some(crowded || machine_busy),
         cpu_seconds_by_activity: Some(cpu).filter(|cpu| !cpu.is_empty()),
         sent_bytes_by_kind: Some(sent).filter(|sent| !sent.is_empty()),
         ..Measurement::default()

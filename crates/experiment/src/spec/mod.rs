@@ -1,12 +1,17 @@
 //! The settings of one run. These types yield the parser, the JSON Schema and the reference page,
 //! so a field's doc comment is what users read.
 
+mod fault;
+mod pod;
+
 use std::time::Duration;
 
+pub use fault::{Fault, FaultKind};
+pub use pod::{Effect, Operator, Placement, Resources, Toleration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::quantity::{Bandwidth, Rate, Size, Span};
+use crate::quantity::{Bandwidth, Percent, Rate, Size, Span};
 
 /// Every setting of one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,6 +22,18 @@ pub struct Spec {
     /// One weight for each validator, from 1 to 1,000,000,000. Quorums count weight. Equal when left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stake: Option<Vec<u64>>,
+    /// What each validator gets of its node.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resources: Resources,
+    /// Which nodes the validators run on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub placement: Placement,
+    /// Kubernetes only: an image that keeps the validator contract, in place of ours.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// With `image`: up to 16 KiB of anything, passed to the validators as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<serde_json::Map<String, serde_json::Value>>,
     /// The consensus protocol and its mempool.
     pub protocol: Protocol,
     /// How votes are signed and certificates formed.
@@ -29,8 +46,7 @@ pub struct Spec {
     pub storage: Storage,
     /// The transactions offered to the committee.
     pub load: Load,
-    /// Faults to inject. Only the empty list is accepted so far.
-    #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
+    /// Up to 32 faults to inject, as in `{kind: crash, validators: 1, at: 10s, for: 5s}`.
     pub faults: Vec<Fault>,
     /// Load before the measured window, up to 1h.
     pub warmup: Span,
@@ -47,6 +63,10 @@ impl Default for Spec {
         Self {
             validators: 4,
             stake: None,
+            resources: Resources::default(),
+            placement: Placement::default(),
+            image: None,
+            settings: None,
             protocol: Protocol::default(),
             signatures: Signatures::default(),
             transport: Transport::default(),
@@ -183,15 +203,18 @@ pub struct Network {
     /// The round trip between any two validators, up to 10s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rtt: Option<Span>,
-    /// Each one-way delay varies evenly by up to this much either way. Messages keep their order.
+    /// Each one-way delay varies evenly by up to this much either way. Chaos Mesh then reorders packets.
     pub jitter: Span,
+    /// The share of packets that each link drops, up to 50%. Needs Chaos Mesh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Percent>,
     /// Each validator's upload, from 100Kbit to 1000Gbit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bandwidth: Option<Bandwidth>,
     /// AWS regions that take the validators in turn and give their round trips. Repeat a name to weight it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub regions: Option<Vec<String>>,
-    /// What shapes the links. `auto` is `builtin` whenever there is something to shape.
+    /// What shapes the links. `auto` is `chaos-mesh` on Kubernetes wherever that can do it, and otherwise `builtin`.
     pub emulator: Emulator,
 }
 
@@ -212,6 +235,7 @@ pub enum Profile {
 pub enum Emulator {
     #[default]
     Auto,
+    ChaosMesh,
     Builtin,
     None,
 }
@@ -257,8 +281,9 @@ impl Default for Load {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Fault {}
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// A setting's value as a manifest spells it.
 pub fn spelling(value: &impl Serialize) -> String {

@@ -1,0 +1,32 @@
+# One entry for each validator. `region` is empty where the network has none.
+validators: [{region: ""}, {region: ""}, {region: ""}, {region: ""}]
+# The run's token, of 16 characters or more.
+token: ""
+# An image that keeps the validator contract.
+image: localhost/quorumbench-validator:0.1.0
+# An image with the quorumbench binary, for the load generator.
+loadImage: localhost/quorumbench-validator:0.1.0
+# For both images.
+imagePullPolicy: IfNotPresent
+# Names of Secrets that hold registry credentials.
+imagePullSecrets: []
+# The validator's resources.
+resources:
+  requests: {cpu: 10m, memory: 64Mi}
+# The load generator's resources. A CPU limit would make it late.
+loadResources:
+  requests: {cpu: 10m, memory: 16Mi}
+# Tolerations of every run; those in `placement` are added.
+tolerations: []
+# Node labels of every run; those in `placement` are added.
+nodeSelector: {}
+# The manifest's `placement`.
+placement: {onePerNode: false, nodeSelector: {}, tolerations: []}
+# NetworkPolicy peers that may read /metrics.
+scrapers: []
+# Labels for every object.
+labels: {}
+# The names of the PodChaos objects that will crash validators.
+crashes: []
+# The pods end by themselves after this long.
+deadlineSeconds: 7200

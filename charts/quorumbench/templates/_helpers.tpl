@@ -1,0 +1,53 @@
+{{- define "quorumbench.image" -}}
+{{- $images := .root.Values.images -}}
+{{ printf "%s/quorumbench-%s:%s" $images.registry .name ($images.tag | default .root.Chart.AppVersion) }}
+{{- end }}
+
+{{- define "quorumbench.claim" -}}
+{{ .Values.results.existingClaim | default "quorumbench-results" }}
+{{- end }}
+
+{{- define "quorumbench.labels" -}}
+app.kubernetes.io/name: quorumbench
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "quorumbench.controller" -}}
+app.kubernetes.io/name: quorumbench
+app.kubernetes.io/component: controller
+{{- end }}
+
+{{- /* What it takes to remove a committee, stuck chaos included. */}}
+{{- define "quorumbench.sweepRules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, deletecollection]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list, deletecollection]
+# Chaos Mesh's webhook lets only those patch an object who may create it (2.8) or update it (later).
+- apiGroups: [chaos-mesh.org]
+  resources: [networkchaos, podchaos]
+  verbs: [create, list, patch, update, deletecollection]
+{{- end }}
+
+{{- define "quorumbench.account" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .name }}
+  labels: {{- include "quorumbench.labels" .root | nindent 4 }}
+imagePullSecrets:
+  {{- range .root.Values.images.pullSecrets }}
+  - name: {{ quote . }}
+  {{- else }} []
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ .name }}
+  labels: {{- include "quorumbench.labels" .root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .name }}}
+subjects: [{kind: ServiceAccount, name: {{ .name }}, namespace: {{ .root.Release.Namespace | quote }}}]
+{{- end }}

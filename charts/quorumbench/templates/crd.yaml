@@ -1,0 +1,3 @@
+{{- if .Values.crd.install }}
+{{ .Files.Get "crd.json" | fromJson | toYaml }}
+{{- end }}

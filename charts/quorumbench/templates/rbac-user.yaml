@@ -1,0 +1,23 @@
+# Bound to nobody: bind it to the people who run experiments.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: quorumbench-user
+  labels: {{- include "quorumbench.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [quorumbench.io]
+    resources: [experiments]
+    verbs: [create, get, list, watch, patch, delete]
+  - apiGroups: [argoproj.io]
+    resources: [workflows]
+    verbs: [create, get, list, watch, patch, delete]
+  - apiGroups: [argoproj.io]
+    resources: [workflowtemplates]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: [quorumbench, "quorumbench:http"]
+    verbs: [get]
+  - apiGroups: ["", apps, chaos-mesh.org]
+    resources: [pods, pods/log, events, persistentvolumeclaims, deployments, networkchaos, podchaos]
+    verbs: [get, list, watch]

@@ -1,0 +1,141 @@
+//! The Chaos Mesh objects of one trial.
+
+use std::collections::BTreeMap;
+
+use quorumbench_experiment::spec::{FaultKind, Spec};
+use serde_json::{Value, json};
+
+use crate::{
+    client::{REGION_LABEL, TRIAL_LABEL, VALIDATOR_LABEL},
+    committee::Identity,
+};
+
+/// Large enough that TCP's own limit on queued bytes acts first, so the cap drops nothing.
+const BUCKET_QUEUE_BYTES: u64 = 256 << 20;
+const MIN_BURST_BYTES: u64 = 16 << 10;
+
+pub(crate) struct Objects<'a> {
+    pub identity: &'a Identity,
+    pub spec: &'a Spec,
+}
+
+impl Objects<'_> {
+    fn object(&self, kind: &str, suffix: &str, spec: Value) -> Value {
+        let metadata = self.identity.metadata(&format!("{}-{suffix}", self.identity.name));
+        json!({"apiVersion": "chaos-mesh.org/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
+    }
+
+    /// Never reaches beyond this committee's pods.
+    fn select(&self, region: Option<&str>) -> Value {
+        let mut labels = json!({TRIAL_LABEL: self.identity.name});
+        if let Some(region) = region {
+            labels[REGION_LABEL] = region.into();
+        }
+        json!({"namespaces": [self.identity.namespace], "labelSelectors": labels})
+    }
+
+    fn select_ids(&self, operator: &str, ids: &[usize]) -> Value {
+        let mut selector = self.select(None);
+        let values: Vec<_> = ids.iter().map(usize::to_string).collect();
+        selector["expressionSelectors"] = json!([{"key": VALIDATOR_LABEL, "operator": operator, "values": values}]);
+        selector
+    }
+
+    /// One object for each ordered pair of regions. Each acts on what its sources send, so it takes
+    /// half the round trip; its target keeps it off the control traffic.
+    pub fn links(&self) -> Vec<Value> {
+        let network = &self.spec.network;
+        let mut regions: BTreeMap<Option<&str>, Vec<usize>> = BTreeMap::new();
+        (0..self.spec.validators).for_each(|index| regions.entry(network.region_of(index)).or_default().push(index));
+        let mut objects = Vec::new();
+        for (from, sources) in regions.iter().filter(|_| network.is_delayed() || network.is_lossy()) {
+            for (to, targets) in regions.iter().filter(|(to, targets)| *to != from || targets.len() > 1) {
+                let target = json!({"mode": "all", "selector": self.select(*to)});
+                let mut spec = json!({"action": "netem", "mode": "all", "selector": self.select(*from), "direction": "to", "target": target});
+                // Whole microseconds, since Chaos Mesh ignores a time that starts with `0.`.
+                let delay = network.round_trip(sources[0], targets[0]).as_micros() / 2;
+                if delay > 0 {
+                    spec["delay"] = json!({"latency": format!("{delay}us"), "jitter": format!("{}us", network.jitter.0.as_micros())});
+                }
+                if let Some(loss) = network.loss.filter(|_| network.is_lossy()) {
+                    spec["loss"] = json!({"loss": loss.value().to_string()});
+                }
+                objects.push(self.object("NetworkChaos", &format!("link-{}-{}", sources[0], targets[0]), spec));
+            }
+        }
+        objects
+    }
+
+    /// Without a target, so that all of a validator's links share it.
+    pub fn upload(&self) -> Option<Value> {
+        let bits = self.spec.network.bandwidth?.0;
+        // `bit`, since Chaos Mesh's `bps` is bytes. The burst is five milliseconds' worth.
+        let burst = (bits / 8 / 200).max(MIN_BURST_BYTES);
+        let bandwidth = json!({"rate": format!("{bits}bit"), "limit": BUCKET_QUEUE_BYTES, "buffer": burst});
+        let spec = json!({"action": "bandwidth", "mode": "all", "selector": self.select(None), "bandwidth": bandwidth});
+        Some(self.object("NetworkChaos", "upload", spec))
+    }
+
+    pub fn fault(&self, index: usize) -> Value {
+        let (fault, suffix) = (&self.spec.faults[index], format!("f{index}"));
+        let victims = fault.victims(&self.spec.stakes());
+        let selector = self.select_ids("In", &victims);
+        match fault.kind {
+            // Unlike killing the pod, this keeps its address, its store and its network chaos.
+            FaultKind::Crash => {
+                self.object("PodChaos", &suffix, json!({"action": "pod-failure", "mode": "all", "selector": selector}))
+            }
+            FaultKind::Partition => {
+                let rest = json!({"mode": "all", "selector": self.select_ids("NotIn", &victims)});
+                let spec = json!({"action": "partition", "mode": "all", "selector": selector, "direction": "both", "target": rest});
+                self.object("NetworkChaos", &suffix, spec)
+            }
+        }
+    }
+
+    /// The names of the objects that will crash validators.
+    pub fn crashes(&self) -> Vec<Value> {
+        let faults = (0..self.spec.faults.len()).map(|index| self.fault(index));
+        faults.filter(|object| object["kind"] == "PodChaos").map(|object| object["metadata"]["name"].clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn objects(spec: Value) -> (Vec<Value>, Option<Value>) {
+        let spec = serde_json::from_value::<Spec>(spec).unwrap().resolved().unwrap();
+        let identity = Identity { name: "t".into(), namespace: "bench".into(), workflow: Default::default() };
+        let objects = Objects { identity: &identity, spec: &spec };
+        (objects.links(), objects.upload())
+    }
+
+    #[test]
+    fn each_direction_between_regions_gets_half_the_round_trip_in_microseconds() {
+        let (links, upload) =
+            objects(json!({"validators": 5, "network": {"profile": "aws-4-regions", "loss": "0.25%"}}));
+        assert_eq!((links.len(), upload), (4 * 3 + 1, None), "only us-east-1 has a link within itself");
+        let region = |selector: &Value| selector["labelSelectors"][REGION_LABEL].as_str().unwrap().to_owned();
+        for pair in [["eu-central-1", "ap-southeast-2"], ["ap-southeast-2", "eu-central-1"]] {
+            let mut specs = links.iter().map(|link| &link["spec"]);
+            let spec = specs.find(|it| [region(&it["selector"]), region(&it["target"]["selector"])] == pair).unwrap();
+            let micros: f64 = spec["delay"]["latency"].as_str().unwrap().strip_suffix("us").unwrap().parse().unwrap();
+            assert!((micros - 251_450.0 / 2.0).abs() < 100.0, "{micros}");
+            assert_eq!([&spec["direction"], &spec["loss"]["loss"]], ["to", "0.25"]);
+            assert_eq!(spec["target"]["selector"]["namespaces"], json!(["bench"]));
+        }
+    }
+
+    #[test]
+    fn a_uniform_network_is_one_object_and_the_upload_is_in_bits() {
+        let (links, upload) = objects(json!({"network": {"rtt": "1ms", "jitter": "200us", "bandwidth": "1.5Gbit"}}));
+        assert_eq!(
+            links.iter().map(|it| &it["spec"]["delay"]).collect::<Vec<_>>(),
+            [&json!({"latency": "500us", "jitter": "200us"})]
+        );
+        let upload = &upload.unwrap()["spec"];
+        assert!(upload["bandwidth"]["rate"] == "1500000000bit" && upload["target"].is_null());
+        assert!(objects(json!({"network": {"bandwidth": "1Mbit"}})).0.is_empty());
+    }
+}

@@ -1,0 +1,172 @@
+//! Checks a cluster for everything that a run needs, and says how to mend what is missing.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use kube::{Api, api::PostParams};
+use quorumbench_experiment::{results::Status, spec::Emulator};
+use quorumbench_runner::archive;
+use serde_json::{Value, json};
+
+use crate::{
+    Cluster,
+    client::{
+        CLAIM, DEPLOYMENT, EXPERIMENT, Kind, NETWORK_CHAOS, PLATFORM, WORKFLOW, WORKFLOW_TEMPLATE, if_found, tidy, wait,
+    },
+    volume,
+    workflow::{self, Phase, Request},
+};
+
+const INSTALL: &str = "run `make install`, or name the namespace that has it with --namespace";
+const ARGO_PATIENCE: Duration = Duration::from_secs(60);
+const CANARY_PATIENCE: Duration = Duration::from_secs(900);
+
+const CANARY: &str = "
+apiVersion: quorumbench.io/v1alpha1
+kind: Experiment
+metadata: {name: doctor}
+spec:
+  network: {rtt: 20ms, bandwidth: 50Mbit}
+  protocol: {timeout: 1s}
+  load: {rate: 100}
+  faults: [{kind: partition, validators: 1, at: 1s, for: 1s}, {kind: crash, validators: 1, at: 3s, for: 1s}]
+  warmup: 1s
+  duration: 8s
+  repeats: 1
+";
+
+pub struct Finding {
+    pub subject: &'static str,
+    /// Whether no experiment can run without it.
+    pub is_vital: bool,
+    /// What is wrong, and how to mend it.
+    pub trouble: Option<String>,
+}
+
+/// With `canary`, also runs a short experiment, since Chaos Mesh shows what it cannot do only when asked to.
+pub async fn examine(cluster: &Cluster, canary: bool, tell: &mut impl FnMut(Finding)) {
+    let mut note = |subject, is_vital, outcome: anyhow::Result<()>| {
+        let trouble = outcome.err().map(|error| format!("{:#}", tidy(error)));
+        let is_fine = trouble.is_none();
+        tell(Finding { subject, is_vital, trouble });
+        is_fine
+    };
+    let reached = cluster.client.apiserver_version().await.map(drop);
+    if !note("the API server answers", true, reached.context("check `kubectl cluster-info`")) {
+        return;
+    }
+    let mut ready = note("you may submit workflows and read results", true, permissions(cluster).await);
+    ready &= note("Argo Workflows is installed", true, served(cluster, WORKFLOW, "run `make install ARGO=on`").await);
+    ready &=
+        note("the workflow template is installed", true, object(cluster, WORKFLOW_TEMPLATE, PLATFORM).await.map(drop));
+    ready &= note("the results volume is bound", true, volume_is_bound(cluster).await);
+    ready &= note("the controller runs", true, controller_runs(cluster).await);
+    let listed =
+        volume::list(cluster).await.map(drop).context("let the API server reach the controller's pod on port 8080");
+    ready &= note("results can be fetched", true, listed);
+    let without_crd = "`kubectl apply` of a manifest needs it; set the chart's crd.install";
+    note("the Experiment CRD is installed", false, served(cluster, EXPERIMENT, without_crd).await);
+    let without_chaos = "faults and loss need it; run `make install CHAOS_MESH=on`";
+    let has_chaos = note("Chaos Mesh is installed", false, served(cluster, NETWORK_CHAOS, without_chaos).await);
+    if ready && canary {
+        let shaping = run_canary(cluster, has_chaos).await;
+        let subject =
+            if has_chaos { "a committee commits through a partition and a crash" } else { "a committee commits" };
+        let (ran, obstacle) = shaping.map_or_else(|error| (Err(error), None), |obstacle| (Ok(()), obstacle));
+        if note(subject, true, ran) && has_chaos {
+            let advice = |reason| {
+                bail!(
+                    "{reason}. Load the modules on the nodes; until then `auto` uses the built-in emulator, without loss"
+                )
+            };
+            note("Chaos Mesh can delay packets", false, obstacle.map_or(Ok(()), advice));
+        }
+    }
+}
+
+async fn served(cluster: &Cluster, kind: Kind, advice: &str) -> anyhow::Result<()> {
+    ensure!(cluster.serves(kind).await?, "the cluster does not know {}.{}; {advice}", kind.plural, kind.group);
+    Ok(())
+}
+
+async fn object(cluster: &Cluster, kind: Kind, name: &str) -> anyhow::Result<Value> {
+    let found = if_found(cluster.api(kind).get(name).await)?;
+    Ok(found.with_context(|| format!("namespace {} has no {} {name}; {INSTALL}", cluster.namespace, kind.name))?.data)
+}
+
+async fn permissions(cluster: &Cluster) -> anyhow::Result<()> {
+    let workflows = ["create", "get", "patch"].map(|verb| (verb, WORKFLOW.group, WORKFLOW.plural, ""));
+    for (verb, group, resource, subresource) in workflows.into_iter().chain([("get", "", "services", "proxy")]) {
+        let wanted = json!({"namespace": cluster.namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource});
+        let review: SelfSubjectAccessReview = serde_json::from_value(json!({"spec": {"resourceAttributes": wanted}}))?;
+        let review = Api::all(cluster.client.clone()).create(&PostParams::default(), &review).await?;
+        ensure!(
+            review.status.is_some_and(|status| status.allowed),
+            "you may not {verb} {resource} {subresource}; have the Role quorumbench-user bound to you"
+        );
+    }
+    Ok(())
+}
+
+async fn volume_is_bound(cluster: &Cluster) -> anyhow::Result<()> {
+    let volumes = object(cluster, DEPLOYMENT, PLATFORM).await?["spec"]["template"]["spec"]["volumes"].take();
+    let claim = volumes[0]["persistentVolumeClaim"]["claimName"].as_str().unwrap_or_default();
+    let is_bound = object(cluster, CLAIM, claim).await?["status"]["phase"] == "Bound";
+    ensure!(
+        is_bound,
+        "claim {claim} is not bound; give the cluster a default StorageClass, or set the chart's results.storageClass"
+    );
+    Ok(())
+}
+
+async fn controller_runs(cluster: &Cluster) -> anyhow::Result<()> {
+    let is_ready = object(cluster, DEPLOYMENT, PLATFORM).await?["status"]["availableReplicas"] == 1;
+    let namespace = &cluster.namespace;
+    ensure!(
+        is_ready,
+        "see `kubectl -n {namespace} describe pods`; the nodes must be able to pull the images from `make push`"
+    );
+    Ok(())
+}
+
+/// Gives the reason that Chaos Mesh did not shape its network, if it did not.
+async fn run_canary(cluster: &Cluster, has_chaos: bool) -> anyhow::Result<Option<String>> {
+    let sets = if has_chaos { Vec::new() } else { vec!["faults=null".into()] };
+    let name = Request { manifest: CANARY.into(), sets, ..Request::default() }.submit(cluster, "doctor").await?;
+    let ended = async {
+        let reaches = async |patience, wanted: fn(Phase) -> bool| {
+            wait(patience, async || Ok(wanted(workflow::phase(cluster, &name).await?))).await
+        };
+        let taken = reaches(ARGO_PATIENCE, |phase| phase != Phase::New).await?;
+        ensure!(
+            taken,
+            "Argo did not take the workflow; its controller must run, and watch namespace {}",
+            cluster.namespace
+        );
+        let started = reaches(ARGO_PATIENCE, |phase| phase != Phase::Queued).await?;
+        ensure!(started, "another experiment has the cluster; try again later, or use --quick");
+        ensure!(
+            reaches(CANARY_PATIENCE, Phase::is_final).await?,
+            "workflow {name} did not end; see `kubectl -n {} get events`",
+            cluster.namespace
+        );
+        ensure!(
+            workflow::phase(cluster, &name).await? == Phase::Succeeded,
+            "{}",
+            workflow::failure(cluster, &name).await?
+        );
+        Ok(())
+    };
+    let ended = ended.await;
+    workflow::delete(cluster, &name).await?;
+    ended?;
+    let folder = tempfile::tempdir()?;
+    volume::download(cluster, &name, folder.path()).await?;
+    let run = archive::read(folder.path())?.runs.pop().context("the run left no result")?.measurement;
+    ensure!(run.status >= Status::Saturated, "{}", run.reason.unwrap_or_default());
+    Ok(run
+        .network
+        .filter(|network| network.emulator != Emulator::ChaosMesh)
+        .and_then(|network| network.emulator_reason))
+}

@@ -1,0 +1,35 @@
+//! What a cluster cannot do, found from the plan alone.
+
+use quorumbench_experiment::{plan::Plan, quantity::Rate, spec::Emulator};
+use quorumbench_runner::Refusal;
+
+use crate::chaos;
+
+/// Argo keeps every step's status in one object of at most 1 MiB.
+pub const MAX_TRIALS: usize = 1_000;
+/// Few searches take more.
+const TRIALS_OF_A_SEARCH: usize = 12;
+/// The manifest travels in an environment variable, in base64.
+pub const MAX_MANIFEST_BYTES: usize = 32 << 10;
+
+pub fn refusal(plan: &Plan) -> Option<Refusal> {
+    let trials =
+        plan.runs.iter().map(|run| if run.parameters.load.rate == Rate::Search { TRIALS_OF_A_SEARCH } else { 1 });
+    let trials: usize = trials.sum();
+    if trials > MAX_TRIALS {
+        let message = format!(
+            "this makes {trials} runs, counting a search as {TRIALS_OF_A_SEARCH}, and a workflow holds {MAX_TRIALS}; split the experiment"
+        );
+        return Some(("matrix", message));
+    }
+    plan.cells.iter().find_map(|spec| {
+        let obstacle = chaos::obstacle(spec)?;
+        match spec.network.emulator {
+            _ if spec.network.is_lossy() => {
+                Some(("network.loss", format!("only Chaos Mesh drops packets, and {obstacle}")))
+            }
+            Emulator::ChaosMesh => Some(("network.emulator", format!("{obstacle}; use `auto` or `builtin`"))),
+            _ => None,
+        }
+    })
+}

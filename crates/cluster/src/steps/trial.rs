@@ -1,0 +1,123 @@
+//! The four steps of a trial. The last one runs whatever became of the others, and records the result.
+
+use anyhow::{Context, bail};
+use quorumbench_experiment::{
+    plan::PlannedRun,
+    results::{Environment, Measurement, Status},
+};
+use quorumbench_runner::{Backend, Live, RunRecord, archive::Archive, phases, publish, trials};
+
+use super::{
+    Steps,
+    state::{Current, State},
+};
+use crate::volume::Progress;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TrialPhase {
+    Deploy,
+    Impair,
+    Measure,
+}
+
+impl Steps {
+    fn planned(&self, state: &State, run: usize) -> anyhow::Result<(PlannedRun, String)> {
+        let plan = state.plan()?;
+        let planned = plan.runs.get(run).with_context(|| format!("there is no run {run}"))?.clone();
+        Ok((planned, format!("[{}/{}] {}", run + 1, plan.runs.len(), plan.labels()[run])))
+    }
+
+    /// Fails when this phase fails the trial, so that Argo shows which one did.
+    pub async fn advance(&self, phase: TrialPhase, run: usize) -> anyhow::Result<()> {
+        let (mut state, archive) = (self.state()?, Archive::reopen(&self.folder)?);
+        let (planned, label) = self.planned(&state, run)?;
+        let mut current = match state.current.take().filter(|current| current.run == run) {
+            Some(current) => current,
+            None if phase == TrialPhase::Deploy => {
+                archive.begin(&planned)?;
+                Current { run, started_at: publish::now(), trials: Vec::new(), record: None }
+            }
+            None => bail!("run {run} was not deployed"),
+        };
+        let mut record = match (current.record.take(), trials::next_rate(&planned.parameters, &current.trials)) {
+            (Some(record), _) => record,
+            (None, Some(rate)) if phase == TrialPhase::Deploy => RunRecord::new(planned.clone(), rate)?,
+            _ => bail!("run {run} was not deployed"),
+        };
+        let (directory, had_ended) =
+            (archive.trial_directory(&planned, current.trials.len()), record.measurement.is_some());
+        state.current = Some(current);
+        // Before any pod exists, so that the last step can find them all.
+        keep(&mut state, &record)?;
+        let progress = Progress { current: Some(label), ..Progress::read(&self.folder).unwrap_or_default() };
+        progress.save(&self.folder)?;
+        let live = |live: Live| {
+            _ = Progress { committed_tps: Some(live.committed_tps), ..progress.clone() }.save(&self.folder)
+        };
+        match phase {
+            TrialPhase::Deploy => phases::deploy(&self.backend, &mut record, &directory).await,
+            TrialPhase::Impair => phases::impair(&self.backend, &mut record, &directory).await,
+            TrialPhase::Measure => phases::measure(&self.backend, &mut record, &directory, &live).await,
+        }
+        keep(&mut state, &record)?;
+        match record.measurement.filter(|ended| ended.status == Status::Failed && !had_ended) {
+            Some(failed) => bail!(failed.reason.unwrap_or_default()),
+            None => Ok(()),
+        }
+    }
+
+    /// Says whether the run needs another trial.
+    pub async fn tear_down(&self, run: usize) -> anyhow::Result<bool> {
+        let (mut state, mut archive) = (self.state()?, Archive::reopen(&self.folder)?);
+        let (planned, label) = self.planned(&state, run)?;
+        let Some(Current { started_at, trials: done, record, .. }) = state.current.as_mut().filter(|it| it.run == run)
+        else {
+            return self.clean_up().await.map(|()| false);
+        };
+        let Some(record) = record.take() else {
+            // An earlier attempt of this step recorded the trial.
+            return self.clean_up().await.map(|()| trials::next_rate(&planned.parameters, done).is_some());
+        };
+        let removed = self.backend.tear_down(&record, &archive.trial_directory(&planned, done.len())).await;
+        let lost =
+            || Measurement::failed(record.rate, "a step's pod ended before it had a result; see the workflow".into());
+        let measurement = record.measurement.clone().unwrap_or_else(lost);
+        let line = format!("{label}: {}", trials::describe(&measurement));
+        eprintln!("{line}");
+        done.push(measurement);
+        let again = trials::next_rate(&planned.parameters, done).is_some();
+        if !again {
+            note_machine(&mut archive.results.environment, &record);
+            let (result, best) = trials::conclude(&planned, started_at.clone(), done.clone());
+            archive.add(&planned, result, best)?;
+        }
+        state.save()?;
+        self.publish(&archive, |progress| {
+            progress.trials.push(line);
+            progress.done += usize::from(!again);
+        })?;
+        removed.map(|()| again)
+    }
+}
+
+fn keep(state: &mut State, record: &RunRecord) -> anyhow::Result<()> {
+    if let Some(current) = &mut state.current {
+        current.record = Some(record.clone());
+    }
+    state.save()
+}
+
+/// An experiment's machine is that of the first validator that ran.
+fn note_machine(environment: &mut Environment, record: &RunRecord) {
+    let first = record.deployment.as_ref().and_then(|it| it.hosts.first().zip(it.validators.first()));
+    if let Some((host, validator)) = first.filter(|_| environment.cores == 0) {
+        let Environment { version, commit, stored_as, .. } = std::mem::take(environment);
+        *environment = Environment {
+            version,
+            commit,
+            stored_as,
+            image_digest: validator.image_digest.clone(),
+            ..host.machine.clone()
+        };
+    }
+}

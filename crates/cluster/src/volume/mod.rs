@@ -1,0 +1,60 @@
+//! The results volume: a folder in the local format for each workflow, with its progress beside the results.
+
+mod remote;
+mod server;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use quorumbench_runner::{archive, conform::Check};
+pub use remote::{download, list, progress};
+use serde::{Deserialize, Serialize};
+pub use server::serve;
+
+const PROGRESS: &str = "progress.json";
+
+/// How far an experiment is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    pub name: String,
+    pub experiment: String,
+    /// The workflow that last wrote here, and when it began.
+    pub workflow: String,
+    pub started_at: String,
+    pub runs: usize,
+    pub done: usize,
+    /// The run in hand.
+    pub current: Option<String>,
+    pub committed_tps: Option<f64>,
+    /// A line for each trial that this workflow has finished.
+    pub trials: Vec<String>,
+    pub headline: Option<String>,
+    /// The reasons of the runs that failed or were unsafe.
+    pub failures: Vec<String>,
+    /// From a conformance workflow.
+    pub checks: Vec<Check>,
+}
+
+impl Progress {
+    pub(crate) fn read(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(folder.join(PROGRESS)).ok()?).ok()
+    }
+
+    pub(crate) fn save(&self, folder: &Path) -> anyhow::Result<()> {
+        archive::write(&folder.join(PROGRESS), &serde_json::to_vec(self)?)
+    }
+}
+
+pub(crate) fn check_name(name: &str) -> anyhow::Result<()> {
+    let plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c));
+    ensure!(
+        plain && (1..=253).contains(&name.len()) && !name.starts_with('.'),
+        "`{name:.80}` is not a name of results"
+    );
+    Ok(())
+}
+
+pub(crate) fn folder(root: &Path, name: &str) -> anyhow::Result<PathBuf> {
+    check_name(name).map(|()| root.join(name))
+}

@@ -1,0 +1,72 @@
+//! Serves the results volume, read-only.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use axum::{
+    Json, Router,
+    extract::{self, State},
+    http::StatusCode,
+    routing::get,
+};
+use tokio::net::TcpListener;
+
+use super::{Progress, folder};
+
+const MAX_ARCHIVE_BYTES: usize = 1 << 30;
+
+type Root = State<Arc<PathBuf>>;
+type Name = extract::Path<String>;
+
+pub async fn serve(listener: TcpListener, root: PathBuf) -> std::io::Result<()> {
+    let router = Router::new()
+        .route("/healthz", get(async || "ok"))
+        .route("/v1/results", get(list))
+        .route("/v1/results/{name}", get(progress))
+        .route("/v1/results/{name}/archive", get(archive));
+    axum::serve(listener, router.with_state(Arc::new(root))).await
+}
+
+async fn list(State(root): Root) -> Json<Vec<Progress>> {
+    let folders = fs::read_dir(&*root).into_iter().flatten().flatten();
+    let stored = folders.filter_map(|folder| Progress::read(&folder.path()));
+    let mut all: Vec<_> = stored.map(|progress| Progress { trials: Vec::new(), ..progress }).collect();
+    all.sort_by(|a, b| a.started_at.cmp(&b.started_at));
+    Json(all)
+}
+
+async fn progress(State(root): Root, extract::Path(name): Name) -> Result<Json<Progress>, StatusCode> {
+    folder(&root, &name).ok().and_then(|folder| Progress::read(&folder)).map(Json).ok_or(StatusCode::NOT_FOUND)
+}
+
+async fn archive(State(root): Root, extract::Path(name): Name) -> Result<Vec<u8>, (StatusCode, String)> {
+    let folder =
+        folder(&root, &name).ok().filter(|folder| folder.is_dir()).ok_or((StatusCode::NOT_FOUND, String::new()))?;
+    let packed = tokio::task::spawn_blocking(move || {
+        let mut tar = tar::Builder::new(Vec::new());
+        pack(&mut tar, &folder, Path::new(""))?;
+        anyhow::Ok(tar.into_inner()?)
+    });
+    packed
+        .await
+        .unwrap_or_else(|error| Err(error.into()))
+        .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")))
+}
+
+/// Leaves out the steps' hidden state, which has the keys of a running committee.
+fn pack(tar: &mut tar::Builder<Vec<u8>>, root: &Path, below: &Path) -> anyhow::Result<()> {
+    for entry in fs::read_dir(root.join(below))? {
+        let entry = entry?;
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), below.join(entry.file_name()));
+        if entry.file_type()?.is_dir() {
+            pack(tar, root, &path)?;
+        } else if !name.starts_with('.') && !name.ends_with(".tmp") && name != super::PROGRESS {
+            tar.append_file(&path, &mut fs::File::open(entry.path())?)?;
+            anyhow::ensure!(tar.get_ref().len() < MAX_ARCHIVE_BYTES, "these results are over 1 GiB");
+        }
+    }
+    Ok(())
+}

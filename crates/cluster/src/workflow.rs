@@ -1,0 +1,150 @@
+//! Argo Workflows made from the platform's template.
+
+use anyhow::{Context, ensure};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, ListParams, Patch, PatchParams},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Cluster,
+    client::{PLATFORM, WORKFLOW, WORKFLOW_TEMPLATE, if_found},
+    limits::MAX_MANIFEST_BYTES,
+};
+
+/// The workflow that a step belongs to.
+#[derive(Clone, Default)]
+pub struct Owner {
+    pub name: String,
+    pub uid: String,
+}
+
+/// What a workflow is to do.
+#[derive(Default)]
+pub struct Request {
+    pub manifest: String,
+    pub sets: Vec<String>,
+    /// The name of stored results to add to.
+    pub resume: Option<String>,
+    /// Try the manifest's image against the contract, and run nothing else.
+    pub conform: bool,
+}
+
+impl Request {
+    pub fn check_size(&self) -> anyhow::Result<()> {
+        let bytes = self.manifest.len() + self.sets.concat().len();
+        ensure!(bytes <= MAX_MANIFEST_BYTES, "a manifest for a cluster may have 32 KiB; split the experiment");
+        Ok(())
+    }
+
+    /// Users' text goes in base64, in which Argo and Kubernetes find nothing to expand.
+    pub(crate) fn object(&self, metadata: Value) -> Value {
+        let parameters = [
+            ("manifest", BASE64_STANDARD.encode(&self.manifest)),
+            ("sets", BASE64_STANDARD.encode(json!(self.sets).to_string())),
+            ("resume", self.resume.clone().unwrap_or_default()),
+        ];
+        let spec = json!({
+            "workflowTemplateRef": {"name": PLATFORM},
+            "entrypoint": if self.conform { "conform" } else { "experiment" },
+            "arguments": {"parameters": parameters.map(|(name, value)| json!({"name": name, "value": value}))},
+        });
+        json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": metadata, "spec": spec})
+    }
+
+    /// Gives the workflow's name, which starts with `stem`.
+    pub async fn submit(&self, cluster: &Cluster, stem: &str) -> anyhow::Result<String> {
+        self.check_size()?;
+        let installed =
+            if_found(cluster.api(WORKFLOW_TEMPLATE).get_metadata(PLATFORM).await).context("reaching the cluster")?;
+        ensure!(
+            installed.is_some(),
+            "quorumbench is not installed in namespace {}; run `make install`",
+            cluster.namespace
+        );
+        Ok(cluster.create(&self.object(json!({"generateName": name_stem(stem)}))).await?.name_any())
+    }
+}
+
+/// Leaves room for a suffix in the 63 characters of a label.
+pub(crate) fn name_stem(experiment: &str) -> String {
+    format!("{}-", format!("{experiment:.40}").trim_end_matches('-'))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    /// Argo has not looked at it.
+    New,
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+}
+
+impl Phase {
+    fn of(argo: Option<&str>) -> Self {
+        match argo {
+            None | Some("") => Self::New,
+            Some("Pending") => Self::Queued,
+            Some("Running") => Self::Running,
+            Some("Succeeded") => Self::Succeeded,
+            Some(_) => Self::Failed,
+        }
+    }
+
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+pub(crate) struct Listed {
+    pub name: String,
+    pub uid: String,
+    pub phase: Phase,
+}
+
+/// Reads metadata alone, since a workflow's status can have a megabyte.
+pub(crate) async fn list(cluster: &Cluster, labels: &str) -> anyhow::Result<Vec<Listed>> {
+    let workflows = cluster.api(WORKFLOW).list_metadata(&ListParams::default().labels(labels)).await?;
+    let listed = workflows.into_iter().map(|workflow| Listed {
+        name: workflow.name_any(),
+        uid: workflow.uid().unwrap_or_default(),
+        phase: Phase::of(workflow.labels().get(PHASE_LABEL).map(String::as_str)),
+    });
+    Ok(listed.collect())
+}
+
+const PHASE_LABEL: &str = "workflows.argoproj.io/phase";
+
+/// A workflow that was deleted has failed.
+pub async fn phase(cluster: &Cluster, name: &str) -> anyhow::Result<Phase> {
+    let workflow = cluster.api(WORKFLOW).get_metadata_opt(name).await?;
+    Ok(workflow.map_or(Phase::Failed, |it| Phase::of(it.labels().get(PHASE_LABEL).map(String::as_str))))
+}
+
+/// Argo's word on why a workflow failed.
+pub async fn failure(cluster: &Cluster, name: &str) -> anyhow::Result<String> {
+    let Some(workflow) = cluster.api(WORKFLOW).get_opt(name).await? else {
+        return Ok(format!("workflow {name} was deleted"));
+    };
+    let status = &workflow.data["status"];
+    let nodes = status["nodes"].as_object().into_iter().flat_map(|nodes| nodes.values());
+    let failed = nodes.filter(|node| node["type"] == "Pod" && Phase::of(node["phase"].as_str()) == Phase::Failed);
+    let last =
+        failed.max_by_key(|node| node["startedAt"].as_str()).filter(|_| workflow.data["spec"]["shutdown"].is_null());
+    Ok(last.unwrap_or(status)["message"].as_str().unwrap_or("the workflow failed").trim().into())
+}
+
+/// Ends a workflow through its exit handler.
+pub async fn stop(cluster: &Cluster, name: &str) -> anyhow::Result<()> {
+    let stop = Patch::Merge(json!({"spec": {"shutdown": "Stop"}}));
+    if_found(cluster.api(WORKFLOW).patch(name, &PatchParams::default(), &stop).await)?;
+    Ok(())
+}
+
+pub(crate) async fn delete(cluster: &Cluster, name: &str) -> anyhow::Result<()> {
+    if_found(cluster.api(WORKFLOW).delete(name, &DeleteParams::background()).await)?;
+    Ok(())
+}

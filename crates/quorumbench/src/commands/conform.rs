@@ -1,0 +1,91 @@
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use anyhow::anyhow;
+use quorumbench_cluster::{
+    volume,
+    workflow::{self, Request},
+};
+use quorumbench_experiment::manifest::{API_VERSION, KIND};
+use quorumbench_runner::{
+    Backend,
+    conform::{self, Check},
+    local::Local,
+};
+use serde_json::json;
+
+use super::runtime;
+use crate::{
+    exit::{FAILED, Failure, Outcome, note, say},
+    manifest,
+    stop::Stop,
+    target::Target,
+};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("subject").required(true))]
+pub struct Arguments {
+    /// An image, which is tried on the cluster
+    #[arg(long, group = "subject")]
+    image: Option<String>,
+    /// A program with its arguments, which is tried on this machine
+    #[arg(last = true, group = "subject")]
+    command: Vec<OsString>,
+    /// A setting for the validators, as in `signatures.scheme=bls-multi` or `settings={mode: fast}`
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn main(Arguments { image, command, set, target }: Arguments) -> Outcome {
+    // A program stands in for an image, so that it can be given `settings`.
+    let spec = json!({"image": image.as_deref().unwrap_or("program"), "repeats": 1});
+    let text =
+        json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": "conform"}, "spec": spec}).to_string();
+    let plan = manifest::plan_text(&PathBuf::from("--image"), &text, &set)?;
+    let checks = runtime(1)?.block_on(async {
+        let mut stop = Stop::listen()?;
+        if image.is_some() {
+            return on_cluster(target, Request { manifest: text, sets: set, conform: true, resume: None }, &mut stop)
+                .await;
+        }
+        target.refuse("--image")?;
+        let (folder, mut record) = (tempfile::tempdir()?, conform::record(&plan.cells[0])?);
+        let backend = Local::new(std::env::current_exe()?, folder.path().into()).with_validator(command);
+        let checks = stop.unless_signalled(conform::run(&backend, &mut record, folder.path())).await;
+        backend.tear_down(&record, folder.path()).await?;
+        let checks = checks.map_err(Failure::Explained)?;
+        if checks.iter().any(|check| check.breach.is_some()) {
+            note(&format!("The validators' logs are in {}", folder.keep().join("logs").display()));
+        }
+        Ok(checks)
+    })?;
+    for Check { part, breach } in &checks {
+        say(&breach
+            .as_ref()
+            .map_or(format!("ok      {part}"), |breach| format!("BROKEN  {part}\n        {}", breach.escape_debug())));
+    }
+    if checks.iter().any(|check| check.breach.is_some()) { Err(Failure::Explained(FAILED)) } else { Ok(()) }
+}
+
+async fn on_cluster(target: Target, request: Request, stop: &mut Stop) -> Outcome<Vec<Check>> {
+    let cluster = target.connect().await?;
+    let name = request.submit(&cluster, "conform").await?;
+    note(&format!("Submitted workflow {name}."));
+    let ended = stop.unless_signalled(async {
+        while !workflow::phase(&cluster, &name).await?.is_final() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        anyhow::Ok(())
+    });
+    match ended.await {
+        Ok(ended) => ended?,
+        Err(status) => {
+            return workflow::stop(&cluster, &name).await.map_err(Failure::Failed).and(Err(Failure::Explained(status)));
+        }
+    }
+    match volume::progress(&cluster, &name).await? {
+        Some(progress) => Ok(progress.checks),
+        None => Err(anyhow!(workflow::failure(&cluster, &name).await?).into()),
+    }
+}

@@ -1,0 +1,33 @@
+use std::{net::SocketAddr, path::PathBuf};
+
+use quorumbench_cluster::{Cluster, controller::Controller, volume};
+
+use super::runtime;
+use crate::{exit::Outcome, stop::until_signalled};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where workflows run
+    #[arg(long)]
+    namespace: String,
+    /// Take Experiments from every namespace
+    #[arg(long)]
+    all_namespaces: bool,
+    /// The results volume
+    #[arg(long)]
+    volume: PathBuf,
+    /// Where the results are served
+    #[arg(long, default_value = "127.0.0.1:8080")]
+    listen: SocketAddr,
+}
+
+pub fn main(Arguments { namespace, all_namespaces, volume, listen }: Arguments) -> Outcome {
+    runtime(1)?.block_on(until_signalled(async {
+        let controller =
+            Controller { cluster: Cluster::connect(None, namespace).await?, volume: volume.clone(), all_namespaces };
+        tokio::select! {
+            () = controller.run() => Ok(()),
+            served = volume::serve(tokio::net::TcpListener::bind(listen).await?, volume) => Ok(served?),
+        }
+    }))
+}

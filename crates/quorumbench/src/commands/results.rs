@@ -1,0 +1,70 @@
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use quorumbench_cluster::volume;
+use quorumbench_runner::{archive, publish};
+
+use super::{report, runtime};
+use crate::{
+    exit::{Failure, Outcome, say},
+    target::Target,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the results on the cluster's volume, oldest first
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Download results, also those of an experiment that is still running
+    Fetch {
+        name: String,
+        /// A new folder for them [default: results/NAME]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+}
+
+pub fn main(Arguments { action, target }: Arguments) -> Outcome {
+    runtime(1)?.block_on(async {
+        let cluster = target.connect().await?;
+        let mut stored = volume::list(&cluster).await?;
+        stored.retain(|stored| stored.runs > 0);
+        match action {
+            Action::List { json: true } => say(&serde_json::to_string_pretty(&stored)?),
+            Action::List { json: false } => {
+                let width = stored.iter().map(|stored| stored.name.len()).fold(4, usize::max);
+                say(&format!("{:width$}  {:20}  {:9}  RESULT", "NAME", "STARTED", "RUNS"));
+                for volume::Progress { name, started_at, done, runs, headline, .. } in stored {
+                    say(&format!(
+                        "{name:width$}  {started_at:20}  {:9}  {}",
+                        format!("{done}/{runs}"),
+                        headline.unwrap_or_default()
+                    ));
+                }
+            }
+            Action::Fetch { name, out } => {
+                if !stored.iter().any(|stored| stored.name == name) {
+                    return Err(Failure::BadCall(anyhow!(
+                        "there are no results named {name}; see `quorumbench results list`"
+                    )));
+                }
+                let out = out.unwrap_or(PathBuf::from("results").join(&name));
+                archive::claim_empty(&out).map_err(Failure::BadCall)?;
+                volume::download(&cluster, &name, &out).await?;
+                report::publish(&[publish::source(&out, archive::read(&out)?)], &out)?;
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,107 @@
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, anyhow};
+use quorumbench_cluster::{
+    Cluster, volume,
+    workflow::{self, Phase, Request},
+};
+use quorumbench_experiment::plan::Plan;
+use quorumbench_runner::archive;
+
+use super::Ending;
+use crate::{
+    exit::{FAILED, Failure, Outcome, note},
+    progress::Progress,
+    stop::Stop,
+};
+
+/// Four pods start one after another, and a committee comes and goes.
+const STEP_OVERHEAD: Duration = Duration::from_secs(25);
+const POLL: Duration = Duration::from_secs(1);
+/// A laptop's connection may drop for a while during an hour's experiment.
+const TOLERATED_ERRORS: usize = 60;
+
+pub(super) async fn run(
+    cluster: &Cluster,
+    plan: &Plan,
+    manifest: String,
+    sets: Vec<String>,
+    choose_out: impl FnOnce() -> Outcome<PathBuf>,
+    resume: bool,
+) -> Outcome<Ending> {
+    let mut request = Request { manifest, sets, ..Request::default() };
+    request.check_size().map_err(Failure::BadCall)?;
+    // Without this service the results could not be fetched afterwards.
+    volume::list(cluster).await?;
+    let out = choose_out()?;
+    if resume && out.join(archive::RESULTS).exists() {
+        let stored_as = archive::read(&out).map_err(Failure::BadCall)?.environment.stored_as;
+        request.resume =
+            Some(stored_as.ok_or_else(|| Failure::BadCall(anyhow!("--resume: those results are not from a cluster")))?);
+    } else {
+        archive::claim_empty(&out).map_err(Failure::BadCall)?;
+    }
+
+    let mut stop = Stop::listen()?;
+    let name = request.submit(cluster, &plan.name).await?;
+    let stored_as = request.resume.unwrap_or(name.clone());
+    note(&format!("Submitted workflow {name}. Its results stay on the cluster as {stored_as}."));
+    let mut interrupted = None;
+    let phase = match stop.unless_signalled(follow(cluster, plan, &name, &stored_as)).await {
+        Ok(phase) => phase?,
+        Err(status) => {
+            note("Stopping the workflow; press Ctrl-C again to leave at once.");
+            workflow::stop(cluster, &name).await?;
+            interrupted = Some(status);
+            stop.unless_signalled(follow(cluster, plan, &name, &stored_as)).await.map_err(Failure::Explained)??
+        }
+    };
+    let has_planned = volume::progress(cluster, &stored_as).await?.is_some_and(|progress| progress.workflow == name);
+    let interrupted = match interrupted {
+        None if phase == Phase::Failed => Err(anyhow!(workflow::failure(cluster, &name).await?)),
+        interrupted => Ok(interrupted),
+    };
+    if !has_planned {
+        return Err(Failure::Explained(interrupted?.unwrap_or(FAILED)));
+    }
+    volume::download(cluster, &stored_as, &out).await?;
+    Ok(Ending { out, interrupted })
+}
+
+async fn follow(cluster: &Cluster, plan: &Plan, name: &str, stored_as: &str) -> anyhow::Result<Phase> {
+    let each_run = plan.expected_time() / plan.runs.len() as u32 + STEP_OVERHEAD;
+    let (mut bar, mut label, mut shown, mut errors, mut was_queued) = (None, None, 0, 0, false);
+    loop {
+        let looked =
+            async { anyhow::Ok((workflow::phase(cluster, name).await?, volume::progress(cluster, stored_as).await?)) };
+        match looked.await {
+            Err(error) if errors == TOLERATED_ERRORS => {
+                return Err(error).context(format!(
+                    "lost the cluster; the workflow goes on, so try `quorumbench results fetch {stored_as}` later"
+                ));
+            }
+            Err(_) => errors += 1,
+            Ok((phase, stored)) => {
+                errors = 0;
+                if phase == Phase::Queued && !std::mem::replace(&mut was_queued, true) {
+                    note("Waiting for an earlier experiment to end.");
+                }
+                if let Some(stored) = stored.filter(|stored| stored.workflow == name) {
+                    let bar = bar.get_or_insert_with(|| {
+                        Progress::new(each_run * stored.runs.saturating_sub(stored.done) as u32)
+                    });
+                    stored.trials.iter().skip(shown).for_each(|line| bar.line(line));
+                    shown = stored.trials.len();
+                    if let Some(current) = stored.current.filter(|current| Some(current) != label.as_ref()) {
+                        bar.begin_run(label.insert(current).clone(), each_run);
+                    }
+                    bar.live(stored.committed_tps);
+                }
+                if phase.is_final() {
+                    return Ok(phase);
+                }
+            }
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}

@@ -1,0 +1,83 @@
+use std::path::PathBuf;
+
+use anyhow::Context;
+use quorumbench_cluster::{
+    Cluster, Kubernetes,
+    steps::{self, Steps, TrialPhase},
+    workflow::Owner,
+};
+use quorumbench_runner::environment;
+
+use super::runtime;
+use crate::{
+    COMMIT,
+    exit::{Failure, Outcome, say},
+    stop::until_signalled,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(value_enum, env = "STEP")]
+    step: Step,
+    #[arg(long, env = "RUN", default_value_t = 0)]
+    run: usize,
+    #[arg(long, env = "MANIFEST", default_value = "", allow_hyphen_values = true)]
+    manifest: String,
+    #[arg(long, env = "SETS", default_value = "")]
+    sets: String,
+    #[arg(long, env = "RESUME", default_value = "")]
+    resume: String,
+    #[arg(long, env = "WORKFLOW_NAME")]
+    workflow: String,
+    #[arg(long, env = "WORKFLOW_UID")]
+    workflow_uid: String,
+    #[arg(long, env = "NAMESPACE")]
+    namespace: String,
+    /// The results volume
+    #[arg(long)]
+    volume: PathBuf,
+    /// The installation's settings, as JSON
+    #[arg(long)]
+    site: PathBuf,
+    /// Where the step's answer to Argo goes
+    #[arg(long)]
+    answer: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Step {
+    Plan,
+    Deploy,
+    Impair,
+    Measure,
+    TearDown,
+    Report,
+    CleanUp,
+    Conform,
+}
+
+pub fn main(arguments: Arguments) -> Outcome {
+    let Arguments { step, run, namespace, answer, .. } = arguments;
+    let site = serde_json::from_slice(&std::fs::read(&arguments.site).context("--site")?).context("--site")?;
+    let request = || steps::request(&arguments.manifest, &arguments.sets).map_err(Failure::BadCall);
+    runtime(1)?.block_on(until_signalled(async {
+        let (cluster, workflow) =
+            (Cluster::connect(None, namespace).await?, Owner { name: arguments.workflow, uid: arguments.workflow_uid });
+        let steps = Steps::new(Kubernetes { cluster, workflow, site }, &arguments.volume, &arguments.resume)
+            .map_err(Failure::BadCall)?;
+        match step {
+            Step::Plan => {
+                let runs = steps.plan(request()?, environment::build(COMMIT)).map_err(Failure::BadCall)?;
+                std::fs::write(answer, serde_json::to_string(&runs)?)?;
+            }
+            Step::Deploy => steps.advance(TrialPhase::Deploy, run).await?,
+            Step::Impair => steps.advance(TrialPhase::Impair, run).await?,
+            Step::Measure => steps.advance(TrialPhase::Measure, run).await?,
+            Step::TearDown => std::fs::write(answer, if steps.tear_down(run).await? { "again" } else { "done" })?,
+            Step::Report => say(&steps.report()?),
+            Step::CleanUp => steps.clean_up().await?,
+            Step::Conform => steps.conform(request()?).await?,
+        }
+        Ok(())
+    }))
+}

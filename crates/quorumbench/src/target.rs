@@ -1,0 +1,35 @@
+//! Which cluster a command talks to.
+
+use anyhow::anyhow;
+use quorumbench_cluster::Cluster;
+
+use crate::exit::{Failure, Outcome};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Target {
+    /// The namespace that quorumbench is installed in [default: quorumbench]
+    #[arg(long, short, global = true)]
+    namespace: Option<String>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, global = true)]
+    context: Option<String>,
+}
+
+impl Target {
+    pub async fn connect(self) -> Outcome<Cluster> {
+        let namespace = self.namespace.unwrap_or("quorumbench".into());
+        if !(1..=63).contains(&namespace.len())
+            || !namespace.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        {
+            return Err(Failure::BadCall(anyhow!("--namespace: use lower-case letters, digits and hyphens")));
+        }
+        Cluster::connect(self.context, namespace).await.map_err(Failure::BadCall)
+    }
+
+    /// For a call that uses no cluster. `needs` is what would make it use one.
+    pub fn refuse(&self, needs: &str) -> Outcome {
+        let given = self.namespace.as_ref().map(|_| "--namespace").or(self.context.as_ref().map(|_| "--context"));
+        given.map_or(Ok(()), |flag| Err(Failure::BadCall(anyhow!("{flag} applies only with {needs}"))))
+    }
+}

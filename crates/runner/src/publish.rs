@@ -1,0 +1,42 @@
+//! Writes the report and the spreadsheet of stored results.
+
+use std::{fmt, path::Path};
+
+use quorumbench_experiment::results::Results;
+use quorumbench_report::{Source, Study};
+
+use crate::archive;
+
+pub const REPORT: &str = "report.html";
+
+pub struct Summary {
+    pub table: String,
+    pub headline: String,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}\n\n{}", self.table, self.headline)
+    }
+}
+
+/// The time as results write it.
+pub fn now() -> String {
+    format!("{:.0}", jiff::Timestamp::now())
+}
+
+pub fn source(directory: &Path, results: Results) -> Source {
+    let series = results.runs.iter().filter_map(|run| Some((run.id.clone(), archive::read_series(directory, run)?)));
+    Source { series: series.collect(), results }
+}
+
+pub fn csv<'a>(results: impl IntoIterator<Item = &'a Results>, out: &Path) -> anyhow::Result<()> {
+    archive::write(&out.join("runs.csv"), &quorumbench_report::runs_csv(results)?)
+}
+
+pub fn report(sources: &[Source], out: &Path) -> anyhow::Result<Summary> {
+    let study = Study::new(sources);
+    csv(sources.iter().map(|source| &source.results), out)?;
+    archive::write(&out.join(REPORT), quorumbench_report::html(&study).as_bytes())?;
+    Ok(Summary { table: quorumbench_report::table(&study), headline: quorumbench_report::headline(&study) })
+}

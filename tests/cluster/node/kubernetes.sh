@@ -1,0 +1,71 @@
+# shellcheck shell=bash
+# Kubernetes as plain processes, with credentials that last two days.
+
+# certify NAME SUBJECT OPTION…
+certify() {
+  openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+    -keyout "$1.key" -out "$1.crt" -subj "$2" "${@:3}" 2>/dev/null
+}
+signed=(-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE)
+certify ca /CN=test-cluster
+certify tls /CN=node "${signed[@]}" -addext "subjectAltName=IP:127.0.0.1,IP:$ADDRESS,IP:10.96.0.1,DNS:node"
+certify admin /O=system:masters/CN=admin "${signed[@]}"
+openssl genrsa -out accounts.key 2048 2>/dev/null
+kubectl config set-cluster test --server "https://$ADDRESS:6443" --certificate-authority ca.crt --embed-certs
+kubectl config set-credentials admin --client-certificate admin.crt --client-key admin.key --embed-certs
+kubectl config set-context test --cluster test --user admin
+kubectl config use-context test
+
+mkdir cni
+cat >cni/pods.conflist <<END
+{"cniVersion": "1.0.0", "name": "pods", "plugins": [{
+  "type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
+  "ipam": {"type": "host-local", "ranges": [[{"subnet": "${ADDRESS%.1}.0/24"}]], "routes": [{"dst": "0.0.0.0/0"}]}
+}]}
+END
+cat >containerd.toml <<END
+version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "localhost/pause:test"
+restrict_oom_score_adj = true
+disable_apparmor = true
+disable_hugetlb_controller = true
+cni = { bin_dir = "$TOOLS/lib/cni", conf_dir = "$STATE/cni" }
+END
+cat >kubelet.yaml <<END
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+authentication: {x509: {clientCAFile: $STATE/ca.crt}}
+tlsCertFile: $STATE/tls.crt
+tlsPrivateKeyFile: $STATE/tls.key
+cgroupDriver: cgroupfs
+failCgroupV1: false
+failSwapOn: false
+oomScoreAdj: 0
+maxOpenFiles: $(ulimit -Hn)
+resolvConf: ""
+imageGCHighThresholdPercent: 100
+evictionHard: {memory.available: 100Mi, nodefs.available: "0%", imagefs.available: "0%"}
+END
+
+start containerd --config containerd.toml
+start etcd --data-dir /run/etcd
+# This etcd cannot report a watch's progress, which these features need.
+start kube-apiserver --feature-gates WatchList=false,SizeBasedListCostEstimate=false,DetectCacheInconsistency=false \
+  --etcd-servers http://127.0.0.1:2379 --advertise-address "$ADDRESS" --service-cluster-ip-range 10.96.0.0/16 \
+  --tls-cert-file tls.crt --tls-private-key-file tls.key --client-ca-file ca.crt --authorization-mode RBAC \
+  --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
+  --service-account-issuer https://kubernetes.default.svc --kubelet-preferred-address-types InternalIP \
+  --kubelet-client-certificate admin.crt --kubelet-client-key admin.key
+await ctr version
+for archive in images/*.tar; do ctr -n k8s.io images import "$archive"; done
+await kubectl get --raw /readyz
+alone=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0)
+start kube-controller-manager "${alone[@]}" --root-ca-file ca.crt --service-account-private-key-file accounts.key
+start kube-scheduler "${alone[@]}"
+start kubelet --kubeconfig "$KUBECONFIG" --config kubelet.yaml --node-ip "$ADDRESS"
+start kube-proxy --kubeconfig "$KUBECONFIG" --proxy-mode iptables --conntrack-max-per-core 0 --oom-score-adj 0
+await kubectl wait --for condition=Ready node/node --timeout 1s
+await kubectl get serviceaccount default

@@ -1,0 +1,70 @@
+"""Chaos Mesh's faults and links."""
+
+import json
+import subprocess
+
+import pytest
+from cluster import apply, fetch, finished
+
+ROUND_TRIPS_MS = {("eu-central-1", "us-east-1"): 93, ("ap-southeast-2", "eu-central-1"): 251.5}
+
+
+def kernel_has_netem():
+    queues = "tc qdisc add dev lo root handle 1: prio && tc qdisc add dev lo parent 1:1 netem delay 1ms"
+    return subprocess.run(["unshare", "--net", "sh", "-c", queues], capture_output=True, check=False).returncode == 0
+
+
+def test_a_crash_and_a_partition_show_in_the_series_and_the_committee_recovers(tmp_path):
+    # Two of four, so that each fault stops all commits.
+    faults = [
+        {"kind": "crash", "validators": 2, "at": "3s", "for": "4s"},
+        {"kind": "partition", "ids": [0, 3], "at": "22s", "for": "4s"},
+    ]
+    apply("faults", faults=faults, duration="38s", protocol={"timeout": "1s"}, network={"rtt": "20ms"})
+    ending = finished("faults")
+    (run,) = fetch(ending["workflow"], tmp_path / "out")["runs"]
+    assert run["status"] == "ok", run
+    series = json.loads((tmp_path / "out" / "runs" / run["id"] / "series.json").read_text())["load"]
+    print([round(it["committedTps"]) for it in series], run["faults"], run["transactions"])
+
+    def commits(start, end):
+        return [it["committedTps"] for it in series if start < it["seconds"] < end]
+
+    crash, partition = run["faults"]
+    assert (crash["ids"], partition["ids"]) == ([2, 3], [0, 3])
+    for fault in run["faults"]:
+        assert set(commits(fault["startSeconds"] + 1, fault["startSeconds"] + 3.7)) == {0}
+    assert any(commits(0, 3)) and any(commits(crash["endSeconds"], 22)) and any(commits(partition["endSeconds"], 99))
+    assert run["transactions"]["unreachable"] >= 2 * 100 * 4, "the sidecars lived through the crash"
+
+    network = run["network"]
+    assert network["emulator"] == ("chaos-mesh" if kernel_has_netem() else "builtin")
+    assert kernel_has_netem() or "lacks netem" in network["emulatorReason"]
+
+
+def test_delay_and_loss_for_four_regions(tmp_path):
+    apply(
+        "regions",
+        warmup="3s",
+        duration="10s",
+        network={"profile": "aws-4-regions", "loss": "1%", "emulator": "chaos-mesh"},
+    )
+    (run,) = fetch(finished("regions")["workflow"], tmp_path / "out")["runs"]
+    objects = json.loads((tmp_path / "out" / "runs" / run["id"] / "chaos.json").read_text())
+    links = {}
+    for spec in (it["spec"] for it in objects):
+        ends = [side["selector"]["labelSelectors"]["quorumbench.io/region"] for side in (spec, spec["target"])]
+        assert (spec["action"], spec["direction"], spec["loss"]) == ("netem", "to", {"loss": "1"})
+        links[tuple(ends)] = int(spec["delay"]["latency"].removesuffix("us")) / 1000
+    assert len(links) == len(objects) == 12
+    for (a, b), round_trip in ROUND_TRIPS_MS.items():
+        assert links[a, b] == links[b, a] == pytest.approx(round_trip / 2, abs=0.1)
+
+    if not kernel_has_netem():
+        # This reason comes from the daemon, after the CRD and the webhooks have accepted all twelve.
+        assert run["status"] == "failed" and "lacks netem" in run["reason"], run
+        pytest.skip("the objects were accepted, but this kernel has no netem: delay and loss were not measured")
+    assert run["status"] in ("ok", "saturated") and run["network"]["emulator"] == "chaos-mesh", run
+    for link in run["network"]["links"]:
+        assert link["measuredRttMs"] == pytest.approx(link["requestedRttMs"], rel=0.1)
+    assert 0.1 < run["network"]["measuredLossPercent"] < 2

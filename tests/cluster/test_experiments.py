@@ -1,0 +1,105 @@
+"""The three ways to run an experiment."""
+
+import base64
+import gzip
+import json
+import re
+
+from cluster import apply, call, ended, fetch, finished, kubectl, manifest, read, status, submit, until, workflow
+
+SCHEMES = {"signatures.scheme": ["ed25519", "bls-multi"]}
+
+
+def assert_compares_the_schemes(results, folder):
+    assert results["backend"] == "kubernetes" and results["environment"]["imageDigest"].startswith("sha256:")
+    assert [run["certificateBytes"] for run in results["runs"]] == [193, 49]
+    for run in results["runs"]:
+        assert run["transactions"]["committed"] == run["transactions"]["offered"] == 1200, run
+        assert [(it["node"], bool(it["cpu"])) for it in run["validators"]] == [("node", True)] * 4
+        assert "validator 2 of run" in (folder / "runs" / run["id"] / "logs" / "validator-2.log").read_text()
+    assert "bls-multi" in (folder / "report.html").read_text()
+    assert not list(folder.glob(".*")), "the steps' state has the committee's keys"
+
+
+def test_kubectl_apply_and_argo_submit_queue_and_both_compare_the_schemes(tmp_path):
+    apply("applied", matrix=SCHEMES, resources={"cpu": "300m", "memory": "256Mi"})
+    until("it runs", lambda: status("applied").get("phase") == "Running")
+    submitted = submit(manifest("submitted", matrix=SCHEMES))
+    until("the second waits", lambda: "lock" in workflow(submitted).get("message", ""))
+
+    first = finished("applied")
+    assert (first["phase"], first["runs"]) == ("Succeeded", "2/2"), first
+    assert re.search(r"applied +Succeeded +2/2 .*tx/s", kubectl("get", "experiments"))
+    second = ended(submitted)
+    assert second["phase"] == "Succeeded", second
+    steps = sorted((it["startedAt"], it["displayName"]) for it in second["nodes"].values() if it["type"] == "Pod")
+    assert [name for _, name in steps] == [
+        "plan",
+        *["deploy", "impair", "measure", "tear-down"] * 2,
+        "report",
+        "clean-up",
+    ]
+    assert steps[0][0] >= workflow(first["workflow"])["finishedAt"]
+    assert_the_most_runs_fit(second["nodes"])
+
+    kubectl("delete", "experiment", "applied")
+    for name in (first["workflow"], submitted):
+        assert_compares_the_schemes(fetch(name, tmp_path / name), tmp_path / name)
+    assert all(it["throttledSeconds"] is not None for it in read(tmp_path / first["workflow"])["runs"][0]["validators"])
+
+
+def assert_the_most_runs_fit(nodes):
+    """Argo stores a large status as base64 of gzip. Each further run adds about what the second did."""
+    too_many = manifest("large", repeats=100, matrix={"seed": list(range(50))})
+    refusal = call("quorumbench", "plan", "-", "--backend", "kubernetes", stdin=too_many, status=2)
+    limit = int(re.search(r"a workflow holds (\d+)", refusal)[1])
+
+    def size(some):
+        return len(base64.b64encode(gzip.compress(json.dumps(some, separators=(",", ":")).encode())))
+
+    each = size(nodes) - size({key: node for key, node in nodes.items() if "run(1:1)" not in node["name"]})
+    print(f"a run adds {each} bytes to the status, and a workflow may have {limit} runs")
+    assert limit >= 300 and 0 < each * limit < 0.9 * 2**20
+
+
+def test_the_command_line_shows_that_a_chaos_mesh_cap_bounds_throughput(tmp_path):
+    network = {"bandwidth": "8Mbit", "emulator": "chaos-mesh"}
+    spec = {"network": network, "load": {"rate": 10_000}, "protocol": {"batchSize": "20KB", "timeout": "2s"}}
+    arguments = ["run", "-", "--backend", "kubernetes", "--out", tmp_path / "out", "--set", "duration=6s"]
+    assert "report.html" in call("quorumbench", *arguments, stdin=manifest("capped", warmup="3s", **spec))
+    (run,) = read(tmp_path / "out")["runs"]
+    # Each validator sends its quarter of the load to three others.
+    line_rate = 8e6 / 8 / 512 * 4 / 3
+    assert run["status"] == "saturated" and 0.5 * line_rate < run["throughputTps"] < 1.05 * line_rate, run
+    assert run["network"]["emulator"] == "chaos-mesh" and run["network"]["measuredLossPercent"] == 0
+    print(f"{run['throughputTps']:.0f} of {line_rate:.0f} tx/s; {run['network']}")
+
+
+def test_a_bad_manifest_is_explained_and_its_text_is_never_expanded():
+    assert "validtors" in kubectl("apply", "-f", "-", stdin=manifest("typo", validtors=4), status=1)
+    assert "bls-multi" in kubectl("explain", "experiment.spec.signatures.scheme")
+    hostile = "{{workflow.name}} $(NAMESPACE) `id`"
+    call("kubectl", "apply", "-n", "default", "-f", "-", stdin=manifest("elsewhere", signatures={"scheme": hostile}))
+    call("kubectl", "wait", "-n", "default", "--for=condition=Failed", "experiment/elsewhere", "--timeout=120s")
+    described = call("kubectl", "describe", "-n", "default", "experiment/elsewhere")
+    assert "Invalid" in described and f"spec.signatures.scheme: unknown value `{hostile}`" in described
+    call("kubectl", "delete", "-n", "default", "experiment/elsewhere")
+
+    refused = ended(submit(manifest("hostile", signatures={"scheme": hostile})))
+    assert refused["phase"] == "Failed"
+    assert any(f"unknown value `{hostile}`" in node.get("message", "") for node in refused["nodes"].values())
+
+
+def test_an_image_that_cannot_start_fails_its_run_and_spares_the_rest(tmp_path):
+    apply(
+        "images",
+        matrix={"image": ["localhost/absent:1", "localhost/crashing:test", "localhost/quorumbench-validator:test"]},
+    )
+    ending = finished("images")
+    assert (ending["phase"], ending["runs"]) == ("Failed", "3/3") and "localhost/absent:1" in ending["message"], ending
+    absent, crashing, good = fetch(ending["workflow"], tmp_path / "out")["runs"]
+    assert absent["status"] == "failed" and "ErrImageNeverPull" in absent["reason"]
+    assert (
+        crashing["status"] == "failed" and "status 3" in crashing["reason"] and "no licence key" in crashing["reason"]
+    )
+    assert good["transactions"]["committed"] == 1200

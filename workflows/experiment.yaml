@@ -1,0 +1,146 @@
+# The platform chart installs this, with its own image, claim, resources and tolerations.
+apiVersion: argoproj.io/v1alpha1
+kind: WorkflowTemplate
+metadata:
+  name: quorumbench
+spec:
+  entrypoint: experiment
+  onExit: clean-up
+  arguments:
+    # Argo expands braces inside a value, so users' text comes in base64. No step has a shell.
+    parameters:
+      - name: manifest
+        description: An Experiment manifest, in base64.
+      - name: sets
+        description: A JSON list of `path=value` overrides, in base64.
+        value: ""
+      - name: resume
+        description: The name of stored results to add the missing runs to.
+        value: ""
+  workflowMetadata:
+    labels: {app.kubernetes.io/name: quorumbench}
+  serviceAccountName: quorumbench-runner
+  synchronization:
+    mutexes: [{name: quorumbench}]
+  podGC: {strategy: OnPodCompletion}
+  podMetadata:
+    labels: {app.kubernetes.io/name: quorumbench, app.kubernetes.io/component: runner}
+  securityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    fsGroup: 65532
+    fsGroupChangePolicy: OnRootMismatch
+    seccompProfile: {type: RuntimeDefault}
+  # The controller's node has the results volume.
+  affinity:
+    podAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        - topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: quorumbench, app.kubernetes.io/component: controller}
+  volumes:
+    - {name: results, persistentVolumeClaim: {claimName: quorumbench-results}}
+    - {name: site, configMap: {name: quorumbench}}
+    - {name: tmp, emptyDir: {}}
+
+  templates:
+    - name: experiment
+      parallelism: 1
+      steps:
+        - - name: plan
+            template: step
+            arguments:
+              parameters:
+                - {name: step, value: plan}
+                - {name: manifest, value: "{{workflow.parameters.manifest}}"}
+        - - name: run
+            template: trial
+            withParam: "{{steps.plan.outputs.parameters.answer}}"
+            arguments:
+              parameters: [{name: run, value: "{{item}}"}]
+            continueOn: {failed: true, error: true}
+        - - name: report
+            template: step
+            arguments:
+              parameters: [{name: step, value: report}]
+
+    # A DAG, since its status is half the size of that of steps.
+    - name: trial
+      inputs:
+        parameters: [{name: run}]
+      dag:
+        failFast: false
+        tasks:
+          - name: deploy
+            template: step
+            arguments:
+              parameters: [{name: step, value: deploy}, {name: run, value: "{{inputs.parameters.run}}"}]
+          - name: impair
+            depends: deploy.Succeeded
+            template: step
+            arguments:
+              parameters: [{name: step, value: impair}, {name: run, value: "{{inputs.parameters.run}}"}]
+          - name: measure
+            depends: impair.Succeeded
+            template: step
+            arguments:
+              parameters: [{name: step, value: measure}, {name: run, value: "{{inputs.parameters.run}}"}]
+          - name: tear-down
+            depends: measure.Succeeded || measure.Failed || measure.Errored || measure.Omitted
+            template: step
+            arguments:
+              parameters: [{name: step, value: tear-down}, {name: run, value: "{{inputs.parameters.run}}"}]
+          - name: next
+            depends: tear-down.Succeeded
+            when: "{{tasks.tear-down.outputs.parameters.answer}} == again"
+            template: trial
+            arguments:
+              parameters: [{name: run, value: "{{inputs.parameters.run}}"}]
+
+    - name: conform
+      steps:
+        - - name: conform
+            template: step
+            arguments:
+              parameters:
+                - {name: step, value: conform}
+                - {name: manifest, value: "{{workflow.parameters.manifest}}"}
+
+    # Argo skips this after a termination or a deletion; then the controller cleans up.
+    - name: clean-up
+      steps:
+        - - name: clean-up
+            template: step
+            arguments:
+              parameters: [{name: step, value: clean-up}]
+
+    - name: step
+      inputs:
+        parameters:
+          - {name: step}
+          - {name: run, value: "0"}
+          - {name: manifest, value: ""}
+      outputs:
+        parameters:
+          - {name: answer, valueFrom: {path: /tmp/answer, default: done}}
+      container:
+        image: localhost/quorumbench-runner:0.1.0
+        command: [quorumbench, step, --volume=/results, --site=/site/site.json, --answer=/tmp/answer]
+        env:
+          - {name: STEP, value: "{{inputs.parameters.step}}"}
+          - {name: RUN, value: "{{inputs.parameters.run}}"}
+          - {name: MANIFEST, value: "{{inputs.parameters.manifest}}"}
+          - {name: SETS, value: "{{workflow.parameters.sets}}"}
+          - {name: RESUME, value: "{{workflow.parameters.resume}}"}
+          - {name: WORKFLOW_NAME, value: "{{workflow.name}}"}
+          - {name: WORKFLOW_UID, value: "{{workflow.uid}}"}
+          - {name: NAMESPACE, value: "{{workflow.namespace}}"}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        volumeMounts:
+          - {name: results, mountPath: /results}
+          - {name: site, mountPath: /site}
+          - {name: tmp, mountPath: /tmp}
