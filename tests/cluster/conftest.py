@@ -1,6 +1,7 @@
 import os
 
 import pytest
+
 from cluster import NAMESPACE, assert_clean, call, kubectl, make
 
 

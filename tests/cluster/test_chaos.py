@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+
 from cluster import apply, fetch, finished
 
 ROUND_TRIPS_MS = {("eu-central-1", "us-east-1"): 93, ("ap-southeast-2", "eu-central-1"): 251.5}

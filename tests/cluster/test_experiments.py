@@ -5,7 +5,22 @@ import gzip
 import json
 import re
 
-from cluster import apply, call, ended, fetch, finished, kubectl, manifest, read, status, submit, until, workflow
+from cluster import (
+    NAMESPACE,
+    apply,
+    call,
+    ended,
+    fetch,
+    finished,
+    kubectl,
+    manifest,
+    progress,
+    read,
+    status,
+    submit,
+    until,
+    workflow,
+)
 
 SCHEMES = {"signatures.scheme": ["ed25519", "bls-multi"]}
 
@@ -103,3 +118,15 @@ def test_an_image_that_cannot_start_fails_its_run_and_spares_the_rest(tmp_path):
         crashing["status"] == "failed" and "status 3" in crashing["reason"] and "no licence key" in crashing["reason"]
     )
     assert good["transactions"]["committed"] == 1200
+
+
+def test_a_search_goes_on_to_another_trial():
+    name = submit(manifest("search", duration="1s", load={"rate": "search", "transactionSize": "8B"}))
+
+    def deployments():
+        nodes = workflow(name).get("nodes", {}).values()
+        return [it["phase"] for it in nodes if it["displayName"] == "deploy"]
+
+    until("the second trial is deployed", lambda: deployments() == ["Succeeded"] * 2)
+    assert progress(name)["done"] == 0
+    call("argo", "delete", "-n", NAMESPACE, name)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+
 from cluster import NAMESPACE, call, get, kubectl, make
 
 

@@ -24,6 +24,8 @@ pub fn main(Arguments { quick, target }: Arguments) -> Outcome {
             say(&format!("{:8} {subject}\n         {trouble}", if is_vital { "MISSING" } else { "limited" }));
         }
     };
-    runtime(1)?.block_on(async { Outcome::Ok(doctor::examine(&target.connect().await?, !quick, &mut tell).await) })?;
+    let runtime = runtime(1)?;
+    let cluster = runtime.block_on(target.connect())?;
+    runtime.block_on(doctor::examine(&cluster, !quick, &mut tell));
     if is_broken { Err(Failure::Explained(FAILED)) } else { Ok(()) }
 }

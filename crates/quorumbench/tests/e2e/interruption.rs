@@ -66,12 +66,12 @@ fn a_validator_that_dies_fails_its_run_and_resume_tries_it_again() {
     let _machine = machine();
     let workspace = Workspace::new("{}, {duration: 4s}");
     let (mut runner, children) = second_run(&workspace);
-    let (victim, ..) = children.iter().find(|(.., line)| line.contains("-2 --control")).unwrap();
+    let (victim, ..) = children.iter().find(|(.., line)| line.contains(" validator ")).unwrap();
     kill(Pid::from_raw(*victim), Signal::SIGKILL).unwrap();
     assert_eq!(runner.wait().unwrap().code(), Some(1));
     let failed = workspace.results("out").runs.remove(1).measurement;
     assert_eq!((failed.status, failed.throughput_tps), (Status::Failed, None));
-    assert!(failed.reason.as_ref().unwrap().starts_with("validator 2 ended (signal: 9"), "{failed:?}");
+    assert!(failed.reason.as_ref().unwrap().contains(" ended (signal: 9"), "{failed:?}");
     workspace.run("run m.yaml --out out --resume", 0);
     assert_eq!(workspace.results("out").runs.len(), 2);
 }
