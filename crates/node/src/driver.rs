@@ -103,6 +103,8 @@ impl Driver {
         let body = message.payload().map(payload::to_body);
         let frame = Frame { channel: Channel::Protocol, head: message.head().into(), body };
         let recipients = match recipient {
+            // An answer to a fetch. On a link that is behind it would only cause more fetches.
+            Recipient::One(to) if frame.body.is_some() && self.transport.link(to).overdue => return,
             Recipient::One(to) => to..to + 1,
             Recipient::Others => 0..self.validators,
         };

@@ -28,6 +28,8 @@ pub struct LinkState {
     pub connected: bool,
     /// The link is up, and does not keep pace with its bulk frames.
     pub congested: bool,
+    /// It has had a bulk frame waiting for a while.
+    pub overdue: bool,
     pub queued_bytes: usize,
 }
 

@@ -12,6 +12,7 @@ use crate::{Frame, LinkState};
 
 /// A link whose oldest frame has waited this long is congested.
 pub(crate) const CONGESTED_AFTER: Duration = Duration::from_millis(200);
+const CONGESTED_BYTES: usize = 128 << 10;
 /// While a peer is down, older frames are dropped: it fetches what it still needs when it is back.
 const STALE_AFTER: Duration = Duration::from_secs(2);
 const MIN_CAPACITY_BYTES: usize = 32 << 20;
@@ -63,8 +64,15 @@ impl SendQueue {
 
     pub fn state(&self) -> LinkState {
         let state = self.state.lock();
-        let behind = state.bytes > self.capacity / 2 || state.waited(Instant::now()) > CONGESTED_AFTER;
-        LinkState { connected: state.connected, congested: state.connected && behind, queued_bytes: state.bytes }
+        let overdue = state.waited(Instant::now()) > CONGESTED_AFTER;
+        // Age alone comes too late: clients' backlog can fill the queue within a millisecond.
+        let behind = overdue || (state.frames.len() > 1 && state.bytes > CONGESTED_BYTES);
+        LinkState {
+            connected: state.connected,
+            congested: state.connected && behind,
+            overdue,
+            queued_bytes: state.bytes,
+        }
     }
 }
 

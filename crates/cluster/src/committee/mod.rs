@@ -122,9 +122,7 @@ impl Committee<'_> {
         let planned: Vec<_> = crashes.flat_map(|crash| crash.victims(&spec.stakes())).collect();
         for index in 0..self.record.deployment.as_ref().map_or(0, |deployment| deployment.validators.len()) {
             let pod = pods.get(&index).with_context(|| format!("the pod of validator {index} was deleted"))?;
-            if let Health::Broken { container, reason } =
-                health::of(pod, planned.contains(&index) && self.record.network.is_some())
-            {
+            if let Health::Broken { container, reason } = health::of(pod, planned.contains(&index)) {
                 return Err(self.explain(index, pod, container, reason).await);
             }
         }

@@ -37,6 +37,10 @@ impl Gate {
     /// Waits until a batch may go to the protocol. No other passes until the result is dropped.
     pub async fn pass(&self) -> Option<OwnedSemaphorePermit> {
         let turn = self.turn.clone().acquire_owned().await.ok();
+        if !self.is_open() {
+            // Often the links' tasks have only to run.
+            tokio::task::yield_now().await;
+        }
         while !self.is_open() {
             tokio::time::sleep(RECHECK).await;
         }

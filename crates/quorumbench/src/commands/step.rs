@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::{io::Write, path::PathBuf};
 
 use anyhow::Context;
 use quorumbench_cluster::{
@@ -56,7 +56,20 @@ enum Step {
     Conform,
 }
 
+/// Argo shows this file's text as the reason that a step failed.
+const TERMINATION_LOG: &str = "/dev/termination-log";
+
 pub fn main(arguments: Arguments) -> Outcome {
+    carry_out(arguments).inspect_err(|failure| {
+        if let Failure::Failed(error) | Failure::BadCall(error) = failure {
+            // Kubernetes creates it; elsewhere there is nobody to read it.
+            let log = std::fs::File::options().write(true).open(TERMINATION_LOG);
+            _ = log.and_then(|mut log| write!(log, "{:.1000}", format!("{error:#}")));
+        }
+    })
+}
+
+fn carry_out(arguments: Arguments) -> Outcome {
     let Arguments { step, run, namespace, answer, .. } = arguments;
     let site = serde_json::from_slice(&std::fs::read(&arguments.site).context("--site")?).context("--site")?;
     let request = || steps::request(&arguments.manifest, &arguments.sets).map_err(Failure::BadCall);

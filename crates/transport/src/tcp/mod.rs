@@ -46,8 +46,8 @@ impl Transport for Tcp {
         let [urgent, bulk] = self.queues[peer].each_ref().map(|queue| queue.state());
         LinkState {
             connected: urgent.connected && bulk.connected,
-            congested: bulk.congested,
             queued_bytes: urgent.queued_bytes + bulk.queued_bytes,
+            ..bulk
         }
     }
 }

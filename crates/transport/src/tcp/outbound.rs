@@ -51,7 +51,7 @@ fn tune(socket: SockRef) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
         // A backlog then forms in the queue, where it is seen, and not in the kernel.
-        socket.set_tcp_notsent_lowat(1 << 20)?;
+        socket.set_tcp_notsent_lowat(128 << 10)?;
         socket.set_tcp_user_timeout(Some(HANDSHAKE_TIMEOUT))?;
     }
     socket.set_tcp_nodelay(true)
