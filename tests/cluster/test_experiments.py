@@ -85,7 +85,11 @@ def test_the_command_line_shows_that_a_chaos_mesh_cap_bounds_throughput(tmp_path
     (run,) = read(tmp_path / "out")["runs"]
     # Each validator sends its quarter of the load to three others.
     line_rate = 8e6 / 8 / 512 * 4 / 3
-    assert run["status"] == "saturated" and 0.5 * line_rate < run["throughputTps"] < 1.05 * line_rate, run
+    assert run["status"] == "saturated" and run["throughputTps"] < run["offeredTps"] / 2, run
+    series = json.loads((tmp_path / "out" / "runs" / run["id"] / "series.json").read_text())["load"]
+    # From the start of load, since a short window also commits what was sent before it.
+    assert 0.4 * line_rate < sum(it["committedTps"] for it in series) / len(series) < line_rate
+    assert any(it["committedTps"] for it in series[-10:]), "overload must not end in a stall"
     assert run["network"]["emulator"] == "chaos-mesh" and run["network"]["measuredLossPercent"] == 0
     print(f"{run['throughputTps']:.0f} of {line_rate:.0f} tx/s; {run['network']}")
 

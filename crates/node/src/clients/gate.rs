@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
     time::Duration,
 };
@@ -16,18 +16,30 @@ use crate::store::Store;
 
 const MAX_UNSTORED_BYTES: usize = 32 << 20;
 const RECHECK: Duration = Duration::from_millis(2);
+const CREDIT_FACTOR: u32 = 16;
+const MAX_CREDIT: u32 = 1_000;
 
 pub(crate) struct Gate {
     committee: Committee,
     transport: Arc<dyn Transport>,
     store: Store,
     has_room: AtomicBool,
+    /// Rechecks left for up to f slow peers. Only waiting for more than f earns them:
+    /// TCP shares a full upload unevenly, but one slow peer must not set the pace.
+    credit: AtomicU32,
     turn: Arc<Semaphore>,
 }
 
 impl Gate {
     pub fn new(committee: Committee, transport: Arc<dyn Transport>, store: Store) -> Self {
-        Self { committee, transport, store, has_room: AtomicBool::new(false), turn: Arc::new(Semaphore::new(1)) }
+        Self {
+            committee,
+            transport,
+            store,
+            has_room: AtomicBool::new(false),
+            credit: AtomicU32::new(0),
+            turn: Arc::new(Semaphore::new(1)),
+        }
     }
 
     pub fn set_room(&self, has_room: bool) {
@@ -37,21 +49,39 @@ impl Gate {
     /// Waits until a batch may go to the protocol. No other passes until the result is dropped.
     pub async fn pass(&self) -> Option<OwnedSemaphorePermit> {
         let turn = self.turn.clone().acquire_owned().await.ok();
-        if !self.is_open() {
+        if self.obstacle().is_some() {
             // Often the links' tasks have only to run.
             tokio::task::yield_now().await;
         }
-        while !self.is_open() {
+        while let Some(obstacle) = self.obstacle() {
+            let credit = self.credit.load(Ordering::Relaxed);
+            match obstacle {
+                Obstacle::Local => {}
+                Obstacle::ManyPeers => self.credit.store((credit + CREDIT_FACTOR).min(MAX_CREDIT), Ordering::Relaxed),
+                Obstacle::FewPeers if credit == 0 => break,
+                Obstacle::FewPeers => self.credit.store(credit - 1, Ordering::Relaxed),
+            }
             tokio::time::sleep(RECHECK).await;
         }
         turn
     }
 
-    fn is_open(&self) -> bool {
-        // Up to f slow peers must not hold a validator back.
+    fn obstacle(&self) -> Option<Obstacle> {
+        if !self.has_room.load(Ordering::Relaxed) || self.store.queued_bytes() >= MAX_UNSTORED_BYTES {
+            return Some(Obstacle::Local);
+        }
         let congested = (0..self.committee.size()).filter(|peer| self.transport.link(*peer).congested);
-        self.has_room.load(Ordering::Relaxed)
-            && self.store.queued_bytes() < MAX_UNSTORED_BYTES
-            && self.committee.stake_of(congested) <= self.committee.tolerated()
+        match self.committee.stake_of(congested) {
+            0 => None,
+            stake if stake <= self.committee.tolerated() => Some(Obstacle::FewPeers),
+            _ => Some(Obstacle::ManyPeers),
+        }
     }
+}
+
+enum Obstacle {
+    Local,
+    /// More than f are behind, so the upload is full.
+    ManyPeers,
+    FewPeers,
 }
