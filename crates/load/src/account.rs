@@ -33,7 +33,7 @@ pub struct Account {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Link {
-    /// The validator has taken all that it was given since this time.
+    /// The validator takes all that it is given. Lateness after this time is the generator's own.
     Open(Duration),
     PushedBack,
     Down,
@@ -67,6 +67,11 @@ impl Account {
         let overdue = self.overdue(now, LATE_AFTER).min(taken.end);
         let delayed = overlap(&(taken.start..overdue), &self.window);
         *(if self.is_own_fault(now) { &mut self.tally.late } else { &mut self.tally.held_back }) += delayed;
+        if let Link::Open(excused_until) = &mut self.link
+            && taken.end >= due
+        {
+            *excused_until = now.min(*excused_until);
+        }
         self.next = taken.end;
         self.outstanding.insert(taken.clone());
         self.schedule.first_id() + taken.start..self.schedule.first_id() + taken.end
@@ -81,7 +86,8 @@ impl Account {
     pub fn opened(&mut self, now: Duration) {
         self.give_up(now);
         if !matches!(self.link, Link::Open(_)) {
-            self.link = Link::Open(now);
+            // The backlog is the validator's doing, until it is sent or has run out of patience.
+            self.link = Link::Open(now + self.timing.patience);
         }
     }
 
@@ -153,7 +159,7 @@ impl Account {
     }
 
     fn is_own_fault(&self, now: Duration) -> bool {
-        matches!(self.link, Link::Open(since) if now > since + LATE_AFTER)
+        matches!(self.link, Link::Open(excused_until) if now > excused_until + LATE_AFTER)
     }
 
     fn give_up(&mut self, now: Duration) {

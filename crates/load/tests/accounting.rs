@@ -81,6 +81,19 @@ fn a_generator_that_falls_behind_by_itself_takes_the_blame() {
 }
 
 #[test]
+fn a_backlog_from_pushback_is_not_the_generators_fault_until_it_has_caught_up() {
+    let mut account = account();
+    serve(&mut account, 0..1_000, 0);
+    account.pushed_back();
+    account.opened(ms(1_400));
+    account.take_due(ms(1_400), 10);
+    account.take_due(ms(1_600), 10_000);
+    assert_eq!(account.tally(ms(1_600)).late, 0);
+    account.take_due(ms(1_900), 10_000);
+    assert_eq!(account.tally(ms(1_900)).late, 199);
+}
+
+#[test]
 fn a_crash_makes_transactions_lost_or_unreachable_unless_a_notice_is_replayed() {
     let mut account = account();
     serve(&mut account, 0..1_500, 100);
