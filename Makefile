@@ -9,7 +9,7 @@ export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test lint test-dashboards test-terraform test-cluster bench dist generate images push \
+.PHONY: help build run test lint test-dashboards test-terraform test-cluster bench validate-sim dist generate images push \
   kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -31,9 +31,9 @@ lint: .tools/test/installed ## Check formatting and lints
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	$(WITH_TOOLS) shellcheck --external-sources .ci/run {tools,images,charts,charts/upstream,monitoring}/*.sh \
 	  tests/cluster/{.,node}/*.sh terraform/{.,tests,modules/node-group}/*.sh
-	$(WITH_TOOLS) ruff format --check dashboards tests
-	$(WITH_TOOLS) ruff check dashboards tests
-	$(WITH_TOOLS) mypy --strict --cache-dir .tools/mypy-cache dashboards
+	$(WITH_TOOLS) ruff format --check dashboards tests tools
+	$(WITH_TOOLS) ruff check dashboards tests tools
+	$(WITH_TOOLS) mypy --strict --cache-dir .tools/mypy-cache dashboards tools
 	for values in charts/*/ci/*.yaml; do \
 	  $(WITH_TOOLS) helm lint --quiet --strict "$${values%/ci/*}" --values "$$values" || exit; \
 	done
@@ -51,6 +51,9 @@ test-cluster: .tools/cluster/installed ## Test on two real, confined Kubernetes 
 
 bench: build ## Measure the figures in docs/performance.md (about 10 minutes)
 	for manifest in experiments/bench/*.yaml; do "$(BINARY)" run "$$manifest" $(ARGS) || exit; done
+
+validate-sim: build ## Compare the simulator with local runs, for docs/simulator.md and the reports (about 10 minutes)
+	python3 tools/validate_sim.py "$(BINARY)"
 
 dist: build ## Pack the binary, the manifests, the dashboards and the manual into dist/
 	tools/dist.sh "$(BINARY)"

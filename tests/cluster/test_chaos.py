@@ -45,6 +45,22 @@ def test_a_crash_and_a_partition_show_in_the_series_and_the_committee_recovers(t
     assert kernel_has_netem() or "lacks netem" in network["emulatorReason"]
 
 
+def test_validators_carry_out_slow_links_a_changing_network_and_misbehaviour(tmp_path):
+    faults = [
+        {"kind": "bad-signatures", "validators": "f"},
+        {"kind": "slow", "ids": [0, 1], "delay": "100ms", "at": "2s", "for": "3s"},
+        {"kind": "network", "rtt": "400ms", "at": "6s", "for": "3s"},
+    ]
+    apply("conditions", faults=faults, duration="10s", protocol={"voteGrace": "50ms"}, network={"rtt": "10ms"})
+    (run,) = fetch(finished("conditions")["workflow"], tmp_path / "out")["runs"]
+    assert (run["blocklisted"], run["transactions"]["pending"]) == ([3], 0), run
+    assert all(fault["recoveryMs"] for fault in run["faults"]), run
+    assert "`network` fault" in run["network"]["emulatorReason"]
+    series = json.loads((tmp_path / "out" / "runs" / run["id"] / "series.json").read_text())["load"]
+    for fault, least in zip(run["faults"][1:], [400, 800], strict=True):
+        assert next(it for it in series if it["seconds"] > fault["startSeconds"] + 0.3)["meanLatencyMs"] > least
+
+
 def test_delay_and_loss_for_four_regions(tmp_path):
     apply(
         "regions",

@@ -93,7 +93,7 @@ impl Backend for Kubernetes {
     const NOTICE_TIME: Duration = Duration::from_secs(3);
 
     async fn deploy(&self, record: &RunRecord, _: &Path) -> anyhow::Result<Deployment> {
-        let has_faults = !record.run.parameters.faults.is_empty();
+        let has_faults = record.run.parameters.faults.iter().any(|fault| fault.kind.isolates());
         let prepare = async |part: &Part| {
             let has_chaos = !has_faults || part.cluster.serves(POD_CHAOS).await?;
             ensure!(has_chaos, "faults: {}; run `make install`", chaos::MISSING);

@@ -27,7 +27,8 @@ pub fn refusal(plan: &Plan) -> Option<Refusal> {
         );
         return Some(("matrix", message));
     }
-    plan.cells.iter().find_map(|spec| {
+    let only_simulated = plan.cells.iter().find_map(quorumbench_runner::simulated::only_there);
+    only_simulated.or(plan.cells.iter().find_map(|spec| {
         let obstacle = chaos::obstacle(spec)?;
         match spec.network.emulator {
             _ if spec.network.is_lossy() => {
@@ -36,7 +37,7 @@ pub fn refusal(plan: &Plan) -> Option<Refusal> {
             Emulator::ChaosMesh => Some(("network.emulator", format!("{obstacle}; use `auto` or `builtin`"))),
             _ => None,
         }
-    })
+    }))
 }
 
 /// For the runs numbered `runs`, in an installation that has `cloud`.

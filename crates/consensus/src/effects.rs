@@ -22,6 +22,13 @@ pub enum Recipient {
     Others,
 }
 
+impl Recipient {
+    /// `peer` is not the sender.
+    pub fn includes(self, peer: usize) -> bool {
+        self == Self::Others || self == Self::One(peer)
+    }
+}
+
 /// The next step of the commit order. Its batches are in the store.
 ///
 /// Heights rise by one, except after [`Observation::Rejoined`]. A restart may repeat the last few.

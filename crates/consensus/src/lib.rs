@@ -2,23 +2,29 @@
 //! come out. There is no socket, clock, task or randomness in this crate.
 
 mod batch;
+mod byzantine;
 mod chain;
 mod collector;
+mod counts;
 mod effects;
+mod flaw;
 mod inbox;
 mod jolteon;
 mod leaders;
 mod message;
 mod protocol;
 mod record;
+#[cfg(test)]
+mod suite;
 mod task;
 
 pub use batch::{Batch, BatchRef, Handle, Payload};
 pub use chain::Item;
+pub use counts::Counts;
 pub use effects::{Action, Commit, Effects, Observation, Recipient};
 pub use message::{Message, Wire};
 pub use protocol::{Event, Protocol, Setup, create};
-pub use record::{Key, Record, Register};
+pub use record::{Key, MIN_RECORD_WEIGHT, Record, Register};
 pub use task::{Kind, Outcome, Statement, Task, TaskId};
 
 /// Time since some fixed moment. It never runs backwards.

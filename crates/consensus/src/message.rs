@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use quorumbench_crypto::Signature;
 use quorumbench_experiment::network::Priority;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -26,6 +27,8 @@ pub enum Message {
         item: Item,
         checkpoint: Arc<Checkpoint>,
     },
+    /// An encoded message between the second selves of two equivocators. Correct validators ignore it.
+    Aside(Vec<u8>),
     Jolteon(Arc<jolteon::Message>),
 }
 
@@ -37,6 +40,7 @@ impl Message {
         match self {
             Self::Batch(_) => "batch",
             Self::Fetch { .. } | Self::Blocks(_) | Self::Pruned { .. } => "fetch",
+            Self::Aside(_) => "proposal",
             Self::Jolteon(message) => message.kind(),
         }
     }
@@ -45,6 +49,14 @@ impl Message {
     pub fn statement(&self) -> Option<Statement> {
         match self {
             Self::Jolteon(message) => message.statement(),
+            _ => None,
+        }
+    }
+
+    /// The sender's signature, if it is meant for a certificate.
+    pub(crate) fn share_mut(&mut self) -> Option<&mut Signature> {
+        match self {
+            Self::Jolteon(message) => Arc::make_mut(message).share_mut(),
             _ => None,
         }
     }

@@ -1,7 +1,7 @@
 use quorumbench_crypto::Committee;
-use quorumbench_experiment::spec::{ProtocolName, Spec};
+use quorumbench_experiment::spec::{FaultKind, ProtocolName, Spec};
 
-use crate::{Effects, Key, Message, Outcome, Payload, Record, TaskId, jolteon::Jolteon};
+use crate::{Effects, Key, Message, Outcome, Payload, Record, TaskId, byzantine, jolteon::Jolteon};
 
 /// One validator's part in a consensus protocol.
 ///
@@ -31,6 +31,8 @@ pub enum Event {
     Stored(Key),
     Loaded(Key, Option<Record>),
     Computed(TaskId, Outcome),
+    /// From now on, with exactly these of the behaviours that the spec plans for this validator.
+    Misbehave(Vec<FaultKind>),
 }
 
 /// Who a validator is, and in which run.
@@ -47,9 +49,13 @@ impl Setup {
     }
 }
 
-/// The one place that maps a protocol's name to its code. `registers` holds the last record stored
-/// under each [`crate::Register`], and is empty on a first start.
+/// `registers` holds the last record stored under each [`crate::Register`], and is empty on a first start.
 pub fn create(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
+    byzantine::wrap(create_correct(setup.clone(), registers), &setup, registers)
+}
+
+/// The one place that maps a protocol's name to its code.
+pub(crate) fn create_correct(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
     match setup.spec.protocol.name {
         ProtocolName::Jolteon => Box::new(Jolteon::new(setup, registers)),
     }

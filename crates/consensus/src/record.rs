@@ -10,6 +10,9 @@ use crate::{
     message::encode,
 };
 
+/// Towards `storage.retention`, a record counts as at least this many bytes, which bounds a store's index.
+pub const MIN_RECORD_WEIGHT: u64 = 4 << 10;
+
 /// Everything that a protocol stores.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Record {

@@ -5,11 +5,18 @@ use std::sync::Arc;
 pub struct Committee {
     stakes: Arc<[u64]>,
     total: u64,
+    quorum: u64,
 }
 
 impl Committee {
     pub fn new(stakes: &[u64]) -> Self {
-        Self { stakes: stakes.into(), total: stakes.iter().sum() }
+        let total: u64 = stakes.iter().sum();
+        Self { stakes: stakes.into(), total, quorum: total - total.saturating_sub(1) / 3 }
+    }
+
+    /// For showing that tests notice a wrong quorum.
+    pub fn with_quorum(self, quorum: u64) -> Self {
+        Self { quorum, ..self }
     }
 
     pub fn size(&self) -> usize {
@@ -36,6 +43,6 @@ impl Committee {
 
     /// n - f. The familiar 2f + 1 gives intersecting quorums only when n = 3f + 1.
     pub fn quorum(&self) -> u64 {
-        self.total - self.tolerated()
+        self.quorum
     }
 }

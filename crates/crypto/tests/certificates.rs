@@ -30,8 +30,7 @@ fn load(settings: &Signatures, stakes: &[u64], pairs: &[KeyPair], index: usize) 
 }
 
 fn committee(settings: &Signatures, stakes: &[u64]) -> Vec<Arc<dyn Scheme>> {
-    let pairs = schemes::deal(settings, stakes.len(), &[1; 32]).unwrap();
-    (0..stakes.len()).map(|index| load(settings, stakes, &pairs, index).unwrap()).collect()
+    schemes::members(settings, &Committee::new(stakes), &[1; 32]).unwrap()
 }
 
 fn sign(members: &[Arc<dyn Scheme>], signers: &[usize], message: &[u8]) -> Vec<Signed> {
@@ -121,7 +120,12 @@ fn a_changed_certificate_is_refused() {
 fn certificates_are_a_bitmap_and_their_signatures() {
     let sizes = variants().into_iter().map(|settings| {
         let members = committee(&settings, &[1; 10]);
-        members[0].assemble(&[group(b"m", &sign(&members, &[0, 1, 2, 3, 4, 5, 9], b"m"))]).unwrap().0.len()
+        let (a, b) = (sign(&members, &[0, 1, 2, 3, 4, 5, 9], b"a"), sign(&members, &[6], b"b"));
+        let [whole, split] = [1, 2].map(|count| members[0].assemble(&[group(b"a", &a), group(b"b", &b)][..count]));
+        let sizes = schemes::sizes(&settings);
+        let found = [&a[0].signature.0, &whole.as_ref().unwrap().0, &split.unwrap().0].map(|bytes| bytes.len());
+        assert_eq!(found, [sizes.signature, sizes.certificate(10, 1, 7), sizes.certificate(10, 2, 8)]);
+        found[1]
     });
     assert_eq!(sizes.collect::<Vec<_>>(), [2 + 7 * 64, 2 + 48, 2 + 48, 2 + 96, 2 + 96]);
 }

@@ -1,10 +1,16 @@
 //! What the harness and a validator say to each other. `docs/validator-contract.md` is the prose.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{network::Shaping, spec::Spec};
+use crate::{
+    network::Shaping,
+    spec::{FaultKind, Spec},
+};
 
 pub const VERSION: u32 = 1;
 /// The environment variable that holds the run's token.
@@ -41,6 +47,8 @@ pub fn authorise(token: &str, header: Option<&[u8]>) -> Result<(), &'static str>
 pub const EMULATION: &str = "emulation";
 /// The capability of answering `POST /v1/probe`.
 pub const PROBE: &str = "probe";
+/// The capability of answering `PUT /v1/conditions`.
+pub const CONDITIONS: &str = "conditions";
 
 /// The answer to `GET /v1/info`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +88,15 @@ pub struct Assignment {
     pub emulation: Option<Shaping>,
 }
 
+/// The body of `PUT /v1/conditions`: the faults that a validator carries out itself, from now on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Conditions {
+    /// Replaces the assignment's, and is present only if that is.
+    pub emulation: Option<Shaping>,
+    pub behaviours: Vec<FaultKind>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Member {
@@ -105,6 +122,8 @@ pub struct Status {
     /// The CPU time spent checking votes and assembling certificates.
     pub certify_seconds: f64,
     pub blocklisted: u64,
+    /// Which validators those are.
+    pub blocklist: BTreeSet<usize>,
     pub rejoins: u64,
     pub cpu_seconds: f64,
     /// The time that its threads were ready to run but had no core.

@@ -4,6 +4,7 @@
 pub mod change;
 pub mod cloud;
 pub mod contract;
+pub mod costs;
 pub mod manifest;
 pub mod network;
 pub mod plan;
@@ -11,5 +12,6 @@ pub mod quantity;
 pub mod results;
 pub mod search;
 pub mod settings;
+pub mod situation;
 pub mod spec;
 pub mod stats;

@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    costs::Costs,
     plan::PlannedRun,
     quantity::Rate,
     spec::{Emulator, FaultKind, Spec},
 };
 
 pub const FORMAT_VERSION: u32 = 1;
+/// The name of the backend that simulates.
+pub const SIMULATOR: &str = "sim";
 
 /// The contents of `results.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +23,9 @@ pub struct Results {
     pub experiment: String,
     pub backend: String,
     pub environment: Environment,
+    /// What the simulator charged, by the name in `simulation.costs`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub costs: BTreeMap<String, Costs>,
     pub runs: Vec<Run>,
 }
 
@@ -43,6 +49,10 @@ impl Results {
     /// A run that `failed` was not carried out, so it is tried again.
     pub fn has_done(&self, planned: &PlannedRun) -> bool {
         self.runs.iter().any(|run| run.answers(planned) && run.measurement.status != Status::Failed)
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.backend == SIMULATOR
     }
 
     /// `the local backend with 2 × AMD EPYC`.
@@ -155,6 +165,10 @@ pub struct Measurement {
     pub network: Option<NetworkReport>,
     pub cpu_seconds_by_activity: Option<BTreeMap<String, f64>>,
     pub sent_bytes_by_kind: Option<BTreeMap<String, u64>>,
+    /// The longest time in the window in which no validator announced a commit.
+    pub longest_gap_ms: Option<f64>,
+    /// The validators that any correct one has blocklisted.
+    pub blocklisted: Option<Vec<usize>>,
     #[serde(default)]
     pub faults: Vec<FaultReport>,
     /// Null where all validators run on the machine that `environment` describes.
@@ -169,6 +183,9 @@ pub struct FaultReport {
     pub ids: Vec<usize>,
     pub start_seconds: f64,
     pub end_seconds: Option<f64>,
+    /// From its end, or its start if it lasts, until every live, correct validator has committed a later
+    /// transaction. Null if one never did.
+    pub recovery_ms: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -184,6 +201,11 @@ pub struct ValidatorReport {
 impl Measurement {
     pub fn failed(offered_tps: u64, reason: String) -> Self {
         Self { status: Status::Failed, reason: Some(reason), offered_tps, ..Self::default() }
+    }
+
+    /// The longest recovery from a fault, if there was one from each.
+    pub fn recovery_ms(&self) -> Option<f64> {
+        self.faults.iter().map(|fault| fault.recovery_ms).reduce(|a, b| Some(a?.max(b?)))?
     }
 
     /// The bytes of certificates that a year of such rounds forms.

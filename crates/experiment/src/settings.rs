@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::spec::{Spec, spelling};
+use crate::spec::{Fault, Spec, spelling};
 
 pub(crate) fn join(parent: &str, child: &str) -> String {
     match (parent, child) {
@@ -59,7 +59,11 @@ pub(crate) fn leaves(value: &Value) -> Vec<(String, &Value)> {
 
 /// A spec's settings as (path, value) in a manifest's spelling.
 pub fn flatten(spec: &Spec) -> Vec<(String, String)> {
-    let value = serde_json::to_value(spec).unwrap_or_default();
+    let mut value = serde_json::to_value(spec).unwrap_or_default();
+    if !spec.faults.is_empty() {
+        value["faults"] =
+            format!("[{}]", spec.faults.iter().map(Fault::to_string).collect::<Vec<_>>().join(", ")).into();
+    }
     leaves(&value).into_iter().map(|(path, leaf)| (path, spelling(leaf))).collect()
 }
 

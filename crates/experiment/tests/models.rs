@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use quorumbench_experiment::{
     contract::Notice,
-    network::{Priority, Shaping, Uplink},
+    network::{Parcel, Priority, Shaping, Uplink},
     search::Search,
+    situation::Situation,
     spec::{Profile, Spec},
     stats::{Estimate, Verdict, compare},
 };
@@ -62,20 +63,57 @@ fn each_direction_gets_half_the_round_trip() {
     assert!(from_0[4] < 5_000, "the fifth validator is in the first region again");
 }
 
+fn shaping() -> Shaping {
+    let delay_micros = vec![10_000; 3];
+    Shaping { delay_micros, jitter_micros: 0, bits_per_second: Some(8_000_000), cut: Vec::new(), seed: 1 }
+}
+
+fn arrival(uplink: &mut Uplink<()>, ms: u64, (to, priority, bytes): (usize, Priority, usize)) -> Option<u64> {
+    let sent = uplink.send(Duration::from_millis(ms), Parcel { to, priority, bytes, contents: () });
+    sent.map(|(arrival, _)| arrival.as_millis() as u64)
+}
+
 #[test]
 fn the_upload_is_shared_by_all_links_and_jitter_keeps_the_order() {
-    let shaping =
-        Shaping { delay_micros: vec![10_000; 3], jitter_micros: 0, bits_per_second: Some(8_000_000), seed: 1 };
-    let mut uplink = Uplink::new(shaping.clone());
+    let mut uplink = Uplink::new(shaping());
     let sends = [(1, Priority::Bulk, 100_000), (2, Priority::Bulk, 100_000), (1, Priority::Urgent, 1_000)];
-    let arrivals = sends.map(|(to, priority, bytes)| uplink.send(Duration::ZERO, to, priority, bytes).as_millis());
-    assert_eq!(arrivals, [110, 210, 11]);
+    assert_eq!(sends.map(|send| arrival(&mut uplink, 0, send).unwrap()), [110, 210, 11]);
 
-    let mut uplink = Uplink::new(Shaping { jitter_micros: 5_000, ..shaping });
-    let arrivals: Vec<_> = (0..500).map(|ms| uplink.send(Duration::from_millis(ms), 1, Priority::Urgent, 0)).collect();
-    let delays: Vec<_> = arrivals.iter().zip(0..).map(|(arrival, sent)| arrival.as_millis() - sent).collect();
+    let mut uplink = Uplink::new(Shaping { jitter_micros: 5_000, ..shaping() });
+    let arrivals: Vec<_> = (0..500).map(|ms| arrival(&mut uplink, ms, (1, Priority::Urgent, 0)).unwrap()).collect();
+    let delays: Vec<_> = arrivals.iter().zip(0..).map(|(arrival, sent)| arrival - sent).collect();
     assert!(arrivals.is_sorted() && delays.iter().all(|delay| (5..=15).contains(delay)));
     assert_ne!(delays.iter().min(), delays.iter().max());
+}
+
+#[test]
+fn a_cut_link_keeps_its_newest_messages_until_it_heals() {
+    let mut uplink = Uplink::new(Shaping { cut: vec![1], ..shaping() });
+    assert_eq!(arrival(&mut uplink, 0, (1, Priority::Urgent, 5)), None);
+    assert!((0..40).all(|extra| arrival(&mut uplink, 0, (1, Priority::Bulk, 1_000_000 + extra)).is_none()));
+    assert_eq!(arrival(&mut uplink, 0, (2, Priority::Bulk, 1_000)), Some(11));
+    let freed: Vec<_> = uplink.reshape(shaping()).iter().map(|parcel| parcel.bytes).collect();
+    assert_eq!(freed, [5].into_iter().chain(1_000_007..1_000_040).collect::<Vec<_>>());
+}
+
+#[test]
+fn faults_in_force_add_up_to_each_validator_s_conditions() {
+    let spec: Spec = serde_json::from_value(serde_json::json!({"network": {"rtt": "20ms"}, "faults": [
+        {"kind": "slow", "ids": [1], "delay": "5ms", "bandwidth": "1Mbit"},
+        {"kind": "network", "rtt": "100ms", "bandwidth": "9Mbit"},
+        {"kind": "partition", "ids": [0, 3]},
+        {"kind": "silent", "validators": "f"},
+    ]}))
+    .unwrap();
+    let of = |me, in_force: &[usize]| {
+        let situation = Situation::new(&spec, &in_force.iter().copied().collect());
+        let conditions = situation.conditions(me, Some(spec.network.shaping(me, 4, 1)));
+        let links = conditions.emulation.unwrap();
+        (links.delay_micros, links.bits_per_second, links.cut, conditions.behaviours.len())
+    };
+    assert_eq!(of(0, &[0]), (vec![10_000, 15_000, 10_000, 10_000], None, vec![], 0));
+    assert_eq!(of(1, &[0, 1, 2, 3]), (vec![55_000; 4], Some(1_000_000), vec![0, 3], 0));
+    assert_eq!(of(3, &[1, 2, 3]), (vec![50_000; 4], Some(9_000_000), vec![1, 2], 1));
 }
 
 #[test]

@@ -1,19 +1,31 @@
 //! Follows each of one validator's transactions from its due time to its fate.
 
-use std::{ops::Range, time::Duration};
+use std::{collections::BTreeSet, ops::Range, time::Duration};
 
 use hdrhistogram::Histogram;
-use quorumbench_experiment::results::Transactions;
+use quorumbench_experiment::{
+    results::Transactions,
+    spec::{FaultKind, Spec},
+};
 use quorumbench_metrics::load::Totals;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Schedule, Tally, Timing,
     id_set::{IdSet, overlap},
-    tally::histogram,
+    tally::{SLOT, SLOTS, histogram},
 };
 
 /// A transaction that leaves this long after it could have is late.
 const LATE_AFTER: Duration = Duration::from_millis(100);
+
+/// The moment from which the recovery from a fault is timed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    pub number: usize,
+    /// The validators that are down or cut off, of which no commit is expected.
+    pub excused: BTreeSet<usize>,
+}
 
 /// Every method takes the time since the start of load, which never runs backwards.
 pub struct Account {
@@ -24,6 +36,10 @@ pub struct Account {
     /// Every lower number was sent or given up.
     next: u64,
     link: Link,
+    /// The validator is Byzantine, or will be cut off for good, so what it does not commit is lost.
+    is_faulty: bool,
+    /// The number and time of each mark after which nothing has committed yet.
+    open_marks: Vec<(usize, Duration)>,
     outstanding: IdSet,
     /// Outstanding when a connection broke.
     doubtful: IdSet,
@@ -48,11 +64,35 @@ impl Account {
             timing,
             next: 0,
             link: Link::Open(Duration::ZERO),
+            is_faulty: false,
+            open_marks: Vec::new(),
             outstanding: IdSet::default(),
             doubtful: IdSet::default(),
             latencies: histogram(),
             tally: Tally::default(),
             totals: Totals::default(),
+        }
+    }
+
+    /// One for each of `validators`, with `rate` over the whole committee.
+    pub fn for_each(spec: &Spec, rate: u64, validators: impl Iterator<Item = usize>) -> impl Iterator<Item = Self> {
+        let mut faulty = spec.byzantine();
+        faulty.extend(spec.victims_of(|fault| fault.kind == FaultKind::Partition && fault.length.is_none()));
+        validators.map(move |validator| Self {
+            is_faulty: faulty.contains(&validator),
+            ..Self::new(Schedule { rate, validators: spec.validators, validator }, Timing::of(spec))
+        })
+    }
+
+    pub fn schedule(&self) -> Schedule {
+        self.schedule
+    }
+
+    pub fn mark(&mut self, now: Duration, mark: &Mark) {
+        if self.is_faulty || mark.excused.contains(&self.schedule.validator) {
+            self.open_marks.clear();
+        } else {
+            self.open_marks.push((mark.number, now));
         }
     }
 
@@ -104,6 +144,10 @@ impl Account {
         let mut count = 0;
         for run in [self.outstanding.take(&numbers), self.doubtful.take(&numbers)].concat() {
             count += run.end - run.start;
+            let newest = self.schedule.due(run.end - 1);
+            for (mark, since) in self.open_marks.extract_if(.., |(_, since)| *since <= newest) {
+                self.tally.recoveries.insert(mark, now - since);
+            }
             self.tally.transactions.committed += overlap(&run, &self.window);
             for number in run {
                 let due = self.schedule.due(number);
@@ -121,7 +165,9 @@ impl Account {
         self.tally.spurious = self.tally.spurious.saturating_add(ids.end.saturating_sub(ids.start) - count);
         if count > 0 {
             self.tally.last_commit = Some(now);
-            self.tally.interval(now).commits += count;
+            let interval = self.tally.interval(now);
+            interval.commits += count;
+            interval.busy_slots |= 1 << (now.as_millis() / SLOT.as_millis() % SLOTS);
             self.tally.committed_in_window += if self.timing.window.contains(&now) { count } else { 0 };
         }
     }
@@ -134,16 +180,16 @@ impl Account {
         totals
     }
 
-    /// Whether nothing that was due in the window is still waited for.
+    /// Whether nothing that was due in the window, and no recovery, is still waited for.
     pub fn is_resolved(&mut self, now: Duration) -> bool {
         self.give_up(now);
-        now >= self.timing.window.end && self.pending() == 0
+        now >= self.timing.window.end && (self.is_faulty || self.pending() == 0) && self.open_marks.is_empty()
     }
 
     pub fn tally(&mut self, now: Duration) -> Tally {
         self.give_up(now);
         let buckets = self.latencies.iter_recorded();
-        Tally {
+        let mut tally = Tally {
             transactions: Transactions {
                 offered: self.window.end - self.window.start,
                 pending: self.pending(),
@@ -152,7 +198,14 @@ impl Account {
             },
             latencies: buckets.map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value())).collect(),
             ..self.tally.clone()
+        };
+        tally.recoveries.extend(self.open_marks.iter().map(|(mark, _)| (*mark, Duration::MAX)));
+        if self.is_faulty {
+            let counts = &mut tally.transactions;
+            counts.lost += std::mem::take(&mut counts.pending) + std::mem::take(&mut counts.rejected);
+            tally.held_back = 0;
         }
+        tally
     }
 
     fn pending(&self) -> u64 {

@@ -8,7 +8,7 @@ mod schedule;
 mod service;
 mod tally;
 
-pub use account::Account;
+pub use account::{Account, Mark};
 pub use egress::Egress;
 pub use schedule::{Schedule, Timing};
 pub use service::{Job, Progress, Target, serve};

@@ -1,4 +1,4 @@
-//! The generator's HTTP API, which the runner calls in this order: job, start, progress, stop. As a
+//! The generator's HTTP API, which the runner calls in this order: job, start, progress and mark, stop. As a
 //! sidecar it also describes its validator's node and network interface.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -22,7 +22,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Account, Egress, Schedule, Tally, Timing, client::Client, egress};
+use crate::{Account, Egress, Mark, Tally, Timing, client::Client, egress};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -78,6 +78,7 @@ pub async fn serve(listener: TcpListener, token: String, host: Environment) -> s
         .route("/v1/job", put(prepare))
         .route("/v1/start", post(start))
         .route("/v1/progress", get(progress))
+        .route("/v1/mark", post(mark))
         .route("/v1/stop", post(stop))
         .route_layer(middleware::from_fn_with_state(generator.clone(), authorise))
         .route("/metrics", get(metrics));
@@ -102,8 +103,8 @@ async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<Statu
     let timing = Timing::of(&spec);
     let labels = job.targets.iter().map(|target| Labels::default().of_validator(&spec, target.validator)).collect();
     let mut ready = Vec::new();
-    for Target { validator, address } in job.targets {
-        let account = Account::new(Schedule { rate, validators: spec.validators, validator }, timing.clone());
+    let accounts: Vec<_> = Account::for_each(&spec, rate, job.targets.iter().map(|target| target.validator)).collect();
+    for (Target { validator, address }, account) in std::iter::zip(job.targets, accounts) {
         let client = Client {
             address,
             token: generator.token.clone(),
@@ -144,6 +145,13 @@ async fn progress(State(generator): Shared) -> Answer<Json<Progress>> {
             progress.resolved &= account.is_resolved(work.now());
         }
         Json(progress)
+    })
+}
+
+async fn mark(State(generator): Shared, Json(mark): Json<Mark>) -> Answer<StatusCode> {
+    with_work(&generator, |work| {
+        work.accounts.iter().for_each(|account| account.lock().mark(work.now(), &mark));
+        StatusCode::NO_CONTENT
     })
 }
 

@@ -1,6 +1,6 @@
 //! What became of some load. Tallies add up across validators and generators.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 use hdrhistogram::Histogram;
 use quorumbench_experiment::results::{Latency, LoadSample, Transactions};
@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 
 /// The resolution of the time series.
 pub const INTERVAL: Duration = Duration::from_millis(500);
+
+/// The resolution of the gaps between commits.
+pub(crate) const SLOT: Duration = Duration::from_millis(10);
+pub(crate) const SLOTS: u128 = INTERVAL.as_millis() / SLOT.as_millis();
 
 /// Unless a field says otherwise, it counts the transactions that were due in the window.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +27,9 @@ pub struct Tally {
     /// Commits inside the window, whenever they were due.
     pub committed_in_window: u64,
     pub last_commit: Option<Duration>,
+    /// For each [`crate::Mark`], the longest that a validator took to commit a later transaction;
+    /// [`Duration::MAX`] while one has not.
+    pub recoveries: BTreeMap<usize, Duration>,
     /// From the upper bound of each histogram bucket, in microseconds, to its count.
     pub latencies: BTreeMap<u64, u64>,
     pub intervals: Vec<Interval>,
@@ -32,6 +39,8 @@ pub struct Tally {
 #[serde(rename_all = "camelCase")]
 pub struct Interval {
     pub commits: u64,
+    /// A bit for each [`SLOT`] that had a commit, the first in the lowest.
+    pub busy_slots: u64,
     /// Of the transactions that were due in this interval and have committed.
     pub resolved: u64,
     pub latency_micros: u64,
@@ -58,12 +67,17 @@ impl Tally {
         self.spurious += other.spurious;
         self.committed_in_window += other.committed_in_window;
         self.last_commit = self.last_commit.max(other.last_commit);
+        for (mark, theirs) in other.recoveries {
+            let ours = self.recoveries.entry(mark).or_default();
+            *ours = theirs.max(*ours);
+        }
         for (bound, count) in other.latencies {
             *self.latencies.entry(bound).or_default() += count;
         }
         for (index, theirs) in other.intervals.iter().enumerate() {
             let ours = self.interval(INTERVAL * index as u32);
             ours.commits += theirs.commits;
+            ours.busy_slots |= theirs.busy_slots;
             ours.resolved += theirs.resolved;
             ours.latency_micros += theirs.latency_micros;
         }
@@ -78,6 +92,21 @@ impl Tally {
         let at = |quantile| merged.value_at_quantile(quantile) as f64 / 1e3;
         let latency = || Latency { mean: merged.mean() / 1e3, p50: at(0.5), p90: at(0.9), p99: at(0.99), max: at(1.0) };
         (!merged.is_empty()).then(latency)
+    }
+
+    pub fn recovery(&self, mark: usize) -> Option<Duration> {
+        self.recoveries.get(&mark).copied().filter(|time| *time < Duration::MAX)
+    }
+
+    /// The longest stretch of `window` without a commit.
+    pub fn longest_gap(&self, window: &Range<Duration>) -> Duration {
+        let [first, end] = [window.start, window.end].map(|time| time.as_millis() / SLOT.as_millis());
+        let is_busy = |slot: &u128| {
+            self.intervals.get((slot / SLOTS) as usize).is_some_and(|it| it.busy_slots >> (slot % SLOTS) & 1 == 1)
+        };
+        let ends = (first..end).filter(is_busy).chain([end]);
+        let gaps = ends.scan(first, |last, slot| Some(slot - std::mem::replace(last, slot)));
+        SLOT * gaps.max().unwrap_or(0) as u32
     }
 
     /// One sample for each whole interval before `end`.

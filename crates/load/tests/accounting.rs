@@ -3,7 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use quorumbench_experiment::results::Transactions;
-use quorumbench_load::{Account, Schedule, Tally, Timing};
+use quorumbench_load::{Account, Mark, Schedule, Tally, Timing};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 fn ms(millis: u64) -> Duration {
@@ -151,4 +151,23 @@ fn every_transaction_is_counted_once_whatever_happens() {
             assert_eq!(transactions.committed, committed.len() as u64, "seed {seed}");
         }
     }
+}
+
+#[test]
+fn a_gap_is_a_time_without_commits_anywhere_and_a_recovery_waits_for_the_last_validator() {
+    let with_outage = |from: u64, to: u64| {
+        let mut account = account();
+        serve(&mut account, 0..from, 0);
+        account.mark(ms(from + 100), &Mark { number: 0, excused: [].into() });
+        account.take_due(ms(from + 400), 1_000);
+        account.committed(ms(to - 50), &(from..from + 1));
+        account.committed(ms(to), &(from + 1..from + 401));
+        account.mark(ms(to), &Mark { number: 1, excused: [].into() });
+        account.tally(ms(to))
+    };
+    let (one, other) = (with_outage(1_200, 2_950), with_outage(1_700, 2_500));
+    let window = ms(1_000)..ms(3_000);
+    assert_eq!((one.longest_gap(&window), other.recovery(0)), (ms(1_710), Some(ms(700))));
+    let both = one.merge(other);
+    assert_eq!((both.longest_gap(&window), both.recovery(0), both.recovery(1)), (ms(760), Some(ms(1_650)), None));
 }

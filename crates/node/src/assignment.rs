@@ -10,10 +10,16 @@ use std::{
 
 use anyhow::Context;
 use quorumbench_crypto::{Committee, PublicKey, Scheme, schemes};
-use quorumbench_experiment::contract::Assignment;
+use quorumbench_experiment::{
+    contract::{Assignment, Conditions},
+    network::Shaping,
+    spec::spelling,
+};
 use quorumbench_transport::Peer;
+use serde::{Serialize, de::DeserializeOwned};
 
-const FILE: &str = "assignment.json";
+pub(crate) const ASSIGNMENT: &str = "assignment.json";
+pub(crate) const CONDITIONS: &str = "conditions.json";
 const MAX_DELAY_MICROS: u64 = 60_000_000;
 
 pub(crate) struct Checked {
@@ -29,20 +35,14 @@ pub(crate) fn check(assignment: Assignment) -> Result<Checked, String> {
         return Err(format!("settings.{name}: quorumbench's own validator takes no settings; remove them"));
     }
     let size = spec.validators;
-    let delays = assignment.emulation.as_ref().map_or(size, |shaping| shaping.delay_micros.len());
-    let lists =
-        [("members", assignment.members.len()), ("linkKeys", assignment.link_keys.len()), ("delayMicros", delays)];
+    let lists = [("members", assignment.members.len()), ("linkKeys", assignment.link_keys.len())];
     if let Some((field, length)) = lists.iter().find(|(_, length)| *length != size) {
         return Err(format!("{field}: {length} entries for {size} validators; give one for each"));
     }
     if assignment.index >= size {
         return Err(format!("index: use 0 to {}", size - 1));
     }
-    if let Some(shaping) = &assignment.emulation
-        && shaping.delay_micros.iter().chain([&shaping.jitter_micros]).any(|micros| *micros > MAX_DELAY_MICROS)
-    {
-        return Err(format!("emulation: use delays of at most {MAX_DELAY_MICROS} microseconds"));
-    }
+    assignment.emulation.iter().try_for_each(|shaping| check_shaping(shaping, size))?;
     let peers = std::iter::zip(&assignment.members, &assignment.link_keys)
         .map(|(member, key)| Some(Peer { address: member.address, link_key: key.0.as_slice().try_into().ok()? }))
         .collect::<Option<_>>()
@@ -61,17 +61,42 @@ pub(crate) fn check(assignment: Assignment) -> Result<Checked, String> {
     Ok(Checked { assignment, scheme, peers })
 }
 
-pub(crate) fn save(directory: &Path, assignment: &Assignment) -> anyhow::Result<()> {
-    let unfinished = directory.join("assignment.tmp");
-    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&unfinished)?;
-    file.write_all(&serde_json::to_vec(assignment)?)?;
-    file.sync_all()?;
-    Ok(fs::rename(unfinished, directory.join(FILE))?)
+fn check_shaping(shaping: &Shaping, size: usize) -> Result<(), String> {
+    if shaping.delay_micros.len() != size {
+        Err(format!("delayMicros: {} entries for {size} validators; give one for each", shaping.delay_micros.len()))
+    } else if shaping.delay_micros.iter().chain([&shaping.jitter_micros]).any(|micros| *micros > MAX_DELAY_MICROS) {
+        Err(format!("emulation: use delays of at most {MAX_DELAY_MICROS} microseconds"))
+    } else if shaping.cut.len() >= size || shaping.cut.iter().any(|peer| *peer >= size) {
+        Err(format!("cut: list other validators, from 0 to {}, once each", size - 1))
+    } else {
+        Ok(())
+    }
 }
 
-pub(crate) fn load(directory: &Path) -> anyhow::Result<Option<Assignment>> {
-    let path = directory.join(FILE);
-    match fs::read(&path) {
+pub(crate) fn check_conditions(conditions: &Conditions, assignment: &Assignment) -> Result<(), String> {
+    let spec = &assignment.parameters;
+    if conditions.emulation.is_some() != assignment.emulation.is_some() {
+        return Err("emulation: give it exactly when the assignment has it".into());
+    }
+    conditions.emulation.iter().try_for_each(|shaping| check_shaping(shaping, spec.validators))?;
+    for kind in &conditions.behaviours {
+        if !kind.is_byzantine() || !spec.victims_of(|fault| fault.kind == *kind).contains(&assignment.index) {
+            return Err(format!("behaviours: parameters.faults plans no `{}` behaviour here", spelling(kind)));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+    let unfinished = path.with_extension("tmp");
+    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&unfinished)?;
+    file.write_all(&serde_json::to_vec(value)?)?;
+    file.sync_all()?;
+    Ok(fs::rename(unfinished, path)?)
+}
+
+pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+    match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => serde_json::from_slice(&read?).with_context(|| format!("reading {}", path.display())),
     }

@@ -10,7 +10,9 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post, put},
 };
-use quorumbench_experiment::contract::{self, Assignment, Info, OrderCheckpoint, ProbeReport, ProbeRequest, Status};
+use quorumbench_experiment::contract::{
+    self, Assignment, Conditions, Info, OrderCheckpoint, ProbeReport, ProbeRequest, Status,
+};
 use quorumbench_metrics::{CONTENT_TYPE, validator};
 use serde::Deserialize;
 
@@ -23,6 +25,7 @@ pub(crate) fn router(node: Arc<Shared>) -> Router {
     Router::new()
         .route("/v1/info", get(info))
         .route("/v1/assignment", put(assign))
+        .route("/v1/conditions", put(conditions))
         .route("/v1/status", get(status))
         .route("/v1/commits", get(commits))
         .route("/v1/probe", post(probe))
@@ -49,7 +52,7 @@ async fn info(State(node): Node) -> Answer<Json<Info>> {
     Ok(Json(Info {
         contract: contract::VERSION,
         implementation: concat!("quorumbench ", env!("CARGO_PKG_VERSION")).into(),
-        capabilities: vec![contract::EMULATION.into(), contract::PROBE.into()],
+        capabilities: [contract::EMULATION, contract::PROBE, contract::CONDITIONS].map(String::from).into(),
         peer_port: node.peer.local_addr().map_err(broken)?.port(),
         client_port: node.client.local_addr().map_err(broken)?.port(),
         run: node.validator.get().map(|validator| validator.assignment.run.clone()),
@@ -65,10 +68,21 @@ async fn assign(State(node): Node, Json(offered): Json<Assignment>) -> Answer<St
             return if *assignment == offered { Ok(()) } else { Err((StatusCode::CONFLICT, conflict)) };
         }
         let checked = assignment::check(offered).map_err(|reason| (StatusCode::UNPROCESSABLE_ENTITY, reason))?;
-        assignment::save(&node.options.data, &checked.assignment).map_err(broken)?;
+        assignment::save(&node.options.data.join(assignment::ASSIGNMENT), &checked.assignment).map_err(broken)?;
         node.take_up(checked).map_err(broken)
     });
     assigning.await.map_err(broken)?.map(|()| StatusCode::NO_CONTENT)
+}
+
+async fn conditions(State(node): Node, Json(conditions): Json<Conditions>) -> Answer<StatusCode> {
+    let changing = tokio::task::spawn_blocking(move || {
+        let (_one_at_a_time, validator) = (node.assigning.blocking_lock(), assigned(&node)?);
+        assignment::check_conditions(&conditions, &validator.assignment)
+            .map_err(|reason| (StatusCode::UNPROCESSABLE_ENTITY, reason))?;
+        validator.submit_to(conditions.clone());
+        assignment::save(&node.options.data.join(assignment::CONDITIONS), &conditions).map_err(broken)
+    });
+    changing.await.map_err(broken)?.map(|()| StatusCode::NO_CONTENT)
 }
 
 async fn status(State(node): Node) -> Answer<Json<Status>> {

@@ -113,11 +113,11 @@ impl Driver {
             self.transport.send(to, message.priority(), frame.clone());
             copies += 1;
         }
-        self.counters.sent(message.kind(), copies * frame.wire_size() as u64);
+        self.counters.counts.lock().sent(message.kind(), copies * frame.wire_size() as u64);
     }
 
     fn observe(&self, observation: Observation) {
-        self.counters.observed(observation);
+        self.counters.counts.lock().observed(observation);
         match observation {
             Observation::EnteredRound { round, after_timeout: true } => eprintln!("round {} timed out", round - 1),
             Observation::Blocklisted(signer) => eprintln!("blocklisted validator {signer}"),

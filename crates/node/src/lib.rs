@@ -1,6 +1,7 @@
 //! A validator: drives a protocol with real sockets, disk and clock, and keeps the validator contract.
 
 mod assignment;
+pub mod calibration;
 mod clients;
 mod compute;
 mod control;
@@ -59,7 +60,7 @@ impl Node {
         let (fail, failures) = mpsc::unbounded_channel();
         let (control, peer, client) = (listen(options.control)?, listen(options.peer)?, listen(options.client)?);
         let shared = Shared { options, peer, client, validator: OnceLock::new(), assigning: Mutex::new(()), fail };
-        if let Some(stored) = assignment::load(&shared.options.data)? {
+        if let Some(stored) = assignment::load(&shared.options.data.join(assignment::ASSIGNMENT))? {
             shared.take_up(assignment::check(stored).map_err(anyhow::Error::msg)?)?;
         }
         Ok(Self { control, shared: Arc::new(shared), failures })

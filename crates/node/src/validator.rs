@@ -5,14 +5,14 @@ use std::{sync::Arc, time::Instant};
 use quorumbench_consensus::{Event, Message, Setup, Wire};
 use quorumbench_crypto::Digest;
 use quorumbench_experiment::contract::{
-    Assignment, LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES, MAX_UPLOAD_PROBE_BYTES, Status,
+    Assignment, Conditions, LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES, MAX_UPLOAD_PROBE_BYTES, Status,
 };
-use quorumbench_transport::{self as transport, Channel, Deliver, Received, Transport};
+use quorumbench_transport::{self as transport, Channel, Deliver, Emulated, Received, Transport};
 use tokio::sync::mpsc;
 
 use crate::{
     Shared,
-    assignment::Checked,
+    assignment::{self, Checked},
     clients::{self, Gate, Notices},
     compute::Pool,
     counters::Counters,
@@ -27,7 +27,9 @@ pub(crate) struct Validator {
     pub counters: Arc<Counters>,
     pub prober: Prober,
     transport: Arc<dyn Transport>,
+    emulated: Option<Arc<Emulated>>,
     store: Store,
+    inputs: Inputs,
 }
 
 impl Validator {
@@ -44,9 +46,10 @@ impl Validator {
         let settings = transport::Settings { me, peers, max_body_bytes };
         let deliver = deliver(inputs.clone(), probes);
         let mut transport = transport::start(spec.transport.name, node.peer.try_clone()?, settings, deliver)?;
+        let mut emulated = None;
         if let Some(shaping) = assignment.emulation.clone() {
             let link_bytes = 2 * (spec.mempool_window() as usize + max_body_bytes) + MAX_UPLOAD_PROBE_BYTES;
-            transport = transport::emulate(transport, shaping, link_bytes)?;
+            transport = emulated.insert(transport::emulate(transport, shaping, link_bytes)?).clone();
         }
 
         let gate = Arc::new(Gate::new(setup.committee.clone(), transport.clone(), store.clone()));
@@ -72,10 +75,22 @@ impl Validator {
             counters: counters.clone(),
             gate,
             notices,
-            inputs,
+            inputs: inputs.clone(),
         };
+        let prober = Prober::start(transport.clone(), probe_inbox);
+        let validator = Self { prober, assignment, counters, transport, emulated, store, inputs };
+        if let Some(conditions) = assignment::load(&node.options.data.join(assignment::CONDITIONS))? {
+            validator.submit_to(conditions);
+        }
         tokio::spawn(driver.run(inbox));
-        Ok(Self { prober: Prober::start(transport.clone(), probe_inbox), assignment, counters, transport, store })
+        Ok(validator)
+    }
+
+    pub fn submit_to(&self, Conditions { emulation, behaviours }: Conditions) {
+        if let Some((links, shaping)) = self.emulated.as_ref().zip(emulation) {
+            links.reshape(shaping);
+        }
+        _ = self.inputs.send(Event::Misbehave(behaviours).into());
     }
 
     pub fn status(&self) -> Status {

@@ -45,7 +45,17 @@ impl Progress {
     }
 
     pub fn live(&self, committed_tps: Option<f64>) {
-        let line = self.show(&committed_tps.map_or("no load".into(), |rate| format!("{rate:.0} tx/s")));
+        self.update(&committed_tps.map_or("no load".into(), |rate| format!("{rate:.0} tx/s")));
+    }
+
+    /// For runs that go on side by side, and have got through `passed` of the total.
+    pub fn paced(&self, passed: Duration, state: &str) {
+        self.done.set((passed, self.started.elapsed()));
+        self.update(state);
+    }
+
+    fn update(&self, state: &str) {
+        let line = self.show(state);
         if self.bar.is_hidden() && self.last_line.get().elapsed() > PLAIN_LINE_EVERY {
             self.line(&line);
         }
@@ -67,6 +77,7 @@ impl Progress {
     fn show(&self, state: &str) -> String {
         let (passed, left) = self.estimate();
         let message = format!("{} left, {state}, {}", roughly(left), self.current.borrow().0);
+        let message = message.trim_end_matches(", ").to_owned();
         self.bar.set_position(passed.as_millis() as u64);
         self.bar.set_message(message.clone());
         message

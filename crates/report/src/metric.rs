@@ -45,3 +45,12 @@ pub(crate) const CPU: Metric = Metric::new("CPU of all validators", "CPU", "core
 pub(crate) const MEMORY: Metric = Metric::new("peak memory", "memory", "MiB", |run| {
     Some(run.measurement.peak_rss_bytes? as f64 / f64::from(1 << 20))
 });
+pub(crate) const GAP: Metric =
+    Metric::new("longest gap between commits", "longest gap", "ms", |run| run.measurement.longest_gap_ms);
+pub(crate) const RECOVERY: Metric =
+    Metric::new("longest time to recover", "recovery", "ms", |run| run.measurement.recovery_ms());
+pub(crate) const TIMEOUTS: Metric =
+    Metric::new("rounds that timed out", "timeouts", "rounds", |run| Some(run.measurement.timeouts? as f64));
+pub(crate) const BLOCKLISTED: Metric = Metric::new("blocklisted validators", "blocklisted", "validators", |run| {
+    Some(run.measurement.blocklisted.as_ref()?.len() as f64)
+});

@@ -38,6 +38,8 @@ pub(crate) struct Plot {
     pub categories: Vec<String>,
     pub lines: Vec<Line>,
     pub shaded: Option<Range<f64>>,
+    /// Stretches of `x` under a fault, each with its kind.
+    pub faults: Vec<(String, Range<f64>)>,
 }
 
 pub(crate) struct Line {
@@ -107,6 +109,9 @@ impl Plot {
 
     pub fn svg(&self) -> String {
         let mut names: Vec<_> = self.lines.iter().map(|line| line.name.as_str()).collect();
+        let kinds = std::collections::BTreeSet::from_iter(self.faults.iter().map(|(kind, _)| kind.as_str()));
+        let faults = format!("red: {}", Vec::from_iter(kinds).join(", "));
+        names.extend((!self.faults.is_empty()).then_some(faults.as_str()));
         let marks = || self.points().filter_map(|point| point.mark);
         names.extend(marks().any(|mark| mark.lower_bound).then_some("▲ lower bound"));
         names.extend(marks().any(|mark| mark.shared_cores).then_some("hollow: host saturated"));
@@ -147,6 +152,11 @@ impl Plot {
         mesh.disable_x_mesh().max_light_lines(0).bold_line_style(RGBColor(225, 225, 225)).draw()?;
         if let Some(span) = &self.shaded {
             chart.draw_series([Rectangle::new([(span.start, 0.0), (span.end, top)], BLACK.mix(0.05).filled())])?;
+        }
+        for (_, span) in self.faults.iter().filter(|(_, span)| span.start < right) {
+            let band = Rectangle::new([(span.start, 0.0), (span.end.min(right), top)], RED.mix(0.1).filled());
+            chart.draw_series([band])?;
+            chart.draw_series([PathElement::new([(span.start, 0.0), (span.start, top)], RED.mix(0.6))])?;
         }
         for line in &self.lines {
             let ink = colour(line.colour);

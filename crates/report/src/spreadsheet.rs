@@ -35,7 +35,7 @@ fn inert(text: &impl AsRef<str>) -> String {
 
 type Figure = (&'static str, fn(&Run) -> Option<f64>);
 
-const FIGURES: [Figure; 23] = [
+const FIGURES: [Figure; 25] = [
     ("repeat", |run| Some(run.repeat.into())),
     ("offeredTps", |run| Some(run.measurement.offered_tps as f64)),
     ("throughputTps", |run| run.measurement.throughput_tps),
@@ -54,6 +54,8 @@ const FIGURES: [Figure; 23] = [
     ("roundMs", |run| run.measurement.round_ms),
     ("certifyMs", |run| run.measurement.certify_ms),
     ("timeouts", |run| Some(run.measurement.timeouts? as f64)),
+    ("longestGapMs", |run| run.measurement.longest_gap_ms),
+    ("recoveryMs", |run| run.measurement.recovery_ms()),
     ("cpuSeconds", |run| run.measurement.cpu_seconds),
     ("peakRssBytes", |run| Some(run.measurement.peak_rss_bytes? as f64)),
     ("hostSaturated", |run| Some(u8::from(run.measurement.host_saturated?).into())),

@@ -139,7 +139,11 @@ impl<'a> Study<'a> {
     }
 
     pub(crate) fn label(&self, cell: &Cell) -> String {
-        format!("{} {}", self.describe(cell, None), self.contenders[cell.contender]).trim().into()
+        format!("{} {}{}", self.describe(cell, None), self.contenders[cell.contender], cell.origin()).trim().into()
+    }
+
+    pub(crate) fn has_faults(&self) -> bool {
+        self.cells.iter().any(|cell| !cell.spec().faults.is_empty())
     }
 
     pub(crate) fn all_ordered(&self) -> Vec<&Cell<'a>> {
@@ -170,6 +174,15 @@ impl Cell<'_> {
 
     pub fn is_lower_bound(&self, metric: Metric) -> bool {
         metric.is_latency && self.status() != Status::Ok
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.source.results.is_simulated()
+    }
+
+    /// What follows its name or status.
+    pub fn origin(&self) -> &'static str {
+        if self.is_simulated() { " (simulated)" } else { "" }
     }
 
     pub fn host_saturated(&self) -> bool {

@@ -7,9 +7,15 @@ use quorumbench_experiment::spec::spelling;
 use crate::{
     Study,
     format::{like, number, printable},
-    metric::{CERTIFICATE, CERTIFY, MEDIAN, Metric, ROUND, TAIL, THROUGHPUT},
+    metric::{CERTIFICATE, CERTIFY, GAP, MEDIAN, Metric, RECOVERY, ROUND, TAIL, THROUGHPUT},
     study::Cell,
 };
+
+/// `make validate-sim` writes the second part.
+pub(crate) const SIMULATED: &str = concat!(
+    "Simulated figures are predictions, and their intervals cover only the seeds. ",
+    include_str!("validated.txt")
+);
 
 pub(crate) struct Table {
     pub head: Vec<String>,
@@ -36,7 +42,8 @@ pub(crate) fn summary(study: &Study, metrics: &[Metric], intervals: usize) -> Ta
         ('*', "* the validators competed for the host's cores, so this measures the host as well"),
     ];
     let used = |mark: char| rows.iter().any(|row| row[first_figure - 1..].concat().contains(mark));
-    let notes = notes.into_iter().filter(|(mark, _)| used(*mark)).map(|(_, note)| note).collect();
+    let simulated = study.cells.iter().any(Cell::is_simulated).then(|| SIMULATED.trim_end());
+    let notes = notes.into_iter().filter(|(mark, _)| used(*mark)).map(|(_, note)| note).chain(simulated).collect();
     Table { head, rows, first_figure, notes }
 }
 
@@ -46,7 +53,8 @@ fn statuses(cell: &Cell) -> String {
     cell.runs.iter().for_each(|run| *counts.entry(run.measurement.status).or_insert(0) += 1);
     let word =
         |(status, count)| if counts.len() == 1 { spelling(status) } else { format!("{count} {}", spelling(status)) };
-    counts.iter().rev().map(word).collect::<Vec<_>>().join(", ") + if cell.host_saturated() { "*" } else { "" }
+    let words = counts.iter().rev().map(word).collect::<Vec<_>>().join(", ");
+    words + if cell.host_saturated() { "*" } else { "" } + cell.origin()
 }
 
 fn figure(cell: &Cell, metric: Metric, with_interval: bool) -> String {
@@ -60,7 +68,8 @@ fn figure(cell: &Cell, metric: Metric, with_interval: bool) -> String {
 
 /// For a terminal.
 pub fn text(study: &Study) -> String {
-    let table = summary(study, &[THROUGHPUT, MEDIAN, TAIL, ROUND, CERTIFY, CERTIFICATE], 2);
+    let metrics = [THROUGHPUT, MEDIAN, TAIL, ROUND, CERTIFY, CERTIFICATE, GAP, RECOVERY];
+    let table = summary(study, &metrics[..if study.has_faults() { 8 } else { 6 }], 2);
     let lines = || std::iter::once(&table.head).chain(&table.rows);
     let width = |column: usize| lines().map(|line| line[column].chars().count()).max().unwrap_or(0);
     let widths: Vec<_> = (0..table.head.len()).map(width).collect();

@@ -26,7 +26,8 @@ pub(crate) fn verdicts(study: &Study) -> Vec<String> {
     let sentence = |(conditions, cells): (String, Vec<&Cell>)| {
         let opening = if conditions.is_empty() { String::new() } else { format!("With {conditions}, ") };
         let shared = cells.iter().any(|cell| cell.host_saturated());
-        format!("{opening}{}{}.", findings(study, &cells), if shared { " (on saturated, shared cores)" } else { "" })
+        let shared = if shared { " (on saturated, shared cores)" } else { "" };
+        format!("{opening}{}{shared}{}.", findings(study, &cells), cells[0].origin())
     };
     study.groups(None).into_iter().map(sentence).collect()
 }

@@ -48,7 +48,14 @@ fn night(rng: &mut StdRng, noise: Noise, settings: usize, repeats: u32) -> Resul
         }
     }
     let environment = Environment { version: "1".into(), cores: 2, ..Environment::default() };
-    Results { format_version: FORMAT_VERSION, experiment: "test".into(), backend: "local".into(), environment, runs }
+    Results {
+        format_version: FORMAT_VERSION,
+        experiment: "test".into(),
+        backend: "local".into(),
+        environment,
+        costs: Default::default(),
+        runs,
+    }
 }
 
 /// The percentage of experiments, of 10 settings and 5 repeats, in which `counts` holds when the first

@@ -30,7 +30,14 @@ fn runs(scheme: SchemeName, status: Status, medians: &[f64]) -> Vec<Run> {
 fn source(runs: Vec<Run>) -> Source {
     let (experiment, backend, environment) = ("test".into(), "local".into(), Environment::default());
     Source {
-        results: Results { format_version: FORMAT_VERSION, experiment, backend, environment, runs },
+        results: Results {
+            format_version: FORMAT_VERSION,
+            experiment,
+            backend,
+            environment,
+            costs: Default::default(),
+            runs,
+        },
         series: [].into(),
     }
 }

@@ -49,7 +49,8 @@ impl Archive {
             bail!("--out: another quorumbench is writing to {shown}; wait for it, or choose another folder");
         }
         let (experiment, backend) = (plan.name.clone(), backend.to_owned());
-        let fresh = Results { format_version: FORMAT_VERSION, experiment, backend, environment, runs: Vec::new() };
+        let (costs, runs) = Default::default();
+        let fresh = Results { format_version: FORMAT_VERSION, experiment, backend, environment, costs, runs };
         let results = if directory.join(RESULTS).exists() {
             ensure!(resume, "--out: {shown} already holds results; add --resume to carry on, or choose another folder");
             let stored = read(directory)?;
@@ -94,6 +95,16 @@ impl Archive {
     pub fn add(
         &mut self,
         planned: &PlannedRun,
+        concluded: (Run, usize),
+        grafana: Option<&Grafana>,
+    ) -> anyhow::Result<()> {
+        self.add_unsaved(planned, concluded, grafana)?;
+        self.save()
+    }
+
+    pub fn add_unsaved(
+        &mut self,
+        planned: &PlannedRun,
         (mut run, trial): (Run, usize),
         grafana: Option<&Grafana>,
     ) -> anyhow::Result<()> {
@@ -111,10 +122,10 @@ impl Archive {
         }
         self.results.runs.retain(|earlier| !earlier.answers(planned));
         self.results.runs.push(run);
-        self.save()
+        Ok(())
     }
 
-    fn save(&self) -> anyhow::Result<()> {
+    pub fn save(&self) -> anyhow::Result<()> {
         write(&self.directory.join(RESULTS), &serde_json::to_vec_pretty(&self.results)?)
     }
 }
@@ -170,7 +181,7 @@ fn run_directory(directory: &Path, id: &str) -> PathBuf {
     directory.join("runs").join(id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
 }
 
-pub(crate) fn save_details(directory: &Path, series: &Series, tally: &Tally) -> anyhow::Result<()> {
+pub fn save_details(directory: &Path, series: &Series, tally: &Tally) -> anyhow::Result<()> {
     fs::create_dir_all(directory)?;
     write(&directory.join(SERIES), &serde_json::to_vec(series)?)?;
     let rows = tally.latencies.iter().map(|(bound, count)| format!("{bound},{count}\n"));

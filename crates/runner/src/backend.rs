@@ -17,7 +17,7 @@ pub trait Backend {
     /// Shapes the network, or leaves that to the validators by answering [`Emulator::Builtin`].
     async fn impair(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<Emulation>;
 
-    /// Returns once the fault is in force.
+    /// For the faults that validators do not carry out themselves. Returns once it is in force.
     async fn begin_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()>;
 
     /// Crashed validators may take a while longer to answer again.

@@ -37,8 +37,7 @@ pub struct Check {
 
 /// A trial of the validator that `spec` names, with the network and the crash that the checks need.
 pub fn record(spec: &Spec) -> anyhow::Result<RunRecord> {
-    let (ids, length) = (Some(vec![RESTARTED]), Some(Span::secs(1)));
-    let crash = Fault { kind: FaultKind::Crash, validators: None, ids, at: Span::default(), length };
+    let crash = Fault { length: Some(Span::secs(1)), ..Fault::of(FaultKind::Crash, vec![RESTARTED]) };
     let mut spec =
         Spec { validators: 4, stake: None, faults: vec![crash], network: Default::default(), ..spec.clone() };
     spec.network.rtt = Some(Span::millis(100));

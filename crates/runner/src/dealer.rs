@@ -40,14 +40,13 @@ impl<'a> Dealer<'a> {
         let (record, spec) = (self.record, self.record.spec());
         let link_key =
             |peer: usize| Hex(record.derive(&format!("link {} {}", index.min(peer), index.max(peer))).into());
-        let shaping = || spec.network.shaping(index, spec.validators, record.run.seed());
         Assignment {
             run: format!("{}-{}", record.run.id, record.name()),
             index,
             members: self.members.clone(),
             secret_key: Hex(self.keys[index].secret.clone()),
             link_keys: (0..spec.validators).map(link_key).collect(),
-            emulation: (emulator == Emulator::Builtin).then(shaping),
+            emulation: record.links(index, emulator),
             parameters: spec,
         }
     }
@@ -64,6 +63,13 @@ pub(crate) async fn enlist(record: &RunRecord, emulator: Emulator) -> anyhow::Re
             emulator != Emulator::Builtin || info.can(contract::EMULATION),
             "network.emulator: the validator has no `emulation` capability, which the built-in emulator needs"
         );
+        if let Some(fault) = record.run.parameters.faults.iter().find(|fault| record.is_left_to_validators(fault.kind))
+        {
+            ensure!(
+                info.can(contract::CONDITIONS),
+                "faults: `{fault}` needs the `conditions` capability, which the validator lacks"
+            );
+        }
     }
     let addresses: Vec<_> = std::iter::zip(&record.deployed()?.validators, &infos)
         .map(|(validator, info)| SocketAddr::new(validator.control.ip(), info.peer_port))

@@ -73,10 +73,21 @@ impl Evidence<'_> {
     }
 
     fn stall(&self) -> Option<String> {
-        if self.tally.last_commit.is_some_and(|time| time.as_secs_f64() >= self.judged_from()) {
+        // What was decided as a fault began is still announced for a moment.
+        let is_stuck = !self.measurement.faults.is_empty() && self.tally.transactions.pending > 0;
+        let from = self.judged_from() + if is_stuck { self.spec.protocol.timeout.0.as_secs_f64() } else { 0.0 };
+        if self.tally.last_commit.is_some_and(|time| time.as_secs_f64() >= from) {
             return None;
         }
+        let stakes = self.spec.stakes();
+        let lasting = self.spec.victims_of(|fault| fault.length.is_none() && fault.kind.silences());
         let cause = match self.measurement.timeouts {
+            _ if 3 * lasting.iter().map(|validator| stakes[*validator]).sum::<u64>() >= stakes.iter().sum() => {
+                "faults that last took more than f of the stake".into()
+            }
+            Some(count @ 1..) if !self.measurement.faults.is_empty() => {
+                format!("{count} rounds of the window timed out")
+            }
             Some(count @ 1..) => {
                 format!("{count} rounds of the window timed out, so protocol.timeout may be too short")
             }

@@ -1,4 +1,4 @@
-//! Carries out runs: the four [`phases`] on any [`Backend`], and the [`local`] backend.
+//! Carries out runs: the four [`phases`] on any [`Backend`], the [`local`] backend, and [`simulated`] trials.
 
 pub mod api;
 pub mod archive;
@@ -14,8 +14,9 @@ pub mod phases;
 mod probe;
 pub mod publish;
 mod record;
+pub mod simulated;
 pub mod trials;
 
 pub use backend::{Backend, Emulation};
-pub use measure::Live;
+pub use measure::{Live, Outcome};
 pub use record::{Deployment, Generator, Host, RunRecord, Validator};

@@ -5,10 +5,11 @@ use std::net::SocketAddr;
 use anyhow::Context;
 use quorumbench_experiment::{
     contract::Hex,
+    network::Shaping,
     plan::PlannedRun,
     quantity::Rate,
     results::{Environment, Measurement, NetworkReport},
-    spec::Spec,
+    spec::{Emulator, FaultKind, Spec},
 };
 use quorumbench_metrics::Labels;
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,24 @@ impl RunRecord {
         spec
     }
 
+    /// Whether the validators carry out such a fault, as opposed to the backend.
+    pub fn is_left_to_validators(&self, kind: FaultKind) -> bool {
+        match kind {
+            FaultKind::Crash => false,
+            FaultKind::Partition => !self.deployment.as_ref().is_some_and(|deployment| deployment.cuts_links),
+            _ => true,
+        }
+    }
+
+    /// The links of a validator without faults, if it has to shape them at any time.
+    pub fn links(&self, validator: usize, emulator: Emulator) -> Option<Shaping> {
+        let (spec, unshaped) = (&self.run.parameters, Default::default());
+        let reshapes = |kind: FaultKind| self.is_left_to_validators(kind) && !kind.is_byzantine();
+        let network = if emulator == Emulator::Builtin { &spec.network } else { &unshaped };
+        (emulator == Emulator::Builtin || spec.faults.iter().any(|fault| reshapes(fault.kind)))
+            .then(|| network.shaping(validator, spec.validators, self.run.seed()))
+    }
+
     /// Unique to this trial, and no secret.
     pub fn name(&self) -> String {
         hex::encode(&self.derive("name")[..5])
@@ -69,6 +88,8 @@ pub struct Deployment {
     pub validators: Vec<Validator>,
     pub generators: Vec<Generator>,
     pub hosts: Vec<Host>,
+    /// Whether the backend can partition the committee.
+    pub cuts_links: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

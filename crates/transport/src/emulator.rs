@@ -8,13 +8,13 @@ use std::{
 };
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use quorumbench_experiment::network::{Priority, Shaping, Uplink};
+use quorumbench_experiment::network::{CONGESTED_AFTER, Parcel, Priority, Shaping, Uplink};
 
-use crate::{Frame, LinkState, Transport, send_queue::CONGESTED_AFTER};
+use crate::{Frame, LinkState, Transport};
 
-/// Adds delay, jitter and an upload limit to `inner`. Frames beyond `link_bytes` on their way to one
+/// Adds delay, jitter, partitions and an upload limit to `inner`. Frames beyond `link_bytes` on their way to one
 /// peer are dropped.
-pub fn emulate(inner: Arc<dyn Transport>, shaping: Shaping, link_bytes: usize) -> io::Result<Arc<dyn Transport>> {
+pub fn emulate(inner: Arc<dyn Transport>, shaping: Shaping, link_bytes: usize) -> io::Result<Arc<Emulated>> {
     let line = Arc::new(DelayLine {
         inner,
         epoch: Instant::now(),
@@ -33,7 +33,7 @@ pub fn emulate(inner: Arc<dyn Transport>, shaping: Shaping, link_bytes: usize) -
     Ok(Arc::new(Emulated { line, link_bytes }))
 }
 
-struct Emulated {
+pub struct Emulated {
     line: Arc<DelayLine>,
     link_bytes: usize,
 }
@@ -46,7 +46,7 @@ struct DelayLine {
 }
 
 struct State {
-    uplink: Uplink,
+    uplink: Uplink<Frame>,
     /// By time of arrival, and then by order of sending.
     held: BTreeMap<(Duration, u64), (usize, Priority, Frame)>,
     held_bytes: Vec<usize>,
@@ -74,19 +74,40 @@ impl DelayLine {
     }
 }
 
-impl Transport for Emulated {
-    fn send(&self, to: usize, priority: Priority, frame: Frame) {
+impl Emulated {
+    pub fn reshape(&self, shaping: Shaping) {
         let mut state = self.line.state.lock();
-        if state.held_bytes[to] > self.link_bytes {
+        for parcel in state.uplink.reshape(shaping) {
+            self.launch(&mut state, parcel);
+        }
+    }
+
+    fn launch(&self, state: &mut State, mut parcel: Parcel<Frame>) {
+        if state.held_bytes[parcel.to] > self.link_bytes {
             return;
         }
-        state.held_bytes[to] += frame.wire_size();
+        // No real upload is spent on a peer that is down.
+        if !self.line.inner.link(parcel.to).connected && !state.uplink.is_cut(parcel.to) {
+            parcel.bytes = 0;
+        }
+        let Some((arrival, Parcel { to, priority, contents, .. })) =
+            state.uplink.send(self.line.epoch.elapsed(), parcel)
+        else {
+            return;
+        };
+        state.held_bytes[to] += contents.wire_size();
         state.frames += 1;
-        let key = (state.uplink.send(self.line.epoch.elapsed(), to, priority, frame.wire_size()), state.frames);
-        state.held.insert(key, (to, priority, frame));
+        let key = (arrival, state.frames);
+        state.held.insert(key, (to, priority, contents));
         if state.held.first_key_value().is_some_and(|(first, _)| *first == key) {
             self.line.changed.notify_one();
         }
+    }
+}
+
+impl Transport for Emulated {
+    fn send(&self, to: usize, priority: Priority, frame: Frame) {
+        self.launch(&mut self.line.state.lock(), Parcel { to, priority, bytes: frame.wire_size(), contents: frame });
     }
 
     fn link(&self, peer: usize) -> LinkState {

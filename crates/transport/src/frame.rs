@@ -6,6 +6,7 @@ use crate::seal::TAG_BYTES;
 pub(crate) const MAX_HEAD_BYTES: usize = 4 << 20;
 /// Flags, the lengths of the head and the body, and the tag.
 pub(crate) const HEADER_BYTES: usize = 9 + TAG_BYTES;
+const _: () = assert!(HEADER_BYTES == quorumbench_experiment::network::FRAME_HEADER_BYTES);
 
 /// One message. A clone is cheap.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ mod tcp;
 
 use std::{io, net::SocketAddr, sync::Arc};
 
-pub use emulator::emulate;
+pub use emulator::{Emulated, emulate};
 pub use frame::{Body, Channel, Frame, Received};
 use quorumbench_experiment::{network::Priority, spec::TransportName};
 

@@ -6,16 +6,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use quorumbench_experiment::network::{CONGESTED_AFTER, LINK_QUEUE_BYTES, STALE_AFTER};
 use tokio::sync::Notify;
 
 use crate::{Frame, LinkState};
 
-/// A link whose oldest frame has waited this long is congested.
-pub(crate) const CONGESTED_AFTER: Duration = Duration::from_millis(200);
 const CONGESTED_BYTES: usize = 128 << 10;
-/// While a peer is down, older frames are dropped: it fetches what it still needs when it is back.
-const STALE_AFTER: Duration = Duration::from_secs(2);
-const MIN_CAPACITY_BYTES: usize = 32 << 20;
 
 pub(crate) struct SendQueue {
     state: Mutex<State>,
@@ -32,7 +28,7 @@ struct State {
 
 impl SendQueue {
     pub fn new(max_body_bytes: usize) -> Self {
-        Self { state: Mutex::default(), filled: Notify::new(), capacity: MIN_CAPACITY_BYTES.max(4 * max_body_bytes) }
+        Self { state: Mutex::default(), filled: Notify::new(), capacity: LINK_QUEUE_BYTES.max(4 * max_body_bytes) }
     }
 
     /// Makes room by dropping the oldest frames, so that a stuck peer costs bounded memory.

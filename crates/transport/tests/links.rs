@@ -205,7 +205,11 @@ async fn an_altered_or_oversized_frame_closes_the_link_unread() {
 #[tokio::test]
 async fn the_emulator_delays_and_lets_votes_overtake_batches() {
     let (a, mut b, _) = pair().await;
-    let shaping = Shaping { delay_micros: vec![0, 50_000], jitter_micros: 0, bits_per_second: Some(800_000), seed: 1 };
+    while !a.transport.link(1).connected {
+        tokio::task::yield_now().await;
+    }
+    let (delay_micros, bits_per_second) = (vec![0, 50_000], Some(800_000));
+    let shaping = Shaping { delay_micros, jitter_micros: 0, bits_per_second, cut: Vec::new(), seed: 1 };
     let emulated = emulate(a.transport, shaping, usize::MAX).unwrap();
     let start = Instant::now();
     emulated.send(1, Priority::Bulk, frame("batch", 300_000));

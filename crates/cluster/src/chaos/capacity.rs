@@ -1,6 +1,9 @@
 //! Networks that Chaos Mesh would accept and then get wrong.
 
-use quorumbench_experiment::{quantity::Rate, spec::Spec};
+use quorumbench_experiment::{
+    quantity::Rate,
+    spec::{FaultKind, Spec},
+};
 
 /// Each region takes a band of a `prio` queue, and Chaos Mesh misnumbers the seventh.
 const MAX_REGIONS: usize = 6;
@@ -17,6 +20,11 @@ pub(crate) fn obstacle(spec: &Spec) -> Option<String> {
     let regions = network.groups(size);
     if regions.len() > MAX_REGIONS {
         return Some(format!("Chaos Mesh shapes at most {MAX_REGIONS} regions, not {}", regions.len()));
+    }
+    if spec.has_fault(FaultKind::Network) {
+        return Some(
+            "a `network` fault changes the links during the run, which only the built-in emulator does".into(),
+        );
     }
     if !network.is_delayed() {
         return None;

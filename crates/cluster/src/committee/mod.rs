@@ -84,7 +84,7 @@ impl Committee<'_> {
 
     /// Pods are dialled by their own addresses, which are the ones that Chaos Mesh shapes.
     pub async fn deployment(&self) -> anyhow::Result<Deployment> {
-        let mut deployment = Deployment::default();
+        let mut deployment = Deployment { cuts_links: true, ..Deployment::default() };
         for (index, pod) in self.pods().await? {
             let address = pod
                 .status

@@ -28,6 +28,7 @@ fn store(root: &Path, day: usize, nightly: bool, cores: usize, throughput: f64) 
         trials: Vec::new(),
     };
     let results = Results {
+        costs: Default::default(),
         format_version: FORMAT_VERSION,
         experiment: "nightly".into(),
         backend: "kubernetes".into(),

@@ -9,8 +9,6 @@ use crate::{Action, Commit, Effects, Observation, Record, Round};
 
 pub(super) struct Delivery {
     queue: VecDeque<Decided>,
-    /// How many of the first block's batches are known to be stored.
-    confirmed: usize,
     /// The round of the last committed block.
     pub round: Round,
     /// The last committed block that came with its proof.
@@ -19,6 +17,8 @@ pub(super) struct Delivery {
 
 struct Decided {
     block: Block,
+    /// How many of its first batches are known to be stored.
+    confirmed: usize,
     height: u64,
     hash: Digest,
     checkpoint: Option<Arc<Checkpoint>>,
@@ -28,7 +28,6 @@ impl Delivery {
     pub fn new(checkpoint: Option<Arc<Checkpoint>>) -> Self {
         Self {
             queue: VecDeque::new(),
-            confirmed: 0,
             round: checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.block.round),
             checkpoint,
         }
@@ -38,21 +37,21 @@ impl Delivery {
         self.queue.is_empty()
     }
 
-    pub fn push(&mut self, block: Block, ledger: &Ledger, checkpoint: Option<Arc<Checkpoint>>) {
-        self.queue.push_back(Decided { block, height: ledger.height, hash: ledger.hash, checkpoint });
+    pub fn push(&mut self, block: Block, confirmed: usize, ledger: &Ledger, checkpoint: Option<Arc<Checkpoint>>) {
+        self.queue.push_back(Decided { block, confirmed, height: ledger.height, hash: ledger.hash, checkpoint });
     }
 
     pub fn poll(&mut self, mempool: &mut Mempool, fx: &mut Effects) {
-        while let Some(first) = self.queue.front() {
-            let unconfirmed = &first.block.batches[self.confirmed..];
-            self.confirmed += unconfirmed.iter().take_while(|batch| mempool.has_stored(batch)).count();
-            if self.confirmed < first.block.batches.len() {
+        while let Some(first) = self.queue.front_mut() {
+            let unconfirmed = &first.block.batches[first.confirmed..];
+            first.confirmed += unconfirmed.iter().take_while(|batch| mempool.has_stored(batch)).count();
+            if first.confirmed < first.block.batches.len() {
                 return;
             }
-            let Some(Decided { block, height, hash, checkpoint }) = self.queue.pop_front() else {
+            let Some(Decided { block, height, hash, checkpoint, .. }) = self.queue.pop_front() else {
                 return;
             };
-            (self.confirmed, self.round) = (0, block.round);
+            self.round = block.round;
             fx.actions.push(Action::Commit(Commit { height, hash, batches: block.batches.clone() }));
             mempool.commit(&block.batches, fx);
             if let Some(checkpoint) = checkpoint {
@@ -63,7 +62,7 @@ impl Delivery {
 
     /// Gives up on every block up to the checkpoint's.
     pub fn skip_to(&mut self, checkpoint: Arc<Checkpoint>, fx: &mut Effects) {
-        (self.confirmed, self.round) = (0, checkpoint.block.round);
+        self.round = checkpoint.block.round;
         self.queue.retain(|decided| decided.block.round > checkpoint.block.round);
         fx.observe(Observation::Rejoined { height: checkpoint.ledger.height });
         self.save(checkpoint, fx);

@@ -98,13 +98,14 @@ impl Fetcher {
         self.put(item, need, stage);
     }
 
-    pub fn forget(&mut self, item: &Item) {
-        self.take(item);
+    /// Returns whether `item` was needed.
+    pub fn forget(&mut self, item: &Item) -> bool {
+        self.take(item).is_some()
     }
 
     pub fn forget_up_to(&mut self, round: Round) {
         let old: Vec<_> = self.needs.iter().filter(|(_, need)| need.round <= round).map(|(item, _)| *item).collect();
-        old.iter().for_each(|item| self.forget(item));
+        old.iter().for_each(|item| _ = self.forget(item));
     }
 
     /// Returns whether `item` was needed. The need lasts until it is forgotten.

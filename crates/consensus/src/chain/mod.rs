@@ -150,9 +150,11 @@ impl Chain {
         self.mempool.submit(payload, fx);
     }
 
-    pub fn on_batch(&mut self, from: usize, batch: Batch, fx: &mut Effects) {
+    /// Returns whether a block waits for it.
+    pub fn on_batch(&mut self, from: usize, batch: Batch, fx: &mut Effects) -> bool {
         let needed = self.fetcher.on_arrival(from, Item::Batch(batch.reference()));
         self.mempool.receive(from, batch, needed, fx);
+        needed
     }
 
     pub fn on_fetch(&mut self, from: usize, item: Item, have: Round, fx: &mut Effects) {
@@ -208,12 +210,16 @@ impl Chain {
         self.stale = true;
     }
 
-    pub fn on_stored(&mut self, item: Item, now: Time) {
+    /// Returns whether anything waited for it.
+    pub fn on_stored(&mut self, item: Item, now: Time) -> bool {
         match item {
-            Item::Block(_) => self.unstored_blocks -= 1,
+            Item::Block(_) => {
+                self.unstored_blocks -= 1;
+                true
+            }
             Item::Batch(batch) => {
                 self.mempool.on_stored(batch, now);
-                self.fetcher.forget(&item);
+                self.fetcher.forget(&item)
             }
         }
     }
@@ -287,12 +293,13 @@ impl Chain {
             let Some(ledger) = self.tree.ledger(block.reference()).cloned() else {
                 break;
             };
+            let confirmed = self.tree.confirm(&block, |_| false);
             if block.reference() != tip {
-                self.delivery.push(block, &ledger, None);
+                self.delivery.push(block, confirmed, &ledger, None);
                 continue;
             }
             let checkpoint = Checkpoint { block: block.clone(), ledger: ledger.clone(), proof: proof.clone() };
-            self.delivery.push(block, &ledger, Some(Arc::new(checkpoint)));
+            self.delivery.push(block, confirmed, &ledger, Some(Arc::new(checkpoint)));
             self.tree.reroot(tip, ledger);
         }
         owed
@@ -316,7 +323,8 @@ impl Chain {
     }
 
     fn need_batches(&mut self, block: &Block, now: Time) -> Vec<Item> {
-        let lacking: Vec<&BatchRef> = block.batches.iter().filter(|batch| !self.mempool.has_stored(batch)).collect();
+        let unconfirmed = &block.batches[self.tree.confirm(block, |batch| self.mempool.has_stored(batch))..];
+        let lacking: Vec<&BatchRef> = unconfirmed.iter().filter(|batch| !self.mempool.has_stored(batch)).collect();
         for batch in &lacking {
             // Old batches come from their authors, which spreads the load; a new one's author has
             // just failed to deliver it.

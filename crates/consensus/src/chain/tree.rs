@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Block, BlockRef, Ledger};
+use crate::BatchRef;
 
 pub(super) struct Tree {
     pub root: BlockRef,
@@ -16,6 +17,8 @@ struct Node {
     ledger: Option<Ledger>,
     /// An ancestor with no gap in between. It keeps a long catch-up linear.
     shortcut: BlockRef,
+    /// How many of its first batches are known to be stored.
+    confirmed: usize,
 }
 
 pub(super) enum Link {
@@ -48,9 +51,18 @@ impl Tree {
         let fits = block.round > self.root.round && block.round > block.parent.round;
         let new = fits && !self.nodes.contains_key(&reference);
         if new {
-            self.nodes.insert(reference, Node { block: block.clone(), ledger: None, shortcut: block.parent });
+            self.nodes
+                .insert(reference, Node { block: block.clone(), ledger: None, shortcut: block.parent, confirmed: 0 });
         }
         new
+    }
+
+    /// How many of the first batches of `block` are stored. None that was is looked at again.
+    pub fn confirm(&mut self, block: &Block, is_stored: impl Fn(&BatchRef) -> bool) -> usize {
+        self.nodes.get_mut(&block.reference()).map_or(0, |node| {
+            node.confirmed += block.batches[node.confirmed..].iter().take_while(|batch| is_stored(batch)).count();
+            node.confirmed
+        })
     }
 
     /// `tip` and its ancestors above the root, newest first, up to the first gap.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Kind, Round, Statement, Task,
     chain::{Block, BlockRef, Qc},
+    flaw::Flaw,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,7 +59,8 @@ impl Entry {
     /// as high as any that its timeouts reported.
     pub fn justifies(&self, round: Round) -> bool {
         let high = self.qc.block.round;
-        let covers = |tc: &Tc| high < tc.round && tc.reported.iter().all(|reported| *reported <= high);
+        let is_highest = |tc: &Tc| tc.reported.iter().all(|reported| *reported <= high);
+        let covers = |tc: &Tc| high < tc.round && (is_highest(tc) || Flaw::NoHighQcCheck.is_planted());
         self.round() == round && self.tc.as_ref().is_none_or(covers)
     }
 }
@@ -91,6 +93,13 @@ impl Message {
             Self::Vote { block, .. } => Some(vote(*block)),
             Self::Timeout { round, entry, .. } => Some(timeout(*round, entry.qc.block.round)),
             Self::Advance { .. } => None,
+        }
+    }
+
+    pub fn share_mut(&mut self) -> Option<&mut Signature> {
+        match self {
+            Self::Vote { signature, .. } | Self::Timeout { signature, .. } => Some(signature),
+            Self::Proposal { .. } | Self::Advance { .. } => None,
         }
     }
 

@@ -7,7 +7,7 @@
 //! - A timeout carries the TC of the round before, so that any message brings a validator up to date.
 
 mod admission;
-mod messages;
+pub(crate) mod messages;
 mod voter;
 
 use std::time::Duration;
@@ -46,15 +46,25 @@ pub(crate) struct Jolteon {
 impl Protocol for Jolteon {
     fn handle(&mut self, event: Event, fx: &mut Effects) {
         match event {
+            // Nearly all events are batches that no block waits for.
+            Event::Message { from, message: crate::Message::Batch(batch) } => {
+                if !self.chain.on_batch(from, batch, fx) {
+                    return;
+                }
+            }
+            Event::Stored(Key::Log(item)) => {
+                if !self.chain.on_stored(item, fx.now) && !self.is_to_propose() {
+                    return;
+                }
+            }
             Event::Start => {
                 self.chain.set_certified(self.voter.high_qc().block);
                 self.start_round(fx);
             }
             Event::Payload(payload) => self.chain.submit(payload, fx),
             Event::Message { from, message } => self.on_message(from, message, fx),
-            Event::Timer => {}
+            Event::Timer | Event::Misbehave(_) => {}
             Event::Stored(Key::Register(Register::Voting)) => self.voter.on_stored(),
-            Event::Stored(Key::Log(item)) => self.chain.on_stored(item, fx.now),
             Event::Loaded(Key::Log(item), record) => self.chain.on_loaded(item, record, fx),
             Event::Stored(Key::Register(_)) | Event::Loaded(Key::Register(_), _) => {}
             Event::Computed(task, outcome) => self.on_computed(task, outcome, fx),
@@ -92,7 +102,7 @@ impl Jolteon {
 
     fn on_message(&mut self, from: usize, message: crate::Message, fx: &mut Effects) {
         match message {
-            crate::Message::Batch(batch) => self.chain.on_batch(from, batch, fx),
+            crate::Message::Batch(_) | crate::Message::Aside(_) => {}
             crate::Message::Fetch { item, have } => self.chain.on_fetch(from, item, have, fx),
             crate::Message::Blocks(blocks) => self.chain.on_blocks(from, &blocks, fx),
             crate::Message::Jolteon(vote) if matches!(*vote, Message::Vote { .. }) => self.accept(from, &vote, fx),

@@ -8,6 +8,7 @@ pub(super) trait SignatureGroup: 'static {
     /// A key in projective form, to which others are added.
     type KeySum: Copy + Send + Sync;
 
+    const SIGNATURE_BYTES: usize;
     /// The ciphersuite tags of the proof-of-possession scheme in the IETF's BLS draft.
     const SIGNATURE_TAG: &[u8];
     const POSSESSION_TAG: &[u8];
@@ -30,7 +31,7 @@ pub(super) trait SignatureGroup: 'static {
 }
 
 macro_rules! signature_group {
-    ($name:ident, $module:ident) => {
+    ($name:ident, $module:ident, $bytes:literal) => {
         pub(super) struct $name;
 
         impl SignatureGroup for $name {
@@ -38,6 +39,7 @@ macro_rules! signature_group {
             type Key = blst::$module::PublicKey;
             type KeySum = blst::$module::AggregatePublicKey;
 
+            const SIGNATURE_BYTES: usize = $bytes;
             const SIGNATURE_TAG: &[u8] =
                 concat!("BLS_SIG_BLS12381", stringify!($name), "_XMD:SHA-256_SSWU_RO_POP_").as_bytes();
             const POSSESSION_TAG: &[u8] =
@@ -97,8 +99,8 @@ macro_rules! signature_group {
     };
 }
 
-signature_group!(G1, min_sig);
-signature_group!(G2, min_pk);
+signature_group!(G1, min_sig, 48);
+signature_group!(G2, min_pk, 96);
 
 #[cfg(test)]
 #[path = "bls_vectors.rs"]

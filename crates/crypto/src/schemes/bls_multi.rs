@@ -1,14 +1,16 @@
 //! BLS multi-signatures. A certificate is the signers' bitmaps and the sum of their signatures.
 
+use std::sync::Arc;
+
 use quorumbench_experiment::spec::{KeyAggregation, Signatures};
 
-use super::{Keys, Setup, bls_group::SignatureGroup};
+use super::{Keys, Setup, Sizes, bls_group::SignatureGroup};
 use crate::{Certificate, Committee, Group, KeyError, KeyPair, PublicKey, Scheme, Signature, signers};
 
 pub(super) struct BlsMulti<G: SignatureGroup> {
     committee: Committee,
     secret: G::Secret,
-    public: Vec<G::Key>,
+    public: Arc<[G::Key]>,
     /// The sum of all keys, with `keyAggregation: cached`.
     everyone: Option<G::KeySum>,
 }
@@ -29,7 +31,7 @@ impl<G: SignatureGroup> Setup for BlsMulti<G> {
                 .then_some(key)
                 .ok_or(KeyError::Possession(index))
         };
-        let public: Vec<_> = keys.public.iter().enumerate().map(parse).collect::<Result<_, _>>()?;
+        let public: Arc<[_]> = keys.public.iter().enumerate().map(parse).collect::<Result<_, _>>()?;
         let secret = G::parse_secret(keys.secret)
             .filter(|secret| public.get(keys.index) == Some(&G::public(secret)))
             .ok_or(KeyError::Secret)?;
@@ -38,6 +40,15 @@ impl<G: SignatureGroup> Setup for BlsMulti<G> {
             KeyAggregation::Recompute => None,
         };
         Ok(Self { committee: keys.committee.clone(), secret, public, everyone })
+    }
+
+    fn with_secret(&self, secret: &[u8]) -> Option<Self> {
+        let (committee, public) = (self.committee.clone(), self.public.clone());
+        Some(Self { committee, secret: G::parse_secret(secret)?, public, everyone: self.everyone })
+    }
+
+    fn sizes() -> Sizes {
+        Sizes { signature: G::SIGNATURE_BYTES, fixed: G::SIGNATURE_BYTES, per_signer: 0 }
     }
 }
 

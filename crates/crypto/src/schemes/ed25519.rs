@@ -1,16 +1,18 @@
 //! Ed25519 (RFC 8032). A certificate lists its signatures, and is checked as one batch.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use ed25519_dalek::{SIGNATURE_LENGTH, Signer, SigningKey, Verifier, VerifyingKey};
 use quorumbench_experiment::spec::Signatures;
 
-use super::{Keys, Setup};
+use super::{Keys, Setup, Sizes};
 use crate::{Certificate, Committee, Group, KeyError, KeyPair, PublicKey, Scheme, Signature, signers};
 
 pub(super) struct Ed25519 {
     committee: Committee,
     secret: SigningKey,
-    public: Vec<VerifyingKey>,
+    public: Arc<[VerifyingKey]>,
 }
 
 impl Setup for Ed25519 {
@@ -27,12 +29,20 @@ impl Setup for Ed25519 {
                 .filter(|key| !key.is_weak() && key.to_edwards().is_torsion_free())
                 .ok_or(KeyError::Public(index))
         };
-        let public: Vec<_> = keys.public.iter().enumerate().map(parse).collect::<Result<_, _>>()?;
+        let public: Arc<[_]> = keys.public.iter().enumerate().map(parse).collect::<Result<_, _>>()?;
         let secret = SigningKey::try_from(keys.secret)
             .ok()
             .filter(|secret| public.get(keys.index) == Some(&secret.verifying_key()))
             .ok_or(KeyError::Secret)?;
         Ok(Self { committee: keys.committee.clone(), secret, public })
+    }
+
+    fn with_secret(&self, secret: &[u8]) -> Option<Self> {
+        Some(Self { committee: self.committee.clone(), secret: secret.try_into().ok()?, public: self.public.clone() })
+    }
+
+    fn sizes() -> Sizes {
+        Sizes { signature: SIGNATURE_LENGTH, fixed: 0, per_signer: SIGNATURE_LENGTH }
     }
 }
 

@@ -26,18 +26,43 @@ pub struct Keys<'a> {
 trait Setup: Scheme + Sized + 'static {
     fn generate(seed: &[u8; 32]) -> Result<KeyPair, KeyError>;
     fn load(settings: &Signatures, keys: &Keys) -> Result<Self, KeyError>;
+    /// Another member's view, without checking the public keys again.
+    fn with_secret(&self, secret: &[u8]) -> Option<Self>;
+    fn sizes() -> Sizes;
+}
+
+/// The bytes of a scheme's signatures and certificates.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    pub signature: usize,
+    /// A certificate's, besides its bitmaps.
+    fixed: usize,
+    per_signer: usize,
+}
+
+impl Sizes {
+    pub fn certificate(&self, validators: usize, messages: usize, signers: usize) -> usize {
+        messages * validators.div_ceil(8) + self.fixed + signers * self.per_signer
+    }
 }
 
 struct Entry {
     generate: fn(&[u8; 32]) -> Result<KeyPair, KeyError>,
-    load: fn(&Signatures, &Keys) -> Loaded,
+    load: fn(&Signatures, &Keys, &[KeyPair]) -> Loaded,
+    sizes: Sizes,
 }
 
-type Loaded = Result<Arc<dyn Scheme>, KeyError>;
+/// The views of some other members, and then that of the one whose keys were loaded.
+type Loaded = Result<Vec<Arc<dyn Scheme>>, KeyError>;
 
 fn entry(settings: &Signatures) -> Entry {
     fn of<S: Setup>() -> Entry {
-        Entry { generate: S::generate, load: |settings, keys| Ok(Arc::new(S::load(settings, keys)?)) }
+        let load = |settings: &Signatures, keys: &Keys, others: &[KeyPair]| {
+            let own = S::load(settings, keys)?;
+            let others: Option<Vec<_>> = others.iter().map(|pair| own.with_secret(&pair.secret)).collect();
+            Ok(others.ok_or(KeyError::Secret)?.into_iter().chain([own]).map(|view| Arc::new(view) as _).collect())
+        };
+        Entry { generate: S::generate, load, sizes: S::sizes() }
     }
     match (settings.scheme, settings.group.unwrap_or_default()) {
         (SchemeName::Ed25519, _) => of::<Ed25519>(),
@@ -53,12 +78,25 @@ pub fn deal(settings: &Signatures, validators: usize, seed: &[u8; 32]) -> Result
 }
 
 /// Checks every key, so that signatures need not check them again.
-pub fn load(settings: &Signatures, keys: &Keys) -> Loaded {
+pub fn load(settings: &Signatures, keys: &Keys) -> Result<Arc<dyn Scheme>, KeyError> {
     let validators = keys.committee.size();
     if keys.public.len() != validators {
         return Err(KeyError::Count { keys: keys.public.len(), validators });
     }
-    (entry(settings).load)(settings, keys)
+    (entry(settings).load)(settings, keys, &[])?.pop().ok_or(KeyError::Secret)
+}
+
+/// Deals a committee its keys, and gives every member's view.
+pub fn members(settings: &Signatures, committee: &Committee, seed: &[u8; 32]) -> Loaded {
+    let pairs = deal(settings, committee.size(), seed)?;
+    let public: Vec<_> = pairs.iter().map(|pair| pair.public.clone()).collect();
+    let (last, others) = pairs.split_last().ok_or(KeyError::Secret)?;
+    let keys = Keys { committee, public: &public, index: others.len(), secret: &last.secret };
+    (entry(settings).load)(settings, &keys, others)
+}
+
+pub fn sizes(settings: &Signatures) -> Sizes {
+    entry(settings).sizes
 }
 
 /// The instruction set that each library picks on this machine.

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::{
     plan::{Plan, Refusal},
-    spec::{Emulator, Spec},
+    spec::{Emulator, FaultKind, Spec},
 };
 
 /// Terraform's `platform` output.
@@ -100,7 +100,9 @@ impl Cloud {
                     format!("{missing} has no cluster; use {}, {EMULATE}", known.join(", ")),
                 ));
             }
-            if let Some(field) = spec.network.beyond_regions() {
+            if let Some(field) =
+                spec.network.beyond_regions().or(spec.has_fault(FaultKind::Network).then_some("faults"))
+            {
                 return Some((field, format!("real regions are not shaped; remove it, {EMULATE}")));
             }
         }

@@ -2,37 +2,43 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::problem::Finding;
+use super::{
+    problem::Finding,
+    rules::{MAX_BANDWIDTH, MIN_BANDWIDTH},
+};
 use crate::{
     quantity::{Count, Span},
-    spec::{Fault, FaultKind, Spec},
+    spec::{Emulator, Episode, Fault, FaultKind, Spec, spelling},
 };
 
 const MAX_FAULTS: usize = 32;
+const MAX_EPISODES: usize = 200;
+const SHORTEST: Span = Span::millis(100);
+
+/// A field of a fault, and what to do about it.
+type Mistake = Option<(&'static str, String)>;
 
 pub(super) fn check(spec: &Spec) -> Vec<Finding> {
     if spec.faults.len() > MAX_FAULTS {
         return vec![Finding::new("faults", format!("list at most {MAX_FAULTS}"))];
     }
     let finding = |(index, fault): (usize, &Fault)| {
-        let (field, message) = mistake(spec, fault, &spec.faults[..index])?;
-        Some(Finding::new(format!("faults[{index}].{field}"), message))
+        let mistake = in_victims(spec, fault).or_else(|| in_links(spec, fault)).or_else(|| in_times(spec, index));
+        mistake.map(|(field, message)| Finding::new(format!("faults[{index}].{field}"), message))
     };
     spec.faults.iter().enumerate().filter_map(finding).collect()
 }
 
-fn mistake(spec: &Spec, fault: &Fault, earlier: &[Fault]) -> Option<(&'static str, String)> {
-    let (size, stakes, load_end) = (spec.validators, spec.stakes(), Span(spec.warmup.0 + spec.duration.0));
-    let victims = fault.victims(&stakes);
+fn in_victims(spec: &Spec, fault: &Fault) -> Mistake {
+    let (size, victims) = (spec.validators, fault.victims(&spec.stakes()));
     let most = if fault.kind == FaultKind::Partition { size - 1 } else { size };
     let chooser = if fault.ids.is_some() { "ids" } else { "validators" };
-    let overlaps = |other: &Fault| {
-        let end = |fault: &Fault| fault.end().unwrap_or(Duration::MAX);
-        [fault.kind, other.kind] == [FaultKind::Crash; 2]
-            && (other.at.0 <= end(fault) && fault.at.0 <= end(other))
-            && other.victims(&stakes).iter().any(|victim| victims.contains(victim))
-    };
-    if fault.validators.is_some() == fault.ids.is_some() {
+    if fault.pick.is_some() && fault.validators.is_none() {
+        Some(("pick", "applies only with `validators`; remove it".into()))
+    } else if fault.kind == FaultKind::Network {
+        let names_some = fault.validators.is_some() || fault.ids.is_some();
+        names_some.then(|| (chooser, "`network` changes every link; remove this, or use `kind: slow`".into()))
+    } else if fault.validators.is_some() == fault.ids.is_some() {
         Some((chooser, "give either `validators`, as in `1` or `f`, or `ids`, as in `[0, 2]`".into()))
     } else if victims.iter().any(|id| *id >= size) || BTreeSet::from_iter(&victims).len() < victims.len() {
         Some((chooser, format!("name validators from 0 to {}, once each", size - 1)))
@@ -40,15 +46,64 @@ fn mistake(spec: &Spec, fault: &Fault, earlier: &[Fault]) -> Option<(&'static st
         || matches!(fault.validators, Some(Count::Exactly(count)) if count > most)
     {
         Some((chooser, format!("this must come to 1 to {most} validators")))
-    } else if fault.at >= load_end {
+    } else {
+        None
+    }
+}
+
+fn in_links(spec: &Spec, fault: &Fault) -> Mistake {
+    let (is_slow, is_network) = (fault.kind == FaultKind::Slow, fault.kind == FaultKind::Network);
+    let changes_nothing = fault.delay.or(fault.rtt).is_none() && fault.bandwidth.is_none();
+    if fault.delay.is_some() && !is_slow {
+        Some(("delay", "applies only with `kind: slow`; remove it".into()))
+    } else if fault.rtt.is_some() && !is_network {
+        Some(("rtt", "applies only with `kind: network`; `slow` takes a `delay`".into()))
+    } else if fault.bandwidth.is_some() && !is_slow && !is_network {
+        Some(("bandwidth", "applies only with `kind: slow` or `kind: network`; remove it".into()))
+    } else if changes_nothing && (is_slow || is_network) {
+        let time = if is_slow { "delay" } else { "rtt" };
+        Some(("kind", format!("say what changes, as in `{time}: 200ms` or `bandwidth: 10Mbit`")))
+    } else if fault.delay > Some(Span::secs(5)) {
+        Some(("delay", "use at most 5s".into()))
+    } else if fault.rtt > Some(Span::secs(10)) {
+        Some(("rtt", "use at most 10s".into()))
+    } else if fault.rtt.is_some_and(|rtt| spec.network.jitter.0 > rtt.0 / 2) {
+        Some(("rtt", format!("must be at least twice network.jitter, which is {}", spec.network.jitter)))
+    } else if fault.bandwidth.is_some_and(|limit| !(MIN_BANDWIDTH..=MAX_BANDWIDTH).contains(&limit)) {
+        Some(("bandwidth", format!("use {MIN_BANDWIDTH} to {MAX_BANDWIDTH}")))
+    } else if is_network && matches!(spec.network.emulator, Emulator::None | Emulator::ChaosMesh) {
+        let emulator = spelling(&spec.network.emulator);
+        Some(("kind", format!("`emulator: {emulator}` cannot change the network during a run; use `auto`")))
+    } else {
+        None
+    }
+}
+
+fn in_times(spec: &Spec, index: usize) -> Mistake {
+    let (fault, load_end) = (&spec.faults[index], Span(spec.warmup.0 + spec.duration.0));
+    if fault.at >= load_end {
         Some(("at", format!("the window ends at {load_end}; begin earlier")))
-    } else if fault.length.is_some_and(|length| length < Span::millis(100)) {
-        Some(("for", "use 100ms or more, or leave it out for a fault that lasts".into()))
-    } else if fault.end() > Some(load_end.0) {
+    } else if fault.length.is_some_and(|length| length < SHORTEST) {
+        Some(("for", format!("use {SHORTEST} or more, or leave it out for a fault that lasts")))
+    } else if fault.length.is_some_and(|length| fault.at.0 + length.0 > load_end.0) {
         Some(("for", format!("the window ends at {load_end}; end earlier, or leave it out for a fault that lasts")))
-    } else if earlier.iter().any(overlaps) {
+    } else if fault.every.is_some_and(|every| fault.length.is_none_or(|length| every.0 < length.0 + SHORTEST.0)) {
+        Some(("every", format!("needs a `for` that is at least {SHORTEST} shorter")))
+    } else if spec.episodes_of(index).nth(MAX_EPISODES).is_some() {
+        Some(("every", format!("this repeats the fault over {MAX_EPISODES} times; use a longer interval")))
+    } else if fault.kind == FaultKind::Crash && (0..index).any(|earlier| crashes_overlap(spec, earlier, index)) {
         Some(("at", "an earlier crash has one of these validators down then; leave time between them".into()))
     } else {
         None
     }
+}
+
+fn crashes_overlap(spec: &Spec, earlier: usize, crash: usize) -> bool {
+    let [theirs, ours] = [earlier, crash].map(|index| spec.faults[index].victims(&spec.stakes()));
+    let end = |episode: &Episode| episode.end.unwrap_or(Duration::MAX);
+    let meets =
+        |one: Episode| spec.episodes_of(crash).any(|other| one.start <= end(&other) && other.start <= end(&one));
+    spec.faults[earlier].kind == FaultKind::Crash
+        && theirs.iter().any(|victim| ours.contains(victim))
+        && spec.episodes_of(earlier).take(MAX_EPISODES).any(meets)
 }

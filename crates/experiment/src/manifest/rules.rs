@@ -8,10 +8,14 @@ use super::{
 };
 use crate::{
     contract::{MAX_TRANSACTION_BYTES, MIN_TRANSACTION_BYTES},
+    costs::Source,
     network::regions,
     quantity::{Bandwidth, Cores, Percent, Rate, Size, Span},
     spec::{Emulator, SchemeName, Spec},
 };
+
+pub(super) const MIN_BANDWIDTH: Bandwidth = Bandwidth(100_000);
+pub(super) const MAX_BANDWIDTH: Bandwidth = Bandwidth(1_000_000_000_000);
 
 #[derive(Default)]
 pub(crate) struct Review {
@@ -33,10 +37,7 @@ impl Spec {
 
     /// Fills in the defaults that depend on other fields.
     pub(crate) fn fill_defaults(&mut self) {
-        if self.signatures.scheme == SchemeName::BlsMulti {
-            self.signatures.group.get_or_insert_default();
-            self.signatures.key_aggregation.get_or_insert_default();
-        }
+        self.signatures.fill_defaults();
         self.network.apply_profile();
     }
 }
@@ -51,6 +52,7 @@ pub(crate) fn resolve(spec: &mut Spec) -> Review {
         review.check_network(spec);
         review.check_timing(spec);
         review.check_capacity(spec);
+        review.check_simulation(spec);
         review.errors.extend(fault_rules::check(spec).into_iter().chain(pod_rules::check(spec)));
     }
     review
@@ -125,7 +127,7 @@ impl Review {
             self.within("resources.memory", memory, Size(16 << 20), Size(1 << 40));
         }
         if let Some(bandwidth) = spec.network.bandwidth {
-            self.within("network.bandwidth", bandwidth, Bandwidth(100_000), Bandwidth(1_000_000_000_000));
+            self.within("network.bandwidth", bandwidth, MIN_BANDWIDTH, MAX_BANDWIDTH);
         }
         if let Some(listed) = &spec.network.regions {
             if listed.is_empty() || listed.len() > spec.validators.min(64) {
@@ -193,6 +195,27 @@ impl Review {
         }
         if spec.load.max_p99.is_some_and(|limit| limit.0 <= 5 * spec.network.round_trip_range(spec.validators).0 / 2) {
             self.refuse("load.maxP99", "no commit is that fast on this network; raise it above 2.5 round trips");
+        }
+    }
+
+    fn check_simulation(&mut self, spec: &Spec) {
+        if let Some(cores) = spec.simulation.shared_cores {
+            self.within("simulation.sharedCores", cores, Cores(10), Cores(256_000));
+            if spec.resources.cpu.is_some() {
+                self.refuse(
+                    "simulation.sharedCores",
+                    "resources.cpu gives each validator its own; remove one of the two",
+                );
+            }
+        }
+        if let Source::File(path) = Source::of(spec)
+            && (!path.ends_with(".json") || path.len() > 512)
+        {
+            let advice = suggest(path, &Source::NAMES);
+            self.refuse(
+                "simulation.costs",
+                format!("neither a profile nor a `.json` file of up to 512 characters; {advice}"),
+            );
         }
     }
 

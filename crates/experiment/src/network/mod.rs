@@ -5,13 +5,15 @@ mod uplink;
 
 use std::{collections::BTreeMap, time::Duration};
 
-pub use uplink::{Priority, Shaping, Uplink};
+pub use uplink::{CONGESTED_AFTER, LINK_QUEUE_BYTES, Parcel, Priority, STALE_AFTER, Shaping, Uplink};
 
 use crate::{
     quantity::{Bandwidth, Span},
     spec::{Emulator, Network, Profile},
 };
 
+/// What a link adds to each message.
+pub const FRAME_HEADER_BYTES: usize = 41;
 /// The testbed of Li, Sonnino and Jovanovic (ApPLIED 2023).
 const PAPER_REGIONS: [&str; 4] = ["us-east-1", "us-west-1", "ap-southeast-2", "eu-central-1"];
 
@@ -97,6 +99,7 @@ impl Network {
             delay_micros: (0..validators).map(|to| self.round_trip(from, to).as_micros() as u64 / 2).collect(),
             jitter_micros: self.jitter.0.as_micros() as u64,
             bits_per_second: self.bandwidth.map(|bandwidth| bandwidth.0),
+            cut: Vec::new(),
             seed: seed ^ ((from as u64) << 32),
         }
     }

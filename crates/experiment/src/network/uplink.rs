@@ -1,9 +1,16 @@
 //! The built-in emulator's model of one validator's connection. Time is an argument.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde::{Deserialize, Serialize};
+
+/// A link whose oldest message has waited this long is congested.
+pub const CONGESTED_AFTER: Duration = Duration::from_millis(200);
+/// While a peer is down, older messages are dropped: it fetches what it still needs when it is back.
+pub const STALE_AFTER: Duration = Duration::from_secs(2);
+/// Beyond this much for one link, the oldest messages are dropped.
+pub const LINK_QUEUE_BYTES: usize = 32 << 20;
 
 /// Each priority has its own stream to a peer, so a vote never waits for a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,49 +28,99 @@ pub struct Shaping {
     pub jitter_micros: u64,
     /// The upload that all links share.
     pub bits_per_second: Option<u64>,
+    /// The validators that a partition keeps this one from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cut: Vec<usize>,
     pub seed: u64,
 }
 
+/// A message with its way and its size.
+pub struct Parcel<T> {
+    pub to: usize,
+    pub priority: Priority,
+    pub bytes: usize,
+    pub contents: T,
+}
+
 /// Sends messages one after another at the upload's rate, urgent ones first, and then delays them.
-pub struct Uplink {
+/// Across a partition they wait for it to heal, as they would in TCP.
+pub struct Uplink<T> {
     shaping: Shaping,
     jitter: StdRng,
     urgent_busy_until: Duration,
     busy_until: Duration,
-    last_arrival: Vec<[Duration; 2]>,
+    links: Vec<Link<T>>,
 }
 
-impl Uplink {
+struct Link<T> {
+    is_cut: bool,
+    /// These three are by priority.
+    last_arrival: [Duration; 2],
+    stranded: [VecDeque<Parcel<T>>; 2],
+    stranded_bytes: [usize; 2],
+}
+
+impl<T> Uplink<T> {
     pub fn new(shaping: Shaping) -> Self {
+        let link = |to| {
+            let (last_arrival, stranded, stranded_bytes) = Default::default();
+            Link { is_cut: shaping.cut.contains(&to), last_arrival, stranded, stranded_bytes }
+        };
         Self {
             jitter: StdRng::seed_from_u64(shaping.seed),
             urgent_busy_until: Duration::ZERO,
             busy_until: Duration::ZERO,
-            last_arrival: vec![[Duration::ZERO; 2]; shaping.delay_micros.len()],
+            links: (0..shaping.delay_micros.len()).map(link).collect(),
             shaping,
         }
     }
 
-    /// Takes a message and says when its last byte reaches `to`.
-    pub fn send(&mut self, now: Duration, to: usize, priority: Priority, bytes: usize) -> Duration {
-        let sending = self
-            .shaping
-            .bits_per_second
-            .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(bytes as f64 * 8.0 / rate.max(1) as f64));
-        // Urgent bytes jump the queue but still use up the upload.
-        self.busy_until = self.busy_until.max(now) + sending;
-        let departure = match priority {
-            Priority::Bulk => self.busy_until,
-            Priority::Urgent => {
-                self.urgent_busy_until = self.urgent_busy_until.max(now) + sending;
-                self.urgent_busy_until
+    /// What is on its way keeps its time. Gives what waited at links that are now healed, to be sent again.
+    pub fn reshape(&mut self, shaping: Shaping) -> Vec<Parcel<T>> {
+        let mut freed = Vec::new();
+        for (to, link) in self.links.iter_mut().enumerate() {
+            link.is_cut = shaping.cut.contains(&to);
+            if !link.is_cut {
+                link.stranded_bytes = [0; 2];
+                freed.extend(std::mem::take(&mut link.stranded).into_iter().flatten());
             }
-        };
-        let (delay, jitter) = (self.shaping.delay_micros[to], self.shaping.jitter_micros);
-        let delay = self.jitter.random_range(delay.saturating_sub(jitter)..=delay.saturating_add(jitter));
-        let last = &mut self.last_arrival[to][priority as usize];
-        *last = (departure + Duration::from_micros(delay)).max(*last);
-        *last
+        }
+        self.shaping = shaping;
+        freed
+    }
+
+    /// Takes a message and says when its last byte arrives, unless its link is cut.
+    pub fn send(&mut self, now: Duration, parcel: Parcel<T>) -> Option<(Duration, Parcel<T>)> {
+        let (link, stream) = (&mut self.links[parcel.to], parcel.priority as usize);
+        if link.is_cut {
+            link.stranded_bytes[stream] += parcel.bytes;
+            link.stranded[stream].push_back(parcel);
+            while link.stranded_bytes[stream] > LINK_QUEUE_BYTES {
+                link.stranded_bytes[stream] -= link.stranded[stream].pop_front()?.bytes;
+            }
+            return None;
+        }
+        let mut departure = now;
+        if let Some(rate) = self.shaping.bits_per_second {
+            let sending = Duration::from_nanos(parcel.bytes as u64 * 8_000_000_000 / rate.max(1));
+            // Urgent bytes jump the queue but still use up the upload.
+            self.busy_until = self.busy_until.max(now) + sending;
+            departure = self.busy_until;
+            if parcel.priority == Priority::Urgent {
+                self.urgent_busy_until = self.urgent_busy_until.max(now) + sending;
+                departure = self.urgent_busy_until;
+            }
+        }
+        let (mut delay, jitter) = (self.shaping.delay_micros[parcel.to], self.shaping.jitter_micros);
+        if jitter > 0 {
+            delay = self.jitter.random_range(delay.saturating_sub(jitter)..=delay.saturating_add(jitter));
+        }
+        link.last_arrival[stream] = link.last_arrival[stream].max(departure + Duration::from_micros(delay));
+        Some((link.last_arrival[stream], parcel))
+    }
+
+    pub fn is_cut(&self, to: usize) -> bool {
+        self.links[to].is_cut
     }
 
     /// How long the upload needs for what it has already taken.

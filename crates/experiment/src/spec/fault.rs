@@ -1,19 +1,23 @@
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::quantity::{Count, Span};
+use super::{Spec, spelling};
+use crate::quantity::{Bandwidth, Count, Span};
 
 /// Something that goes wrong at a planned time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Fault {
-    /// `crash` stops validators, which restart from their stores; `partition` cuts them off from the rest.
+    /// What goes wrong.
     pub kind: FaultKind,
-    /// How many validators, taken from the end of the committee, or `f` for as many as it tolerates.
+    /// How many validators, or `f` for as many as the committee tolerates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validators: Option<Count>,
+    /// With `validators`: the `last` of the committee, which lead one after another, or some `scattered` through it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pick: Option<Pick>,
     /// Which validators, counted from 0, in place of `validators`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ids: Option<Vec<usize>>,
@@ -23,6 +27,18 @@ pub struct Fault {
     /// How long it lasts; for good when left out.
     #[serde(default, rename = "for", skip_serializing_if = "Option::is_none")]
     pub length: Option<Span>,
+    /// With `for`: it begins again at this interval, as long as it can end within the window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub every: Option<Span>,
+    /// `slow` only: added to every message to or from these validators, up to 5s.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Span>,
+    /// `network` only: the round trip between any two validators, up to 10s.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rtt: Option<Span>,
+    /// `slow` and `network` only: each one's upload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bandwidth: Option<Bandwidth>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -30,26 +46,122 @@ pub struct Fault {
 pub enum FaultKind {
     Crash,
     Partition,
+    Slow,
+    Network,
+    Silent,
+    Equivocate,
+    BadSignatures,
+    Withhold,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pick {
+    Last,
+    Scattered,
+}
+
+impl FaultKind {
+    pub const BYZANTINE: [Self; 4] = [Self::Silent, Self::Equivocate, Self::BadSignatures, Self::Withhold];
+
+    pub fn is_byzantine(self) -> bool {
+        Self::BYZANTINE.contains(&self)
+    }
+
+    /// Whether nobody hears its victims.
+    pub fn silences(self) -> bool {
+        self.isolates() || self == Self::Silent
+    }
+
+    /// Whether its victims are out of the committee's reach.
+    pub fn isolates(self) -> bool {
+        matches!(self, Self::Crash | Self::Partition)
+    }
+}
+
+/// One time that a fault is in force.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Episode {
+    /// An index into the spec's faults.
+    pub fault: usize,
+    pub start: Duration,
+    pub end: Option<Duration>,
 }
 
 impl Fault {
+    /// From the start of load, for good.
+    pub fn of(kind: FaultKind, ids: Vec<usize>) -> Self {
+        let (validators, pick, at, length, every, delay, rtt, bandwidth) = Default::default();
+        Self { kind, validators, pick, ids: Some(ids), at, length, every, delay, rtt, bandwidth }
+    }
+
     pub fn victims(&self, stakes: &[u64]) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..stakes.len()).rev().collect();
+        if self.pick == Some(Pick::Scattered) {
+            // Even spacing would be no kinder: it can leave no three correct leaders in a row.
+            order.sort_by_cached_key(|validator| *blake3::hash(&(*validator as u64).to_be_bytes()).as_bytes());
+        }
         let count = match self.validators {
+            None if self.kind == FaultKind::Network => stakes.len(),
             None => return self.ids.clone().unwrap_or_default(),
             Some(Count::Exactly(count)) => count,
             Some(Count::Tolerated) => {
                 let mut left = stakes.iter().sum::<u64>().saturating_sub(1) / 3;
-                stakes
-                    .iter()
-                    .rev()
-                    .take_while(|stake| left.checked_sub(**stake).map(|rest| left = rest).is_some())
-                    .count()
+                let fits = |validator: &&usize| left.checked_sub(stakes[**validator]).map(|rest| left = rest).is_some();
+                order.iter().take_while(fits).count()
             }
         };
-        (stakes.len().saturating_sub(count)..stakes.len()).collect()
+        order.truncate(count);
+        order.sort_unstable();
+        order
+    }
+}
+
+impl Spec {
+    /// The times at which the fault with this index is in force.
+    pub fn episodes_of(&self, fault: usize) -> impl Iterator<Item = Episode> {
+        let (&Fault { at, length, every, .. }, load_end) = (&self.faults[fault], self.warmup.0 + self.duration.0);
+        let first = Episode { fault, start: at.0, end: length.map(|length| at.0 + length.0) };
+        std::iter::successors(Some(first), move |last| {
+            let (start, end) = (last.start + every?.0, last.end? + every?.0);
+            (end <= load_end).then_some(Episode { fault, start, end: Some(end) })
+        })
     }
 
-    pub fn end(&self) -> Option<Duration> {
-        Some(self.at.0 + self.length?.0)
+    pub fn episodes(&self) -> Vec<Episode> {
+        (0..self.faults.len()).flat_map(|fault| self.episodes_of(fault)).collect()
+    }
+
+    /// The validators that any of the faults that are `wanted` names.
+    pub fn victims_of(&self, wanted: impl Fn(&Fault) -> bool) -> BTreeSet<usize> {
+        let stakes = self.stakes();
+        self.faults.iter().filter(|fault| wanted(fault)).flat_map(|fault| fault.victims(&stakes)).collect()
+    }
+
+    /// The validators that misbehave at any time. Nothing that they say counts as evidence.
+    pub fn byzantine(&self) -> BTreeSet<usize> {
+        self.victims_of(|fault| fault.kind.is_byzantine())
+    }
+
+    pub fn has_fault(&self, kind: FaultKind) -> bool {
+        self.faults.iter().any(|fault| fault.kind == kind)
+    }
+
+    /// The planned crashes of one validator.
+    pub fn crashes_of(&self, validator: usize) -> Vec<&Fault> {
+        let crashes = self.faults.iter().filter(|fault| fault.kind == FaultKind::Crash);
+        crashes.filter(|crash| crash.victims(&self.stakes()).contains(&validator)).collect()
+    }
+}
+
+/// `crash validators=f at=10s for=5s`.
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let fields = serde_json::to_value(self).unwrap_or_default();
+        fields.as_object().into_iter().flatten().try_for_each(|(name, value)| match name.as_str() {
+            "kind" => f.write_str(&spelling(value)),
+            "at" if self.at.0.is_zero() => Ok(()),
+            _ => write!(f, " {name}={}", spelling(value)),
+        })
     }
 }

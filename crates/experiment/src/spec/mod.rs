@@ -3,13 +3,15 @@
 
 mod fault;
 mod pod;
+mod simulation;
 
 use std::time::Duration;
 
-pub use fault::{Fault, FaultKind};
+pub use fault::{Episode, Fault, FaultKind, Pick};
 pub use pod::{Effect, Operator, Placement, Resources, Toleration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use simulation::Simulation;
 
 use crate::quantity::{Bandwidth, Percent, Rate, Size, Span};
 
@@ -48,13 +50,16 @@ pub struct Spec {
     pub load: Load,
     /// Up to 32 faults to inject, as in `{kind: crash, validators: 1, at: 10s, for: 5s}`.
     pub faults: Vec<Fault>,
+    /// What the simulator charges, and for which machine.
+    #[serde(skip_serializing_if = "is_default")]
+    pub simulation: Simulation,
     /// Load before the measured window, up to 1h.
     pub warmup: Span,
     /// The measured window, from 1s to 6h.
     pub duration: Span,
     /// How often each setting runs, from 1 to 100. An interval needs at least 2.
     pub repeats: u32,
-    /// Seeds the transactions' bytes and the emulator's jitter, together with the repeat's number.
+    /// Seeds the transactions' bytes, the emulator's jitter and the simulator, together with the repeat's number.
     pub seed: u64,
 }
 
@@ -74,6 +79,7 @@ impl Default for Spec {
             storage: Storage::default(),
             load: Load::default(),
             faults: Vec::new(),
+            simulation: Simulation::default(),
             warmup: Span::secs(5),
             duration: Span::secs(30),
             repeats: 3,
@@ -85,12 +91,6 @@ impl Default for Spec {
 impl Spec {
     pub fn stakes(&self) -> Vec<u64> {
         self.stake.clone().unwrap_or_else(|| vec![1; self.validators])
-    }
-
-    /// The planned crashes of one validator.
-    pub fn crashes_of(&self, validator: usize) -> Vec<&Fault> {
-        let crashes = self.faults.iter().filter(|fault| fault.kind == FaultKind::Crash);
-        crashes.filter(|crash| crash.victims(&self.stakes()).contains(&validator)).collect()
     }
 
     /// How long load goes on after the window, at most, for the window's transactions to resolve.
@@ -151,6 +151,22 @@ pub struct Signatures {
     /// `bls-multi` only: `cached`, the default, subtracts absent keys from the committee's sum; `recompute` adds the signers' keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_aggregation: Option<KeyAggregation>,
+}
+
+impl Signatures {
+    /// What decides the keys and the operations, with its defaults.
+    pub fn variant(&self) -> Self {
+        let mut variant = Self { verify: Verify::default(), ..*self };
+        variant.fill_defaults();
+        variant
+    }
+
+    pub(crate) fn fill_defaults(&mut self) {
+        if self.scheme == SchemeName::BlsMulti {
+            self.group.get_or_insert_default();
+            self.key_aggregation.get_or_insert_default();
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use crate::quantity::{Cores, Size};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Resources {
-    /// Kubernetes only: each validator's cores, as both request and limit, like `2` or `500m`.
+    /// Each validator's cores, like `2` or `500m`: its request and limit on Kubernetes, and 2 in the simulator when left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Cores>,
     /// Kubernetes only: each validator's memory, as both request and limit.

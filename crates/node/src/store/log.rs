@@ -9,14 +9,12 @@ use std::{
 };
 
 use bytes::Bytes;
-use quorumbench_consensus::{Key, Record, Wire};
+use quorumbench_consensus::{Key, MIN_RECORD_WEIGHT, Record, Wire};
 use quorumbench_transport::Body;
 
 use crate::payload;
 
 const SEGMENTS: u64 = 16;
-/// A record counts as at least this much, which bounds the index in memory.
-const MIN_WEIGHT: u64 = 4 << 10;
 /// The name, and the lengths of the head and the body.
 const HEADER_BYTES: usize = 24;
 const WRITE_BACK_BYTES: u64 = 2 << 20;
@@ -122,7 +120,7 @@ impl Segment {
     fn note(&mut self, name: Name, bytes: usize) {
         self.index.insert(name, self.length);
         self.length += bytes as u64;
-        self.weight += MIN_WEIGHT.max(bytes as u64);
+        self.weight += MIN_RECORD_WEIGHT.max(bytes as u64);
     }
 
     fn append(&mut self, name: Name, head: &[u8], body: Option<&[u8]>) -> io::Result<()> {

@@ -43,7 +43,8 @@ pub fn main(arguments: Arguments) -> Outcome {
         say(&format!("{:<13} {:>6}  {label}", run.id, roughly(run.expected_time())));
     }
     let (settings, runs) = (plan.cells.len(), plan.runs.len());
-    say(&format!("{}: settings: {settings}, runs: {runs}, about {}", plan.name, roughly(plan.expected_time())));
+    let clock = if arguments.backend == Some(BackendName::Sim) { " of virtual time" } else { "" };
+    say(&format!("{}: settings: {settings}, runs: {runs}, about {}{clock}", plan.name, roughly(plan.expected_time())));
     cost.inspect(|cost| say(&cost.to_string()));
     Ok(())
 }

@@ -25,7 +25,7 @@ pub struct Committee {
     /// The control, peer and client address of each validator.
     pub addresses: Vec<[SocketAddr; 3]>,
     processes: Vec<Option<Child>>,
-    data: TempDir,
+    pub data: TempDir,
 }
 
 impl Committee {

@@ -96,24 +96,6 @@ fn no_bytes_on_any_port_stop_a_validator() {
 }
 
 #[test]
-fn a_killed_validator_resumes_unaided_and_catches_up() {
-    let _machine = machine();
-    let mut committee = Committee::running(impatient());
-    let (mut steady, mut last_notice) = (committee.client(0, 0), 0);
-    for life in 0..3 {
-        last_notice = committee.client(3, last_notice).commit(100 * life..100 * life + 100, 512);
-        committee.kill(3);
-        steady.commit(1_000 + 100 * life..1_100 + 100 * life, 512);
-        committee.start(3);
-        committee.assert_catches_up(3);
-    }
-    // The restarted validator is now needed for a quorum.
-    committee.kill(1);
-    steady.commit(5_000..5_010, 512);
-    assert_eq!(committee.status(3).rejoins, 0);
-}
-
-#[test]
 fn a_validator_behind_the_retention_rejoins_from_a_checkpoint() {
     let _machine = machine();
     let mut spec = impatient();

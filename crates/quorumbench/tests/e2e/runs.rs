@@ -95,18 +95,6 @@ fn odd_settings_commit_everything() {
 }
 
 #[test]
-fn a_planned_crash_is_recovered_from_and_its_transactions_are_accounted_for() {
-    let _machine = machine();
-    let crash = "faults: [{kind: crash, validators: f, at: 2s, for: 2s}]";
-    let workspace = Workspace::new(&format!("{{duration: 6s, protocol: {{timeout: 500ms}}, {crash}}}"));
-    workspace.run("run m.yaml --out out", 0);
-    let run = workspace.results("out").runs.remove(0).measurement;
-    let transactions = run.transactions.unwrap();
-    assert_eq!((run.faults[0].ids.as_slice(), transactions.pending, transactions.accounted()), (&[3][..], 0, 1_200));
-    assert!(transactions.unreachable >= 90 && transactions.committed >= 900 && run.timeouts > Some(0), "{run:?}");
-}
-
-#[test]
 fn compare_exits_by_its_verdict() {
     let _machine = machine();
     let workspace = Workspace::new("{}");

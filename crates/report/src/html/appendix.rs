@@ -69,7 +69,7 @@ pub(super) fn network(study: &Study) -> Markup {
     let head = ["setting", "emulator", "RTT asked (ms)", "measured", "upload asked (Mbit/s)", "measured"];
     html! {
         h2 { "The network" }
-        p.note { "Probed on the validators’ own links before each run." }
+        p.note { "Probed on the validators’ own links before each real run." }
         (plain_table(&head, 2, study.all_ordered().into_iter().filter_map(row).collect()))
     }
 }
@@ -112,6 +112,9 @@ pub(super) fn method(study: &Study) -> Markup {
                 @if let Some(digest) = &machine.image_digest { ", image " (digest) }
                 @for (library, backend) in &machine.crypto_backends { ", " (library) " with " (backend) }
                 "."
+                @for (name, costs) in &results.costs {
+                    " The costs " code { (name) } " start from timings on " (costs.environment.machine()) "."
+                }
             }
         }
     }

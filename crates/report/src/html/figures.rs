@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorumbench_experiment::results::{Run, Series};
+use quorumbench_experiment::{
+    results::{FaultReport, Run, Series},
+    spec::spelling,
+};
 
 use crate::{
     Study,
@@ -32,8 +35,12 @@ fn point(cell: &Cell, metric: Metric, x: f64) -> Option<Point> {
 
 fn lines(study: &Study, cells: &[&Cell], joined: bool, points: impl Fn(&Cell) -> Vec<Point>) -> Vec<Line> {
     let line = |(colour, name): (usize, &String)| {
-        let own = cells.iter().filter(|cell| cell.contender == colour);
-        Line { name: name.clone(), colour, joined, points: own.flat_map(|cell| points(cell)).collect() }
+        let own = || cells.iter().filter(|cell| cell.contender == colour);
+        let origin = match own().find(|cell| cell.is_simulated()) {
+            Some(_) if own().any(|cell| !cell.is_simulated()) => " (partly simulated)",
+            simulated => simulated.map_or("", |cell| cell.origin()),
+        };
+        Line { name: format!("{name}{origin}"), colour, joined, points: own().flat_map(|cell| points(cell)).collect() }
     };
     study.contenders.iter().enumerate().map(line).filter(|line| !line.points.is_empty()).collect()
 }
@@ -92,7 +99,7 @@ pub(super) fn against_conditions(study: &Study, metrics: &[Metric]) -> Vec<Figur
                 let lines = lines(study, &cells, true, |cell| point(cell, *metric, x(cell)).into_iter().collect());
                 let (x_title, categories) = (x_title.to_owned(), categories.clone());
                 let subject = caption(format!("{} against {x_title}", metric.name), &conditions);
-                figures.push((subject, Plot { x_title, y_title: metric.axis(), categories, lines, shaded: None }));
+                figures.push((subject, Plot { x_title, y_title: metric.axis(), categories, lines, ..Plot::default() }));
             }
         }
     }
@@ -121,6 +128,11 @@ pub(super) fn time_series(study: &Study, cells: &[&Cell]) -> Vec<Figure> {
     ];
     let spec = cells[0].spec();
     let window = spec.warmup.0.as_secs_f64()..(spec.warmup.0 + spec.duration.0).as_secs_f64();
+    // The cells share their faults, and carry them out at nearly the same times.
+    let first = cells[0].runs.iter().find(|run| cells[0].source.series.contains_key(&run.id));
+    let span =
+        |fault: &FaultReport| (spelling(&fault.kind), fault.start_seconds..fault.end_seconds.unwrap_or(f64::MAX));
+    let faults: Vec<_> = first.iter().flat_map(|run| &run.measurement.faults).map(span).collect();
     let figure = |(subject, y_title, samples): (&str, &str, Samples)| {
         let lines = lines(study, cells, true, |cell| {
             let samples = cell.runs.iter().find_map(|run| cell.source.series.get(&run.id)).map(samples);
@@ -128,7 +140,10 @@ pub(super) fn time_series(study: &Study, cells: &[&Cell]) -> Vec<Figure> {
             samples.into_iter().flatten().filter_map(point).collect()
         });
         let (x_title, shaded) = ("seconds of load (the window is shaded)".into(), Some(window.clone()));
-        (subject.to_owned(), Plot { x_title, y_title: y_title.into(), lines, shaded, ..Plot::default() })
+        (
+            subject.to_owned(),
+            Plot { x_title, y_title: y_title.into(), lines, shaded, faults: faults.clone(), ..Plot::default() },
+        )
     };
     kinds.map(figure).into()
 }

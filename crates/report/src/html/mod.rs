@@ -9,7 +9,10 @@ use quorumbench_experiment::results::Run;
 
 use crate::{
     Study,
-    metric::{CERTIFICATE, CERTIFY, CPU, MEDIAN, MEMORY, ROUND, STORAGE, TAIL, THROUGHPUT},
+    metric::{
+        BLOCKLISTED, CERTIFICATE, CERTIFY, CPU, GAP, MEDIAN, MEMORY, RECOVERY, ROUND, STORAGE, TAIL, THROUGHPUT,
+        TIMEOUTS,
+    },
     table::{Table, summary},
     verdict::{headline, verdicts},
 };
@@ -74,6 +77,15 @@ pub fn render(study: &Study) -> String {
                 }
                 @if let Some(svg) = figures::breakdown(study, 8e-6, "Mbit/s", bytes) {
                     (figure("Upload of the mean validator, by kind of message", &svg))
+                }
+
+                @if study.has_faults() {
+                    h2 { "Faults" }
+                    p.note {
+                        "Recovery runs from a fault’s end, or from its start if it lasts, until every live, correct \
+                         validator has committed a later transaction. A run that never recovered has no figure."
+                    }
+                    (table(&summary(study, &[GAP, RECOVERY, TIMEOUTS, BLOCKLISTED], 2)))
                 }
 
                 h2 { "Over time" }

@@ -17,10 +17,10 @@ use process::Process;
 use quorumbench_experiment::{
     contract::{ADDRESS_VARIABLES, DATA_VARIABLE, Info, TOKEN_VARIABLE},
     plan::Refusal,
-    spec::{Emulator, FaultKind, Placement, Resources, Spec},
+    spec::{Emulator, Placement, Resources, Spec},
 };
 
-use crate::{Backend, Deployment, Emulation, Generator, Host, RunRecord, Validator, api::Api, environment};
+use crate::{Backend, Deployment, Emulation, Generator, Host, RunRecord, Validator, api::Api, environment, simulated};
 
 /// Every pair of validators has four connections.
 const MAX_VALIDATORS: usize = 200;
@@ -45,9 +45,10 @@ pub fn refusal(spec: &Spec) -> Option<Refusal> {
         ("image", spec.image.is_some()),
         ("network.loss", spec.network.is_lossy()),
         ("network.emulator", spec.network.emulator == Emulator::ChaosMesh || spec.network.needs_real_regions()),
-        ("faults", spec.faults.iter().any(|fault| fault.kind == FaultKind::Partition)),
     ];
-    let (field, _) = needs_cluster.into_iter().find(|(_, set)| *set)?;
+    let Some((field, _)) = needs_cluster.into_iter().find(|(_, set)| *set) else {
+        return simulated::only_there(spec);
+    };
     Some((field, format!("the local backend cannot do this; use `--backend kubernetes`, or `--set {field}=null`")))
 }
 
@@ -128,6 +129,7 @@ impl Backend for Local {
             validators: try_join_all(controls).await?.into_iter().map(validator).collect(),
             generators: vec![Generator { control: announced.await?, validators: (0..size).collect() }],
             hosts: vec![Host { node: None, machine: environment::describe(None) }],
+            cuts_links: false,
         })
     }
 

@@ -1,9 +1,10 @@
 //! Loads a committee, and watches it until the window's transactions have resolved.
 
 mod drops;
-mod faults;
+pub(crate) mod faults;
 mod order;
-mod usage;
+mod outcome;
+pub(crate) mod usage;
 mod watch;
 
 use std::{
@@ -14,13 +15,11 @@ use std::{
 };
 
 use drops::Drops;
+use faults::Injector;
 use futures::future::{try_join, try_join_all};
 pub(crate) use order::OrderAudit;
-use quorumbench_experiment::{
-    contract::Info,
-    results::{Measurement, Series},
-    spec::Emulator,
-};
+pub use outcome::Outcome;
+use quorumbench_experiment::{contract::Info, results::Series, spec::Emulator};
 use quorumbench_load::{Job, Progress, Tally, Target, Timing};
 use quorumbench_metrics::live::Stage;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -30,7 +29,6 @@ use watch::Watch;
 use crate::{
     Backend, RunRecord,
     api::{Api, get_all},
-    judge::{Evidence, judge},
 };
 
 /// How a trial is going.
@@ -40,12 +38,6 @@ pub struct Live {
     pub stage: Stage,
     /// Those in force, as indices into the spec's faults.
     pub faults: BTreeSet<usize>,
-}
-
-pub(crate) struct Outcome {
-    pub measurement: Measurement,
-    pub tally: Tally,
-    pub series: Series,
 }
 
 pub(crate) async fn measure(
@@ -65,8 +57,18 @@ pub(crate) async fn measure(
         faults: RefCell::default(),
         faults_over: Cell::new(false),
     };
+    let injector = Injector {
+        backend,
+        record,
+        validators: Api::validators(record)?,
+        generators: &generators,
+        start: sampler.start,
+        in_force: &sampler.faults,
+        down: RefCell::default(),
+        telling: Default::default(),
+    };
     let injected = async {
-        let reports = faults::inject(backend, record, sampler.start, &sampler.faults).await;
+        let reports = injector.run().await;
         sampler.faults_over.set(true);
         reports
     };
@@ -84,29 +86,14 @@ pub(crate) async fn measure(
     }
 
     let [before, after] = samples.window.each_ref().map(|end| end.as_ref().unwrap_or(&last));
-    let mut measurement = Measurement {
-        offered_tps: record.rate,
-        throughput_tps: Some(tally.committed_in_window as f64 / spec.duration.0.as_secs_f64()),
-        latency_ms: tally.latency_ms(),
-        transactions: Some(tally.transactions),
-        peak_rss_bytes: last.statuses.iter().map(|status| status.peak_rss_bytes).max().filter(|bytes| *bytes > 0),
-        network: record.network.clone(),
-        faults,
-        ..usage::between(before, after, record.deployed()?)
-    };
-    if let Some(network) = &mut measurement.network {
+    let drop_fault = samples.drops.fault(spec.network.loss.unwrap_or_default().value());
+    let mut outcome = Outcome::new(&spec, record.rate, tally, samples.series, [before, after, &last], faults);
+    usage::place(&mut outcome.measurement, before, after, record.deployed()?);
+    outcome.measurement.network = record.network.clone();
+    if let Some(network) = &mut outcome.measurement.network {
         network.measured_loss_percent = samples.drops.percent();
     }
-    let drop_fault = || samples.drops.fault(spec.network.loss.unwrap_or_default().value());
-    (measurement.status, measurement.reason) = judge(&Evidence {
-        spec: &spec,
-        tally: &tally,
-        series: &samples.series,
-        measurement: &measurement,
-        divergence: watch.audit.divergence,
-        network_fault: record.network_fault.clone().or_else(drop_fault),
-    });
-    Ok(Outcome { measurement, tally, series: samples.series })
+    Ok(outcome.judged(&spec, watch.audit.divergence, record.network_fault.clone().or(drop_fault)))
 }
 
 /// Beside the sampling, which would wait long for validators whose cluster is lost.
@@ -157,11 +144,10 @@ impl Sampler<'_> {
         let has_queues = record.network.as_ref().is_some_and(|network| network.emulator == Emulator::ChaosMesh);
         let (mut samples, mut counts) = (Samples::default(), Vec::new());
         let mut due = Duration::ZERO;
-        let mut committed_at_recovery = spec.faults.is_empty().then_some(None);
         loop {
             sleep_until(start + due).await;
             let snapshot = watch.look(backend, start).await?;
-            samples.series.validators.push(snapshot.largest(start));
+            samples.series.validators.push(snapshot.largest());
             if has_queues && due >= timing.window.start && samples.window[1].is_none() {
                 samples.drops.sample(get_all(generators, "/v1/egress").await?);
             }
@@ -170,6 +156,8 @@ impl Sampler<'_> {
                     end.get_or_insert_with(|| snapshot.clone());
                 }
             }
+            // Only then do the generators know of every recovery to wait for.
+            let were_faults_over = self.faults_over.get();
             let progress: Vec<Progress> = get_all(generators, "/v1/progress").await?;
             let committed = progress.iter().map(|progress| progress.committed).sum();
             counts.push((start.elapsed(), committed));
@@ -180,11 +168,7 @@ impl Sampler<'_> {
             };
             live(Live { committed_tps: recent_rate(&counts), stage, faults: self.faults.borrow().clone() });
 
-            // After faults, the committee has to show that it commits again.
-            if self.faults_over.get() && watch.missing().is_none() {
-                committed_at_recovery.get_or_insert(Some(committed));
-            }
-            let recovered = committed_at_recovery.is_some_and(|then| then < Some(committed));
+            let recovered = were_faults_over && watch.missing().is_none();
             let draining = stage == Stage::Drain;
             if draining && (due >= timing.end || (recovered && progress.iter().all(|progress| progress.resolved))) {
                 return Ok(samples);

@@ -1,6 +1,6 @@
 //! Compares the validators' commit orders as they grow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use quorumbench_experiment::contract::{Hex, OrderCheckpoint};
 
@@ -11,12 +11,17 @@ pub(crate) struct OrderAudit {
     /// The first validator to report each height, and its hash.
     first: BTreeMap<u64, (usize, Hex)>,
     heights: Vec<u64>,
+    byzantine: BTreeSet<usize>,
     pub divergence: Option<String>,
 }
 
 impl OrderAudit {
     pub fn new(validators: usize) -> Self {
-        Self { first: BTreeMap::new(), heights: vec![0; validators], divergence: None }
+        Self { first: BTreeMap::new(), heights: vec![0; validators], byzantine: BTreeSet::new(), divergence: None }
+    }
+
+    pub fn ignoring(self, byzantine: BTreeSet<usize>) -> Self {
+        Self { byzantine, ..self }
     }
 
     pub fn height(&self, validator: usize) -> u64 {
@@ -26,6 +31,9 @@ impl OrderAudit {
     pub fn record(&mut self, validator: usize, checkpoints: Vec<OrderCheckpoint>) {
         for OrderCheckpoint { height, hash } in checkpoints {
             self.heights[validator] = height;
+            if self.byzantine.contains(&validator) {
+                continue;
+            }
             let (other, expected) = self.first.entry(height).or_insert_with(|| (validator, hash.clone()));
             if *expected != hash {
                 self.divergence.get_or_insert_with(|| {

@@ -40,7 +40,7 @@ impl Watch {
             Watched { api, first_crash, returns, is_up: true, latest: Status::default(), earlier: Status::default() }
         };
         let validators = Api::validators(record)?.into_iter().enumerate().map(watched).collect();
-        Ok(Self { audit: OrderAudit::new(spec.validators), validators })
+        Ok(Self { audit: OrderAudit::new(spec.validators).ignoring(spec.byzantine()), validators })
     }
 
     /// A validator that should be up once the faults are over, and is not.
@@ -49,7 +49,7 @@ impl Watch {
     }
 
     pub async fn look(&mut self, backend: &impl Backend, start: Instant) -> anyhow::Result<Snapshot> {
-        let (taken, machine_time) = (Instant::now(), backend.machine_time());
+        let (taken, machine_time) = (start.elapsed(), backend.machine_time());
         let answers = try_join_all(self.validators.iter().enumerate().map(async |(index, validator)| {
             let ask = async {
                 let status: Status = validator.api.get("/v1/status").await?;
@@ -83,6 +83,7 @@ impl Watch {
 /// `now`, with the counts of the lives before it added.
 fn over_lives(earlier: &Status, now: &Status) -> Status {
     let mut total = now.clone();
+    total.blocklist.extend(&earlier.blocklist);
     total.timeouts += earlier.timeouts;
     total.certificates += earlier.certificates;
     total.certificate_bytes += earlier.certificate_bytes;

@@ -1,7 +1,12 @@
+mod costs;
 mod kubernetes;
 mod local;
+mod sim;
 
-use std::path::{Path, PathBuf};
+use std::{
+    num::NonZeroU16,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, anyhow};
 use quorumbench_cluster::limits;
@@ -36,15 +41,20 @@ pub struct Arguments {
     /// Link each local run to its time in the Grafana at this address
     #[arg(long, value_name = "URL")]
     grafana: Option<Grafana>,
+    /// How many simulations run at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroU16>,
     #[command(flatten)]
     target: Target,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum BackendName {
     /// A process for each validator on this machine
     #[default]
     Local,
+    /// The same protocols in virtual time, with the costs of this machine or another
+    Sim,
     /// A pod for each validator, in an Argo workflow
     Kubernetes,
 }
@@ -53,6 +63,7 @@ impl BackendName {
     pub fn check(self, plan: &Plan, file: &Path) -> Outcome {
         let refusal = match self {
             Self::Local => plan.cells.iter().find_map(quorumbench_runner::local::refusal),
+            Self::Sim => plan.cells.iter().find_map(quorumbench_runner::simulated::refusal),
             Self::Kubernetes => limits::refusal(plan),
         };
         refusal.map_or(Ok(()), |(field, reason)| {
@@ -68,23 +79,30 @@ struct Ending {
     interrupted: anyhow::Result<Option<u8>>,
 }
 
-pub fn main(Arguments { manifest, backend, out, resume, scratch, grafana, target }: Arguments) -> Outcome {
+pub fn main(Arguments { manifest, backend, out, resume, scratch, grafana, jobs, target }: Arguments) -> Outcome {
     let text = manifest::read(&manifest.file)?;
     let plan = manifest::plan_text(&manifest.file, &text, &manifest.set)?;
     backend.check(&plan, &manifest.file)?;
     let choose_out = || out.map_or_else(|| default_out(&plan.name, resume), Ok).map_err(Failure::BadCall);
     let Ending { out, interrupted } = runtime(1)?.block_on(async {
         match backend {
+            _ if jobs.is_some() && backend != BackendName::Sim => {
+                Err(Failure::BadCall(anyhow!("--jobs applies only with --backend sim")))
+            }
             BackendName::Local => {
                 target.refuse("--backend kubernetes")?;
                 local::run(&plan, choose_out, resume, scratch, grafana).await
             }
-            BackendName::Kubernetes if scratch.is_some() => {
+            BackendName::Sim | BackendName::Kubernetes if scratch.is_some() => {
                 Err(Failure::BadCall(anyhow!("--scratch applies only with --backend local")))
             }
-            BackendName::Kubernetes if grafana.is_some() => Err(Failure::BadCall(anyhow!(
+            BackendName::Sim | BackendName::Kubernetes if grafana.is_some() => Err(Failure::BadCall(anyhow!(
                 "--grafana applies only with --backend local; a cluster has the chart's monitoring.grafanaUrl"
             ))),
+            BackendName::Sim => {
+                target.refuse("--backend kubernetes")?;
+                sim::run(&plan, &manifest.file, choose_out, resume, jobs).await
+            }
             BackendName::Kubernetes => {
                 kubernetes::run(&target.connect().await?, &plan, text, manifest.set, choose_out, resume).await
             }

@@ -1,18 +1,18 @@
 //! Whatever happens, validators agree; once it stops, they commit.
 
-use quorumbench_consensus::{Message, Observation};
+use crate::{Message, Observation};
 use rand::RngExt;
 use serde_json::json;
 
-use crate::{
-    assert_caught, over_every_scheme,
+use super::{
+    assert_caught, over_everything,
     world::{World, ms},
 };
 
 #[test]
 fn reordering_loss_and_duplicates() {
     for settings in [json!({}), json!({"validators": 5}), json!({"validators": 6, "protocol": {"voteGrace": "30ms"}})] {
-        over_every_scheme(settings, |mut world| {
+        over_everything(settings, |mut world| {
             (world.delay, world.work, world.loss, world.duplication) = (ms(1)..=ms(300), ms(40), 0.08, 0.1);
             world.run_loaded(ms(8_000));
             world.assert_recovers();
@@ -23,7 +23,7 @@ fn reordering_loss_and_duplicates() {
 #[test]
 fn shifting_partitions() {
     for settings in [json!({}), json!({"validators": 5, "stake": [5, 4, 3, 2, 1]})] {
-        over_every_scheme(settings, |mut world| {
+        over_everything(settings, |mut world| {
             for _ in 0..8 {
                 let sides: Vec<bool> = (0..world.spec.validators).map(|_| world.rng.random_bool(0.3)).collect();
                 world.filter = Box::new(move |from, to, _| sides[from] == sides[to]);
@@ -50,12 +50,12 @@ fn restart_often(mut world: World) {
 
 #[test]
 fn restarts_at_any_moment() {
-    over_every_scheme(json!({}), restart_often);
+    over_everything(json!({}), restart_often);
 }
 
 #[test]
 fn a_restart_that_loses_the_voting_state_is_caught() {
-    assert_caught("contradicted itself", |mut world| {
+    assert_caught("contradicted itself", json!({}), |mut world| {
         world.is_forgetful = true;
         restart_often(world);
     });
@@ -63,7 +63,7 @@ fn a_restart_that_loses_the_voting_state_is_caught() {
 
 #[test]
 fn the_whole_committee_restarts() {
-    over_every_scheme(json!({}), |mut world| {
+    over_everything(json!({}), |mut world| {
         world.run_loaded(ms(2_000));
         let before = world.audit.committed();
         (0..4).for_each(|validator| world.crash(validator));
@@ -82,7 +82,7 @@ fn f_validators_are_down_for_good() {
         (json!({"validators": 6, "stake": [10, 1, 10, 1, 10, 1]}), vec![1, 3, 5]),
     ];
     for (settings, down) in cases {
-        over_every_scheme(settings, |mut world| {
+        over_everything(settings, |mut world| {
             down.iter().for_each(|validator| world.crash(*validator));
             world.run_loaded(ms(4_000));
             world.assert_recovers();
@@ -94,7 +94,7 @@ fn f_validators_are_down_for_good() {
 fn nothing_commits_without_a_quorum_of_stake() {
     // Three of five is 2f + 1, and three of four is most of the validators; neither is n - f.
     for (settings, down) in [(json!({"validators": 5}), vec![3, 4]), (json!({"stake": [4, 3, 2, 1]}), vec![0])] {
-        over_every_scheme(settings, |mut world| {
+        over_everything(settings, |mut world| {
             down.iter().for_each(|validator| world.crash(*validator));
             world.run_loaded(ms(5_000));
             assert!(world.audit.order.is_empty());
@@ -106,7 +106,7 @@ fn nothing_commits_without_a_quorum_of_stake() {
 
 #[test]
 fn a_validator_that_was_away_fetches_every_commit() {
-    over_every_scheme(json!({}), |mut world| {
+    over_everything(json!({}), |mut world| {
         world.crash(3);
         world.run_loaded(ms(15_000));
         world.start(3);
@@ -117,7 +117,7 @@ fn a_validator_that_was_away_fetches_every_commit() {
 
 #[test]
 fn a_validator_beyond_retention_rejoins_from_a_checkpoint() {
-    over_every_scheme(json!({}), |mut world| {
+    over_everything(json!({}), |mut world| {
         world.retention = 120;
         world.run_loaded(ms(1_000));
         world.crash(3);
@@ -133,12 +133,11 @@ fn a_validator_beyond_retention_rejoins_from_a_checkpoint() {
 
 #[test]
 fn batches_that_reach_one_peer_are_fetched_by_the_rest() {
-    over_every_scheme(json!({}), |mut world| {
+    over_everything(json!({}), |mut world| {
         world.filter = Box::new(|from, to, message| from != 0 || to == 1 || !matches!(message, Message::Batch(_)));
         let withheld = world.submit(0, 1_000).unwrap();
         world.run_for(ms(6_000));
-        let holds =
-            |commit: &&quorumbench_consensus::Commit| commit.batches.iter().any(|batch| batch.handle == withheld);
+        let holds = |commit: &&crate::Commit| commit.batches.iter().any(|batch| batch.handle == withheld);
         let height = world.audit.order.values().find(holds).unwrap().height;
         assert!(world.audit.heights.iter().all(|reached| *reached >= height));
     });
@@ -146,7 +145,7 @@ fn batches_that_reach_one_peer_are_fetched_by_the_rest() {
 
 #[test]
 fn damaged_messages_from_a_member_do_no_harm() {
-    over_every_scheme(json!({}), |mut world| {
+    over_everything(json!({}), |mut world| {
         (world.forgers, world.corruption, world.duplication, world.loss) = (vec![1], 0.7, 0.9, 0.03);
         world.run_loaded(ms(15_000));
         world.crash(1);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use quorumbench_consensus::{Batch, Commit, Handle, Key, Kind, Message, Payload, Record, Round, Time};
+use crate::{Batch, Commit, Handle, Key, Kind, Message, Payload, Record, Round, Time};
 use quorumbench_crypto::Digest;
 
 #[derive(Default)]
@@ -12,6 +12,8 @@ pub struct Audit {
     pub heights: Vec<u64>,
     /// From submission to the commit at the same validator.
     pub latencies: Vec<Time>,
+    /// How often a Byzantine validator signed two different things.
+    pub equivocations: usize,
     height_of: HashMap<Handle, u64>,
     /// Payloads whose validator has neither crashed nor skipped commits since it got them.
     owed: BTreeMap<Handle, (usize, Time)>,
@@ -27,9 +29,13 @@ impl Audit {
         Self { label, heights: vec![0; validators], ..Self::default() }
     }
 
-    pub fn excuse(&mut self, validators: [usize; 2]) {
-        self.byzantine.extend(validators);
-        self.heights.resize(self.heights.len().max(validators[1] + 1), 0);
+    pub fn excuse(&mut self, validator: usize) {
+        self.byzantine.insert(validator);
+        self.heights.resize(self.heights.len().max(validator + 1), 0);
+    }
+
+    pub fn is_correct(&self, validator: usize) -> bool {
+        !self.byzantine.contains(&validator)
     }
 
     pub fn on_submit(&mut self, validator: usize, handle: Handle, now: Time) {
@@ -55,7 +61,13 @@ impl Audit {
     pub fn on_send(&mut self, from: usize, message: &Message) {
         if let Some(statement) = message.statement() {
             let first = self.signed.entry((from, statement.kind, statement.round)).or_insert(statement.value);
-            assert_eq!(*first, statement.value, "{from} contradicted itself: {statement:?}; {}", self.label);
+            let is_contradiction = *first != statement.value;
+            assert!(
+                !is_contradiction || !self.is_correct(from),
+                "{from} contradicted itself: {statement:?}; {}",
+                self.label
+            );
+            self.equivocations += usize::from(is_contradiction);
         }
     }
 
@@ -67,9 +79,13 @@ impl Audit {
         let repeats = self.may_repeat.remove(&validator) && commit.height < next;
         assert!(repeats || commit.height == next, "{validator} jumped to {}; {label}", commit.height);
         self.heights[validator] = commit.height;
+        let agreed = self.order.entry(commit.height).or_insert_with(|| commit.clone());
+        assert!(*agreed == commit, "{validator} disagrees at height {}; {label}", commit.height);
         for batch in &commit.batches {
-            let height = *self.height_of.entry(batch.handle).or_insert(commit.height);
-            assert_eq!(height, commit.height, "a payload was committed twice; {label}");
+            if batch.handle.count > 0 {
+                let height = *self.height_of.entry(batch.handle).or_insert(commit.height);
+                assert_eq!(height, commit.height, "a payload was committed twice; {label}");
+            }
             let payload = Payload { handle: batch.handle, ..Payload::default() };
             let key = Record::Batch(Batch { author: batch.author, sequence: batch.sequence, payload }).key();
             assert!(self.stored.contains(&(validator, key)), "{validator} committed a batch it lacks; {label}");
@@ -77,8 +93,6 @@ impl Audit {
                 self.latencies.extend(self.owed.remove(&batch.handle).map(|(_, since)| now - since));
             }
         }
-        let agreed = self.order.entry(commit.height).or_insert_with(|| commit.clone());
-        assert_eq!(*agreed, commit, "{validator} disagrees; {label}");
     }
 
     /// The rounds in which the instances `a` and `b` signed different things.
@@ -99,6 +113,7 @@ impl Audit {
     }
 
     pub fn describe(&self) -> String {
-        format!("heights {:?}, owed {:?}; {}", self.heights, self.owed.values(), self.label)
+        let owed: Vec<_> = self.owed.values().take(8).collect();
+        format!("heights {:?}, {} owed, such as {owed:?}; {}", self.heights, self.owed.len(), self.label)
     }
 }

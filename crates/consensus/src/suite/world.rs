@@ -6,15 +6,15 @@ use std::{
     time::Duration,
 };
 
-use quorumbench_consensus::{
+use crate::{
     Action, Effects, Event, Handle, Key, Message, Observation, Outcome, Payload, Protocol, Recipient, Record, Register,
     Setup, Task, Time, Wire, create,
 };
 use quorumbench_crypto::{Committee, Digest, Scheme, schemes};
-use quorumbench_experiment::spec::Spec;
+use quorumbench_experiment::spec::{FaultKind, Spec, spelling};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-use crate::audit::Audit;
+use super::{audit::Audit, rewind::Rewinder};
 
 pub const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -45,6 +45,9 @@ pub struct World {
     pub sent: BTreeMap<&'static str, u64>,
     pub operations: BTreeMap<&'static str, u64>,
     pub observations: Vec<(usize, Observation)>,
+    pub rewinder: Option<Rewinder>,
+    seed: u64,
+    committee: Committee,
     validators: Vec<Validator>,
     agenda: BTreeMap<(Time, u64), (usize, Option<u32>, Step)>,
     steps: u64,
@@ -76,17 +79,24 @@ enum Step {
 
 impl World {
     pub fn new(spec: Spec, seed: u64) -> Self {
-        let keys = schemes::deal(&spec.signatures, spec.validators, &[7; 32]).unwrap();
-        let public: Vec<_> = keys.iter().map(|pair| pair.public.clone()).collect();
         let committee = Committee::new(&spec.stakes());
-        let validators = keys.iter().enumerate().map(|(index, pair)| {
-            let keys = schemes::Keys { committee: &committee, public: &public, index, secret: &pair.secret };
-            Validator::new(index, schemes::load(&spec.signatures, &keys).unwrap())
-        });
+        Self::with_committee(spec, seed, committee)
+    }
+
+    /// The same world, but broken: schemes and protocols alike take one vote less for a quorum.
+    pub fn with_smaller_quorum(self) -> Self {
+        let quorum = self.committee.quorum() - 1;
+        Self::with_committee(self.spec, self.seed, self.committee.with_quorum(quorum))
+    }
+
+    fn with_committee(spec: Spec, seed: u64, committee: Committee) -> Self {
+        let members = schemes::members(&spec.signatures, &committee, &[7; 32]).unwrap();
+        let validators = members.into_iter().enumerate().map(|(index, scheme)| Validator::new(index, scheme));
+        let label = format!("SEED={seed} replays this: {}, {}", spelling(&spec.protocol), spelling(&spec.signatures));
         let mut world = Self {
             now: Time::ZERO,
             rng: StdRng::seed_from_u64(seed),
-            audit: Audit::new(spec.validators, format!("seed {seed}, {:?}", spec.signatures)),
+            audit: Audit::new(spec.validators, label),
             delay: ms(20)..=ms(60),
             work: ms(5),
             loss: 0.0,
@@ -99,11 +109,15 @@ impl World {
             sent: BTreeMap::new(),
             operations: BTreeMap::new(),
             observations: Vec::new(),
+            rewinder: None,
+            seed,
+            committee,
             validators: validators.collect(),
             agenda: BTreeMap::new(),
             steps: 0,
             spec,
         };
+        world.spec.byzantine().into_iter().for_each(|validator| world.audit.excuse(validator));
         (0..world.spec.validators).for_each(|validator| world.start(validator));
         world
     }
@@ -113,7 +127,7 @@ impl World {
     pub fn add_twin(&mut self, identity: usize) -> usize {
         let twin = self.validators.len();
         self.validators.push(Validator::new(identity, self.validators[identity].scheme.clone()));
-        self.audit.excuse([identity, twin]);
+        [identity, twin].into_iter().for_each(|instance| self.audit.excuse(instance));
         self.start(twin);
         twin
     }
@@ -135,9 +149,14 @@ impl World {
             validator.store.remove(&Key::Register(Register::Voting));
         }
         let registers = validator.store.values().filter(|record| matches!(record.key(), Key::Register(_)));
-        let protocol = create(Setup::new(validator.identity, &self.spec), &registers.cloned().collect::<Vec<_>>());
+        let setup = Setup { me: validator.identity, committee: self.committee.clone(), spec: self.spec.clone() };
+        let protocol = create(setup, &registers.cloned().collect::<Vec<_>>());
         validator.running = Some((protocol, Effects::default()));
         self.schedule(self.now, me, Step::Event(Event::Start));
+    }
+
+    pub fn misbehave(&mut self, validator: usize, kinds: Vec<FaultKind>) {
+        self.schedule(self.now, validator, Step::Event(Event::Misbehave(kinds)));
     }
 
     /// Gives a validator a new payload, if it has room.
@@ -173,11 +192,12 @@ impl World {
         self.now = end;
     }
 
-    /// Mends everything, and checks that what live validators hold or get now commits at all of them.
+    /// Mends the network, and checks that what live, correct validators hold or get now commits at all of them.
     pub fn assert_recovers(&mut self) {
         (self.loss, self.corruption, self.delay) = (0.0, 0.0, ms(20)..=ms(60));
         self.filter = Box::new(|_, _, _| true);
-        let live: Vec<_> = (0..self.spec.validators).filter(|validator| self.is_up(*validator)).collect();
+        let live: Vec<_> =
+            (0..self.spec.validators).filter(|it| self.is_up(*it) && self.audit.is_correct(*it)).collect();
         let mut unserved = live.clone();
         for _ in 0..120 {
             unserved.retain(|validator| self.submit(*validator, 1_000).is_none());
@@ -222,7 +242,10 @@ impl World {
         for action in std::mem::take(&mut effects.actions) {
             let done = self.now + self.rng.random_range(Duration::ZERO..=self.work);
             match action {
-                Action::Send(recipient, message) => {
+                Action::Send(recipient, mut message) => {
+                    if let Some(rewinder) = &mut self.rewinder {
+                        rewinder.tamper(me, &mut message, &*self.validators[me].scheme);
+                    }
                     let own = self.validators[me].identity;
                     assert_ne!(recipient, Recipient::One(own));
                     for to in 0..self.validators.len() {

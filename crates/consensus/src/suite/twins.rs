@@ -5,8 +5,8 @@ use std::cell::Cell;
 use rand::RngExt;
 use serde_json::json;
 
-use crate::{
-    assert_caught, over_every_scheme,
+use super::{
+    assert_caught, over_everything,
     world::{World, ms},
 };
 
@@ -48,7 +48,7 @@ fn split_brains(mut world: World, byzantine: usize) -> usize {
 fn f_pairs_of_twins_split_nobody() {
     for (validators, byzantine) in [(4, 1), (5, 1), (7, 2)] {
         let contradictions = Cell::new(0);
-        over_every_scheme(json!({"validators": validators}), |world| {
+        over_everything(json!({"validators": validators}), |world| {
             contradictions.set(contradictions.get() + split_brains(world, byzantine));
         });
         assert!(contradictions.get() > 0, "the twins of {validators} validators never equivocated");
@@ -57,5 +57,14 @@ fn f_pairs_of_twins_split_nobody() {
 
 #[test]
 fn one_pair_too_many_is_caught() {
-    assert_caught("disagrees", |world| _ = split_brains(world, 2));
+    assert_caught("disagrees", json!({}), |world| _ = split_brains(world, 2));
+}
+
+#[test]
+fn a_quorum_that_is_one_too_small_is_caught() {
+    for validators in [4, 5] {
+        assert_caught("disagrees", json!({"validators": validators}), |world| {
+            _ = split_brains(world.with_smaller_quorum(), 1)
+        });
+    }
 }

@@ -1,0 +1,113 @@
+//! The simulator as a backend. A trial is a pure function of its run, its rate and the costs.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use quorumbench_experiment::{
+    costs::Costs,
+    plan::{PlannedRun, Refusal},
+    results::{NetworkReport, Series},
+    situation::Situation,
+    spec::{Emulator, Episode, FaultKind, Placement, Simulation as Settings, Spec},
+};
+use quorumbench_load::{INTERVAL, Mark, Timing};
+use quorumbench_sim::Simulation;
+
+use crate::{
+    measure::{
+        OrderAudit, Outcome, faults,
+        usage::{SATURATED_SHARE, Snapshot},
+    },
+    probe,
+};
+
+/// What the model has no notion of.
+pub fn refusal(spec: &Spec) -> Option<Refusal> {
+    let network = &spec.network;
+    let unmodelled = [
+        ("image", spec.image.is_some(), "another validator"),
+        ("placement", spec.placement != Placement::default(), "nodes"),
+        ("resources.memory", spec.resources.memory.is_some(), "memory"),
+        ("network.loss", network.is_lossy(), "packets"),
+        ("network.emulator", network.emulator == Emulator::ChaosMesh, "Chaos Mesh"),
+        ("network.emulator", network.needs_real_regions(), "real regions"),
+    ];
+    let (field, _, what) = unmodelled.into_iter().find(|(_, is_set, _)| *is_set)?;
+    Some((field, format!("the simulator does not model {what}; use another backend, or `--set {field}=null`")))
+}
+
+/// For the backends that run real validators.
+pub fn only_there(spec: &Spec) -> Option<Refusal> {
+    let advice = "only the simulator takes this; use `--backend sim`, or `--set simulation=null`";
+    (spec.simulation != Settings::default()).then(|| ("simulation", advice.into()))
+}
+
+/// `advanced` hears of each stretch of virtual time that has passed. `costs` must cover the run.
+pub fn trial(run: &PlannedRun, rate: u64, costs: &Costs, advanced: impl Fn(Duration)) -> Outcome {
+    let (spec, timing) = (&run.parameters, Timing::of(&run.parameters));
+    let episodes = spec.episodes();
+    let mut trial =
+        Trial { run, simulation: Simulation::new(spec, rate, run.seed(), costs), in_force: BTreeSet::new() };
+    let mut audit = OrderAudit::new(spec.validators).ignoring(spec.byzantine());
+    let changes = episodes.iter().flat_map(|episode| episode.end.into_iter().chain([episode.start]));
+    let stops = BTreeSet::from_iter(changes.chain([timing.window.start, timing.window.end, timing.end]));
+    let (mut now, mut window) = (Duration::ZERO, Vec::new());
+    loop {
+        trial.simulation.run_until(now);
+        if stops.contains(&now) {
+            trial.change(&episodes, now);
+        }
+        (0..spec.validators).for_each(|validator| audit.record(validator, trial.simulation.take_order(validator)));
+        if [timing.window.start, timing.window.end].contains(&now) {
+            window.push(trial.snapshot(now));
+        }
+        let next = stops.range(now + Duration::from_nanos(1)..).next().map(|stop| (now + INTERVAL).min(*stop));
+        let Some(next) = next.filter(|_| now < timing.window.end || !trial.simulation.is_resolved()) else { break };
+        advanced(next - std::mem::replace(&mut now, next));
+    }
+    let (tally, last) = (trial.simulation.tally(), trial.snapshot(now));
+    let series = Series { load: tally.series(now), validators: Vec::new() };
+    let reports = episodes.iter().map(|episode| faults::report(spec, *episode)).collect();
+    let mut outcome = Outcome::new(spec, rate, tally, series, [&window[0], &window[1], &last], reports);
+    let used = outcome.measurement.cpu_seconds.unwrap_or(0.0) / spec.duration.0.as_secs_f64();
+    let is_crowded = spec.simulation.shared_cores.is_some_and(|cores| 1e3 * used > SATURATED_SHARE * cores.0 as f64);
+    outcome.measurement.host_saturated = Some(is_crowded);
+    outcome.measurement.network = Some(network(spec));
+    outcome.judged(spec, audit.divergence, None)
+}
+
+/// The links are the built-in emulator's, and exactly as asked for.
+fn network(spec: &Spec) -> NetworkReport {
+    probe::unprobed(spec, &if spec.network.is_shaped() { Emulator::Builtin } else { Emulator::None }.into())
+}
+
+struct Trial<'a> {
+    run: &'a PlannedRun,
+    simulation: Simulation,
+    in_force: BTreeSet<usize>,
+}
+
+impl Trial<'_> {
+    fn snapshot(&mut self, taken: Duration) -> Snapshot {
+        Snapshot { taken, statuses: self.simulation.statuses(), machine_time: None }
+    }
+
+    /// Begins and ends the episodes that do so at `now`.
+    fn change(&mut self, episodes: &[Episode], now: Duration) {
+        let spec = &self.run.parameters;
+        for episode in episodes.iter().filter(|episode| episode.start == now || episode.end == Some(now)) {
+            let (fault, begins) = (&spec.faults[episode.fault], episode.start == now);
+            _ = if begins { self.in_force.insert(episode.fault) } else { self.in_force.remove(&episode.fault) };
+            for victim in fault.victims(&spec.stakes()).into_iter().filter(|_| fault.kind == FaultKind::Crash) {
+                if begins { self.simulation.crash(victim) } else { self.simulation.restart(victim) }
+            }
+        }
+        let situation = Situation::new(spec, &self.in_force);
+        for validator in (0..spec.validators).filter(|_| !episodes.is_empty()) {
+            let links = spec.network.shaping(validator, spec.validators, self.run.seed());
+            self.simulation.submit_to(validator, situation.conditions(validator, Some(links)));
+        }
+        for (number, _) in episodes.iter().enumerate().filter(|(_, it)| it.end.unwrap_or(it.start) == now) {
+            self.simulation.mark(&Mark { number, excused: situation.isolated() });
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Whole trials in the simulator, with round, made-up costs.
+#![allow(clippy::unwrap_used)]
+
+use quorumbench_experiment::{
+    costs::Costs,
+    plan::Plan,
+    quantity::Rate,
+    results::{Measurement, Status},
+};
+use quorumbench_runner::{Outcome, simulated};
+use serde_json::json;
+
+/// Verifying takes 1 ms, whether it is a signature or a certificate, and nothing else takes any time.
+fn costs() -> Costs {
+    let row = |scheme, validators: usize| {
+        let [free, pairing] = [0, 1_000].map(|micros| json!({"micros": micros}));
+        json!({
+            "signatures": {"scheme": scheme}, "validators": validators, "signers": validators - (validators - 1) / 3,
+            "signatureBytes": 0, "certificateBytes": 0,
+            "sign": free, "verify": pairing, "combine": free, "verifyCertificate": pairing, "verifySplitCertificate": pairing,
+        })
+    };
+    let host =
+        json!({"message": 0, "messagePerKb": 0, "hashPerKb": 0, "event": 0, "store": 0, "storePerKb": 0, "sync": 0});
+    let schemes = ["ed25519", "bls-multi"].map(|scheme| [4, 40, 100].map(|size| row(scheme, size))).concat();
+    Costs::from_json(&json!({"environment": {}, "host": host, "schemes": schemes}).to_string()).unwrap()
+}
+
+/// `case` is a flow map over a light experiment.
+fn outcome(case: &str, costs: &Costs) -> Outcome {
+    let manifest = format!(
+        "apiVersion: quorumbench.io/v1alpha1\nkind: Experiment\nmetadata: {{name: test}}\nspec:\n  \
+         load: {{rate: 400}}\n  network: {{rtt: 100ms}}\n  protocol: {{timeout: 1s}}\n  warmup: 2s\n  duration: 20s\n  cases: [{case}]\n"
+    );
+    let run = Plan::from_yaml(&manifest, &[]).unwrap().runs.remove(0);
+    let Rate::Fixed(rate) = run.parameters.load.rate else { unreachable!() };
+    let outcome = simulated::trial(&run, rate, costs, |_| {});
+    assert_eq!(outcome.tally.transactions.offered, outcome.tally.transactions.accounted());
+    outcome
+}
+
+fn simulate(case: &str) -> Measurement {
+    outcome(case, &costs()).measurement
+}
+
+#[track_caller]
+fn assert_near(found: Option<f64>, expected: f64, tolerance: f64) {
+    assert!((found.unwrap() / expected - 1.0).abs() <= tolerance, "{found:?} is not near {expected}");
+}
+
+#[test]
+fn the_same_seed_gives_the_same_result() {
+    let faults = "faults: [{kind: crash, ids: [1], at: 3s, for: 2s}, {kind: equivocate, ids: [6]}]";
+    let with = |seed| simulate(&format!("{{validators: 7, network: {{jitter: 20ms}}, {faults}, seed: {seed}}}"));
+    assert_eq!(with(1), with(1));
+    assert_ne!(with(1), with(2));
+}
+
+#[test]
+fn without_costs_latency_is_the_count_of_delays_that_the_docs_derive() {
+    let run = outcome("{validators: 10, load: {rate: 5000}}", &costs().with_free_crypto()).measurement;
+    assert_eq!((run.status, run.certificate_bytes, run.timeouts), (Status::Ok, Some(2.0 + 7.0 * 64.0), Some(0)));
+    assert_near(run.latency_ms.map(|it| it.mean), (7.0 - 2.0 / 10.0) * 50.0 + 25.0, 0.02);
+    assert_near(run.round_ms, 100.0, 0.01);
+    assert_near(run.throughput_tps, 5_000.0, 0.01);
+}
+
+#[test]
+fn verifications_lengthen_a_round_by_their_share_of_the_cores() {
+    let with = |cores: &str| {
+        let bls = "validators: 40, signatures: {scheme: bls-multi, verify: each}";
+        simulate(&format!("{{{bls}, {cores}}}"))
+    };
+    // A follower checks a proposal and a certificate, and a leader 26 votes, of which the last leader's comes early.
+    assert_near(with("resources: {cpu: 2}").round_ms, 100.0 + 1.0 + 13.0, 0.01);
+    assert_near(with("resources: {cpu: 500m}").round_ms, 100.0 + 4.0 + 50.0, 0.01);
+    let shared = with("simulation: {sharedCores: 1}");
+    assert_near(shared.round_ms, 100.0 + 39.0 * 2.0 + 25.0, 0.03);
+    assert_near(shared.certify_ms, 26.0, 0.02);
+}
+
+#[test]
+fn the_slow_bls_profile_gives_the_leader_the_published_costs() {
+    for (validators, expected) in [(40, 74.0), (100, 196.0)] {
+        let case = format!(
+            "{{validators: {validators}, load: {{rate: 10}}, signatures: {{scheme: bls-multi, verify: each}}}}"
+        );
+        // Our leader does not check its own vote.
+        assert_near(outcome(&case, &costs().with_slow_bls()).measurement.certify_ms, expected - 2.4, 0.02);
+    }
+}
+
+#[test]
+fn too_much_load_saturates_the_upload_or_the_cores() {
+    let run = simulate("{network: {bandwidth: 20Mbit}, load: {rate: 20000}, protocol: {batchSize: 50KB}}");
+    assert!(run.status == Status::Saturated && run.reason.as_ref().unwrap().contains("uploads were full"), "{run:?}");
+    assert_near(run.throughput_tps, 20e6 / 8.0 / 516.0 * 4.0 / 3.0, 0.03);
+
+    let mut costs = costs().with_free_crypto();
+    costs.host.hash_per_kb = 100.0;
+    let run = outcome("{resources: {cpu: 1}, load: {rate: 50000}, protocol: {batchSize: 50KB}}", &costs).measurement;
+    assert_eq!(run.status, Status::Saturated);
+    assert_near(run.throughput_tps, 1e6 / (0.516 * 100.0), 0.1);
+}
+
+#[test]
+fn f_faults_of_any_kind_are_survived() {
+    for kind in ["crash", "partition", "silent", "equivocate", "bad-signatures", "withhold", "slow, delay: 150ms"] {
+        let run = simulate(&format!("{{validators: 7, faults: [{{kind: {kind}, validators: f, at: 5s}}]}}"));
+        assert_eq!(run.status, Status::Ok, "{kind}: {run:?}");
+        assert!(run.recovery_ms().is_some() && run.faults[0].ids == [5, 6], "{kind}: {run:?}");
+        assert_eq!(run.blocklisted.unwrap(), if kind == "bad-signatures" { vec![5, 6] } else { vec![] }, "{kind}");
+    }
+}
+
+#[test]
+fn more_than_f_faults_stall_or_fork_the_committee() {
+    let beyond = |kind| simulate(&format!("{{validators: 7, faults: [{{kind: {kind}, validators: 3, at: 5s}}]}}"));
+    for kind in ["crash", "partition", "silent"] {
+        let run = beyond(kind);
+        assert!(
+            run.status == Status::Stalled && run.reason.as_ref().unwrap().contains("more than f"),
+            "{kind}: {run:?}"
+        );
+        assert!(run.recovery_ms().is_none() && run.longest_gap_ms > Some(16e3), "{kind}: {run:?}");
+    }
+    assert_eq!(beyond("equivocate").status, Status::Unsafe);
+}
+
+#[test]
+fn a_partition_stops_commits_until_it_heals_and_loses_nothing() {
+    let run = simulate("{faults: [{kind: partition, ids: [0, 1], at: 5s, for: 4s}]}");
+    assert_eq!((run.status, run.transactions.unwrap().committed), (Status::Ok, 8_000));
+    assert_near(run.longest_gap_ms, 4_300.0, 0.1);
+    assert!((300.0..1_000.0).contains(&run.recovery_ms().unwrap()), "{run:?}");
+}
+
+#[test]
+fn a_validator_restarts_from_its_store_also_beyond_the_retention() {
+    let heavy = "load: {rate: 1500}, storage: {retention: 16MiB}, protocol: {batchSize: 100KB}, duration: 60s";
+    for (settings, episodes) in [
+        ("faults: [{kind: crash, ids: [2], for: 1s, every: 5s}]".into(), 5),
+        (format!("{heavy}, faults: [{{kind: crash, ids: [2], at: 3s, for: 40s}}]"), 1),
+    ] {
+        let run = simulate(&format!("{{{settings}}}"));
+        assert_eq!((run.status, run.faults.len()), (Status::Ok, episodes), "{run:?}");
+        assert!(run.recovery_ms().unwrap() < 4_000.0 && run.transactions.unwrap().unreachable > 0, "{run:?}");
+    }
+}
+
+#[test]
+fn throughput_follows_a_network_that_changes_on_a_schedule() {
+    let schedule = "faults: [{kind: network, bandwidth: 10Mbit, rtt: 200ms, at: 10s, for: 10s, every: 20s}]";
+    let case = format!(
+        "{{network: {{bandwidth: 20Mbit}}, load: {{rate: 20000}}, protocol: {{batchSize: 50KB}}, duration: 38s, {schedule}}}"
+    );
+    let series = outcome(&case, &costs()).series.load;
+    for (start, mbit) in [(0, 20.0), (10, 10.0), (20, 20.0), (30, 10.0)] {
+        let mean = series[2 * start + 4..][..16].iter().map(|sample| sample.committed_tps).sum::<f64>() / 16.0;
+        assert_near(Some(mean), mbit * 1e6 / 8.0 / 516.0 * 4.0 / 3.0, 0.06);
+    }
+}
+
+#[test]
+fn once_f_of_100_bad_signers_are_blocklisted_a_certificate_costs_what_it_did() {
+    let with = |warmup: &str, faults: &str| {
+        let committee =
+            "validators: 100, signatures: {scheme: bls-multi}, network: {rtt: 20ms, jitter: 5ms}, load: {rate: 100}";
+        simulate(&format!("{{{committee}, warmup: {warmup}, duration: 2s, faults: [{faults}]}}"))
+    };
+    let bad = "{kind: bad-signatures, validators: f, pick: scattered}";
+    let (healthy, early, late) = (with("1s", ""), with("1s", bad), with("20s", bad));
+    assert!(early.certify_ms > healthy.certify_ms.map(|ms| 10.0 * ms), "{early:?}");
+    assert_near(late.certify_ms, healthy.certify_ms.unwrap(), 0.2);
+    assert_eq!((late.blocklisted.as_ref(), late.faults[0].ids.len()), (Some(&late.faults[0].ids), 33));
+}
