@@ -9,7 +9,7 @@ export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test lint test-dashboards test-terraform test-cluster bench validate-sim dist generate images push \
+.PHONY: help build run test lint test-dashboards test-terraform test-cluster bench bench-crypto validate-sim dist generate images push \
   kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -51,6 +51,9 @@ test-cluster: .tools/cluster/installed ## Test on two real, confined Kubernetes 
 
 bench: build ## Measure the figures in docs/performance.md (about 10 minutes)
 	for manifest in experiments/bench/*.yaml; do "$(BINARY)" run "$$manifest" $(ARGS) || exit; done
+
+bench-crypto: ## Time our certificate operations beside the bare library calls (about a minute after the build)
+	cargo bench --locked --package quorumbench-crypto --bench bare
 
 validate-sim: build ## Compare the simulator with local runs, for docs/simulator.md and the reports (about 10 minutes)
 	python3 tools/validate_sim.py "$(BINARY)"

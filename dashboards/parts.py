@@ -8,7 +8,14 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
 TPS = "suffix: tx/s"
 # Okabe and Ito's palette, as in the reports.
-SCHEME_COLOURS = {"ed25519": "#0072b2", "bls-multi": "#d55e00"}
+SCHEME_COLOURS = {
+    "ed25519": "#0072b2",
+    "ecdsa": "#56b4e9",
+    "schnorr-half": "#009e73",
+    "bls-multi": "#d55e00",
+    "bls-threshold": "#e69f00",
+    "ml-dsa": "#cc79a7",
+}
 # Sets the least step, so that a data source that assumes slow scrapes does not flatten short runs.
 SCRAPE_INTERVAL = "2s"
 

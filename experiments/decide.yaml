@@ -20,8 +20,12 @@ spec:
   matrix:
     signatures:
       - {scheme: ed25519}
+      - {scheme: ecdsa}
+      - {scheme: schnorr-half}
       - {scheme: bls-multi, verify: each}
       - {scheme: bls-multi, verify: optimistic}
+      - {scheme: bls-threshold}
+      - {scheme: ml-dsa}
     faults:
       - []
       - [{kind: crash, validators: f, pick: scattered}]

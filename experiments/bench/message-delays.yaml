@@ -8,3 +8,7 @@ spec:
   duration: 15s
   matrix:
     validators: [4, 10]
+    protocol:
+      - {name: jolteon}
+      - {name: moonshot}
+      - {name: moonshot, commitVotes: true}

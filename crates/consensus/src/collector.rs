@@ -3,20 +3,24 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use quorumbench_crypto::{BadSigners, Certificate, Committee, Signature, Signed};
-use quorumbench_experiment::spec::Verify;
 
 use crate::{Effects, Kind, Observation, Outcome, Round, Setup, Statement, Task, TaskId, Time};
+
+/// Commit votes outlive their round, and a near validator's come several rounds before a far one's.
+const COMMIT_VOTES_KEPT: usize = 8;
 
 /// Keeps each validator's latest signature of each kind, so its memory is linear in the committee.
 pub(crate) struct Collector {
     me: usize,
     committee: Committee,
-    verify: Verify,
+    verifies_each: bool,
     grace: Duration,
     round: Round,
+    decided: Round,
     /// By statement, without its detail.
     tallies: BTreeMap<Statement, Tally>,
-    latest: BTreeMap<(Kind, usize), Statement>,
+    /// By signer.
+    latest: Vec<Vec<Statement>>,
     tasks: BTreeMap<TaskId, Pending>,
     blocklist: Vec<bool>,
     /// The stake that is not blocklisted.
@@ -79,16 +83,21 @@ impl Tally {
     }
 }
 
+fn is_open(subject: &Statement, round: Round, decided: Round) -> bool {
+    if subject.kind == Kind::CommitVote { subject.round > decided } else { subject.round >= round }
+}
+
 impl Collector {
     pub fn new(setup: &Setup) -> Self {
         Self {
             me: setup.me,
             committee: setup.committee.clone(),
-            verify: setup.spec.signatures.verify,
+            verifies_each: setup.spec.signatures.verifies_each(),
             grace: setup.spec.protocol.vote_grace.0,
             round: 0,
+            decided: 0,
             tallies: BTreeMap::new(),
-            latest: BTreeMap::new(),
+            latest: vec![Vec::new(); setup.committee.size()],
             tasks: BTreeMap::new(),
             blocklist: vec![false; setup.committee.size()],
             trusted_stake: setup.committee.total(),
@@ -97,18 +106,24 @@ impl Collector {
 
     /// `signer` must be the authenticated sender, since a bad signature is held against it.
     pub fn add(&mut self, signer: usize, statement: Statement, signature: Signature, fx: &mut Effects) {
-        let earlier = self.latest.get(&(statement.kind, signer)).copied();
+        let subject = Statement { detail: 0, ..statement };
+        let earlier = || self.latest[signer].iter().enumerate().filter(|(_, other)| other.kind == subject.kind);
+        let kept = if subject.kind == Kind::CommitVote { COMMIT_VOTES_KEPT } else { 1 };
+        let oldest = earlier().min_by_key(|(_, other)| other.round).filter(|_| earlier().count() == kept);
         if self.blocklist[signer]
-            || statement.round < self.round
-            || earlier.is_some_and(|earlier| earlier.round >= statement.round)
+            || !is_open(&subject, self.round, self.decided)
+            || earlier().any(|(_, other)| other.round == subject.round)
+            || oldest.is_some_and(|(_, oldest)| oldest.round > subject.round)
         {
             return;
         }
-        if let Some(earlier) = earlier {
-            self.withdraw(earlier, signer);
+        match oldest.map(|(place, _)| place) {
+            Some(place) => {
+                let displaced = std::mem::replace(&mut self.latest[signer][place], subject);
+                self.withdraw(displaced, signer);
+            }
+            None => self.latest[signer].push(subject),
         }
-        let subject = Statement { detail: 0, ..statement };
-        self.latest.insert((statement.kind, signer), subject);
         let check = if signer == self.me { Check::Passed } else { Check::Unchecked };
         let ballot = Ballot { detail: statement.detail, signature, check };
         self.tallies.entry(subject).or_default().insert(&self.committee, signer, ballot);
@@ -118,14 +133,29 @@ impl Collector {
     /// Forgets earlier rounds.
     pub fn enter(&mut self, round: Round, fx: &mut Effects) {
         self.round = round;
-        self.tallies.retain(|subject, _| subject.round >= round);
-        self.tick(fx);
-    }
-
-    pub fn tick(&mut self, fx: &mut Effects) {
+        self.on_decided(self.decided);
         for subject in self.tallies.keys().copied().collect::<Vec<_>>() {
             self.advance(subject, fx);
         }
+    }
+
+    pub fn on_decided(&mut self, decided: Round) {
+        self.decided = decided;
+        self.tallies.retain(|subject, _| is_open(subject, self.round, decided));
+    }
+
+    /// Ends the grace periods that are over.
+    pub fn tick(&mut self, fx: &mut Effects) {
+        let is_over = |tally: &Tally| !tally.assembling && tally.grace_ends.is_some_and(|end| end <= fx.now);
+        let over = self.tallies.iter().filter(|(_, tally)| is_over(tally)).map(|(subject, _)| *subject);
+        for subject in over.collect::<Vec<_>>() {
+            self.advance(subject, fx);
+        }
+    }
+
+    /// The stake of those who sent a signature on `subject`, whatever its detail, that is not known to be bad.
+    pub fn stake_behind(&self, subject: Statement) -> u64 {
+        self.tallies.get(&subject).map_or(0, Tally::total)
     }
 
     pub fn deadline(&self, now: Time) -> Option<Time> {
@@ -178,11 +208,11 @@ impl Collector {
     }
 
     fn grace_for(&self, subject: Statement) -> Duration {
-        if subject.kind == Kind::Timeout { Duration::ZERO } else { self.grace }
+        if matches!(subject.kind, Kind::Timeout | Kind::CommitVote) { Duration::ZERO } else { self.grace }
     }
 
     fn advance(&mut self, subject: Statement, fx: &mut Effects) {
-        let (each, grace) = (self.verify == Verify::Each, self.grace_for(subject));
+        let (each, grace) = (self.verifies_each, self.grace_for(subject));
         if each {
             self.start_checks(subject, fx);
         }

@@ -12,8 +12,10 @@ mod inbox;
 mod jolteon;
 mod leaders;
 mod message;
+mod moonshot;
 mod protocol;
 mod record;
+mod rounds;
 #[cfg(test)]
 mod suite;
 mod task;

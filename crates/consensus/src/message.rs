@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::{
     Batch, Payload, Round, Statement,
     chain::{Block, Checkpoint, Item},
-    jolteon,
+    rounds,
 };
 
 /// Everything that validators send each other. A clone is cheap.
@@ -29,11 +29,11 @@ pub enum Message {
     },
     /// An encoded message between the second selves of two equivocators. Correct validators ignore it.
     Aside(Vec<u8>),
-    Jolteon(Arc<jolteon::Message>),
+    Rounds(Arc<rounds::Message>),
 }
 
 impl Message {
-    pub const KINDS: [&str; 5] = ["batch", "proposal", "vote", "timeout", "fetch"];
+    pub const KINDS: [&str; 6] = ["batch", "proposal", "vote", "certificate", "timeout", "fetch"];
 
     /// One of [`Self::KINDS`].
     pub fn kind(&self) -> &'static str {
@@ -41,14 +41,14 @@ impl Message {
             Self::Batch(_) => "batch",
             Self::Fetch { .. } | Self::Blocks(_) | Self::Pruned { .. } => "fetch",
             Self::Aside(_) => "proposal",
-            Self::Jolteon(message) => message.kind(),
+            Self::Rounds(message) => message.kind(),
         }
     }
 
     /// What the sender signed, if anything.
     pub fn statement(&self) -> Option<Statement> {
         match self {
-            Self::Jolteon(message) => message.statement(),
+            Self::Rounds(message) => message.statement(),
             _ => None,
         }
     }
@@ -56,7 +56,7 @@ impl Message {
     /// The sender's signature, if it is meant for a certificate.
     pub(crate) fn share_mut(&mut self) -> Option<&mut Signature> {
         match self {
-            Self::Jolteon(message) => Arc::make_mut(message).share_mut(),
+            Self::Rounds(message) => Arc::make_mut(message).share_mut(),
             _ => None,
         }
     }

@@ -1,7 +1,10 @@
 use quorumbench_crypto::Committee;
 use quorumbench_experiment::spec::{FaultKind, ProtocolName, Spec};
 
-use crate::{Effects, Key, Message, Outcome, Payload, Record, TaskId, byzantine, jolteon::Jolteon};
+use crate::{
+    Effects, Key, Message, Outcome, Payload, Record, TaskId, byzantine, jolteon::Jolteon, moonshot::Moonshot,
+    rounds::Replica,
+};
 
 /// One validator's part in a consensus protocol.
 ///
@@ -57,6 +60,7 @@ pub fn create(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
 /// The one place that maps a protocol's name to its code.
 pub(crate) fn create_correct(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
     match setup.spec.protocol.name {
-        ProtocolName::Jolteon => Box::new(Jolteon::new(setup, registers)),
+        ProtocolName::Jolteon => Box::new(Replica::new(Jolteon, &setup, registers)),
+        ProtocolName::Moonshot => Box::new(Replica::new(Moonshot::new(&setup), &setup, registers)),
     }
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Batch, Payload, Wire,
     chain::{Block, Checkpoint, Item},
-    jolteon::VotingState,
     message::encode,
+    rounds::VotingState,
 };
 
 /// Towards `storage.retention`, a record counts as at least this many bytes, which bounds a store's index.
@@ -21,7 +21,7 @@ pub enum Record {
     Checkpoint(Arc<Checkpoint>),
     /// This validator has given its batches no sequence number this high.
     Lane(u64),
-    Jolteon(VotingState),
+    Voting(Box<VotingState>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -57,7 +57,7 @@ impl Record {
             Self::Block(block) => Key::Log(Item::Block(block.reference())),
             Self::Checkpoint(_) => Key::Register(Register::Checkpoint),
             Self::Lane(_) => Key::Register(Register::Lane),
-            Self::Jolteon(_) => Key::Register(Register::Voting),
+            Self::Voting(_) => Key::Register(Register::Voting),
         }
     }
 }

@@ -9,6 +9,10 @@ pub enum Kind {
     Proposal,
     Vote,
     Timeout,
+    OptimisticProposal,
+    OptimisticVote,
+    FallbackVote,
+    CommitVote,
 }
 
 /// What a signature says.
@@ -32,7 +36,7 @@ impl Statement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TaskId(pub(crate) u64);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Task {
     Sign(Statement),
     Verify(Statement, Signed),
@@ -60,7 +64,9 @@ impl Task {
     pub fn operation(&self) -> &'static str {
         match self {
             Self::Sign(_) => "sign",
-            Self::Verify(statement, _) if statement.kind == Kind::Proposal => "verify_proposal",
+            Self::Verify(statement, _) if matches!(statement.kind, Kind::Proposal | Kind::OptimisticProposal) => {
+                "verify_proposal"
+            }
             Self::Verify(..) => "verify_vote",
             Self::Assemble { .. } => "assemble",
             Self::VerifyCertificate(..) => "verify_certificate",

@@ -2,14 +2,14 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 /// One validator's signature, in its scheme's standard encoding.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature(pub Bytes);
 
 /// Proof that a quorum signed. Only its scheme can read it, and its length is its size on the wire.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Certificate(pub Bytes);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Signed {
     pub signer: usize,
     pub signature: Signature,
@@ -52,6 +52,30 @@ pub trait Scheme: Send + Sync {
             BadSigners(bad.map(|signed| signed.signer).collect())
         })
     }
+
+    /// Makes one of many certificates that cover one message each, without checking them. Unless the
+    /// scheme has a better way, that is a list of them, each after its length.
+    fn aggregate(&self, certificates: &[Certificate]) -> Option<Certificate> {
+        let parts = certificates.iter().map(|part| [&(part.0.len() as u32).to_be_bytes()[..], &part.0].concat());
+        Some(Certificate(parts.collect::<Vec<_>>().concat().into()))
+    }
+
+    /// Whether a quorum signed each of `messages`, of which there must be some.
+    fn verify_aggregate(&self, messages: &[&[u8]], aggregate: &Certificate) -> bool {
+        let mut rest = &aggregate.0[..];
+        let mut verify_next = |message: &[u8]| {
+            let (length, after) = rest.split_first_chunk()?;
+            let part;
+            (part, rest) = after.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+            self.verify_certificate(&[message], &Certificate(aggregate.0.slice_ref(part))).then_some(())
+        };
+        !messages.is_empty() && messages.iter().all(|message| verify_next(message).is_some()) && rest.is_empty()
+    }
+
+    /// Sums the keys of `signers`, which rise, if verifying a certificate takes that step. It is here to be timed.
+    fn aggregate_keys(&self, _signers: &[usize]) -> Option<()> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,10 +95,12 @@ pub struct KeyPair {
 pub enum KeyError {
     #[error("the secret key is malformed, or is not this validator's")]
     Secret,
-    #[error("the public key of validator {0} is not a valid point of prime order")]
+    #[error("the public key of validator {0} is malformed, or is not a point of prime order")]
     Public(usize),
     #[error("the proof of possession of validator {0} does not verify")]
     Possession(usize),
+    #[error("the public keys are not shares of one key, dealt to validators of equal stake")]
+    Shares,
     #[error("there are {keys} public keys for {validators} validators")]
     Count { keys: usize, validators: usize },
 }

@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     results::Environment,
-    spec::{SchemeName, Signatures, Spec},
+    spec::{SchemeName, Signatures, Spec, Verify},
 };
 
 /// No operation takes a minute, and the bound keeps sums of costs far from overflow.
 const MAX_MICROS: f64 = 60e6;
+
+pub const AGGREGATED: usize = 8;
 
 /// The meaning of `simulation.costs`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +53,8 @@ pub struct HostCosts {
     /// At each end of a link.
     pub message: f64,
     pub message_per_kb: f64,
+    /// What the built-in emulator adds to a message. Only validators on shared cores are charged for it.
+    pub emulation: f64,
     pub hash_per_kb: f64,
     /// One step of a protocol.
     pub event: f64,
@@ -79,6 +83,12 @@ pub struct SchemeCosts {
     pub verify_certificate: Timing,
     /// The same for a certificate whose signers are split between two messages.
     pub verify_split_certificate: Timing,
+    /// The part of verifying a certificate that sums the signers' keys, where there is one.
+    pub aggregate_keys: Option<Timing>,
+    /// For [`AGGREGATED`] certificates on different messages, made into one.
+    pub aggregate: Timing,
+    pub verify_aggregate: Timing,
+    pub aggregate_bytes: usize,
 }
 
 /// CPU time on one thread.
@@ -90,10 +100,37 @@ pub struct Timing {
     pub margin: Option<f64>,
 }
 
+impl Timing {
+    fn plus(self, times: usize, other: Self) -> Self {
+        let margin = self.margin.zip(other.margin).map(|(ours, theirs)| ours.hypot(times as f64 * theirs));
+        Self { micros: self.micros + times as f64 * other.micros, margin }
+    }
+}
+
 impl SchemeCosts {
-    fn timings(&mut self) -> [&mut Timing; 5] {
-        let Self { sign, verify, combine, verify_certificate, verify_split_certificate, .. } = self;
-        [sign, verify, combine, verify_certificate, verify_split_certificate]
+    /// What it takes to get from a quorum's votes to a certificate that is known to be good.
+    pub fn form(&self, verify: Verify) -> Option<Timing> {
+        match verify {
+            Verify::Each => Some(self.combine.plus(self.signers, self.verify)),
+            Verify::Optimistic => {
+                self.signatures.scheme.checks_at_once().then(|| self.combine.plus(1, self.verify_certificate))
+            }
+        }
+    }
+
+    fn timings(&mut self) -> impl Iterator<Item = &mut Timing> {
+        let Self {
+            sign,
+            verify,
+            combine,
+            verify_certificate,
+            verify_split_certificate,
+            aggregate,
+            verify_aggregate,
+            ..
+        } = self;
+        let always = [sign, verify, combine, verify_certificate, verify_split_certificate, aggregate, verify_aggregate];
+        always.into_iter().chain(&mut self.aggregate_keys)
     }
 }
 
@@ -102,8 +139,12 @@ impl Costs {
         let mut input = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
         let mut costs: Self = serde_path_to_error::deserialize(&mut input).map_err(|error| error.to_string())?;
         let in_range = |micros: f64| (0.0..=MAX_MICROS).contains(&micros);
-        let HostCosts { message, message_per_kb, hash_per_kb, event, store, store_per_kb, sync } = costs.host;
-        if ![message, message_per_kb, hash_per_kb, event, store, store_per_kb, sync].into_iter().all(in_range) {
+        let HostCosts { message, message_per_kb, emulation, hash_per_kb, event, store, store_per_kb, sync } =
+            costs.host;
+        if ![message, message_per_kb, emulation, hash_per_kb, event, store, store_per_kb, sync]
+            .into_iter()
+            .all(in_range)
+        {
             return Err(format!("host: use 0 to {MAX_MICROS} microseconds"));
         }
         if costs.crypto_threads == Some(0) {
@@ -111,7 +152,7 @@ impl Costs {
         }
         for (index, row) in costs.schemes.iter_mut().enumerate() {
             row.signatures = row.signatures.variant();
-            if !row.timings().iter().all(|timing| in_range(timing.micros)) {
+            if !row.timings().all(|timing| in_range(timing.micros)) {
                 return Err(format!("schemes[{index}]: use 0 to {MAX_MICROS} microseconds"));
             }
             if !(1..=row.validators).contains(&row.signers) {
@@ -124,16 +165,30 @@ impl Costs {
     /// The rows for `signatures`, by rising number of signers.
     pub fn of(&self, signatures: &Signatures) -> Vec<&SchemeCosts> {
         let mut rows: Vec<_> = self.schemes.iter().filter(|row| row.signatures == signatures.variant()).collect();
-        rows.sort_by_key(|row| row.signers);
-        rows.dedup_by_key(|row| row.signers);
+        rows.sort_by_key(|row| (row.signers, row.validators));
         rows
     }
 
-    /// Whether the committee of `spec` lies among the sizes that were measured.
-    pub fn covers(&self, spec: &Spec) -> bool {
-        let rows = self.of(&spec.signatures);
-        rows.iter().any(|row| row.validators <= spec.validators)
-            && rows.iter().any(|row| row.validators >= spec.validators)
+    /// Whether `validators` lies among the sizes that were measured.
+    pub fn covers(&self, signatures: &Signatures, validators: usize) -> bool {
+        let rows = self.of(signatures);
+        rows.iter().any(|row| row.validators <= validators) && rows.iter().any(|row| row.validators >= validators)
+    }
+
+    /// One figure with `signers`: between the two nearest sizes, and beyond the last at the mean slope of all.
+    pub fn interpolate(
+        &self,
+        signatures: &Signatures,
+        of: impl Fn(&SchemeCosts) -> f64,
+        signers: usize,
+    ) -> Option<f64> {
+        let rows = self.of(signatures);
+        let (low, high) = match rows.iter().position(|row| row.signers >= signers) {
+            Some(next) => (rows[next.saturating_sub(1)], rows[next]),
+            None => (*rows.first()?, *rows.last()?),
+        };
+        let slope = (of(high) - of(low)) / (high.signers - low.signers).max(1) as f64;
+        Some((of(high) + slope * (signers as f64 - high.signers as f64)).max(0.0))
     }
 
     /// What no scheme can do better than.
@@ -143,7 +198,7 @@ impl Costs {
     }
 
     /// The validator of Li, Sonnino and Jovanovic (ApPLIED 2023), as timed on an AMD EPYC: any BLS
-    /// verification takes 2.4 ms, on the one thread that runs consensus, and a leader that verifies
+    /// multi-signature check takes 2.4 ms, on the one thread that runs consensus, and a leader that verifies
     /// each vote needs 74 ms for the certificate of 40 validators and 196 ms for that of 100.
     pub fn with_slow_bls(mut self) -> Self {
         const VERIFY: f64 = 2_400.0;

@@ -1,6 +1,7 @@
 //! The vocabulary that every other crate shares: manifests, plans, the validator contract and
 //! results. Nothing here does I/O.
 
+pub mod advice;
 pub mod change;
 pub mod cloud;
 pub mod contract;

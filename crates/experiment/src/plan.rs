@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    manifest::{API_VERSION, Finding, KIND, Layer, Manifest, Problem, rules},
+    manifest::{self, Finding, Layer, Manifest, Problem, rules},
     quantity::{Dollars, Rate},
     search,
     settings::{describe, leaves, merge, varying},
@@ -118,8 +118,7 @@ impl Plan {
         if let Some(ceiling) = self.max_cost {
             spec["maxCost"] = ceiling.0.to_string().into();
         }
-        let manifest = json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": self.name}, "spec": spec});
-        serde_saphyr::to_string(&manifest).unwrap_or_else(|_| manifest.to_string())
+        manifest::write(&self.name, spec)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{Query, Request, State},
+    extract::{DefaultBodyLimit, Query, Request, State},
     http::{StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
@@ -30,6 +30,8 @@ pub(crate) fn router(node: Arc<Shared>) -> Router {
         .route("/v1/commits", get(commits))
         .route("/v1/probe", post(probe))
         .route_layer(middleware::from_fn_with_state(node.clone(), authorise))
+        // The ML-DSA keys of 1,000 validators take 2.6 MB.
+        .layer(DefaultBodyLimit::max(4 << 20))
         .route("/metrics", get(metrics))
         .with_state(node)
 }

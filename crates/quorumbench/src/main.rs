@@ -1,9 +1,10 @@
 //! The `quorumbench` command.
 
 mod commands;
-mod cost;
+mod costs;
 mod exit;
 mod manifest;
+mod price;
 mod progress;
 mod stop;
 mod target;
@@ -12,7 +13,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    compare, conform, controller, doctor, load, metrics, plan, report, results, run, schema, step, validate, validator,
+    advise, compare, conform, controller, crypto, doctor, load, metrics, plan, report, results, run, schema, step,
+    validate, validator,
 };
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -35,6 +37,10 @@ enum Command {
     Report(report::Arguments),
     /// Say what changed from a baseline beyond noise; exits with 1 on a regression, and 2 when nothing matches
     Compare(compare::Arguments),
+    /// Time every signature scheme's operations on this machine
+    Crypto(crypto::Arguments),
+    /// Rank the schemes for a pattern of communication, from such timings
+    Advise(advise::Arguments),
     /// Serve local runs, live and finished, to Prometheus
     Metrics(metrics::Arguments),
     /// List and download the results on a cluster
@@ -74,6 +80,8 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::main(arguments),
         Command::Report(arguments) => report::main(arguments),
         Command::Compare(arguments) => compare::main(arguments),
+        Command::Crypto(arguments) => crypto::main(arguments),
+        Command::Advise(arguments) => advise::main(arguments),
         Command::Metrics(arguments) => metrics::main(arguments),
         Command::Results(arguments) => results::main(arguments),
         Command::Doctor(arguments) => doctor::main(arguments),

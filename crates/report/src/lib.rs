@@ -1,6 +1,8 @@
 //! Turns stored results into a verdict, tables, one offline HTML file, and comparisons with a baseline.
 
+pub mod advice;
 pub mod comparison;
+pub mod costs;
 mod format;
 mod html;
 mod metric;

@@ -10,8 +10,8 @@ use plotters::{
 
 use crate::format::tick;
 
-/// Okabe and Ito's palette, which colour-blind readers can tell apart, and two more.
-const COLOURS: [RGBColor; 9] = [
+/// Okabe and Ito's palette, which colour-blind readers can tell apart, and more.
+const COLOURS: [RGBColor; 11] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
@@ -21,6 +21,8 @@ const COLOURS: [RGBColor; 9] = [
     RGBColor(90, 90, 90),
     RGBColor(190, 190, 190),
     RGBColor(120, 70, 160),
+    RGBColor(130, 80, 20),
+    RGBColor(0, 0, 0),
 ];
 const WIDTH: u32 = 480;
 const PLOT_HEIGHT: u32 = 290;
@@ -37,6 +39,8 @@ pub(crate) struct Plot {
     /// When there are any, a point's `x` is an index into them.
     pub categories: Vec<String>,
     pub lines: Vec<Line>,
+    /// A point's `y` is a power of ten.
+    pub is_logarithmic: bool,
     pub shaded: Option<Range<f64>>,
     /// Stretches of `x` under a fault, each with its kind.
     pub faults: Vec<(String, Range<f64>)>,
@@ -148,7 +152,8 @@ impl Plot {
         let mut mesh = chart.configure_mesh();
         mesh.x_desc(&self.x_title).y_desc(&self.y_title).label_style(FONT).axis_desc_style(FONT);
         mesh.x_labels(self.categories.len().clamp(if self.categories.is_empty() { 7 } else { 1 }, 12)).y_labels(7);
-        mesh.x_label_formatter(&x_label).y_label_formatter(&|y| tick(*y));
+        let y_label = |y: &f64| tick(if self.is_logarithmic { 10f64.powf(*y) } else { *y });
+        mesh.x_label_formatter(&x_label).y_label_formatter(&y_label);
         mesh.disable_x_mesh().max_light_lines(0).bold_line_style(RGBColor(225, 225, 225)).draw()?;
         if let Some(span) = &self.shaded {
             chart.draw_series([Rectangle::new([(span.start, 0.0), (span.end, top)], BLACK.mix(0.05).filled())])?;

@@ -59,6 +59,7 @@ fn split(spec: &Spec) -> (Spec, Spec) {
     std::mem::swap(&mut contender.signatures, &mut conditions.signatures);
     std::mem::swap(&mut contender.transport, &mut conditions.transport);
     std::mem::swap(&mut contender.protocol.name, &mut conditions.protocol.name);
+    std::mem::swap(&mut contender.protocol.commit_votes, &mut conditions.protocol.commit_votes);
     (contender, conditions)
 }
 

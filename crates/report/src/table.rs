@@ -70,14 +70,22 @@ fn figure(cell: &Cell, metric: Metric, with_interval: bool) -> String {
 pub fn text(study: &Study) -> String {
     let metrics = [THROUGHPUT, MEDIAN, TAIL, ROUND, CERTIFY, CERTIFICATE, GAP, RECOVERY];
     let table = summary(study, &metrics[..if study.has_faults() { 8 } else { 6 }], 2);
-    let lines = || std::iter::once(&table.head).chain(&table.rows);
-    let width = |column: usize| lines().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..table.head.len()).map(width).collect();
-    let line = |line: &Vec<String>| {
-        let pad = |(column, (text, width)): (usize, (&String, &usize))| {
-            if column < table.first_figure { format!("{text:<width$}") } else { format!("{text:>width$}") }
+    table.text()
+}
+
+impl Table {
+    pub fn text(&self) -> String {
+        let lines = || std::iter::once(&self.head).chain(&self.rows);
+        let width = |column: usize| lines().map(|line| line[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..self.head.len()).map(width).collect();
+        let line = |line: &Vec<String>| {
+            let pad = |(column, (text, width)): (usize, (&String, &usize))| {
+                if column < self.first_figure { format!("{text:<width$}") } else { format!("{text:>width$}") }
+            };
+            line.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ")
         };
-        line.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ")
-    };
-    printable(&lines().map(line).chain(table.notes.iter().map(|note| note.to_string())).collect::<Vec<_>>().join("\n"))
+        printable(
+            &lines().map(line).chain(self.notes.iter().map(|note| note.to_string())).collect::<Vec<_>>().join("\n"),
+        )
+    }
 }

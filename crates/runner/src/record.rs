@@ -59,7 +59,7 @@ impl RunRecord {
     /// The links of a validator without faults, if it has to shape them at any time.
     pub fn links(&self, validator: usize, emulator: Emulator) -> Option<Shaping> {
         let (spec, unshaped) = (&self.run.parameters, Default::default());
-        let reshapes = |kind: FaultKind| self.is_left_to_validators(kind) && !kind.is_byzantine();
+        let reshapes = |kind: FaultKind| self.is_left_to_validators(kind) && kind.reshapes_links();
         let network = if emulator == Emulator::Builtin { &spec.network } else { &unshaped };
         (emulator == Emulator::Builtin || spec.faults.iter().any(|fault| reshapes(fault.kind)))
             .then(|| network.shaping(validator, spec.validators, self.run.seed()))

@@ -18,10 +18,10 @@ fn costs() -> Costs {
             "signatures": {"scheme": scheme}, "validators": validators, "signers": validators - (validators - 1) / 3,
             "signatureBytes": 0, "certificateBytes": 0,
             "sign": free, "verify": pairing, "combine": free, "verifyCertificate": pairing, "verifySplitCertificate": pairing,
+            "aggregate": free, "verifyAggregate": pairing, "aggregateBytes": 0,
         })
     };
-    let host =
-        json!({"message": 0, "messagePerKb": 0, "hashPerKb": 0, "event": 0, "store": 0, "storePerKb": 0, "sync": 0});
+    let host = json!({"message": 0, "messagePerKb": 0, "emulation": 0, "hashPerKb": 0, "event": 0, "store": 0, "storePerKb": 0, "sync": 0});
     let schemes = ["ed25519", "bls-multi"].map(|scheme| [4, 40, 100].map(|size| row(scheme, size))).concat();
     Costs::from_json(&json!({"environment": {}, "host": host, "schemes": schemes}).to_string()).unwrap()
 }
@@ -173,4 +173,27 @@ fn once_f_of_100_bad_signers_are_blocklisted_a_certificate_costs_what_it_did() {
     assert!(early.certify_ms > healthy.certify_ms.map(|ms| 10.0 * ms), "{early:?}");
     assert_near(late.certify_ms, healthy.certify_ms.unwrap(), 0.2);
     assert_eq!((late.blocklisted.as_ref(), late.faults[0].ids.len()), (Some(&late.faults[0].ids), 33));
+}
+
+#[test]
+fn moonshot_makes_a_block_every_delay_and_commits_sooner_than_jolteon() {
+    let with = |protocol: &str| {
+        let case = format!("{{validators: 10, load: {{rate: 5000}}, protocol: {protocol}}}");
+        outcome(&case, &costs().with_free_crypto()).measurement
+    };
+    // Half the batch's wait, then delays: to the leaders, half a view, the proposal, and two rounds of votes.
+    for run in ["{name: moonshot}", "{name: moonshot, commitVotes: true}"].map(with) {
+        assert_eq!((run.status, run.timeouts), (Status::Ok, Some(0)));
+        assert_near(run.round_ms, 50.0, 0.01);
+        assert_near(run.latency_ms.map(|it| it.mean), 25.0 + (4.5 - 1.0 / 10.0) * 50.0, 0.11);
+    }
+}
+
+#[test]
+fn commit_votes_spare_a_block_the_wait_for_a_crashed_leader_s_successor() {
+    let [pipelined, voting] = [false, true].map(|commit_votes| {
+        simulate(&format!("{{protocol: {{name: moonshot, commitVotes: {commit_votes}}}, faults: [{{kind: crash, ids: [1, 3]}}], validators: 7}}"))
+    });
+    assert_eq!([pipelined.status, voting.status], [Status::Ok; 2]);
+    assert!(voting.latency_ms.unwrap().mean < 0.7 * pipelined.latency_ms.unwrap().mean, "{voting:?} {pipelined:?}");
 }

@@ -1,4 +1,7 @@
-use std::{cmp::Ordering, collections::BinaryHeap};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BinaryHeap},
+};
 
 use crate::Nanos;
 
@@ -36,6 +39,44 @@ impl<T> Agenda<T> {
 
     pub fn len(&self) -> usize {
         self.heap.len()
+    }
+}
+
+/// An [`Agenda`] for very many things. Only those of the nearest page are in order, so they fit a cache.
+pub(crate) struct Calendar<T> {
+    open: Agenda<T>,
+    open_page: u64,
+    later: BTreeMap<u64, Vec<(Nanos, T)>>,
+}
+
+impl<T> Default for Calendar<T> {
+    fn default() -> Self {
+        Self { open: Agenda::default(), open_page: 0, later: BTreeMap::new() }
+    }
+}
+
+impl<T> Calendar<T> {
+    const PAGE: Nanos = 1 << 19;
+
+    pub fn push(&mut self, time: Nanos, item: T) {
+        match time / Self::PAGE {
+            page if page <= self.open_page => self.open.push(time, item),
+            page => self.later.entry(page).or_default().push((time, item)),
+        }
+    }
+
+    pub fn next_time(&mut self) -> Option<Nanos> {
+        if self.open.len() == 0 {
+            let items;
+            (self.open_page, items) = self.later.pop_first()?;
+            items.into_iter().for_each(|(time, item)| self.open.push(time, item));
+        }
+        self.open.first().map(|(time, _)| time)
+    }
+
+    /// The thing whose time [`Self::next_time`] has just given.
+    pub fn pop(&mut self) -> Option<T> {
+        self.open.pop().map(|(_, item)| item)
     }
 }
 

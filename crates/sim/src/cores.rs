@@ -13,8 +13,8 @@ pub(crate) struct Pool(usize);
 pub(crate) struct Machines<J> {
     machines: Vec<Machine>,
     pools: Vec<Queue<J>>,
-    /// When each machine next finishes a job, with the version of that forecast.
-    forecasts: Agenda<(usize, u64)>,
+    /// When each machine next finishes a job, unless it has a newer forecast.
+    forecasts: Agenda<usize>,
 }
 
 struct Machine {
@@ -24,7 +24,7 @@ struct Machine {
     /// The work that one thread would have done by `updated`, had it always run.
     progress: Nanos,
     updated: Nanos,
-    version: u64,
+    forecast: Option<Nanos>,
 }
 
 struct Queue<J> {
@@ -56,7 +56,7 @@ impl Machine {
 
 impl<J> Machines<J> {
     pub fn new(count: usize, cores: Cores) -> Self {
-        let machine = |_| Machine { cores, running: Agenda::default(), progress: 0, updated: 0, version: 0 };
+        let machine = |_| Machine { cores, running: Agenda::default(), progress: 0, updated: 0, forecast: None };
         Self { machines: (0..count).map(machine).collect(), pools: Vec::new(), forecasts: Agenda::default() }
     }
 
@@ -92,8 +92,8 @@ impl<J> Machines<J> {
 
     pub fn next_finish(&mut self) -> Option<Nanos> {
         loop {
-            let (time, (machine, version)) = self.forecasts.first()?;
-            if self.machines[*machine].version == *version {
+            let (time, machine) = self.forecasts.first()?;
+            if self.machines[*machine].forecast == Some(time) {
                 return Some(time);
             }
             self.forecasts.pop();
@@ -102,8 +102,9 @@ impl<J> Machines<J> {
 
     /// The job that is done at the time that [`Self::next_finish`] has just given.
     pub fn finish(&mut self) -> Option<J> {
-        let (now, (index, _)) = self.forecasts.pop()?;
+        let (now, index) = self.forecasts.pop()?;
         let machine = &mut self.machines[index];
+        machine.forecast = None;
         machine.advance(now);
         let (_, (pool, thread)) = machine.running.pop()?;
         let queue = &mut self.pools[pool];
@@ -119,9 +120,9 @@ impl<J> Machines<J> {
 
     fn forecast(&mut self, index: usize) {
         let machine = &mut self.machines[index];
-        machine.version += 1;
-        if let Some(time) = machine.next_finish() {
-            self.forecasts.push(time, (index, machine.version));
+        if let Some(time) = machine.next_finish().filter(|time| machine.forecast != Some(*time)) {
+            machine.forecast = Some(time);
+            self.forecasts.push(time, index);
         }
     }
 }

@@ -69,7 +69,7 @@ impl Simulation {
             Work::Receive(letter) => {
                 self.handle(me, Event::Message { from: letter.from, message: letter.message.clone() })
             }
-            Work::Send(letter, peers) => peers.filter(|to| *to != me).for_each(|to| self.launch(to, &letter)),
+            Work::Send(letter, peers) => self.on_written(&letter, peers),
             Work::Submit(payload) => self.submit(me, payload),
             Work::Write(record) => {
                 let job = Job { me, life, work: Work::Store(*record) };

@@ -48,7 +48,8 @@ impl Simulation {
         let validator = &self.validators[me];
         let peers_behind = || (0..self.validators.len()).filter(|peer| self.is_behind(*peer));
         validator.protocol.as_ref().is_some_and(|protocol| protocol.has_room())
-            && validator.uplink.backlog(Duration::from_nanos(self.now)) <= CONGESTED_AFTER
+            && validator.uplink.backlog(Duration::from_nanos(self.now)) + validator.uplink.time_for(validator.unsent)
+                <= CONGESTED_AFTER
             && !self.is_behind(me)
             && self.committee.stake_of(peers_behind()) <= self.committee.tolerated()
     }

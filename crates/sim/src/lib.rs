@@ -14,7 +14,7 @@ mod validator;
 
 use std::time::Duration;
 
-use agenda::Agenda;
+use agenda::Calendar;
 use clients::Clients;
 use cores::Machines;
 use disks::Disks;
@@ -48,7 +48,7 @@ pub struct Simulation {
     prices: Prices,
     now: Nanos,
     load_start: Nanos,
-    agenda: Agenda<Happening>,
+    agenda: Calendar<Happening>,
     machines: Machines<Job>,
     disks: Disks,
     validators: Vec<Validator>,
@@ -78,6 +78,7 @@ impl Simulation {
                 behaviours: Vec::new(),
                 threads: Threads { sockets, crypto, store: pool(1), voting_store: pool(1), intake: pool(1) },
                 uplink: Uplink::new(spec.network.shaping(me, size, seed)),
+                unsent: 0,
                 missed: Default::default(),
                 clients: Clients::new(spec, account),
                 clients_due: 0,
@@ -93,7 +94,7 @@ impl Simulation {
             prices: Prices::new(costs, spec),
             now: 0,
             load_start: StdRng::seed_from_u64(seed).random_range(0..spec.protocol.timeout.0.as_nanos() as Nanos),
-            agenda: Agenda::default(),
+            agenda: Calendar::default(),
             validators: validators.collect(),
             machines,
             disks: Disks::new(size, spec.storage.retention.0),
@@ -109,14 +110,14 @@ impl Simulation {
         let end = self.load_start + time.as_nanos() as Nanos;
         loop {
             let finish = self.machines.next_finish().unwrap_or(Nanos::MAX);
-            let planned = self.agenda.first().map_or(Nanos::MAX, |(time, _)| time);
+            let planned = self.agenda.next_time().unwrap_or(Nanos::MAX);
             if finish.min(planned) > end {
                 break;
             }
             self.now = finish.min(planned);
             if finish <= planned {
                 self.machines.finish().into_iter().for_each(|job| self.complete(job));
-            } else if let Some((_, happening)) = self.agenda.pop() {
+            } else if let Some(happening) = self.agenda.pop() {
                 self.undergo(happening);
             }
         }
@@ -126,7 +127,7 @@ impl Simulation {
     /// Loses the validator's memory, and every store that had not finished.
     pub fn crash(&mut self, me: usize) {
         let (now, validator) = (self.load_time(), &mut self.validators[me]);
-        (validator.protocol, validator.life) = (None, validator.life + 1);
+        (validator.protocol, validator.life, validator.unsent) = (None, validator.life + 1, 0);
         validator.threads.all().for_each(|pool| self.machines.clear(pool));
         validator.clients.disconnect(now);
     }

@@ -1,6 +1,6 @@
 //! A message's way: the sender's socket thread, its upload, the delay, and the receiver's socket thread.
 
-use std::{rc::Rc, time::Duration};
+use std::{ops::Range, rc::Rc, time::Duration};
 
 use quorumbench_consensus::{Message, Recipient, Wire};
 use quorumbench_experiment::network::{FRAME_HEADER_BYTES, Parcel, STALE_AFTER};
@@ -31,11 +31,19 @@ impl Simulation {
         for first in peers.clone().step_by(self.peers_at_once) {
             let some = first..peers.end.min(first + self.peers_at_once);
             let copies = some.clone().filter(|to| *to != me && self.validators[*to].protocol.is_some()).count() as u64;
-            let cost = self.prices.transfer(copies, copies * bytes) + copies * tagging;
+            let cost = self.prices.transfer(copies, copies * bytes) + copies * (tagging + self.prices.emulation());
             all_copies += some.len() as u64 - u64::from(some.contains(&me));
             self.employ(me, self.socket_thread(me, first), cost, Work::Send(letter.clone(), some));
         }
         self.validators[me].usage.counts.sent(kind, all_copies * bytes);
+        self.validators[me].unsent += all_copies * bytes;
+    }
+
+    pub(crate) fn on_written(&mut self, letter: &Rc<Letter>, peers: Range<usize>) {
+        for to in peers.filter(|to| *to != letter.from) {
+            self.validators[letter.from].unsent -= letter.bytes;
+            self.launch(to, letter);
+        }
     }
 
     pub(crate) fn launch(&mut self, to: usize, letter: &Rc<Letter>) {

@@ -33,12 +33,16 @@ impl Prices {
         let rows = costs.of(&spec.signatures);
         let [sign, verify] = [rows[0].sign, rows[0].verify].map(|timing| nanos(timing.micros));
         let operations = (0..=spec.validators).map(|signers| {
-            let at = |of| nanos(interpolate(&rows, of, signers));
+            let at = |of: fn(&SchemeCosts) -> Timing| {
+                costs.interpolate(&spec.signatures, |row| of(row).micros, signers).map_or(0, nanos)
+            };
             let verify_certificate = at(|row| row.verify_certificate);
             let further_message = at(|row| row.verify_split_certificate).saturating_sub(verify_certificate);
             Operations { sign, verify, combine: at(|row| row.combine), verify_certificate, further_message }
         });
-        Self { host: costs.host, operations: operations.collect() }
+        let is_emulated = spec.network.is_shaped() || spec.faults.iter().any(|fault| fault.kind.reshapes_links());
+        let emulation = if is_emulated && spec.simulation.shared_cores.is_some() { costs.host.emulation } else { 0.0 };
+        Self { host: HostCosts { emulation, ..costs.host }, operations: operations.collect() }
     }
 
     pub fn event(&self) -> Nanos {
@@ -48,6 +52,10 @@ impl Prices {
     /// Writing to a socket, or reading from one, `times` over with `bytes` in all.
     pub fn transfer(&self, times: u64, bytes: u64) -> Nanos {
         nanos(times as f64 * self.host.message + bytes as f64 / 1e3 * self.host.message_per_kb)
+    }
+
+    pub fn emulation(&self) -> Nanos {
+        nanos(self.host.emulation)
     }
 
     pub fn hash(&self, bytes: u64) -> Nanos {
@@ -61,14 +69,4 @@ impl Prices {
     pub fn sync(&self) -> Nanos {
         nanos(self.host.sync)
     }
-}
-
-/// Between the two nearest rows; beyond the last, at the mean slope of all.
-fn interpolate(rows: &[&SchemeCosts], of: fn(&SchemeCosts) -> Timing, signers: usize) -> f64 {
-    let (low, high) = match rows.iter().position(|row| row.signers >= signers) {
-        Some(next) => (rows[next.saturating_sub(1)], rows[next]),
-        None => (rows[0], rows[rows.len() - 1]),
-    };
-    let slope = (of(high).micros - of(low).micros) / (high.signers - low.signers).max(1) as f64;
-    (of(high).micros + slope * (signers as f64 - high.signers as f64)).max(0.0)
 }

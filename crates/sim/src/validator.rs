@@ -28,6 +28,8 @@ pub(crate) struct Validator {
     pub behaviours: Vec<FaultKind>,
     pub threads: Threads,
     pub uplink: Uplink<Rc<Letter>>,
+    /// The bytes that its socket threads have yet to hand to the upload.
+    pub unsent: u64,
     /// What peers still keep for it while it is down.
     pub missed: VecDeque<(Nanos, Rc<Letter>)>,
     pub clients: Clients,

@@ -3,7 +3,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::seal::TAG_BYTES;
 
-pub(crate) const MAX_HEAD_BYTES: usize = 4 << 20;
+pub(crate) const MAX_HEAD_BYTES: usize = 8 << 20;
 /// Flags, the lengths of the head and the body, and the tag.
 pub(crate) const HEADER_BYTES: usize = 9 + TAG_BYTES;
 const _: () = assert!(HEADER_BYTES == quorumbench_experiment::network::FRAME_HEADER_BYTES);

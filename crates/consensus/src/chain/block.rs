@@ -70,8 +70,19 @@ impl<'de> Deserialize<'de> for Block {
 /// A quorum's votes for a block. The default stands for genesis.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Qc {
+    pub kind: VoteKind,
     pub block: BlockRef,
     pub certificate: Certificate,
+}
+
+/// A certificate's votes are all of one kind. Only Moonshot has more than the first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum VoteKind {
+    #[default]
+    Normal,
+    Optimistic,
+    Fallback,
+    Commit,
 }
 
 /// Why a block is committed: the blocks after it, oldest first, and the certificate of the last.

@@ -8,9 +8,10 @@ use std::{
 
 use super::{
     Item, Ledger,
+    lane::{Held, Lane},
     ledger::{MAX_BLOCK_BATCHES, MAX_LANE_ADVANCE},
 };
-use crate::{Batch, BatchRef, Effects, Handle, Key, Message, Payload, Record, Setup, Time};
+use crate::{Batch, BatchRef, Effects, Key, Message, Payload, Record, Setup, Time};
 
 /// The most batches that an author may have waiting.
 const WINDOW_BATCHES: usize = 1_024;
@@ -31,29 +32,13 @@ pub(super) struct Mempool {
     reserved: u64,
 }
 
-#[derive(Default)]
-struct Lane {
-    held: BTreeMap<(u64, Handle), Held>,
-    bytes: u64,
-    /// Lower sequence numbers are committed or passed over.
-    floor: u64,
-    /// When the author's last batch came, and its number.
-    latest: Option<(Time, u64)>,
-}
-
-struct Held {
-    since: Time,
-    stored: bool,
-    from_author: bool,
-}
-
 impl Mempool {
     pub fn new(setup: &Setup, ledger: &Ledger, reserved: u64) -> Self {
         Self {
             me: setup.me,
             window_bytes: setup.spec.mempool_window(),
             timeout: setup.spec.protocol.timeout.0,
-            lanes: ledger.next.iter().map(|floor| Lane { floor: *floor, ..Lane::default() }).collect(),
+            lanes: ledger.next.iter().map(|floor| Lane::above(*floor)).collect(),
             own: BTreeMap::new(),
             displaced: BTreeSet::new(),
             own_bytes: 0,
@@ -90,37 +75,28 @@ impl Mempool {
             lane.latest = Some((fx.now, batch.sequence));
         }
         // Twice the author's own limit, since it may learn of a commit before this validator does.
-        let fits = lane.bytes < 2 * self.window_bytes && lane.held.len() < 2 * WINDOW_BATCHES;
+        let fits = lane.bytes < 2 * self.window_bytes && lane.len() < 2 * WINDOW_BATCHES;
         if needed || (from_author && fits) {
             self.keep(batch, from_author, fx);
         }
     }
 
     fn keep(&mut self, batch: Batch, from_author: bool, fx: &mut Effects) {
-        if self.hold(batch.reference(), Held { since: fx.now, stored: false, from_author }) {
+        let (sequence, handle) = (batch.sequence, batch.payload.handle);
+        if self.lanes[batch.author].hold(Held { sequence, handle, since: fx.now, stored: false, from_author }) {
             fx.store(Record::Batch(batch));
         }
     }
 
-    fn hold(&mut self, batch: BatchRef, held: Held) -> bool {
-        let lane = &mut self.lanes[batch.author];
-        let slot = (batch.sequence, batch.handle);
-        let new = batch.sequence >= lane.floor && !lane.held.contains_key(&slot);
-        if new {
-            lane.bytes += u64::from(batch.handle.length);
-            lane.held.insert(slot, held);
-        }
-        new
-    }
-
     /// The batch is in the store: just written, or left from before a restart.
     pub fn on_stored(&mut self, batch: BatchRef, now: Time) {
-        match self.lanes[batch.author].held.get_mut(&(batch.sequence, batch.handle)) {
+        let (lane, BatchRef { sequence, handle, .. }) = (&mut self.lanes[batch.author], batch);
+        match lane.get_mut(&batch) {
             Some(held) => held.stored = true,
-            None => _ = self.hold(batch, Held { since: now, stored: true, from_author: false }),
+            None => _ = lane.hold(Held { sequence, handle, since: now, stored: true, from_author: false }),
         }
-        if let Some(payload) = self.own.get_mut(&batch.sequence)
-            && (batch.author, batch.handle) == (self.me, payload.handle)
+        if batch.author == self.me
+            && let Some(payload) = self.own.get_mut(&sequence).filter(|payload| payload.handle == handle)
         {
             payload.bytes = Default::default();
         }
@@ -136,7 +112,7 @@ impl Mempool {
     }
 
     fn held(&self, batch: &BatchRef) -> Option<&Held> {
-        self.lanes[batch.author].held.get(&(batch.sequence, batch.handle))
+        self.lanes[batch.author].get(batch)
     }
 
     pub fn has_received(&self, batch: &BatchRef) -> bool {
@@ -163,8 +139,8 @@ impl Mempool {
         for (author, (lane, &first)) in self.lanes.iter().zip(&ledger.next).enumerate() {
             let limit = batches.len() + MAX_BLOCK_BATCHES / self.lanes.len();
             let mut next = first;
-            let candidates = lane.held.range((first, Handle::default())..(first + MAX_LANE_ADVANCE, Handle::default()));
-            for (&(sequence, handle), held) in candidates.filter(|(_, held)| held.from_author) {
+            let candidates = lane.starting_at(first).take_while(|held| held.sequence - first < MAX_LANE_ADVANCE);
+            for held @ &Held { sequence, handle, .. } in candidates.filter(|held| held.from_author) {
                 // Passing over a gap makes the author send those batches again, so other leaders,
                 // who may have them, get the first chance.
                 let early = sequence > next && author != self.me && now < held.since + self.timeout / 10;
@@ -212,15 +188,6 @@ impl Mempool {
         let waiting = self.own.split_off(&ledger.next[self.me]);
         for payload in std::mem::replace(&mut self.own, waiting).values() {
             self.own_bytes -= u64::from(payload.handle.length);
-        }
-    }
-}
-
-impl Lane {
-    fn raise_floor(&mut self, floor: u64) {
-        self.floor = floor;
-        while let Some(entry) = self.held.first_entry().filter(|entry| entry.key().0 < floor) {
-            self.bytes -= u64::from(entry.remove_entry().0.1.length);
         }
     }
 }

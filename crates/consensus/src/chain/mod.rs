@@ -4,6 +4,7 @@
 mod block;
 mod delivery;
 mod fetcher;
+mod lane;
 mod ledger;
 mod mempool;
 mod server;
@@ -11,7 +12,7 @@ mod tree;
 
 use std::{collections::BTreeSet, sync::Arc};
 
-pub use block::{Block, BlockRef, Checkpoint, CommitProof, Contents, Item, Qc};
+pub use block::{Block, BlockRef, Checkpoint, CommitProof, Contents, Item, Qc, VoteKind};
 use delivery::Delivery;
 use fetcher::Fetcher;
 pub use ledger::Ledger;
@@ -116,13 +117,27 @@ impl Chain {
         }
     }
 
+    pub fn proposed(&self) -> Option<BlockRef> {
+        self.proposed
+    }
+
+    /// Keeps a block that may yet be certified.
+    pub fn keep(&mut self, block: &Block, fx: &mut Effects) {
+        self.stale |= self.insert(block, fx);
+    }
+
+    pub fn descends(&self, tip: BlockRef, ancestor: BlockRef) -> bool {
+        self.tree.path(tip).any(|block| block.parent == ancestor)
+    }
+
     /// Whether `block` is valid, and it, its ancestors and all their batches are in the store.
     pub fn is_available(&self, block: BlockRef) -> bool {
         !self.stale && self.fetcher.is_idle() && self.unstored_blocks == 0 && self.tree.ledger(block).is_some()
     }
 
-    pub fn is_decided(&self, block: BlockRef) -> bool {
-        block.round <= self.decision.as_ref().map_or(self.tree.root.round, |(decided, _)| decided.round)
+    /// The round of the last decided block.
+    pub fn decided(&self) -> Round {
+        self.decision.as_ref().map_or(self.tree.root.round, |(decided, _)| decided.round)
     }
 
     /// Commits `block` and its ancestors, oldest first, as soon as they are here.

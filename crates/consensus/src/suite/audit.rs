@@ -21,7 +21,7 @@ pub struct Audit {
     byzantine: BTreeSet<usize>,
     may_repeat: BTreeSet<usize>,
     stored: HashSet<(usize, Key)>,
-    signed: HashMap<(usize, Kind, Round), Digest>,
+    signed: HashMap<(usize, Kind, Round, u64), Digest>,
 }
 
 impl Audit {
@@ -60,7 +60,8 @@ impl Audit {
 
     pub fn on_send(&mut self, from: usize, message: &Message) {
         if let Some(statement) = message.statement() {
-            let first = self.signed.entry((from, statement.kind, statement.round)).or_insert(statement.value);
+            let first =
+                self.signed.entry((from, statement.kind, statement.round, statement.detail)).or_insert(statement.value);
             let is_contradiction = *first != statement.value;
             assert!(
                 !is_contradiction || !self.is_correct(from),
@@ -98,8 +99,10 @@ impl Audit {
     /// The rounds in which the instances `a` and `b` signed different things.
     pub fn contradictions(&self, a: usize, b: usize) -> usize {
         let own = self.signed.iter().filter(|((signer, ..), _)| *signer == a);
-        own.filter(|((_, kind, round), value)| self.signed.get(&(b, *kind, *round)).is_some_and(|it| it != *value))
-            .count()
+        own.filter(|((_, kind, round, detail), value)| {
+            self.signed.get(&(b, *kind, *round, *detail)).is_some_and(|it| it != *value)
+        })
+        .count()
     }
 
     pub fn committed(&self) -> usize {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use crate::Observation;
-use quorumbench_experiment::spec::Verify;
 use serde_json::json;
 
 use super::{
@@ -88,14 +87,14 @@ fn vote_grace_gathers_every_vote_but_not_for_longer() {
 
 #[test]
 fn each_verifies_a_quorum_of_votes_and_optimistic_none() {
-    over_everything(json!({"validators": 7}), |mut world| {
+    over_everything(json!({"validators": 7, "protocol": {"name": "jolteon"}}), |mut world| {
         world.run_loaded(ms(1_500));
         let certificates = certificate_sizes(&world).len() as u64;
         let verified = world.operations.get("verify_vote").copied().unwrap_or(0);
         assert!(certificates > 5);
-        match world.spec.signatures.verify {
-            Verify::Optimistic => assert_eq!(verified, 0),
-            Verify::Each => assert!((4 * certificates..=5 * (certificates + 1)).contains(&verified)),
+        match world.spec.signatures.verifies_each() {
+            false => assert_eq!(verified, 0),
+            true => assert!((4 * certificates..=5 * (certificates + 1)).contains(&verified)),
         }
     });
 }
@@ -109,9 +108,9 @@ fn a_bad_signer_is_blocklisted_once_and_nobody_else_is() {
         let mut blocked = world.observed(|seen| matches!(seen, Observation::Blocklisted(_)));
         blocked.retain(|(validator, _)| *validator != 2);
         blocked.sort_by_key(|(validator, _)| *validator);
-        match world.spec.signatures.verify {
-            Verify::Each => assert_eq!(blocked, []),
-            Verify::Optimistic => {
+        match world.spec.signatures.verifies_each() {
+            true => assert_eq!(blocked, []),
+            false => {
                 assert_eq!(blocked, [0, 1, 3].map(|validator| (validator, Observation::Blocklisted(2))))
             }
         }

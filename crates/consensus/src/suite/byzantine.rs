@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use quorumbench_experiment::spec::{FaultKind, Verify};
+use quorumbench_experiment::spec::FaultKind;
 use rand::RngExt;
 use serde_json::{Value, json};
 
@@ -58,7 +58,7 @@ fn bad_signatures_get_only_their_sender_blocklisted() {
     endure(FaultKind::BadSignatures, |world| {
         let blocked = blocklisted(world);
         assert!(blocked.iter().all(|signer| *signer == 3), "{blocked:?}");
-        assert_eq!(blocked.is_empty(), world.spec.signatures.verify == Verify::Each);
+        assert_eq!(blocked.is_empty(), world.spec.signatures.verifies_each());
     });
 }
 

@@ -17,16 +17,20 @@ use serde_json::{Value, json};
 use world::World;
 
 fn protocols() -> Vec<Value> {
-    vec![json!({"name": "jolteon"})]
+    vec![json!({"name": "jolteon"}), json!({"name": "moonshot"}), json!({"name": "moonshot", "commitVotes": true})]
 }
 
 /// Each with its number of seeds; cheap signatures get more.
 fn schemes() -> Vec<(u64, Value)> {
     vec![
-        (6, json!({"scheme": "ed25519", "verify": "optimistic"})),
-        (6, json!({"scheme": "ed25519", "verify": "each"})),
+        (2, json!({"scheme": "ed25519", "verify": "optimistic"})),
+        (2, json!({"scheme": "ed25519", "verify": "each"})),
+        (1, json!({"scheme": "ecdsa"})),
+        (1, json!({"scheme": "schnorr-half"})),
+        (1, json!({"scheme": "ml-dsa"})),
         (1, json!({"scheme": "bls-multi", "verify": "optimistic"})),
         (1, json!({"scheme": "bls-multi", "verify": "each", "group": "g2", "keyAggregation": "recompute"})),
+        (1, json!({"scheme": "bls-threshold"})),
     ]
 }
 
@@ -46,6 +50,9 @@ fn over_everything(settings: Value, scenario: impl Fn(World)) {
     let pairs = protocols.iter().flat_map(|protocol| schemes().into_iter().map(move |scheme| (protocol, scheme)));
     for (pair, (protocol, (seeds, signatures))) in pairs.enumerate() {
         let mut settings = settings.clone();
+        if signatures["scheme"] == "bls-threshold" && settings.get("stake").is_some() {
+            continue;
+        }
         settings["signatures"] = signatures;
         protocol.as_object().unwrap().iter().for_each(|(field, value)| settings["protocol"][field] = value.clone());
         // A seed's last three digits choose the protocol and the scheme.

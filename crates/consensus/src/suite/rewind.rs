@@ -14,13 +14,14 @@ use crate::{
     Message, Outcome, Round, Statement, Task,
     chain::{Block, BlockRef, Contents, Ledger, Qc},
     flaw::{Flaw, PLANTED},
-    jolteon,
+    rounds,
 };
 
 pub struct Rewinder {
     culprit: usize,
-    /// For each block that was proposed, the certificate of its parent, and the ledger after it.
-    seen: HashMap<BlockRef, (Qc, Ledger)>,
+    /// For each block that was proposed, its parent and the ledger after it.
+    seen: HashMap<BlockRef, (BlockRef, Ledger)>,
+    certificates: HashMap<BlockRef, Qc>,
     substitutes: HashMap<Round, BlockRef>,
 }
 
@@ -31,47 +32,56 @@ fn sign(scheme: &dyn Scheme, statement: Statement) -> Signature {
 
 impl Rewinder {
     pub fn tamper(&mut self, from: usize, message: &mut Message, scheme: &dyn Scheme) {
-        let Message::Jolteon(inner) = message else { return };
+        let Message::Rounds(inner) = message else { return };
         let mut changed = (**inner).clone();
         match &mut changed {
-            jolteon::Message::Proposal { block, entry, signature } => {
-                self.note(block, &entry.qc);
-                if from == self.culprit && entry.tc.is_some() {
-                    (*block, entry.qc) = self.rewind(block);
-                    *signature = sign(scheme, jolteon::messages::proposal(block.reference()));
+            rounds::Message::Proposal { block, entry, signature } => {
+                self.note(block, Some(&entry.qc));
+                if from == self.culprit
+                    && entry.tc.is_some()
+                    && let Some(rewound) = self.rewind(block)
+                {
+                    (*block, entry.qc) = rewound;
+                    *signature = sign(scheme, rounds::messages::proposal(block.reference()));
                 }
             }
-            jolteon::Message::Vote { block, signature } if from == self.culprit => {
+            rounds::Message::OptimisticProposal { block, .. } => self.note(block, None),
+            rounds::Message::Vote { kind, block, signature } if from == self.culprit => {
                 *block = self.substitutes.get(&block.round).copied().unwrap_or(*block);
-                *signature = sign(scheme, jolteon::messages::vote(*block));
+                *signature = sign(scheme, rounds::messages::vote(*kind, *block));
             }
             _ => {}
         }
         *message = changed.into();
     }
 
-    fn note(&mut self, block: &Block, qc: &Qc) {
+    fn note(&mut self, block: &Block, qc: Option<&Qc>) {
         let ledger = self.seen[&block.parent].1.apply(&block.batches).unwrap();
-        self.seen.insert(block.reference(), (qc.clone(), ledger));
+        self.seen.insert(block.reference(), (block.parent, ledger));
+        self.certificates.extend(qc.map(|qc| (qc.block, qc.clone())));
     }
 
     /// An empty block in place of `block`'s parent, with the certificate that it extends.
-    fn rewind(&mut self, block: &Block) -> (Block, Qc) {
-        let qc = self.seen[&block.parent].0.clone();
+    fn rewind(&mut self, block: &Block) -> Option<(Block, Qc)> {
+        let qc = self.certificates.get(&self.seen[&block.parent].0)?.clone();
         let ledger = self.seen[&qc.block].1.apply(&[]).unwrap().digest();
         let substitute = Block::new(Contents { round: block.round, parent: qc.block, batches: Vec::new(), ledger });
-        self.note(&substitute, &qc);
+        self.note(&substitute, Some(&qc));
         self.substitutes.insert(block.round, substitute.reference());
-        (substitute, qc)
+        Some((substitute, qc))
     }
 }
 
 /// Now and then one validator is not heard. Gives how often the culprit rewound.
 fn rewind_after_timeouts(mut world: World) -> usize {
     let size = world.spec.validators;
-    let (culprit, genesis) = (world.rng.random_range(0..size), (Qc::default(), Ledger::genesis(size)));
-    world.rewinder =
-        Some(Rewinder { culprit, seen: [(BlockRef::default(), genesis)].into(), substitutes: HashMap::new() });
+    let (culprit, genesis) = (world.rng.random_range(0..size), (BlockRef::default(), Ledger::genesis(size)));
+    world.rewinder = Some(Rewinder {
+        culprit,
+        seen: [(BlockRef::default(), genesis)].into(),
+        certificates: HashMap::new(),
+        substitutes: HashMap::new(),
+    });
     world.audit.excuse(culprit);
     // A fork needs whoever committed first to go unheard for some rounds.
     let unheard: Vec<_> = (0..30).flat_map(|_| [world.rng.random_range(0..2 * size); 5]).collect();

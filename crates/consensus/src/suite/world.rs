@@ -1,7 +1,7 @@
 //! A committee in virtual time, with real signatures and a seeded, unkind scheduler.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     sync::Arc,
     time::Duration,
 };
@@ -46,6 +46,8 @@ pub struct World {
     pub operations: BTreeMap<&'static str, u64>,
     pub observations: Vec<(usize, Observation)>,
     pub rewinder: Option<Rewinder>,
+    /// A check comes out the same at every validator, so it is done once.
+    checked: HashMap<Task, Outcome>,
     seed: u64,
     committee: Committee,
     validators: Vec<Validator>,
@@ -110,6 +112,7 @@ impl World {
             operations: BTreeMap::new(),
             observations: Vec::new(),
             rewinder: None,
+            checked: HashMap::new(),
             seed,
             committee,
             validators: validators.collect(),
@@ -285,7 +288,8 @@ impl World {
     fn compute(&mut self, me: usize, task: &Task) -> Outcome {
         *self.operations.entry(task.operation()).or_default() += 1;
         let forged = self.forgers.contains(&me) && matches!(task, Task::Sign(_)) && self.corruption == 0.0;
-        task.run(&*self.validators[me].scheme, &Digest([u8::from(forged); 32]))
+        let run = || task.run(&*self.validators[me].scheme, &Digest([u8::from(forged); 32]));
+        if matches!(task, Task::Sign(_)) { run() } else { self.checked.entry(task.clone()).or_insert_with(run).clone() }
     }
 
     fn send(&mut self, from: usize, to: usize, message: &Message) {

@@ -1,6 +1,8 @@
 //! blst's two arrangements of BLS12-381 behind one trait, named for the group that holds signatures.
 
-use blst::BLST_ERROR::BLST_SUCCESS;
+use blst::{BLST_ERROR::BLST_SUCCESS, MultiPoint, blst_fp12};
+use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective, Scalar};
+use group::Group;
 
 pub(super) trait SignatureGroup: 'static {
     type Secret: Send + Sync;
@@ -28,10 +30,21 @@ pub(super) trait SignatureGroup: 'static {
     fn add_signatures<'a>(signatures: impl Iterator<Item = &'a [u8]>) -> Option<Vec<u8>>;
     /// Checks a signature, with its subgroup, against one key for each message.
     fn verify(signature: &[u8], messages: &[&[u8]], keys: &[&Self::Key], tag: &[u8]) -> bool;
+    /// The same for messages under one key, which takes two pairings however many they are.
+    fn verify_all(signature: &[u8], messages: &[&[u8]], key: &Self::Key) -> bool;
+    /// These two are multi-scalar multiplications. There must be a weight for each point, and some.
+    fn weigh_keys(keys: &[Self::Key], weights: &[Scalar]) -> Self::Key;
+    fn weigh_signatures(signatures: &[&[u8]], weights: &[Scalar]) -> Option<Vec<u8>>;
+}
+
+const SCALAR_BITS: usize = 255;
+
+fn little_endian(scalars: &[Scalar]) -> Vec<u8> {
+    scalars.iter().flat_map(Scalar::to_bytes_le).collect()
 }
 
 macro_rules! signature_group {
-    ($name:ident, $module:ident, $bytes:literal) => {
+    ($name:ident, $module:ident, $bytes:literal, $point:ty, $affine:ty, $key_point:ty, $key_affine:ty, $miller_loop:expr) => {
         pub(super) struct $name;
 
         impl SignatureGroup for $name {
@@ -95,12 +108,35 @@ macro_rules! signature_group {
                 blst::$module::Signature::uncompress(signature)
                     .is_ok_and(|point| point.aggregate_verify(true, messages, tag, keys, false) == BLST_SUCCESS)
             }
+
+            fn verify_all(signature: &[u8], messages: &[&[u8]], key: &Self::Key) -> bool {
+                let hashes = messages.iter().map(|message| <$point>::hash_to_curve(message, Self::SIGNATURE_TAG, &[]));
+                let (sum, generator) =
+                    (<$affine>::from(hashes.sum::<$point>()), <$key_affine>::from(<$key_point>::generator()));
+                let point = blst::$module::Signature::uncompress(signature).ok().filter(|it| it.validate(true).is_ok());
+                point.is_some_and(|point| {
+                    let signed = $miller_loop(&point.into(), generator.as_ref());
+                    !messages.is_empty() && blst_fp12::finalverify(&signed, &$miller_loop(sum.as_ref(), &(*key).into()))
+                })
+            }
+
+            fn weigh_keys(keys: &[Self::Key], weights: &[Scalar]) -> Self::Key {
+                keys.mult(&little_endian(weights), SCALAR_BITS).to_public_key()
+            }
+
+            fn weigh_signatures(signatures: &[&[u8]], weights: &[Scalar]) -> Option<Vec<u8>> {
+                let points = signatures.iter().map(|bytes| blst::$module::Signature::uncompress(bytes).ok());
+                let points: Vec<_> = points.collect::<Option<_>>()?;
+                Some(points.mult(&little_endian(weights), SCALAR_BITS).to_signature().compress().into())
+            }
         }
     };
 }
 
-signature_group!(G1, min_sig, 48);
-signature_group!(G2, min_pk, 96);
+signature_group!(G1, min_sig, 48, G1Projective, G1Affine, G2Projective, G2Affine, |point, key| blst_fp12::miller_loop(
+    key, point
+));
+signature_group!(G2, min_pk, 96, G2Projective, G2Affine, G1Projective, G1Affine, blst_fp12::miller_loop);
 
 #[cfg(test)]
 #[path = "bls_vectors.rs"]

@@ -8,20 +8,16 @@ use super::{Keys, Setup, Sizes, bls_group::SignatureGroup};
 use crate::{Certificate, Committee, Group, KeyError, KeyPair, PublicKey, Scheme, Signature, signers};
 
 pub(super) struct BlsMulti<G: SignatureGroup> {
-    committee: Committee,
+    pub committee: Committee,
     secret: G::Secret,
-    public: Arc<[G::Key]>,
+    pub public: Arc<[G::Key]>,
     /// The sum of all keys, with `keyAggregation: cached`.
     everyone: Option<G::KeySum>,
 }
 
 impl<G: SignatureGroup> Setup for BlsMulti<G> {
-    fn generate(seed: &[u8; 32]) -> Result<KeyPair, KeyError> {
-        let encoded = G::generate(seed).ok_or(KeyError::Secret)?;
-        let secret = G::parse_secret(&encoded).ok_or(KeyError::Secret)?;
-        let key = G::encode_key(&G::public(&secret));
-        let proof_of_possession = G::sign(&secret, &key, G::POSSESSION_TAG);
-        Ok(KeyPair { secret: encoded.into(), public: PublicKey { key, proof_of_possession } })
+    fn deal(seeds: &[[u8; 32]]) -> Option<Vec<KeyPair>> {
+        seeds.iter().map(|seed| Self::key_pair(G::generate(seed)?)).collect()
     }
 
     fn load(settings: &Signatures, keys: &Keys) -> Result<Self, KeyError> {
@@ -48,23 +44,36 @@ impl<G: SignatureGroup> Setup for BlsMulti<G> {
     }
 
     fn sizes() -> Sizes {
-        Sizes { signature: G::SIGNATURE_BYTES, fixed: G::SIGNATURE_BYTES, per_signer: 0 }
+        Sizes { signature: G::SIGNATURE_BYTES, fixed: G::SIGNATURE_BYTES, per_signer: 0, is_anonymous: false }
     }
 }
 
 impl<G: SignatureGroup> BlsMulti<G> {
+    pub fn key_pair(encoded: [u8; 32]) -> Option<KeyPair> {
+        let secret = G::parse_secret(&encoded)?;
+        let key = G::encode_key(&G::public(&secret));
+        let proof_of_possession = G::sign(&secret, &key, G::POSSESSION_TAG);
+        Some(KeyPair { secret: encoded.into(), public: PublicKey { key, proof_of_possession } })
+    }
+
+    fn verify_sum(&self, messages: &[&[u8]], (groups, signature): signers::Decoded) -> bool {
+        let keys: Option<Vec<_>> = groups.iter().map(|signers| self.joint_key(signers)).collect();
+        keys.is_some_and(|keys| G::verify(signature, messages, &keys.iter().collect::<Vec<_>>(), G::SIGNATURE_TAG))
+    }
+
     /// The sum of the keys of `signers`, which rise.
     fn joint_key(&self, signers: &[usize]) -> Option<G::Key> {
-        let keys_where = |signed: bool| -> Vec<_> {
-            let keys = self.public.iter().enumerate();
-            keys.filter(|(index, _)| signers.binary_search(index).is_ok() == signed).map(|(_, key)| key).collect()
+        let absent = || {
+            let mut signers = signers.iter().peekable();
+            let keys = self.public.iter().enumerate().filter(move |(index, _)| signers.next_if_eq(&index).is_none());
+            keys.map(|(_, key)| key).collect::<Vec<_>>()
         };
         let sum = match self.everyone {
             // A timeout certificate can have small groups, for which subtracting is the longer way.
             Some(everyone) if 2 * signers.len() > self.public.len() => {
-                G::add_keys(&keys_where(false)).map_or(everyone, |absent| G::subtract(everyone, &absent))
+                G::add_keys(&absent()).map_or(everyone, |absent| G::subtract(everyone, &absent))
             }
-            _ => G::add_keys(&keys_where(true))?,
+            _ => G::add_keys(&signers.iter().map(|signer| self.public.get(*signer)).collect::<Option<Vec<_>>>()?)?,
         };
         Some(G::to_key(&sum))
     }
@@ -88,10 +97,23 @@ impl<G: SignatureGroup> Scheme for BlsMulti<G> {
     }
 
     fn verify_certificate(&self, messages: &[&[u8]], certificate: &Certificate) -> bool {
-        let Some((groups, signature)) = signers::decode_quorum(&self.committee, messages.len(), &certificate.0) else {
-            return false;
-        };
-        let keys: Option<Vec<_>> = groups.iter().map(|signers| self.joint_key(signers)).collect();
-        keys.is_some_and(|keys| G::verify(signature, messages, &keys.iter().collect::<Vec<_>>(), G::SIGNATURE_TAG))
+        signers::decode_quorum(&self.committee, messages.len(), &certificate.0)
+            .is_some_and(|it| self.verify_sum(messages, it))
+    }
+
+    /// All the bitmaps, and one sum (figure 13 of the JUMBO paper).
+    fn aggregate(&self, certificates: &[Certificate]) -> Option<Certificate> {
+        let parts = certificates.iter().map(|part| part.0.split_at_checked(self.committee.size().div_ceil(8)));
+        let (bitmaps, signatures): (Vec<_>, Vec<_>) = parts.collect::<Option<_>>()?;
+        Some(Certificate([bitmaps.concat(), G::add_signatures(signatures.into_iter())?].concat().into()))
+    }
+
+    fn verify_aggregate(&self, messages: &[&[u8]], aggregate: &Certificate) -> bool {
+        signers::decode_quorums(&self.committee, messages.len(), &aggregate.0)
+            .is_some_and(|it| self.verify_sum(messages, it))
+    }
+
+    fn aggregate_keys(&self, signers: &[usize]) -> Option<()> {
+        std::hint::black_box(self.joint_key(signers)).map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! Published vectors, run through the calls that validators make.
 
 use super::{G1, G2, SignatureGroup};
-use crate::schemes::test_data::{read, unhex};
+use crate::schemes::test_data::{read, read_json, unhex};
 
 type Inputs = Vec<(String, Vec<u8>)>;
 
@@ -70,4 +70,23 @@ fn basic_suite<G: SignatureGroup>(group: &str) {
 fn signatures_in_both_groups() {
     basic_suite::<G1>("g1");
     basic_suite::<G2>("g2");
+}
+
+/// A signature under the secret 1 is the message's point.
+fn hashes_to_curve<G: SignatureGroup>(group: &str) {
+    let suite = read_json(&format!("hash-to-curve/BLS12381{group}_XMD_SHA-256_SSWU_RO.json"));
+    let one = G::parse_secret(&blstrs::Scalar::from(1).to_bytes_be()).unwrap();
+    for case in suite["vectors"].as_array().into_iter().flatten() {
+        let [message, tag, x] = [&case["msg"], &suite["dst"], &case["P"]["x"]].map(|text| text.as_str().unwrap());
+        let mut point = G::sign(&one, message.as_bytes(), tag.as_bytes());
+        // The top three bits are flags.
+        point[0] &= 0x1f;
+        assert_eq!(point, x.rsplit(',').flat_map(|part| unhex(&part[2..])).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn hashing_to_both_groups() {
+    hashes_to_curve::<G1>("G1");
+    hashes_to_curve::<G2>("G2");
 }

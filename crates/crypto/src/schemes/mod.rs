@@ -2,7 +2,12 @@
 
 mod bls_group;
 mod bls_multi;
+mod bls_threshold;
+mod ecdsa;
 mod ed25519;
+mod listed;
+mod ml_dsa;
+mod schnorr_half;
 #[cfg(test)]
 mod test_data;
 
@@ -10,8 +15,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use bls_group::{G1, G2};
 use bls_multi::BlsMulti;
+use bls_threshold::BlsThreshold;
+use ecdsa::Ecdsa;
 use ed25519::Ed25519;
+use listed::Listed;
+use ml_dsa::MlDsa;
 use quorumbench_experiment::spec::{Group, SchemeName, Signatures};
+use schnorr_half::SchnorrHalf;
 
 use crate::{Committee, KeyError, KeyPair, PublicKey, Scheme};
 
@@ -24,7 +34,8 @@ pub struct Keys<'a> {
 }
 
 trait Setup: Scheme + Sized + 'static {
-    fn generate(seed: &[u8; 32]) -> Result<KeyPair, KeyError>;
+    /// From one independent seed for each validator.
+    fn deal(seeds: &[[u8; 32]]) -> Option<Vec<KeyPair>>;
     fn load(settings: &Signatures, keys: &Keys) -> Result<Self, KeyError>;
     /// Another member's view, without checking the public keys again.
     fn with_secret(&self, secret: &[u8]) -> Option<Self>;
@@ -38,16 +49,19 @@ pub struct Sizes {
     /// A certificate's, besides its bitmaps.
     fixed: usize,
     per_signer: usize,
+    /// Whether a certificate on one message does without a bitmap.
+    is_anonymous: bool,
 }
 
 impl Sizes {
     pub fn certificate(&self, validators: usize, messages: usize, signers: usize) -> usize {
-        messages * validators.div_ceil(8) + self.fixed + signers * self.per_signer
+        let bitmaps = if self.is_anonymous && messages == 1 { 0 } else { messages };
+        bitmaps * validators.div_ceil(8) + self.fixed + signers * self.per_signer
     }
 }
 
 struct Entry {
-    generate: fn(&[u8; 32]) -> Result<KeyPair, KeyError>,
+    deal: fn(&[[u8; 32]]) -> Option<Vec<KeyPair>>,
     load: fn(&Signatures, &Keys, &[KeyPair]) -> Loaded,
     sizes: Sizes,
 }
@@ -62,10 +76,15 @@ fn entry(settings: &Signatures) -> Entry {
             let others: Option<Vec<_>> = others.iter().map(|pair| own.with_secret(&pair.secret)).collect();
             Ok(others.ok_or(KeyError::Secret)?.into_iter().chain([own]).map(|view| Arc::new(view) as _).collect())
         };
-        Entry { generate: S::generate, load, sizes: S::sizes() }
+        Entry { deal: S::deal, load, sizes: S::sizes() }
     }
     match (settings.scheme, settings.group.unwrap_or_default()) {
-        (SchemeName::Ed25519, _) => of::<Ed25519>(),
+        (SchemeName::Ed25519, _) => of::<Listed<Ed25519>>(),
+        (SchemeName::Ecdsa, _) => of::<Listed<Ecdsa>>(),
+        (SchemeName::SchnorrHalf, _) => of::<Listed<SchnorrHalf>>(),
+        (SchemeName::MlDsa, _) => of::<Listed<MlDsa>>(),
+        (SchemeName::BlsThreshold, Group::G1) => of::<BlsThreshold<G1>>(),
+        (SchemeName::BlsThreshold, Group::G2) => of::<BlsThreshold<G2>>(),
         (SchemeName::BlsMulti, Group::G1) => of::<BlsMulti<G1>>(),
         (SchemeName::BlsMulti, Group::G2) => of::<BlsMulti<G2>>(),
     }
@@ -73,8 +92,8 @@ fn entry(settings: &Signatures) -> Entry {
 
 /// Derives a committee's keys from one secret seed.
 pub fn deal(settings: &Signatures, validators: usize, seed: &[u8; 32]) -> Result<Vec<KeyPair>, KeyError> {
-    let generate = entry(settings).generate;
-    (0..validators as u64).map(|index| generate(blake3::keyed_hash(seed, &index.to_be_bytes()).as_bytes())).collect()
+    let seeds = (0..validators as u64).map(|index| blake3::keyed_hash(seed, &index.to_be_bytes()).into());
+    (entry(settings).deal)(&seeds.collect::<Vec<_>>()).ok_or(KeyError::Secret)
 }
 
 /// Checks every key, so that signatures need not check them again.

@@ -16,3 +16,9 @@ pub fn read(name: &str) -> Vec<String> {
 pub fn unhex(text: &str) -> Vec<u8> {
     hex::decode(text).unwrap()
 }
+
+/// Null where there is no test data.
+pub fn read_json(name: &str) -> serde_json::Value {
+    let lines = read(name);
+    if lines.is_empty() { serde_json::Value::Null } else { serde_json::from_str(&lines.concat()).unwrap() }
+}

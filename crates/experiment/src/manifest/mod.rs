@@ -10,7 +10,7 @@ mod shape;
 mod source;
 mod unbuilt;
 
-pub(crate) use problem::Finding;
+pub(crate) use problem::{Finding, suggest};
 pub use problem::{Place, Problem};
 pub use schema::{json_schema, reference_table};
 use serde_json::{Map, Value};
@@ -26,6 +26,13 @@ pub const KIND: &str = "Experiment";
 pub const MAX_MANIFEST_BYTES: usize = 256 << 10;
 /// The fields of `spec` that are about the whole experiment, and so no setting of a run.
 const OF_THE_WHOLE: [&str; 3] = ["matrix", "cases", "maxCost"];
+
+/// A whole manifest around `spec`, as YAML.
+pub(crate) fn write(name: &str, spec: Value) -> String {
+    let manifest =
+        serde_json::json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec});
+    serde_saphyr::to_string(&manifest).unwrap_or_else(|_| manifest.to_string())
+}
 
 /// A manifest whose names and types are right. [`crate::plan::Plan`] checks the values together.
 pub struct Manifest {

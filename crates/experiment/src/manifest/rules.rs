@@ -11,7 +11,7 @@ use crate::{
     costs::Source,
     network::regions,
     quantity::{Bandwidth, Cores, Percent, Rate, Size, Span},
-    spec::{Emulator, SchemeName, Spec},
+    spec::{Emulator, ProtocolName, SchemeName, Signatures, Spec, VALIDATORS, Verify},
 };
 
 pub(super) const MIN_BANDWIDTH: Bandwidth = Bandwidth(100_000);
@@ -38,6 +38,9 @@ impl Spec {
     /// Fills in the defaults that depend on other fields.
     pub(crate) fn fill_defaults(&mut self) {
         self.signatures.fill_defaults();
+        if self.protocol.name == ProtocolName::Moonshot {
+            self.protocol.commit_votes.get_or_insert_default();
+        }
         self.network.apply_profile();
     }
 }
@@ -74,13 +77,33 @@ impl Review {
     }
 
     fn drop_inapplicable(&mut self, spec: &mut Spec) {
-        let not_bls = spec.signatures.scheme != SchemeName::BlsMulti;
+        let (signatures, scheme) = (spec.signatures, spec.signatures.scheme);
+        let not_moonshot = spec.protocol.name != ProtocolName::Moonshot;
         let not_searching = spec.load.rate != Rate::Search;
         let own_image = spec.image.is_none();
-        let bls = "`scheme: bls-multi`";
+        let cannot_batch = signatures.verify == Some(Verify::Optimistic) && !scheme.checks_at_once();
+        let Signatures { verify, group, key_aggregation, .. } = &mut spec.signatures;
         let taken = [
-            ("signatures.group", bls, spec.signatures.group.take_if(|_| not_bls).is_some()),
-            ("signatures.keyAggregation", bls, spec.signatures.key_aggregation.take_if(|_| not_bls).is_some()),
+            (
+                "signatures.verify",
+                "a scheme that checks many signatures at once",
+                verify.take_if(|_| cannot_batch).is_some(),
+            ),
+            (
+                "signatures.group",
+                "`scheme: bls-multi` or `bls-threshold`",
+                group.take_if(|_| !scheme.is_bls()).is_some(),
+            ),
+            (
+                "signatures.keyAggregation",
+                "`scheme: bls-multi`",
+                key_aggregation.take_if(|_| scheme != SchemeName::BlsMulti).is_some(),
+            ),
+            (
+                "protocol.commitVotes",
+                "`name: moonshot`",
+                spec.protocol.commit_votes.take_if(|_| not_moonshot).is_some(),
+            ),
             ("settings", "`image`", spec.settings.take_if(|_| own_image).is_some()),
             ("load.maxP99", "`rate: search`", spec.load.max_p99.take_if(|_| not_searching).is_some()),
         ];
@@ -91,11 +114,17 @@ impl Review {
 
     fn check_ranges(&mut self, spec: &Spec) {
         let (zero, protocol) = (Span::default(), &spec.protocol);
-        self.within("validators", spec.validators, 4, 1_000);
+        self.within("validators", spec.validators, *VALIDATORS.start(), *VALIDATORS.end());
         if let Some(stake) = &spec.stake {
             if stake.len() != spec.validators {
                 let (weights, validators) = (stake.len(), spec.validators);
                 self.refuse("stake", format!("{weights} weights for {validators} validators; give one for each"));
+            }
+            if spec.signatures.scheme.needs_equal_stake() && stake.iter().any(|weight| *weight != stake[0]) {
+                self.refuse(
+                    "stake",
+                    "`bls-threshold` counts signers and cannot weigh them; make it equal, or use `bls-multi`",
+                );
             }
             for (index, weight) in stake.iter().enumerate() {
                 self.within(&format!("stake[{index}]"), *weight, 1, 1_000_000_000);
@@ -193,8 +222,8 @@ impl Review {
                 ),
             );
         }
-        if spec.load.max_p99.is_some_and(|limit| limit.0 <= 5 * spec.network.round_trip_range(spec.validators).0 / 2) {
-            self.refuse("load.maxP99", "no commit is that fast on this network; raise it above 2.5 round trips");
+        if spec.load.max_p99.is_some_and(|limit| limit.0 <= 3 * spec.network.round_trip_range(spec.validators).0 / 2) {
+            self.refuse("load.maxP99", "no commit is that fast on this network; raise it above 1.5 round trips");
         }
     }
 

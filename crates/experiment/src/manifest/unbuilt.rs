@@ -4,9 +4,8 @@ use serde_json::Value;
 
 const FIELDS: [&str; 1] = ["transport.minRto"];
 
-const VALUES: [(&str, &[&str]); 3] = [
-    ("protocol.name", &["hotstuff", "moonshot", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng"]),
-    ("signatures.scheme", &["ecdsa", "schnorr-half", "bls-threshold", "ml-dsa"]),
+const VALUES: [(&str, &[&str]); 2] = [
+    ("protocol.name", &["hotstuff", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng"]),
     ("transport.name", &["udp", "rudp", "sctp", "quic"]),
 ];
 

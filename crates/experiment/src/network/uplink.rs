@@ -91,6 +91,7 @@ impl<T> Uplink<T> {
 
     /// Takes a message and says when its last byte arrives, unless its link is cut.
     pub fn send(&mut self, now: Duration, parcel: Parcel<T>) -> Option<(Duration, Parcel<T>)> {
+        let sending = self.time_for(parcel.bytes as u64);
         let (link, stream) = (&mut self.links[parcel.to], parcel.priority as usize);
         if link.is_cut {
             link.stranded_bytes[stream] += parcel.bytes;
@@ -101,8 +102,7 @@ impl<T> Uplink<T> {
             return None;
         }
         let mut departure = now;
-        if let Some(rate) = self.shaping.bits_per_second {
-            let sending = Duration::from_nanos(parcel.bytes as u64 * 8_000_000_000 / rate.max(1));
+        if !sending.is_zero() {
             // Urgent bytes jump the queue but still use up the upload.
             self.busy_until = self.busy_until.max(now) + sending;
             departure = self.busy_until;
@@ -126,5 +126,10 @@ impl<T> Uplink<T> {
     /// How long the upload needs for what it has already taken.
     pub fn backlog(&self, now: Duration) -> Duration {
         self.busy_until.saturating_sub(now)
+    }
+
+    pub fn time_for(&self, bytes: u64) -> Duration {
+        let nanos = |rate: u64| u128::from(bytes) * 8_000_000_000 / u128::from(rate.max(1));
+        Duration::from_nanos(self.shaping.bits_per_second.map_or(0, nanos) as u64)
     }
 }

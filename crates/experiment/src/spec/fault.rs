@@ -68,6 +68,10 @@ impl FaultKind {
         Self::BYZANTINE.contains(&self)
     }
 
+    pub fn reshapes_links(self) -> bool {
+        matches!(self, Self::Partition | Self::Slow | Self::Network)
+    }
+
     /// Whether nobody hears its victims.
     pub fn silences(self) -> bool {
         self.isolates() || self == Self::Silent

@@ -3,6 +3,7 @@
 
 mod fault;
 mod pod;
+mod signatures;
 mod simulation;
 
 use std::time::Duration;
@@ -11,9 +12,12 @@ pub use fault::{Episode, Fault, FaultKind, Pick};
 pub use pod::{Effect, Operator, Placement, Resources, Toleration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use signatures::{Group, KeyAggregation, SchemeName, Signatures, Verify};
 pub use simulation::Simulation;
 
 use crate::quantity::{Bandwidth, Percent, Rate, Size, Span};
+
+pub const VALIDATORS: std::ops::RangeInclusive<usize> = 4..=1_000;
 
 /// Every setting of one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -116,8 +120,11 @@ pub struct Protocol {
     pub batch_size: Size,
     /// A batch closes this long after its first transaction if it is not full by then, up to 5s.
     pub batch_delay: Span,
-    /// How long a leader that has a quorum waits for the remaining votes.
+    /// How long a validator that has a quorum of votes waits for the rest.
     pub vote_grace: Span,
+    /// `moonshot` only: whether validators also vote to commit each certified block, as in Commit Moonshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit_votes: Option<bool>,
 }
 
 impl Default for Protocol {
@@ -128,6 +135,7 @@ impl Default for Protocol {
             batch_size: Size(500_000),
             batch_delay: Span::millis(50),
             vote_grace: Span::millis(0),
+            commit_votes: None,
         }
     }
 }
@@ -136,69 +144,7 @@ impl Default for Protocol {
 #[serde(rename_all = "kebab-case")]
 pub enum ProtocolName {
     Jolteon,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Signatures {
-    /// The signature scheme.
-    pub scheme: SchemeName,
-    /// `optimistic` checks a whole quorum at once and blocklists bad signers; `each` checks every vote on arrival.
-    pub verify: Verify,
-    /// BLS only: the group that holds signatures, `g1` when left out. Keys are in the other.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<Group>,
-    /// `bls-multi` only: `cached`, the default, subtracts absent keys from the committee's sum; `recompute` adds the signers' keys.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub key_aggregation: Option<KeyAggregation>,
-}
-
-impl Signatures {
-    /// What decides the keys and the operations, with its defaults.
-    pub fn variant(&self) -> Self {
-        let mut variant = Self { verify: Verify::default(), ..*self };
-        variant.fill_defaults();
-        variant
-    }
-
-    pub(crate) fn fill_defaults(&mut self) {
-        if self.scheme == SchemeName::BlsMulti {
-            self.group.get_or_insert_default();
-            self.key_aggregation.get_or_insert_default();
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum SchemeName {
-    #[default]
-    Ed25519,
-    BlsMulti,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verify {
-    Each,
-    #[default]
-    Optimistic,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Group {
-    #[default]
-    G1,
-    G2,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum KeyAggregation {
-    #[default]
-    Cached,
-    Recompute,
+    Moonshot,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

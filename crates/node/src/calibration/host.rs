@@ -12,10 +12,10 @@ use quorumbench_crypto::Digest;
 use quorumbench_experiment::{
     costs::HostCosts,
     network::Priority,
-    spec::{Durability, Spec, Storage, TransportName},
+    spec::{Durability, Network, Spec, Storage, TransportName},
     stats::median,
 };
-use quorumbench_transport::{self as transport, Body, Channel, Frame, Peer, Received, Settings};
+use quorumbench_transport::{self as transport, Body, Channel, Frame, Peer, Received, Settings, Transport};
 use tokio::{
     runtime::{Builder, Runtime},
     sync::{mpsc, oneshot},
@@ -43,12 +43,14 @@ fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let bytes = Bytes::from(vec![1; SIZES[1]]);
     let hash_per_kb = time(thread_cpu, SPAN, || Body::new(bytes.clone())).micros / (SIZES[1] as f64 / 1e3);
-    let (transfer, transfer_per_kb) = line(time_links(&runtime)?);
+    let [small, large, emulated] = time_links(&runtime)?;
+    let (transfer, transfer_per_kb) = line([small, large]);
     let (store, store_per_kb) = line(time_store(&runtime, scratch)?);
     Ok(HostCosts {
         message: transfer / 2.0,
         // The receiver's hashing is charged by itself.
         message_per_kb: (transfer_per_kb - hash_per_kb).max(0.0) / 2.0,
+        emulation: 2.0 * (emulated - small).max(0.0),
         hash_per_kb,
         event: time_event(),
         store,
@@ -65,7 +67,8 @@ fn line([small, large]: [f64; 2]) -> (f64, f64) {
 }
 
 /// Both ends of one transfer. A second validator echoes on a thread of its own, so each frame wakes one.
-fn time_links(runtime: &Runtime) -> anyhow::Result<[f64; 2]> {
+/// The third figure is for the small size again, with every second transfer through the emulator.
+fn time_links(runtime: &Runtime) -> anyhow::Result<[f64; 3]> {
     let listeners = [TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?];
     let addresses = [listeners[0].local_addr()?, listeners[1].local_addr()?];
     let start = |me: usize, runtime: &Runtime| {
@@ -85,7 +88,9 @@ fn time_links(runtime: &Runtime) -> anyhow::Result<[f64; 2]> {
         }
     });
     let mut is_whole = true;
-    let costs = SIZES.map(|size| {
+    let emulated: Arc<dyn Transport> =
+        transport::emulate(links.clone(), Network::default().shaping(0, 2, 0), usize::MAX)?;
+    let costs = [(&links, SIZES[0]), (&links, SIZES[1]), (&emulated, SIZES[0])].map(|(links, size)| {
         let frame =
             Frame { channel: Channel::Protocol, head: vec![0; 4].into(), body: Some(Body::new(vec![1; size].into())) };
         let round_trip = time(process_cpu, SPAN, || {

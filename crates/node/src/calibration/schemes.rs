@@ -2,7 +2,10 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use quorumbench_crypto::{Committee, Digest, Group, Signed, schemes};
-use quorumbench_experiment::{costs::SchemeCosts, spec::Signatures};
+use quorumbench_experiment::{
+    costs::{AGGREGATED, SchemeCosts},
+    spec::Signatures,
+};
 
 use crate::usage::thread_cpu;
 
@@ -28,6 +31,10 @@ pub fn time_scheme(signatures: &Signatures, validators: usize) -> anyhow::Result
     let split = scheme.combine(&[group(0, &votes[1..]), group(1, &dissent)]).context("no certificate")?;
     // A check that fails may be quicker.
     ensure!(scheme.verify_certificate(&MESSAGES[..1], &whole) && scheme.verify_certificate(&MESSAGES, &split));
+    // Repeating a message spares signing more, and saves no scheme any work.
+    let (many, messages) = (vec![whole.clone(); AGGREGATED], [MESSAGES[0]; AGGREGATED]);
+    let aggregate =
+        scheme.aggregate(&many).filter(|it| scheme.verify_aggregate(&messages, it)).context("no aggregate")?;
     let (mut turns, mut count) = (votes.iter().cycle(), 0u64);
     Ok(SchemeCosts {
         signatures: signatures.variant(),
@@ -45,5 +52,11 @@ pub fn time_scheme(signatures: &Signatures, validators: usize) -> anyhow::Result
         combine: super::time(thread_cpu, SPAN, || scheme.combine(&[group(0, &votes)])),
         verify_certificate: super::time(thread_cpu, SPAN, || scheme.verify_certificate(&MESSAGES[..1], &whole)),
         verify_split_certificate: super::time(thread_cpu, SPAN, || scheme.verify_certificate(&MESSAGES, &split)),
+        aggregate_keys: scheme
+            .aggregate_keys(&quorum)
+            .map(|()| super::time(thread_cpu, SPAN / 4, || scheme.aggregate_keys(&quorum))),
+        aggregate: super::time(thread_cpu, SPAN / 4, || scheme.aggregate(&many)),
+        verify_aggregate: super::time(thread_cpu, SPAN / 4, || scheme.verify_aggregate(&messages, &aggregate)),
+        aggregate_bytes: aggregate.0.len(),
     })
 }

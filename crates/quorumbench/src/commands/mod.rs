@@ -1,6 +1,8 @@
+pub mod advise;
 pub mod compare;
 pub mod conform;
 pub mod controller;
+pub mod crypto;
 pub mod doctor;
 pub mod load;
 pub mod metrics;

@@ -5,9 +5,9 @@ use serde_json::json;
 
 use super::run::BackendName;
 use crate::{
-    cost::{Cost, imagine_cloud, read_cloud},
     exit::{Outcome, say},
     manifest::{self, ManifestArguments},
+    price::{Cost, imagine_cloud, read_cloud},
     progress::roughly,
 };
 

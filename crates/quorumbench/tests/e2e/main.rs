@@ -10,5 +10,6 @@ mod faults;
 mod interruption;
 mod restarts;
 mod runs;
+mod schemes;
 mod simulator;
 mod workspace;

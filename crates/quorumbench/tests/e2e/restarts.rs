@@ -61,7 +61,7 @@ fn last_voted_on_disk(committee: &Committee) -> u64 {
     let rounds = slots.iter().filter_map(|bytes| {
         // A checksum, a length, a version and the record.
         let length = u32::from_be_bytes(bytes.get(4..8)?.try_into().unwrap()) as usize;
-        serde_json::to_value(Record::decode(bytes.get(16..8 + length)?, None)?).unwrap()["Jolteon"]["last_voted"]
+        serde_json::to_value(Record::decode(bytes.get(16..8 + length)?, None)?).unwrap()["Voting"]["last_voted"]
             .as_u64()
     });
     rounds.max().unwrap()

@@ -37,6 +37,62 @@ pub fn render(study: &Study) -> String {
             .map(|(part, bytes)| (part.as_str(), *bytes as f64))
             .collect()
     };
+    let body = html! {
+        p #verdict { (headline(study)) }
+        @if verdicts.len() > 1 {
+            ul { @for verdict in &verdicts { li { (verdict) } } }
+        }
+        (table(&summary(study, &[THROUGHPUT, MEDIAN, TAIL, CPU, MEMORY], 3)))
+        (appendix::reasons(study))
+
+        h2 { "Latency and throughput" }
+        p.note { "Error bars are 95% confidence intervals of the mean over the repeats." }
+        @if verdicts.len() > MAX_GROUPS || study.cells.len() > MAX_BARS {
+            p.note {
+                "Plots show the first " (MAX_GROUPS) " sets of conditions and bars the first " (MAX_BARS)
+                " settings. The tables and runs.csv have all."
+            }
+        }
+        (plots(figures::latency_against_throughput(study)
+            .into_iter()
+            .chain(figures::against_conditions(study, &[MEDIAN, TAIL, THROUGHPUT]))))
+
+        h2 { "Rounds and certificates" }
+        (table(&summary(study, &[ROUND, CERTIFY, CERTIFICATE, STORAGE], 2)))
+        (plots(figures::against_conditions(study, &[ROUND, CERTIFY, CERTIFICATE, STORAGE])))
+
+        h2 { "Where CPU time and bytes went" }
+        @if let Some(svg) = figures::breakdown(study, 1e3, "ms/s", cpu) {
+            (figure("CPU time of the mean validator. “network” is sockets, hashing and the runtime", &svg))
+        }
+        @if let Some(svg) = figures::breakdown(study, 8e-6, "Mbit/s", bytes) {
+            (figure("Upload of the mean validator, by kind of message", &svg))
+        }
+
+        @if study.has_faults() {
+            h2 { "Faults" }
+            p.note {
+                "Recovery runs from a fault’s end, or from its start if it lasts, until every live, correct \
+                 validator has committed a later transaction. A run that never recovered has no figure."
+            }
+            (table(&summary(study, &[GAP, RECOVERY, TIMEOUTS, BLOCKLISTED], 2)))
+        }
+
+        h2 { "Over time" }
+        @for (index, (conditions, cells)) in study.groups(None).iter().enumerate().take(MAX_GROUPS) {
+            details open[index == 0] {
+                summary { "First repeat " (conditions) }
+                (plots(figures::time_series(study, cells)))
+            }
+        }
+        (appendix::dashboards(study))
+        (appendix::network(study))
+        (appendix::method(study))
+    };
+    page(&title, body)
+}
+
+pub(crate) fn page(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -48,56 +104,7 @@ pub fn render(study: &Study) -> String {
             }
             body {
                 h1 { (title) }
-                p #verdict { (headline(study)) }
-                @if verdicts.len() > 1 {
-                    ul { @for verdict in &verdicts { li { (verdict) } } }
-                }
-                (table(&summary(study, &[THROUGHPUT, MEDIAN, TAIL, CPU, MEMORY], 3)))
-                (appendix::reasons(study))
-
-                h2 { "Latency and throughput" }
-                p.note { "Error bars are 95% confidence intervals of the mean over the repeats." }
-                @if verdicts.len() > MAX_GROUPS || study.cells.len() > MAX_BARS {
-                    p.note {
-                        "Plots show the first " (MAX_GROUPS) " sets of conditions and bars the first " (MAX_BARS)
-                        " settings. The tables and runs.csv have all."
-                    }
-                }
-                (plots(figures::latency_against_throughput(study)
-                    .into_iter()
-                    .chain(figures::against_conditions(study, &[MEDIAN, TAIL, THROUGHPUT]))))
-
-                h2 { "Rounds and certificates" }
-                (table(&summary(study, &[ROUND, CERTIFY, CERTIFICATE, STORAGE], 2)))
-                (plots(figures::against_conditions(study, &[ROUND, CERTIFY, CERTIFICATE, STORAGE])))
-
-                h2 { "Where CPU time and bytes went" }
-                @if let Some(svg) = figures::breakdown(study, 1e3, "ms/s", cpu) {
-                    (figure("CPU time of the mean validator. “network” is sockets, hashing and the runtime", &svg))
-                }
-                @if let Some(svg) = figures::breakdown(study, 8e-6, "Mbit/s", bytes) {
-                    (figure("Upload of the mean validator, by kind of message", &svg))
-                }
-
-                @if study.has_faults() {
-                    h2 { "Faults" }
-                    p.note {
-                        "Recovery runs from a fault’s end, or from its start if it lasts, until every live, correct \
-                         validator has committed a later transaction. A run that never recovered has no figure."
-                    }
-                    (table(&summary(study, &[GAP, RECOVERY, TIMEOUTS, BLOCKLISTED], 2)))
-                }
-
-                h2 { "Over time" }
-                @for (index, (conditions, cells)) in study.groups(None).iter().enumerate().take(MAX_GROUPS) {
-                    details open[index == 0] {
-                        summary { "First repeat " (conditions) }
-                        (plots(figures::time_series(study, cells)))
-                    }
-                }
-                (appendix::dashboards(study))
-                (appendix::network(study))
-                (appendix::method(study))
+                (body)
                 script { (PreEscaped(include_str!("report.js"))) }
             }
         }
@@ -105,7 +112,7 @@ pub fn render(study: &Study) -> String {
     page.into_string()
 }
 
-fn plots(figures: impl IntoIterator<Item = Figure>) -> Markup {
+pub(crate) fn plots(figures: impl IntoIterator<Item = Figure>) -> Markup {
     html! {
         div.plots {
             @for (caption, plot) in figures.into_iter().filter(|(_, plot)| !plot.is_empty()) {
@@ -120,7 +127,7 @@ fn figure(caption: &str, svg: &str) -> Markup {
     html! { figure { (PreEscaped(svg)) figcaption { span { (caption) "." } " " button { "Save SVG" } } } }
 }
 
-fn table(table: &Table) -> Markup {
+pub(crate) fn table(table: &Table) -> Markup {
     html! {
         div.scroll {
             table {

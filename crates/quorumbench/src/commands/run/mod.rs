@@ -1,6 +1,6 @@
-mod costs;
 mod kubernetes;
 mod local;
+mod profiles;
 mod sim;
 
 use std::{

@@ -20,7 +20,7 @@ use quorumbench_runner::{
 };
 use tokio::sync::mpsc;
 
-use super::{Ending, costs};
+use super::{Ending, profiles};
 use crate::{
     COMMIT,
     exit::{Failure, Outcome},
@@ -47,15 +47,15 @@ pub(super) async fn run(
 ) -> Outcome<Ending> {
     let mut files = BTreeMap::new();
     if !resume {
-        costs::read_files(plan, manifest, &mut files).map_err(Failure::BadCall)?;
+        profiles::read_files(plan, manifest, &mut files).map_err(Failure::BadCall)?;
     }
     let out = choose_out()?;
     let mut archive =
         Archive::open(&out, plan, SIMULATOR, environment::describe(COMMIT), resume).map_err(Failure::BadCall)?;
     archive.results.costs.extend(files);
-    costs::read_files(plan, manifest, &mut archive.results.costs).map_err(Failure::BadCall)?;
+    profiles::read_files(plan, manifest, &mut archive.results.costs).map_err(Failure::BadCall)?;
     let mut stop = Stop::listen()?;
-    costs::calibrate(plan, &mut archive)?;
+    profiles::calibrate(plan, &mut archive)?;
     let jobs = jobs.map_or_else(environment::cores, |jobs| jobs.get().into());
     let ended = stop.unless_signalled(run_all(plan, &mut archive, jobs)).await;
     save(plan, &mut archive)?;

@@ -1,27 +1,16 @@
 //! What every scheme must accept and refuse.
 #![allow(clippy::unwrap_used)]
 
+mod points;
+
 use std::sync::Arc;
 
 use quorumbench_crypto::{
     BadSigners, Certificate, Committee, Group, KeyError, KeyPair, Scheme, Signature, Signed,
     schemes::{self, Keys},
 };
-use quorumbench_experiment::spec::{self, KeyAggregation, SchemeName, Signatures};
-use rand::{RngExt, SeedableRng, rngs::StdRng};
-
-fn variants() -> Vec<Signatures> {
-    let mut all = vec![Signatures::default()];
-    for group in [spec::Group::G1, spec::Group::G2] {
-        all.extend([KeyAggregation::Cached, KeyAggregation::Recompute].map(|keys| Signatures {
-            scheme: SchemeName::BlsMulti,
-            group: Some(group),
-            key_aggregation: Some(keys),
-            ..Signatures::default()
-        }));
-    }
-    all
-}
+use quorumbench_experiment::spec::Signatures;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 fn load(settings: &Signatures, stakes: &[u64], pairs: &[KeyPair], index: usize) -> Result<Arc<dyn Scheme>, KeyError> {
     let public: Vec<_> = pairs.iter().map(|pair| pair.public.clone()).collect();
@@ -53,7 +42,12 @@ fn any_two_quorums_share_a_correct_validator() {
 #[test]
 fn exactly_the_sets_with_a_quorum_of_stake_certify() {
     let stakes = [5, 4, 3, 2, 1];
-    for settings in variants() {
+    for settings in Signatures::variants() {
+        if settings.scheme.needs_equal_stake() {
+            let pairs = schemes::deal(&settings, 5, &[1; 32]).unwrap();
+            assert_eq!(load(&settings, &stakes, &pairs, 0).err(), Some(KeyError::Shares));
+            continue;
+        }
         let members = committee(&settings, &stakes);
         for set in 1..32 {
             let signers: Vec<_> = (0..5).rev().filter(|signer| set >> signer & 1 == 1).collect();
@@ -67,7 +61,7 @@ fn exactly_the_sets_with_a_quorum_of_stake_certify() {
 
 #[test]
 fn a_certificate_can_cover_several_messages_but_no_signer_twice() {
-    for settings in variants() {
+    for settings in Signatures::variants() {
         let members = committee(&settings, &[1; 4]);
         let (a, b, again) = (sign(&members, &[0, 3], b"a"), sign(&members, &[1], b"b"), sign(&members, &[3], b"b"));
         let certificate = members[0].assemble(&[group(b"a", &a), group(b"b", &b)]).unwrap();
@@ -86,7 +80,7 @@ fn a_certificate_can_cover_several_messages_but_no_signer_twice() {
 
 #[test]
 fn a_failure_names_the_bad_signers() {
-    for settings in variants() {
+    for settings in Signatures::variants() {
         let members = committee(&settings, &[1; 7]);
         let mut signatures = sign(&members, &[0, 1, 2, 3, 4, 5], b"m");
         signatures[1].signature = members[1].sign(b"other");
@@ -99,7 +93,7 @@ fn a_failure_names_the_bad_signers() {
 #[test]
 fn a_changed_certificate_is_refused() {
     let mut rng = StdRng::seed_from_u64(1);
-    for settings in variants() {
+    for settings in Signatures::variants() {
         let members = committee(&settings, &[1; 4]);
         let good = members[0].assemble(&[group(b"m", &sign(&members, &[0, 1, 2], b"m"))]).unwrap();
         for attempt in 0..60 {
@@ -117,8 +111,8 @@ fn a_changed_certificate_is_refused() {
 }
 
 #[test]
-fn certificates_are_a_bitmap_and_their_signatures() {
-    let sizes = variants().into_iter().map(|settings| {
+fn certificates_have_the_sizes_that_the_simulator_is_told() {
+    let sizes = Signatures::variants().into_iter().map(|settings| {
         let members = committee(&settings, &[1; 10]);
         let (a, b) = (sign(&members, &[0, 1, 2, 3, 4, 5, 9], b"a"), sign(&members, &[6], b"b"));
         let [whole, split] = [1, 2].map(|count| members[0].assemble(&[group(b"a", &a), group(b"b", &b)][..count]));
@@ -127,29 +121,69 @@ fn certificates_are_a_bitmap_and_their_signatures() {
         assert_eq!(found, [sizes.signature, sizes.certificate(10, 1, 7), sizes.certificate(10, 2, 8)]);
         found[1]
     });
-    assert_eq!(sizes.collect::<Vec<_>>(), [2 + 7 * 64, 2 + 48, 2 + 48, 2 + 96, 2 + 96]);
+    assert_eq!(sizes.collect::<Vec<_>>(), [2 + 7 * 64, 2 + 7 * 64, 2 + 8 * 32, 50, 50, 98, 98, 48, 96, 2 + 7 * 2_420]);
 }
 
 #[test]
-fn bad_keys_are_refused() {
-    for settings in variants() {
-        let pairs = schemes::deal(&settings, 4, &[1; 32]).unwrap();
-        let refusal = |spoil: &dyn Fn(&mut [KeyPair])| {
-            let mut pairs = pairs.clone();
-            spoil(&mut pairs);
-            load(&settings, &[1; 4], &pairs, 0).err()
+fn a_random_quorum_certifies_and_no_near_miss_does() {
+    let mut rng = StdRng::seed_from_u64(1);
+    for (settings, size) in Signatures::variants().into_iter().flat_map(|it| [4, 5, 9, 12, 40].map(|size| (it, size))) {
+        let (members, quorum) = (committee(&settings, &vec![3; size]), size - (size - 1) / 3);
+        let mut signers: Vec<_> = (0..size).collect();
+        signers.shuffle(&mut rng);
+        // As in a statement, one byte of which is the round's last.
+        let message: [u8; 81] = rng.random();
+        let mut other = message;
+        other[[40, rng.random_range(0..81)][size % 2]] ^= 1;
+        let certifies = |votes: &[Signed], claimed: &[u8]| {
+            members[0]
+                .combine(&[group(&message, votes)])
+                .is_some_and(|it| members[1].verify_certificate(&[claimed], &it))
         };
-        let is_bls = settings.scheme == SchemeName::BlsMulti;
-        let identity = |pairs: &mut [KeyPair]| {
-            pairs[2].public.key.fill(0);
-            pairs[2].public.key[0] = if is_bls { 0xc0 } else { 1 };
-        };
-        assert_eq!(refusal(&identity), Some(KeyError::Public(2)));
-        assert_eq!(refusal(&|pairs| pairs[0].secret = pairs[1].secret.clone()), Some(KeyError::Secret));
-        if is_bls {
-            // Whoever makes up a key from others' cannot sign with it.
-            let borrowed = |pairs: &mut [KeyPair]| pairs[3].public.key = pairs[1].public.key.clone();
-            assert_eq!(refusal(&borrowed), Some(KeyError::Possession(3)));
+        let all = sign(&members, &signers, &message);
+        let (short, last) = (&all[..quorum - 1], &all[quorum - 1]);
+        assert!(certifies(&all[..quorum], &message) && certifies(&all, &message), "{settings} {size}");
+        assert!(!certifies(short, &message) && !certifies(&all[..quorum], &other), "{settings} {size}");
+        for (miss, vote) in [
+            ("repeated", short[rng.random_range(0..short.len())].clone()),
+            ("unknown", Signed { signer: size + rng.random_range(0..9), ..last.clone() }),
+            ("on another message", sign(&members, &[last.signer], &other).remove(0)),
+            ("another's", Signed { signer: signers[quorum], ..last.clone() }),
+        ] {
+            assert!(!certifies(&[short, &[vote]].concat(), &message), "{settings} {size}: {miss}");
         }
+    }
+}
+
+#[test]
+fn certificates_on_different_messages_aggregate() {
+    let sizes = Signatures::variants().into_iter().map(|settings| {
+        let members = committee(&settings, &[1; 4]);
+        let certify =
+            |signers: &[usize], message| members[0].combine(&[group(message, &sign(&members, signers, message))]);
+        let parts =
+            [certify(&[0, 1, 2], b"a"), certify(&[1, 2, 3], b"b"), certify(&[0, 1, 3], b"c")].map(Option::unwrap);
+        let (aggregate, verify) =
+            (members[0].aggregate(&parts).unwrap(), |it: &[&[u8]], of: &_| members[3].verify_aggregate(it, of));
+        assert!(verify(&[b"a", b"b", b"c"], &aggregate), "{settings}");
+        for wrong in [&[&b"a"[..], b"b", b"d"][..], &[b"a", b"b"], &[b"a", b"b", b"c", b"c"], &[]] {
+            assert!(!verify(wrong, &aggregate), "{settings} {wrong:?}");
+        }
+        if let Some(short) = certify(&[0, 1], b"b") {
+            assert!(!verify(&[b"a", b"b"], &members[0].aggregate(&[parts[0].clone(), short]).unwrap()), "{settings}");
+        }
+        aggregate.0.len()
+    });
+    assert_eq!(sizes.collect::<Vec<_>>()[3..9], [3 + 48, 3 + 48, 3 + 96, 3 + 96, 48, 96]);
+}
+
+#[test]
+fn a_key_of_another_length_or_another_s_secret_is_refused() {
+    for settings in Signatures::variants() {
+        let mut pairs = schemes::deal(&settings, 4, &[1; 32]).unwrap();
+        pairs[0].secret = pairs[1].secret.clone();
+        assert_eq!(load(&settings, &[1; 4], &pairs, 0).err(), Some(KeyError::Secret));
+        pairs[2].public.key.push(0);
+        assert_eq!(load(&settings, &[1; 4], &pairs, 1).err(), Some(KeyError::Public(2)));
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Kind, Round, Statement, Task,
-    chain::{Block, BlockRef, Qc},
+    chain::{Block, BlockRef, Qc, VoteKind},
     flaw::Flaw,
 };
 
@@ -16,7 +16,13 @@ pub enum Message {
         entry: Entry,
         signature: Signature,
     },
+    /// For the round after its parent's, before the parent is certified.
+    OptimisticProposal {
+        block: Block,
+        signature: Signature,
+    },
     Vote {
+        kind: VoteKind,
         block: BlockRef,
         signature: Signature,
     },
@@ -25,7 +31,7 @@ pub enum Message {
         entry: Entry,
         signature: Signature,
     },
-    /// Spreads a timeout certificate that has just formed.
+    /// Spreads a certificate that is new to the sender.
     Advance {
         round: Round,
         entry: Entry,
@@ -66,11 +72,33 @@ impl Entry {
 }
 
 pub fn proposal(block: BlockRef) -> Statement {
-    Statement { kind: Kind::Proposal, ..vote(block) }
+    about(Kind::Proposal, block)
 }
 
-pub fn vote(block: BlockRef) -> Statement {
-    Statement { kind: Kind::Vote, round: block.round, value: block.id, detail: 0 }
+/// A leader may make one for each parent, which the detail tells apart.
+pub fn optimistic_proposal(block: &Block) -> Statement {
+    let detail = u64::from_be_bytes(std::array::from_fn(|at| block.parent.id.0[at]));
+    Statement { detail, ..about(Kind::OptimisticProposal, block.reference()) }
+}
+
+/// In the order of [`VoteKind`].
+const VOTES: [(VoteKind, Kind); 4] = [
+    (VoteKind::Normal, Kind::Vote),
+    (VoteKind::Optimistic, Kind::OptimisticVote),
+    (VoteKind::Fallback, Kind::FallbackVote),
+    (VoteKind::Commit, Kind::CommitVote),
+];
+
+pub fn vote(kind: VoteKind, block: BlockRef) -> Statement {
+    about(VOTES[kind as usize].1, block)
+}
+
+pub fn vote_kind(statement: &Statement) -> Option<VoteKind> {
+    VOTES.iter().find(|(_, kind)| *kind == statement.kind).map(|(kind, _)| *kind)
+}
+
+fn about(kind: Kind, block: BlockRef) -> Statement {
+    Statement { kind, round: block.round, value: block.id, detail: 0 }
 }
 
 pub fn timeout(round: Round, high_qc: Round) -> Statement {
@@ -78,7 +106,7 @@ pub fn timeout(round: Round, high_qc: Round) -> Statement {
 }
 
 pub fn verify_qc(qc: &Qc) -> Task {
-    Task::VerifyCertificate(vec![vote(qc.block)], qc.certificate.clone())
+    Task::VerifyCertificate(vec![vote(qc.kind, qc.block)], qc.certificate.clone())
 }
 
 pub fn verify_tc(tc: &Tc) -> Task {
@@ -90,7 +118,8 @@ impl Message {
     pub fn statement(&self) -> Option<Statement> {
         match self {
             Self::Proposal { block, .. } => Some(proposal(block.reference())),
-            Self::Vote { block, .. } => Some(vote(*block)),
+            Self::OptimisticProposal { block, .. } => Some(optimistic_proposal(block)),
+            Self::Vote { kind, block, .. } => Some(vote(*kind, *block)),
             Self::Timeout { round, entry, .. } => Some(timeout(*round, entry.qc.block.round)),
             Self::Advance { .. } => None,
         }
@@ -99,14 +128,22 @@ impl Message {
     pub fn share_mut(&mut self) -> Option<&mut Signature> {
         match self {
             Self::Vote { signature, .. } | Self::Timeout { signature, .. } => Some(signature),
-            Self::Proposal { .. } | Self::Advance { .. } => None,
+            Self::Proposal { .. } | Self::OptimisticProposal { .. } | Self::Advance { .. } => None,
+        }
+    }
+
+    pub fn signature_mut(&mut self) -> Option<&mut Signature> {
+        match self {
+            Self::Proposal { signature, .. } | Self::OptimisticProposal { signature, .. } => Some(signature),
+            other => other.share_mut(),
         }
     }
 
     pub fn kind(&self) -> &'static str {
         match self {
-            Self::Proposal { .. } => "proposal",
+            Self::Proposal { .. } | Self::OptimisticProposal { .. } => "proposal",
             Self::Vote { .. } => "vote",
+            Self::Advance { entry: Entry { tc: None, .. }, .. } => "certificate",
             Self::Timeout { .. } | Self::Advance { .. } => "timeout",
         }
     }
@@ -114,6 +151,6 @@ impl Message {
 
 impl From<Message> for crate::Message {
     fn from(message: Message) -> Self {
-        Self::Jolteon(Arc::new(message))
+        Self::Rounds(Arc::new(message))
     }
 }

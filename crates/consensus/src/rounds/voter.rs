@@ -3,15 +3,18 @@
 use quorumbench_crypto::Signature;
 use serde::{Deserialize, Serialize};
 
-use super::messages::{self, Entry, Message, Tc};
+use super::messages::{Entry, Message, Tc};
 use crate::{
-    Effects, Record, Round, Statement, Task, TaskId,
-    chain::{Block, BlockRef, Qc},
+    Effects, Record, Round, Task, TaskId,
+    chain::{Block, BlockRef, Qc, VoteKind},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct VotingState {
+    /// The last round with a normal or a fallback vote.
     last_voted: Round,
+    last_optimistic: BlockRef,
+    timed_out: Round,
     /// The highest QC, and the TC that led into the current round if one did.
     entry: Entry,
     /// This validator has proposed in no higher round. Each store moves it a round ahead, so that
@@ -19,7 +22,7 @@ pub struct VotingState {
     may_have_proposed: Round,
 }
 
-pub(super) struct Voter {
+pub(crate) struct Voter {
     state: VotingState,
     last_proposed: Round,
     stores_asked: u64,
@@ -51,28 +54,39 @@ impl Voter {
         &self.state.entry.qc
     }
 
-    pub fn may_vote(&self) -> bool {
-        self.round() > self.state.last_voted
+    /// The highest round that this validator has given up on.
+    pub fn timed_out(&self) -> Round {
+        self.state.timed_out
     }
 
-    pub fn may_propose(&self) -> bool {
-        self.round() > self.last_proposed
+    /// The block of this round's optimistic vote.
+    pub fn optimistic_vote(&self) -> Option<BlockRef> {
+        Some(self.state.last_optimistic).filter(|block| block.round == self.round())
+    }
+
+    pub fn may_vote(&self) -> bool {
+        self.round() > self.state.last_voted.max(self.state.timed_out)
+    }
+
+    pub fn may_propose_in(&self, round: Round) -> bool {
+        round > self.last_proposed
     }
 
     /// Any valid QC raises the high QC, and one for this round or a later one ends the round.
-    pub fn on_qc(&mut self, qc: &Qc) {
+    /// Returns whether it did the first.
+    pub fn on_qc(&mut self, qc: &Qc) -> bool {
         let entry = &mut self.state.entry;
-        if qc.block.round > entry.qc.block.round {
+        let is_higher = qc.block.round > entry.qc.block.round;
+        if is_higher {
             entry.qc = qc.clone();
             entry.tc.take_if(|tc| tc.round <= qc.block.round);
         }
+        is_higher
     }
 
-    /// The high QC must already be as high as any that `tc` reports.
+    /// `tc` is for this round or a later one. The high QC must already be as high as any that it reports.
     pub fn on_tc(&mut self, tc: &Tc) {
-        if tc.round >= self.round() {
-            self.state.entry.tc = Some(tc.clone());
-        }
+        (self.state.timed_out, self.state.entry.tc) = (tc.round, Some(tc.clone()));
     }
 
     pub fn propose(&mut self, block: Block, fx: &mut Effects) {
@@ -80,31 +94,35 @@ impl Voter {
         if block.round > self.state.may_have_proposed {
             self.store(fx);
         }
-        let statement = messages::proposal(block.reference());
-        let message = Message::Proposal { block, entry: self.entry().clone(), signature: Signature::default() };
-        self.draft(message, statement, fx);
+        self.draft(Message::Proposal { block, entry: self.entry().clone(), signature: Signature::default() }, fx);
     }
 
-    pub fn vote(&mut self, block: BlockRef, fx: &mut Effects) {
-        self.state.last_voted = block.round;
+    /// For the next round, after a vote in this one, whose store covers it.
+    pub fn propose_optimistically(&mut self, block: Block, fx: &mut Effects) {
+        self.draft(Message::OptimisticProposal { block, signature: Signature::default() }, fx);
+    }
+
+    pub fn vote(&mut self, kind: VoteKind, block: BlockRef, fx: &mut Effects) {
+        match kind {
+            VoteKind::Normal | VoteKind::Fallback => self.state.last_voted = block.round,
+            VoteKind::Optimistic => self.state.last_optimistic = block,
+            // It promises that every later timeout reports the high QC as it stands.
+            VoteKind::Commit => {}
+        }
         self.store(fx);
-        self.draft(Message::Vote { block, signature: Signature::default() }, messages::vote(block), fx);
+        self.draft(Message::Vote { kind, block, signature: Signature::default() }, fx);
     }
 
     pub fn time_out(&mut self, fx: &mut Effects) {
+        let round = self.round();
         // A stuck disk must not pile up copies.
-        if self
-            .drafts
-            .iter()
-            .any(|draft| matches!(draft.message, Message::Timeout { round, .. } if round == self.round()))
+        if self.drafts.iter().any(|draft| matches!(draft.message, Message::Timeout { round: its, .. } if its == round))
         {
             return;
         }
-        let round = self.round();
-        self.state.last_voted = round;
+        self.state.timed_out = round;
         self.store(fx);
-        let message = Message::Timeout { round, entry: self.entry().clone(), signature: Signature::default() };
-        self.draft(message, messages::timeout(round, self.high_qc().block.round), fx);
+        self.draft(Message::Timeout { round, entry: self.entry().clone(), signature: Signature::default() }, fx);
     }
 
     pub fn on_stored(&mut self) {
@@ -112,12 +130,8 @@ impl Voter {
     }
 
     pub fn on_signed(&mut self, task: TaskId, signed: Signature) {
-        let Some(draft) = self.drafts.iter_mut().find(|draft| draft.signing == Some(task)) else {
-            return;
-        };
-        if let Message::Proposal { signature, .. }
-        | Message::Vote { signature, .. }
-        | Message::Timeout { signature, .. } = &mut draft.message
+        if let Some(draft) = self.drafts.iter_mut().find(|draft| draft.signing == Some(task))
+            && let Some(signature) = draft.message.signature_mut()
         {
             (*signature, draft.signing) = (signed, None);
         }
@@ -132,11 +146,11 @@ impl Voter {
     fn store(&mut self, fx: &mut Effects) {
         self.state.may_have_proposed = self.round() + 1;
         self.stores_asked += 1;
-        fx.store(Record::Jolteon(self.state.clone()));
+        fx.store(Record::Voting(Box::new(self.state.clone())));
     }
 
-    fn draft(&mut self, message: Message, statement: Statement, fx: &mut Effects) {
-        let signing = Some(fx.compute(Task::Sign(statement)));
+    fn draft(&mut self, message: Message, fx: &mut Effects) {
+        let signing = message.statement().map(|statement| fx.compute(Task::Sign(statement)));
         self.drafts.push(Draft { message, signing, stores: self.stores_asked });
     }
 }

@@ -1,20 +1,16 @@
 //! Gets the costs that a plan's simulations name: from files, from stored results, or by timing this machine.
 
-use std::{collections::BTreeMap, fs::File, io::Read, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use quorumbench_experiment::{
     costs::{Costs, Source},
     plan::Plan,
-    spec::spelling,
 };
-use quorumbench_node::calibration;
-use quorumbench_runner::archive::{self, Archive};
+use quorumbench_runner::archive::Archive;
 
-use crate::exit::note;
+use crate::costs;
 
-const FILE: &str = "costs.json";
-const MAX_FILE_BYTES: u64 = 8 << 20;
 /// Timed beside the plan's own sizes, so that a cost can be found for any number of signers.
 const SMALL_COMMITTEES: [usize; 2] = [4, 7];
 
@@ -25,23 +21,16 @@ pub(super) fn read_files(plan: &Plan, manifest: &Path, known: &mut BTreeMap<Stri
         let path = manifest.parent().unwrap_or(manifest).join(name);
         let about = || format!("{}: spec.simulation.costs: {}", manifest.display(), path.display());
         if !known.contains_key(name) {
-            known.insert(name.into(), read(&path).with_context(about)?);
+            known.insert(name.into(), costs::read(&path).with_context(about)?);
         }
-        let (signatures, validators) = (spelling(&spec.signatures.variant()), spec.validators);
+        let (signatures, validators) = (spec.signatures.variant(), spec.validators);
         ensure!(
-            known[name].covers(spec),
-            "{} has no costs of {signatures} around {validators} validators; simulate that on its machine, and take the {FILE}",
+            known[name].covers(&signatures, validators),
+            "{} has no costs of {signatures} around {validators} validators; make it with `quorumbench crypto --validators 4,{validators} --json`",
             about()
         );
     }
     Ok(())
-}
-
-fn read(path: &Path) -> anyhow::Result<Costs> {
-    let mut text = String::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)?;
-    ensure!(text.len() as u64 <= MAX_FILE_BYTES, "the file is over 8 MiB");
-    Costs::from_json(&text).map_err(|reason| anyhow!(reason))
 }
 
 /// Times what the archive's calibration lacks, and derives the profiles from it.
@@ -52,22 +41,11 @@ pub(super) fn calibrate(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()
     }
     let mut costs = match archive.results.costs.get(Source::NAMES[0]) {
         Some(stored) => stored.clone(),
-        None => {
-            note("Timing this machine; other work on it now would skew the simulation.");
-            let (environment, host) =
-                (archive.results.environment.clone(), calibration::time_host(&archive.directory)?);
-            Costs { environment, host, crypto_threads: None, schemes: Vec::new() }
-        }
+        None => costs::time_host(&archive.directory)?,
     };
     for spec in &cells {
         for validators in SMALL_COMMITTEES.into_iter().chain([spec.validators]) {
-            if !costs
-                .schemes
-                .iter()
-                .any(|row| (row.signatures, row.validators) == (spec.signatures.variant(), validators))
-            {
-                costs.schemes.push(calibration::time_scheme(&spec.signatures, validators)?);
-            }
+            costs::time_scheme(&mut costs, &spec.signatures, validators)?;
         }
     }
     for spec in cells {
@@ -78,7 +56,7 @@ pub(super) fn calibrate(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()
         };
         archive.results.costs.insert(Source::name_in(spec).into(), derived);
     }
-    archive::write(&archive.directory.join(FILE), &serde_json::to_vec_pretty(&costs)?)?;
+    costs::save(&costs, &archive.directory)?;
     archive.results.costs.insert(Source::NAMES[0].into(), costs);
     Ok(())
 }

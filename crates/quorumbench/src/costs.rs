@@ -1,0 +1,39 @@
+//! Times this machine, and reads and writes files of costs.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, anyhow, ensure};
+use quorumbench_experiment::{costs::Costs, spec::Signatures};
+use quorumbench_node::calibration;
+use quorumbench_runner::{archive, environment};
+
+use crate::{COMMIT, exit::note};
+
+const FILE: &str = "costs.json";
+const MAX_FILE_BYTES: u64 = 8 << 20;
+
+/// With no scheme yet. `scratch` is a folder on the disk that stores would use.
+pub fn time_host(scratch: &Path) -> anyhow::Result<Costs> {
+    note("Timing this machine; other work on it now would skew the figures.");
+    let host = calibration::time_host(scratch).with_context(|| format!("timing a store in {}", scratch.display()))?;
+    Ok(Costs { environment: environment::describe(COMMIT), host, crypto_threads: None, schemes: Vec::new() })
+}
+
+/// Unless `costs` has that row already.
+pub fn time_scheme(costs: &mut Costs, signatures: &Signatures, validators: usize) -> anyhow::Result<()> {
+    if !costs.of(signatures).iter().any(|row| row.validators == validators) {
+        costs.schemes.push(calibration::time_scheme(signatures, validators)?);
+    }
+    Ok(())
+}
+
+pub fn read(path: &Path) -> anyhow::Result<Costs> {
+    let mut text = String::new();
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)?;
+    ensure!(text.len() as u64 <= MAX_FILE_BYTES, "the file is over 8 MiB");
+    Costs::from_json(&text).map_err(|reason| anyhow!(reason))
+}
+
+pub fn save(costs: &Costs, directory: &Path) -> anyhow::Result<()> {
+    archive::write(&directory.join(FILE), &serde_json::to_vec_pretty(costs)?)
+}
