@@ -20,6 +20,9 @@ PAGE = ROOT / "docs/simulator.md"
 SENTENCE = ROOT / "crates/report/src/validated.txt"
 MARKER = "<!-- make validate-sim writes the rest -->"
 LIMITS = {"network-bound": 0.15, "crypto-bound": 0.25}
+# Settings that the cores bound follow the machine's drift, and so need more repeats.
+REPEATS = {"network-bound": 2, "crypto-bound": 4}
+CALIBRATIONS = 2
 FIGURES: dict[str, Callable[[Json], float]] = {
     "throughput (tx/s)": lambda run: run["throughputTps"],
     "median latency (ms)": lambda run: run["latencyMs"]["p50"],
@@ -55,16 +58,18 @@ def mean(runs: list[Json], figure: str) -> float:
     return statistics.mean(map(FIGURES[figure], runs))
 
 
-def run(binary: str, grid: str, *arguments: str) -> tuple[list[list[Json]], Json]:
-    """The runs by setting, in the manifest's order, and the machine."""
+def run(binary: str, grid: str, seed: int, *arguments: str) -> Json:
+    """The results of one repeat."""
     with tempfile.TemporaryDirectory(dir=ROOT, prefix=".validate-") as out:
         manifest = ROOT / "experiments/simulator" / f"{grid}.yaml"
-        subprocess.run([binary, "run", manifest, "--out", out, *arguments], check=True, stdout=subprocess.DEVNULL)
-        results = json.loads(Path(out, "results.json").read_text())
-    settings: dict[str, list[Json]] = {}
-    for one in results["runs"]:
-        settings.setdefault(one["id"].split("-")[0], []).append(one)
-    return list(settings.values()), results["environment"]
+        once = ["--set", "repeats=1", "--set", f"seed={seed}", *arguments]
+        subprocess.run([binary, "run", manifest, "--out", out, *once], check=True, stdout=subprocess.DEVNULL)
+        results: Json = json.loads(Path(out, "results.json").read_text())
+    return results
+
+
+def by_setting(repeats: list[Json]) -> list[list[Json]]:
+    return [list(runs) for runs in zip(*(results["runs"] for results in repeats), strict=True)]
 
 
 def describe(spec: Json) -> str:
@@ -91,12 +96,17 @@ def table(settings: list[Setting], free: list[Setting]) -> list[str]:
 def main(binary: str) -> int:
     lines, reach, holds = [], [], True
     for grid, limit in LIMITS.items():
-        local, machine = run(binary, grid)
-        simulate = ["--backend", "sim", "--set", f"simulation.sharedCores={machine['cores']}"]
-        settings = list(map(Setting, local, run(binary, grid, *simulate)[0]))
-        free = []
+        measured, predicted = [], []
+        for seed in range(REPEATS[grid]):
+            measured.append(run(binary, grid, seed))
+            machine = measured[0]["environment"]
+            simulate = ["--backend", "sim", "--jobs", "1", "--set", f"simulation.sharedCores={machine['cores']}"]
+            predicted += [run(binary, grid, seed, *simulate) for _ in range(CALIBRATIONS)]
+        local, free = by_setting(measured), []
+        settings = list(map(Setting, local, by_setting(predicted)))
         if grid == "crypto-bound":
-            free = list(map(Setting, local, run(binary, grid, *simulate, "--set", "simulation.costs=free-crypto")[0]))
+            unpaid = run(binary, grid, 0, *simulate, "--set", "simulation.costs=free-crypto")
+            free = list(map(Setting, local, by_setting([unpaid])))
         holds &= all(it.worst() <= limit and len(it.statuses()) == 1 for it in settings)
         holds &= all(it.worst() > limit for it in free)
         worst, sizes = max(map(Setting.worst, settings)), [runs[0]["parameters"]["validators"] for runs in local]

@@ -65,6 +65,13 @@ pub struct HostCosts {
     pub sync: f64,
 }
 
+impl HostCosts {
+    pub fn figures(&mut self) -> Vec<&mut f64> {
+        let Self { message, message_per_kb, emulation, hash_per_kb, event, store, store_per_kb, sync } = self;
+        vec![message, message_per_kb, emulation, hash_per_kb, event, store, store_per_kb, sync]
+    }
+}
+
 /// The operations of one scheme for one size of committee.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -139,12 +146,7 @@ impl Costs {
         let mut input = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
         let mut costs: Self = serde_path_to_error::deserialize(&mut input).map_err(|error| error.to_string())?;
         let in_range = |micros: f64| (0.0..=MAX_MICROS).contains(&micros);
-        let HostCosts { message, message_per_kb, emulation, hash_per_kb, event, store, store_per_kb, sync } =
-            costs.host;
-        if ![message, message_per_kb, emulation, hash_per_kb, event, store, store_per_kb, sync]
-            .into_iter()
-            .all(in_range)
-        {
+        if !costs.host.figures().into_iter().all(|micros| in_range(*micros)) {
             return Err(format!("host: use 0 to {MAX_MICROS} microseconds"));
         }
         if costs.crypto_threads == Some(0) {
@@ -208,6 +210,7 @@ impl Costs {
             let leader = (74e3 / 27.0 * signers).max(74e3 + EACH_FURTHER_SIGNER * (signers - 27.0));
             (row.verify, row.combine) = (exactly(VERIFY), exactly(leader - signers * VERIFY));
             (row.verify_certificate, row.verify_split_certificate) = (exactly(VERIFY), exactly(2.0 * VERIFY));
+            row.verify_aggregate = exactly(AGGREGATED as f64 * VERIFY);
         }
         Self { crypto_threads: Some(1), ..self }
     }

@@ -28,7 +28,9 @@ use crate::{
     usage::{process_cpu, thread_cpu},
 };
 
-const SPAN: Duration = Duration::from_millis(90);
+const SPAN: Duration = Duration::from_millis(36);
+/// Several costs are differences, which a drifting machine spoils, so each is the median of this many.
+const PASSES: usize = 7;
 /// A fixed cost and one for each KB follow from these two sizes.
 const SIZES: [usize; 2] = [1_000, 129_000];
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -36,7 +38,15 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Nothing else in this process may run meanwhile. `scratch` is a folder on the disk that stores would use.
 pub fn time_host(scratch: &Path) -> anyhow::Result<HostCosts> {
     // The caller's thread may be driving a runtime already.
-    std::thread::scope(|scope| scope.spawn(|| time_parts(scratch)).join()).ok().context("the timing broke off")?
+    let pass = |_| {
+        std::thread::scope(|scope| scope.spawn(|| time_parts(scratch)).join()).ok().context("the timing broke off")?
+    };
+    let mut passes = (0..PASSES).map(pass).collect::<anyhow::Result<Vec<_>>>()?;
+    let mut costs = passes[0];
+    for (index, figure) in costs.figures().into_iter().enumerate() {
+        *figure = median(passes.iter_mut().map(|pass| *pass.figures()[index])).unwrap_or_default();
+    }
+    Ok(costs)
 }
 
 fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {
