@@ -97,6 +97,14 @@ def test_the_command_line_shows_that_a_chaos_mesh_cap_bounds_throughput(tmp_path
     print(f"{run['throughputTps']:.0f} of {line_rate:.0f} tx/s; {run['network']}")
 
 
+def test_hotstuff_commits_over_tcp_and_a_datagram_transport(tmp_path):
+    transports = [{"name": "tcp"}, {"name": "rudp", "secure": True}]
+    apply("transports", protocol={"name": "hotstuff"}, matrix={"transport": transports})
+    runs = fetch(finished("transports")["workflow"], tmp_path / "out")["runs"]
+    found = [(run["parameters"]["transport"]["name"], run["transactions"]["committed"]) for run in runs]
+    assert found == [("tcp", 1200), ("rudp", 1200)], runs
+
+
 def test_a_bad_manifest_is_explained_and_its_text_is_never_expanded():
     assert "validtors" in kubectl("apply", "-f", "-", stdin=manifest("typo", validtors=4), status=1)
     assert "bls-multi" in kubectl("explain", "experiment.spec.signatures.scheme")

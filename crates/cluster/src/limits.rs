@@ -29,6 +29,9 @@ pub fn refusal(plan: &Plan) -> Option<Refusal> {
     }
     let only_simulated = plan.cells.iter().find_map(quorumbench_runner::simulated::only_there);
     only_simulated.or(plan.cells.iter().find_map(|spec| {
+        if spec.network.emulator == Emulator::Packets {
+            return Some(("network.emulator", "`packets` is the local backend's; use `auto`".into()));
+        }
         let obstacle = chaos::obstacle(spec)?;
         match spec.network.emulator {
             _ if spec.network.is_lossy() => {

@@ -4,6 +4,8 @@
 pub(crate) enum Flaw {
     /// A proposal after a timeout may extend any certified block.
     NoHighQcCheck,
+    /// A vote pays no heed to the locked block.
+    NoLock,
 }
 
 #[cfg(test)]

@@ -14,10 +14,12 @@ pub(crate) struct Leaders {
     cycle: u64,
     /// Coprime to `cycle`, and about one validator long, so that leaders take turns.
     step: u64,
+    /// How many rounds in a row one leader has, unless one of them times out.
+    term: Round,
 }
 
 impl Leaders {
-    pub fn new(committee: &Committee) -> Self {
+    pub fn new(committee: &Committee, term: Round) -> Self {
         let stakes = || (0..committee.size()).map(|validator| committee.stake(validator));
         let unit = stakes().fold(0, gcd).max(1);
         let ends = stakes().scan(0, |end, stake| {
@@ -26,11 +28,16 @@ impl Leaders {
         });
         let cycle = (committee.total() / unit).max(1);
         let average = (cycle / committee.size() as u64).max(1);
-        Self { ends: ends.collect(), cycle, step: (average..).find(|step| gcd(*step, cycle) == 1).unwrap_or(1) }
+        Self { ends: ends.collect(), cycle, term, step: (average..).find(|step| gcd(*step, cycle) == 1).unwrap_or(1) }
+    }
+
+    /// The first round of the next term.
+    pub fn after_timeout(&self, round: Round) -> Round {
+        (round / self.term).saturating_add(1).saturating_mul(self.term)
     }
 
     pub fn of(&self, round: Round) -> usize {
-        let position = (u128::from(round) * u128::from(self.step) % u128::from(self.cycle)) as u64;
+        let position = (u128::from(round / self.term) * u128::from(self.step) % u128::from(self.cycle)) as u64;
         self.ends.partition_point(|end| *end <= position)
     }
 }
@@ -44,7 +51,7 @@ mod tests {
     use super::*;
 
     fn schedule(stakes: &[u64], rounds: u64) -> Vec<usize> {
-        let leaders = Leaders::new(&Committee::new(stakes));
+        let leaders = Leaders::new(&Committee::new(stakes), 1);
         (0..rounds).map(|round| leaders.of(round)).collect()
     }
 

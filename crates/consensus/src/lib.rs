@@ -8,6 +8,7 @@ mod collector;
 mod counts;
 mod effects;
 mod flaw;
+mod hotstuff;
 mod inbox;
 mod jolteon;
 mod leaders;

@@ -2,8 +2,8 @@ use quorumbench_crypto::Committee;
 use quorumbench_experiment::spec::{FaultKind, ProtocolName, Spec};
 
 use crate::{
-    Effects, Key, Message, Outcome, Payload, Record, TaskId, byzantine, jolteon::Jolteon, moonshot::Moonshot,
-    rounds::Replica,
+    Effects, Key, Message, Outcome, Payload, Record, TaskId, byzantine, hotstuff::HotStuff, jolteon::Jolteon,
+    moonshot::Moonshot, rounds::Replica,
 };
 
 /// One validator's part in a consensus protocol.
@@ -61,6 +61,7 @@ pub fn create(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
 pub(crate) fn create_correct(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
     match setup.spec.protocol.name {
         ProtocolName::Jolteon => Box::new(Replica::new(Jolteon, &setup, registers)),
+        ProtocolName::Hotstuff => Box::new(Replica::new(HotStuff::new(&setup), &setup, registers)),
         ProtocolName::Moonshot => Box::new(Replica::new(Moonshot::new(&setup), &setup, registers)),
     }
 }

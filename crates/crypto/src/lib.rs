@@ -5,6 +5,7 @@ mod digest;
 mod scheme;
 pub mod schemes;
 mod signers;
+pub mod tls;
 
 pub use committee::Committee;
 pub use digest::Digest;

@@ -21,6 +21,7 @@ pub const ADDRESS_VARIABLES: [&str; 3] =
     ["QUORUMBENCH_CONTROL_ADDRESS", "QUORUMBENCH_PEER_ADDRESS", "QUORUMBENCH_CLIENT_ADDRESS"];
 
 pub const MAX_PINGS: usize = 1_000;
+pub const MAX_PROBE_PACKETS: usize = 30_000;
 pub const MAX_UPLOAD_PROBE_BYTES: usize = 16 << 20;
 
 /// The first bytes on a client connection.
@@ -83,6 +84,9 @@ pub struct Assignment {
     pub secret_key: Hex,
     /// The 32-byte key that this validator shares with each member.
     pub link_keys: Vec<Hex>,
+    /// With `transport.secure`: a P-256 key, as PKCS #8 in DER.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls_key: Option<Hex>,
     pub parameters: Spec,
     /// Present when the validator is to shape its own links.
     pub emulation: Option<Shaping>,
@@ -104,6 +108,9 @@ pub struct Member {
     pub public_key: Hex,
     /// Empty for schemes that need none.
     pub proof_of_possession: Hex,
+    /// With `transport.secure`: a SubjectPublicKeyInfo in DER.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls_public_key: Option<Hex>,
 }
 
 /// The answer to `GET /v1/status`. Counts run from the start of the process.
@@ -125,6 +132,8 @@ pub struct Status {
     /// Which validators those are.
     pub blocklist: BTreeSet<usize>,
     pub rejoins: u64,
+    /// Packets that its links sent again, where the transport does that.
+    pub retransmissions: Option<u64>,
     pub cpu_seconds: f64,
     /// The time that its threads were ready to run but had no core.
     pub core_wait_seconds: Option<f64>,
@@ -156,6 +165,9 @@ pub struct ProbeRequest {
     pub pings: usize,
     /// Bytes to send to the first peer afterwards to time the upload; 0 for none.
     pub upload_bytes: usize,
+    /// Bare packets to send to the first peer, to count those that are lost. Only the packet emulator is asked.
+    #[serde(default)]
+    pub packets: usize,
 }
 
 impl ProbeRequest {
@@ -164,6 +176,8 @@ impl ProbeRequest {
             Err(format!("peers: list other validators, from 0 to {}, once each", validators - 1))
         } else if self.pings > MAX_PINGS {
             Err(format!("pings: use at most {MAX_PINGS}"))
+        } else if self.packets > MAX_PROBE_PACKETS {
+            Err(format!("packets: use at most {MAX_PROBE_PACKETS}"))
         } else if self.upload_bytes > MAX_UPLOAD_PROBE_BYTES {
             Err(format!("uploadBytes: use at most {MAX_UPLOAD_PROBE_BYTES}"))
         } else {
@@ -178,6 +192,7 @@ pub struct ProbeReport {
     /// The round trips that came back, for each requested peer.
     pub rtt_ms: Vec<Vec<f64>>,
     pub upload_bits_per_second: Option<f64>,
+    pub lost_packets: Option<usize>,
 }
 
 /// Tells clients which of the transactions given to this validator one commit holds.

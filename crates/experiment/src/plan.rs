@@ -55,7 +55,7 @@ impl PlannedRun {
         let overhead = Duration::from_millis(700 + 30 * spec.validators as u64) + 8 * rtt;
         let trial = spec.warmup.0 + spec.duration.0 + overhead;
         match spec.load.rate {
-            Rate::Fixed(_) => trial,
+            Rate::Fixed(_) | Rate::ClosedLoop => trial,
             Rate::Search => trial * search::TYPICAL_TRIALS,
         }
     }

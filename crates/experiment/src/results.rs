@@ -159,6 +159,8 @@ pub struct Measurement {
     pub round_ms: Option<f64>,
     pub certify_ms: Option<f64>,
     pub timeouts: Option<u64>,
+    /// Packets that all validators sent again in the window.
+    pub retransmissions: Option<u64>,
     pub cpu_seconds: Option<f64>,
     pub peak_rss_bytes: Option<u64>,
     pub host_saturated: Option<bool>,
@@ -286,6 +288,9 @@ pub struct LinkReport {
 pub struct Series {
     pub load: Vec<LoadSample>,
     pub validators: Vec<ValidatorSample>,
+    /// Quantiles of the window's latency, each with its milliseconds, ever closer towards the tail.
+    #[serde(default)]
+    pub distribution: Vec<(f64, f64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -65,7 +65,7 @@ fn each_direction_gets_half_the_round_trip() {
 
 fn shaping() -> Shaping {
     let delay_micros = vec![10_000; 3];
-    Shaping { delay_micros, jitter_micros: 0, bits_per_second: Some(8_000_000), cut: Vec::new(), seed: 1 }
+    Shaping { delay_micros, jitter_micros: 0, bits_per_second: Some(8_000_000), loss: 0, cut: Vec::new(), seed: 1 }
 }
 
 fn arrival(uplink: &mut Uplink<()>, ms: u64, (to, priority, bytes): (usize, Priority, usize)) -> Option<u64> {

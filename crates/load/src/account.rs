@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Schedule, Tally, Timing,
     id_set::{IdSet, overlap},
+    pace::{Loop, Pace},
     tally::{SLOT, SLOTS, histogram},
 };
 
@@ -29,7 +30,8 @@ pub struct Mark {
 
 /// Every method takes the time since the start of load, which never runs backwards.
 pub struct Account {
-    schedule: Schedule,
+    validator: usize,
+    pace: Pace,
     timing: Timing,
     /// The numbers of the transactions that are due in the window.
     window: Range<u64>,
@@ -60,7 +62,8 @@ impl Account {
     pub fn new(schedule: Schedule, timing: Timing) -> Self {
         Self {
             window: schedule.due_before(timing.window.start)..schedule.due_before(timing.window.end),
-            schedule,
+            validator: schedule.validator,
+            pace: Pace::Open(schedule),
             timing,
             next: 0,
             link: Link::Open(Duration::ZERO),
@@ -74,22 +77,42 @@ impl Account {
         }
     }
 
-    /// One for each of `validators`, with `rate` over the whole committee.
+    /// One for each of `validators`, with `rate` over the whole committee unless the loop is closed.
     pub fn for_each(spec: &Spec, rate: u64, validators: impl Iterator<Item = usize>) -> impl Iterator<Item = Self> {
         let mut faulty = spec.byzantine();
         faulty.extend(spec.victims_of(|fault| fault.kind == FaultKind::Partition && fault.length.is_none()));
-        validators.map(move |validator| Self {
-            is_faulty: faulty.contains(&validator),
-            ..Self::new(Schedule { rate, validators: spec.validators, validator }, Timing::of(spec))
+        validators.map(move |validator| {
+            let schedule = Schedule { rate: rate.max(1), validators: spec.validators, validator };
+            let mut account = Self { is_faulty: faulty.contains(&validator), ..Self::new(schedule, Timing::of(spec)) };
+            if let Some(total) = spec.load.outstanding {
+                let quota = (total - validator as u64).div_ceil(spec.validators as u64);
+                (account.pace, account.window) = (Pace::Closed(Loop::new(quota)), 0..0);
+                account.release(Duration::ZERO, quota);
+            }
+            account
         })
     }
 
-    pub fn schedule(&self) -> Schedule {
-        self.schedule
+    pub fn validator(&self) -> usize {
+        self.validator
+    }
+
+    /// A transaction's id is its number plus this, so ids differ across validators.
+    fn first_id(&self) -> u64 {
+        (self.validator as u64) << 48
+    }
+
+    /// When the transaction with this id is due, which must not have committed.
+    pub fn due(&self, id: u64) -> Duration {
+        self.pace.due(id - self.first_id())
+    }
+
+    pub fn next_id(&self) -> u64 {
+        self.first_id() + self.next
     }
 
     pub fn mark(&mut self, now: Duration, mark: &Mark) {
-        if self.is_faulty || mark.excused.contains(&self.schedule.validator) {
+        if self.is_faulty || mark.excused.contains(&self.validator) {
             self.open_marks.clear();
         } else {
             self.open_marks.push((mark.number, now));
@@ -97,13 +120,13 @@ impl Account {
     }
 
     pub fn next_due(&self) -> Duration {
-        self.schedule.due(self.next)
+        self.pace.due(self.next)
     }
 
     /// The ids to send now, at most `limit` of them.
     pub fn take_due(&mut self, now: Duration, limit: u64) -> Range<u64> {
         self.give_up(now);
-        let due = self.schedule.due_before(now + Duration::from_nanos(1));
+        let due = self.pace.due_before(now + Duration::from_nanos(1));
         let taken = self.next..due.clamp(self.next, self.next + limit);
         let overdue = self.overdue(now, LATE_AFTER).min(taken.end);
         let delayed = overlap(&(taken.start..overdue), &self.window);
@@ -115,7 +138,7 @@ impl Account {
         }
         self.next = taken.end;
         self.outstanding.insert(taken.clone());
-        self.schedule.first_id() + taken.start..self.schedule.first_id() + taken.end
+        self.first_id() + taken.start..self.first_id() + taken.end
     }
 
     /// The validator's socket is full.
@@ -126,6 +149,9 @@ impl Account {
     /// The validator takes bytes again, after pushing back or being down.
     pub fn opened(&mut self, now: Duration) {
         self.give_up(now);
+        if let (Link::Down, Pace::Closed(closed)) = (self.link, &self.pace) {
+            self.release(now, closed.quota);
+        }
         if !matches!(self.link, Link::Open(_)) {
             // The backlog is the validator's doing, until it is sent or has run out of patience.
             self.link = Link::Open(now + self.timing.patience);
@@ -139,18 +165,20 @@ impl Account {
     }
 
     pub fn committed(&mut self, now: Duration, ids: &Range<u64>) {
-        let first = self.schedule.first_id();
+        let first = self.first_id();
         let numbers = ids.start.saturating_sub(first)..ids.end.saturating_sub(first);
-        let mut count = 0;
-        for run in [self.outstanding.take(&numbers), self.doubtful.take(&numbers)].concat() {
+        let (mut count, awaited) = (0, self.outstanding.take(&numbers));
+        // One that was in doubt has been replaced already.
+        let freed = awaited.iter().map(|run| run.end - run.start).sum();
+        for run in [awaited, self.doubtful.take(&numbers)].concat() {
             count += run.end - run.start;
-            let newest = self.schedule.due(run.end - 1);
+            let newest = self.pace.due(run.end - 1);
             for (mark, since) in self.open_marks.extract_if(.., |(_, since)| *since <= newest) {
                 self.tally.recoveries.insert(mark, now - since);
             }
             self.tally.transactions.committed += overlap(&run, &self.window);
             for number in run {
-                let due = self.schedule.due(number);
+                let due = self.pace.due(number);
                 let micros = now.saturating_sub(due).as_micros() as u64;
                 let interval = self.tally.interval(due);
                 interval.resolved += 1;
@@ -163,6 +191,7 @@ impl Account {
             }
         }
         self.tally.spurious = self.tally.spurious.saturating_add(ids.end.saturating_sub(ids.start) - count);
+        self.release(now, freed);
         if count > 0 {
             self.tally.last_commit = Some(now);
             let interval = self.tally.interval(now);
@@ -175,7 +204,7 @@ impl Account {
     pub fn totals(&mut self, now: Duration) -> Totals {
         self.give_up(now);
         let mut totals = self.totals.clone();
-        totals.offered = self.schedule.due_before(now).max(self.next);
+        totals.offered = self.pace.due_before(now).max(self.next);
         totals.pending = self.outstanding.count_within(&(0..u64::MAX)) + totals.offered - self.next;
         totals
     }
@@ -208,12 +237,26 @@ impl Account {
         tally
     }
 
+    /// In a closed loop, makes `count` more transactions fall due.
+    fn release(&mut self, now: Duration, count: u64) {
+        let Pace::Closed(closed) = &mut self.pace else { return };
+        closed.forget_below(
+            [self.outstanding.lowest(), self.doubtful.lowest()].into_iter().flatten().fold(self.next, u64::min),
+        );
+        let end = closed.release(now, count);
+        if now < self.timing.window.start {
+            self.window = end..end;
+        } else if now < self.timing.window.end {
+            self.window.end = end;
+        }
+    }
+
     fn pending(&self) -> u64 {
         self.outstanding.count_within(&self.window) + overlap(&(self.next..u64::MAX), &self.window)
     }
 
     fn overdue(&self, now: Duration, by: Duration) -> u64 {
-        self.schedule.due_before(now.saturating_sub(by))
+        self.pace.due_before(now.saturating_sub(by))
     }
 
     fn is_own_fault(&self, now: Duration) -> bool {
@@ -221,7 +264,11 @@ impl Account {
     }
 
     fn give_up(&mut self, now: Duration) {
-        let patience = if self.link == Link::Down { Duration::ZERO } else { self.timing.patience };
+        let patience = match self.pace {
+            _ if self.link == Link::Down => Duration::ZERO,
+            Pace::Open(_) => self.timing.patience,
+            Pace::Closed(_) => return,
+        };
         let abandoned = self.next..self.overdue(now, patience).max(self.next);
         let count = overlap(&abandoned, &self.window);
         self.next = abandoned.end;

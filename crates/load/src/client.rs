@@ -8,6 +8,7 @@ use rand::{Rng, rngs::SmallRng};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     net::{TcpStream, tcp::WriteHalf},
+    sync::Notify,
     time::{Instant, sleep, sleep_until, timeout},
 };
 
@@ -38,11 +39,11 @@ impl Client {
     pub async fn run(mut self, mut stream: TcpStream, start: Instant) {
         let (account, mut last_notice) = (self.account.clone(), 0);
         loop {
-            let (reader, writer) = stream.split();
+            let ((reader, writer), heard) = (stream.split(), Notify::new());
             tokio::select! {
                 biased;
-                _ = listen(reader, &account, &mut last_notice, start) => {}
-                _ = self.submit(writer, start) => {}
+                _ = listen(reader, &account, &mut last_notice, start, &heard) => {}
+                _ = self.submit(writer, start, &heard) => {}
             }
             account.lock().disconnected(start.elapsed());
             stream = loop {
@@ -55,7 +56,7 @@ impl Client {
         }
     }
 
-    async fn submit(&mut self, mut writer: WriteHalf<'_>, start: Instant) -> io::Result<()> {
+    async fn submit(&mut self, mut writer: WriteHalf<'_>, start: Instant, heard: &Notify) -> io::Result<()> {
         let framed = LENGTH_PREFIX_BYTES + self.transaction_bytes;
         let limit = WRITE_BYTES.div_ceil(framed);
         let mut buffer = vec![0; limit * framed];
@@ -77,7 +78,11 @@ impl Client {
                 tokio::task::yield_now().await;
             } else {
                 let due = self.account.lock().next_due();
-                sleep_until(start + due).await;
+                tokio::select! {
+                    () = sleep_until(start + due) => {}
+                    // In a closed loop, a commit makes more fall due.
+                    () = heard.notified() => {}
+                }
             }
         }
     }
@@ -96,6 +101,7 @@ async fn listen(
     account: &Mutex<Account>,
     last_notice: &mut u64,
     start: Instant,
+    heard: &Notify,
 ) -> io::Result<()> {
     let mut input = Vec::with_capacity(4 << 10);
     while input.len() < MAX_NOTICE_BYTES && reader.read_buf(&mut input).await? > 0 {
@@ -106,6 +112,7 @@ async fn listen(
             (*last_notice, used) = (notice.number, used + length);
         }
         input.drain(..used);
+        heard.notify_one();
     }
     Ok(())
 }

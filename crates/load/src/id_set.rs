@@ -32,6 +32,10 @@ impl IdSet {
         touched.into_iter().map(cut).collect()
     }
 
+    pub fn lowest(&self) -> Option<u64> {
+        self.runs.values().next().copied()
+    }
+
     pub fn count_within(&self, ids: &Range<u64>) -> u64 {
         self.touching(ids).map(|run| overlap(&run, ids)).sum()
     }

@@ -4,6 +4,7 @@ mod account;
 mod client;
 mod egress;
 mod id_set;
+mod pace;
 mod schedule;
 mod service;
 mod tally;

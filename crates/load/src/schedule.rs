@@ -45,9 +45,4 @@ impl Schedule {
         let turns = (time.as_nanos() * u128::from(self.rate)).div_ceil(NANOS) as u64;
         turns.saturating_sub(self.validator as u64).div_ceil(self.validators as u64)
     }
-
-    /// A transaction's id is its number plus this, so ids differ across validators.
-    pub fn first_id(&self) -> u64 {
-        (self.validator as u64) << 48
-    }
 }

@@ -26,7 +26,7 @@ use crate::{Account, Egress, Mark, Tally, Timing, client::Client, egress};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
-    /// With a fixed rate, which is that of the whole committee.
+    /// With a closed loop or a fixed rate, which is that of the whole committee.
     pub parameters: Spec,
     pub seed: u64,
     pub targets: Vec<Target>,
@@ -96,7 +96,11 @@ async fn authorise(State(generator): Shared, request: Request, next: Next) -> An
 async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<StatusCode> {
     let refuse = |reason: String| (StatusCode::UNPROCESSABLE_ENTITY, reason);
     let spec = job.parameters.resolved().map_err(refuse)?;
-    let Rate::Fixed(rate) = spec.load.rate else { return Err(refuse("load.rate: give a number".into())) };
+    let rate = match spec.load.rate {
+        Rate::Fixed(rate) => rate,
+        Rate::ClosedLoop => 0,
+        Rate::Search => return Err(refuse("load.rate: give a number".into())),
+    };
     if job.targets.len() > spec.validators || job.targets.iter().any(|target| target.validator >= spec.validators) {
         return Err(refuse(format!("targets: list validators from 0 to {}, once each", spec.validators - 1)));
     }

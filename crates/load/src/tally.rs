@@ -84,11 +84,23 @@ impl Tally {
         self
     }
 
-    pub fn latency_ms(&self) -> Option<Latency> {
+    fn merged(&self) -> Histogram<u64> {
         let mut merged = histogram();
-        for (bound, count) in &self.latencies {
-            merged.record_n(*bound, *count).ok()?;
-        }
+        // The histogram grows to fit, so this cannot fail.
+        self.latencies.iter().for_each(|(bound, count)| _ = merged.record_n(*bound, *count));
+        merged
+    }
+
+    /// Thirty quantiles for each further nine, as far as there are transactions to tell them apart.
+    pub fn distribution(&self) -> Vec<(f64, f64)> {
+        let merged = self.merged();
+        let tails = (0..=150).map(|step| 10f64.powf(-f64::from(step) / 30.0));
+        let quantiles = tails.take_while(|tail| tail * merged.len() as f64 >= 1.0).map(|tail| 1.0 - tail);
+        quantiles.map(|quantile| (quantile, merged.value_at_quantile(quantile) as f64 / 1e3)).collect()
+    }
+
+    pub fn latency_ms(&self) -> Option<Latency> {
+        let merged = self.merged();
         let at = |quantile| merged.value_at_quantile(quantile) as f64 / 1e3;
         let latency = || Latency { mean: merged.mean() / 1e3, p50: at(0.5), p90: at(0.9), p99: at(0.99), max: at(1.0) };
         (!merged.is_empty()).then(latency)

@@ -17,6 +17,7 @@ pub fn page(status: &Status) -> Page {
         ("validator_certificate_bytes_total", "The size of those certificates.", count(status.certificate_bytes)),
         ("validator_blocklistings_total", "Peers blocklisted for a bad signature.", count(status.blocklisted)),
         ("validator_rejoins_total", "Jumps to a certified checkpoint.", count(status.rejoins)),
+        ("validator_retransmissions_total", "Packets sent again.", status.retransmissions.and_then(count)),
         ("validator_resident_memory_bytes", "Resident memory.", status.rss_bytes.and_then(count)),
         ("validator_core_wait_seconds_total", "Time that threads waited for a core.", status.core_wait_seconds),
         ("validator_throttled_seconds_total", "Time that the CPU limit held it back.", status.throttled_seconds),

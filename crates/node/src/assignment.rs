@@ -13,7 +13,7 @@ use quorumbench_crypto::{Committee, PublicKey, Scheme, schemes};
 use quorumbench_experiment::{
     contract::{Assignment, Conditions},
     network::Shaping,
-    spec::spelling,
+    spec::{Spec, spelling},
 };
 use quorumbench_transport::Peer;
 use serde::{Serialize, de::DeserializeOwned};
@@ -24,6 +24,8 @@ const MAX_DELAY_MICROS: u64 = 60_000_000;
 
 pub(crate) struct Checked {
     pub assignment: Assignment,
+    /// The assignment's parameters, with their defaults filled in.
+    pub spec: Spec,
     pub scheme: Arc<dyn Scheme>,
     pub peers: Vec<Peer>,
 }
@@ -43,8 +45,15 @@ pub(crate) fn check(assignment: Assignment) -> Result<Checked, String> {
         return Err(format!("index: use 0 to {}", size - 1));
     }
     assignment.emulation.iter().try_for_each(|shaping| check_shaping(shaping, size))?;
+    let has_tls_keys = assignment.tls_key.is_some() && assignment.members.iter().all(|it| it.tls_public_key.is_some());
+    if spec.transport.is_secure() && !has_tls_keys {
+        return Err("tlsKey: a secure transport needs it, and every member's tlsPublicKey".into());
+    }
     let peers = std::iter::zip(&assignment.members, &assignment.link_keys)
-        .map(|(member, key)| Some(Peer { address: member.address, link_key: key.0.as_slice().try_into().ok()? }))
+        .map(|(member, key)| {
+            let tls_public_key = member.tls_public_key.clone().map(|key| key.0).unwrap_or_default();
+            Some(Peer { address: member.address, link_key: key.0.as_slice().try_into().ok()?, tls_public_key })
+        })
         .collect::<Option<_>>()
         .ok_or("linkKeys: each must be 32 bytes")?;
     let public = assignment.members.iter().map(|member| PublicKey {
@@ -58,7 +67,7 @@ pub(crate) fn check(assignment: Assignment) -> Result<Checked, String> {
         secret: &assignment.secret_key.0,
     };
     let scheme = schemes::load(&spec.signatures, &keys).map_err(|error| error.to_string())?;
-    Ok(Checked { assignment, scheme, peers })
+    Ok(Checked { assignment, spec, scheme, peers })
 }
 
 fn check_shaping(shaping: &Shaping, size: usize) -> Result<(), String> {

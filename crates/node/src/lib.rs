@@ -21,6 +21,7 @@ use std::{
 
 use anyhow::Context;
 use quorumbench_experiment::contract::Assignment;
+use quorumbench_transport::{Port, listen, tunnel::Tunnel};
 use tokio::sync::{Mutex, mpsc};
 use validator::Validator;
 
@@ -32,6 +33,30 @@ pub struct Options {
     pub token: String,
     /// The size of the pool that signs and verifies.
     pub threads: usize,
+    /// Whether to meet peers from a network namespace of its own, through the packet emulator.
+    pub is_isolated: bool,
+}
+
+/// A validator's sockets.
+pub struct Bound {
+    options: Options,
+    control: TcpListener,
+    client: TcpListener,
+    peer: Port,
+    tunnel: Option<Arc<Tunnel>>,
+}
+
+impl Options {
+    /// An isolated validator must call this before its process has a second thread.
+    pub fn bind(self) -> anyhow::Result<Bound> {
+        let on = |address: SocketAddr| move || format!("listening on {address}");
+        let control = listen(self.control).with_context(on(self.control))?;
+        let client = listen(self.client).with_context(on(self.client))?;
+        let tunnel = self.is_isolated.then(|| Tunnel::enter(self.peer)).transpose()?;
+        let peer =
+            Port::bind(tunnel.as_ref().map_or(self.peer, |tunnel| tunnel.address)).with_context(on(self.peer))?;
+        Ok(Bound { options: self, control, client, peer, tunnel })
+    }
 }
 
 /// A validator that listens, and is idle until it has an assignment.
@@ -43,7 +68,8 @@ pub struct Node {
 
 struct Shared {
     options: Options,
-    peer: TcpListener,
+    peer: Port,
+    tunnel: Option<Arc<Tunnel>>,
     client: TcpListener,
     validator: OnceLock<Validator>,
     assigning: Mutex<()>,
@@ -55,11 +81,11 @@ type Fail = mpsc::UnboundedSender<anyhow::Error>;
 
 impl Node {
     /// Takes up the stored assignment, if there is one.
-    pub async fn start(options: Options) -> anyhow::Result<Self> {
+    pub async fn start(Bound { options, control, client, peer, tunnel }: Bound) -> anyhow::Result<Self> {
         std::fs::create_dir_all(&options.data).with_context(|| format!("creating {}", options.data.display()))?;
         let (fail, failures) = mpsc::unbounded_channel();
-        let (control, peer, client) = (listen(options.control)?, listen(options.peer)?, listen(options.client)?);
-        let shared = Shared { options, peer, client, validator: OnceLock::new(), assigning: Mutex::new(()), fail };
+        let shared =
+            Shared { options, peer, tunnel, client, validator: OnceLock::new(), assigning: Mutex::new(()), fail };
         if let Some(stored) = assignment::load(&shared.options.data.join(assignment::ASSIGNMENT))? {
             shared.take_up(assignment::check(stored).map_err(anyhow::Error::msg)?)?;
         }
@@ -88,15 +114,4 @@ impl Shared {
         self.validator.get_or_init(|| validator);
         Ok(())
     }
-}
-
-fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    let bind = || {
-        let socket = if address.is_ipv4() { tokio::net::TcpSocket::new_v4() } else { tokio::net::TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        // A whole committee dials at once.
-        socket.listen(4_096)?.into_std()
-    };
-    bind().with_context(|| format!("listening on {address}"))
 }

@@ -11,7 +11,7 @@ use quorumbench_experiment::{
     contract::{ProbeReport, ProbeRequest},
     network::Priority,
 };
-use quorumbench_transport::{Body, Channel, Frame, Received, Transport};
+use quorumbench_transport::{Body, Channel, Frame, Received, Transport, tunnel::Tunnel};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{sleep, timeout_at},
@@ -43,12 +43,17 @@ struct Waiting {
 
 pub(crate) struct Prober {
     transport: Arc<dyn Transport>,
+    tunnel: Option<Arc<Tunnel>>,
     waiting: Arc<Mutex<Waiting>>,
 }
 
 impl Prober {
-    pub fn start(transport: Arc<dyn Transport>, mut inbox: mpsc::UnboundedReceiver<Arrival>) -> Self {
-        let prober = Self { transport: transport.clone(), waiting: Arc::default() };
+    pub fn start(
+        transport: Arc<dyn Transport>,
+        tunnel: Option<Arc<Tunnel>>,
+        mut inbox: mpsc::UnboundedReceiver<Arrival>,
+    ) -> Self {
+        let prober = Self { transport: transport.clone(), tunnel, waiting: Arc::default() };
         let (waiting, epoch) = (prober.waiting.clone(), Instant::now());
         tokio::spawn(async move {
             while let Some((Received { from, frame, .. }, came)) = inbox.recv().await {
@@ -66,6 +71,27 @@ impl Prober {
     }
 
     pub async fn probe(&self, request: &ProbeRequest) -> ProbeReport {
+        let (mut rtt_ms, mut lost_packets) = (Vec::new(), None);
+        if let Some(tunnel) = &self.tunnel {
+            for peer in &request.peers {
+                let times = tunnel.round_trips(*peer, request.pings).await.unwrap_or_default();
+                rtt_ms.push(times.iter().map(|time| time.as_secs_f64() * 1e3).collect());
+            }
+            if let Some(peer) = request.peers.first().filter(|_| request.packets > 0) {
+                lost_packets = tunnel.count_lost(*peer, request.packets).await.ok();
+            }
+        } else {
+            rtt_ms = self.time_round_trips(request).await;
+        }
+        let upload_bits_per_second = match request.peers.first() {
+            Some(peer) if request.upload_bytes > 0 => self.time_upload(*peer, request.upload_bytes).await,
+            _ => None,
+        };
+        self.waiting.lock().echoes.retain(|_, echo| !echo.is_closed());
+        ProbeReport { rtt_ms, upload_bits_per_second, lost_packets }
+    }
+
+    async fn time_round_trips(&self, request: &ProbeRequest) -> Vec<Vec<f64>> {
         let mut pings = Vec::new();
         for _ in 0..request.pings {
             for (position, peer) in request.peers.iter().enumerate() {
@@ -80,12 +106,7 @@ impl Prober {
                 rtt_ms[position].push((answer.came - sent).as_secs_f64() * 1e3);
             }
         }
-        let upload_bits_per_second = match request.peers.first() {
-            Some(peer) if request.upload_bytes > 0 => self.time_upload(*peer, request.upload_bytes).await,
-            _ => None,
-        };
-        self.waiting.lock().echoes.retain(|_, echo| !echo.is_closed());
-        ProbeReport { rtt_ms, upload_bits_per_second }
+        rtt_ms
     }
 
     /// Times the arrival of the later pieces of a train, which leaves out the delay and any first burst.

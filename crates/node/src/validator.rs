@@ -2,12 +2,13 @@
 
 use std::{sync::Arc, time::Instant};
 
+use anyhow::{Context, ensure};
 use quorumbench_consensus::{Event, Message, Setup, Wire};
 use quorumbench_crypto::Digest;
 use quorumbench_experiment::contract::{
     Assignment, Conditions, LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES, MAX_UPLOAD_PROBE_BYTES, Status,
 };
-use quorumbench_transport::{self as transport, Channel, Deliver, Emulated, Received, Transport};
+use quorumbench_transport::{self as transport, Channel, Deliver, Emulated, Received, Transport, tunnel::Tunnel};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -28,13 +29,14 @@ pub(crate) struct Validator {
     pub prober: Prober,
     transport: Arc<dyn Transport>,
     emulated: Option<Arc<Emulated>>,
+    tunnel: Option<Arc<Tunnel>>,
     store: Store,
     inputs: Inputs,
 }
 
 impl Validator {
-    pub fn start(Checked { assignment, scheme, peers }: Checked, node: &Shared) -> anyhow::Result<Self> {
-        let (spec, me) = (&assignment.parameters, assignment.index);
+    pub fn start(Checked { assignment, spec, scheme, peers }: Checked, node: &Shared) -> anyhow::Result<Self> {
+        let (spec, me) = (&spec, assignment.index);
         let setup = Setup::new(me, spec);
         let counters = Arc::new(Counters::default());
         let (inputs, inbox) = mpsc::unbounded_channel();
@@ -43,11 +45,16 @@ impl Validator {
         // The transaction that fills a batch may run over its size.
         let max_body_bytes = spec.protocol.batch_size.0 as usize + LENGTH_PREFIX_BYTES + MAX_TRANSACTION_BYTES;
         let (probes, probe_inbox) = mpsc::unbounded_channel();
-        let settings = transport::Settings { me, peers, max_body_bytes };
-        let deliver = deliver(inputs.clone(), probes);
-        let mut transport = transport::start(spec.transport.name, node.peer.try_clone()?, settings, deliver)?;
+        if let Some(tunnel) = &node.tunnel {
+            let shaping = assignment.emulation.clone().context("emulation: an isolated validator needs it")?;
+            tunnel.connect(peers.iter().map(|peer| peer.address).collect(), shaping)?;
+        }
+        let tls_key = assignment.tls_key.clone().map(|key| key.0).unwrap_or_default();
+        let settings = transport::Settings { me, peers, max_body_bytes, transport: spec.transport.clone(), tls_key };
+        let mut transport = transport::start(&node.peer, settings, deliver(inputs.clone(), probes))?;
         let mut emulated = None;
-        if let Some(shaping) = assignment.emulation.clone() {
+        if let Some(shaping) = assignment.emulation.clone().filter(|_| node.tunnel.is_none()) {
+            ensure!(shaping.loss == 0, "emulation.loss: only an isolated validator drops packets");
             let link_bytes = 2 * (spec.mempool_window() as usize + max_body_bytes) + MAX_UPLOAD_PROBE_BYTES;
             transport = emulated.insert(transport::emulate(transport, shaping, link_bytes)?).clone();
         }
@@ -56,7 +63,7 @@ impl Validator {
         let notices = Notices::start(store.clone());
         let intake = clients::Intake {
             token: node.options.token.clone(),
-            batch_bytes: spec.protocol.batch_size.0 as usize,
+            batch_bytes: spec.batch_bytes() as usize,
             batch_delay: spec.protocol.batch_delay.0,
             gate: gate.clone(),
             notices: notices.clone(),
@@ -77,8 +84,9 @@ impl Validator {
             notices,
             inputs: inputs.clone(),
         };
-        let prober = Prober::start(transport.clone(), probe_inbox);
-        let validator = Self { prober, assignment, counters, transport, emulated, store, inputs };
+        let prober = Prober::start(transport.clone(), node.tunnel.clone(), probe_inbox);
+        let validator =
+            Self { prober, assignment, counters, transport, emulated, tunnel: node.tunnel.clone(), store, inputs };
         if let Some(conditions) = assignment::load(&node.options.data.join(assignment::CONDITIONS))? {
             validator.submit_to(conditions);
         }
@@ -87,8 +95,10 @@ impl Validator {
     }
 
     pub fn submit_to(&self, Conditions { emulation, behaviours }: Conditions) {
-        if let Some((links, shaping)) = self.emulated.as_ref().zip(emulation) {
-            links.reshape(shaping);
+        match (emulation, &self.emulated, &self.tunnel) {
+            (Some(shaping), Some(links), _) => links.reshape(shaping),
+            (Some(shaping), _, Some(tunnel)) => tunnel.reshape(shaping),
+            _ => {}
         }
         _ = self.inputs.send(Event::Misbehave(behaviours).into());
     }
@@ -98,6 +108,7 @@ impl Validator {
         let sending = links.iter().map(|link| link.queued_bytes as u64).sum();
         Status {
             connected_peers: links.iter().filter(|link| link.connected).count(),
+            retransmissions: self.transport.retransmissions(),
             queued_bytes: [("send".into(), sending), ("store".into(), self.store.queued_bytes() as u64)].into(),
             ..self.counters.status()
         }

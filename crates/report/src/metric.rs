@@ -54,3 +54,6 @@ pub(crate) const TIMEOUTS: Metric =
 pub(crate) const BLOCKLISTED: Metric = Metric::new("blocklisted validators", "blocklisted", "validators", |run| {
     Some(run.measurement.blocklisted.as_ref()?.len() as f64)
 });
+pub(crate) const RETRANSMISSIONS: Metric = Metric::new("retransmissions", "retransmitted", "packets/s", |run| {
+    Some(run.measurement.retransmissions? as f64 / run.parameters.duration.0.as_secs_f64())
+});

@@ -39,6 +39,8 @@ pub(crate) struct Plot {
     /// When there are any, a point's `x` is an index into them.
     pub categories: Vec<String>,
     pub lines: Vec<Line>,
+    /// A point's `x` is a percentile's number of nines.
+    pub counts_nines: bool,
     /// A point's `y` is a power of ten.
     pub is_logarithmic: bool,
     pub shaded: Option<Range<f64>>,
@@ -144,6 +146,9 @@ impl Plot {
         builder.margin(8).margin_right(22).x_label_area_size(42).y_label_area_size(72);
         let mut chart = builder.build_cartesian_2d(x_range, 0.0..top)?;
         let x_label = |x: &f64| match self.categories.as_slice() {
+            [] if self.counts_nines => {
+                format!("{:.*}%", (x.ceil() as usize).saturating_sub(2), 100.0 - 10f64.powf(2.0 - x))
+            }
             [] => tick(*x),
             names => {
                 names.get(x.round() as usize).filter(|_| (x - x.round()).abs() < 1e-6).cloned().unwrap_or_default()

@@ -35,7 +35,7 @@ fn inert(text: &impl AsRef<str>) -> String {
 
 type Figure = (&'static str, fn(&Run) -> Option<f64>);
 
-const FIGURES: [Figure; 25] = [
+const FIGURES: [Figure; 27] = [
     ("repeat", |run| Some(run.repeat.into())),
     ("offeredTps", |run| Some(run.measurement.offered_tps as f64)),
     ("throughputTps", |run| run.measurement.throughput_tps),
@@ -56,9 +56,11 @@ const FIGURES: [Figure; 25] = [
     ("timeouts", |run| Some(run.measurement.timeouts? as f64)),
     ("longestGapMs", |run| run.measurement.longest_gap_ms),
     ("recoveryMs", |run| run.measurement.recovery_ms()),
+    ("retransmissions", |run| Some(run.measurement.retransmissions? as f64)),
     ("cpuSeconds", |run| run.measurement.cpu_seconds),
     ("peakRssBytes", |run| Some(run.measurement.peak_rss_bytes? as f64)),
     ("hostSaturated", |run| Some(u8::from(run.measurement.host_saturated?).into())),
     ("network.measuredRttMs", |run| run.measurement.network.as_ref()?.measured_rtt_ms),
     ("network.measuredBandwidthMbit", |run| run.measurement.network.as_ref()?.measured_bandwidth_mbit),
+    ("network.measuredLossPercent", |run| run.measurement.network.as_ref()?.measured_loss_percent),
 ];

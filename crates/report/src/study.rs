@@ -60,6 +60,7 @@ fn split(spec: &Spec) -> (Spec, Spec) {
     std::mem::swap(&mut contender.transport, &mut conditions.transport);
     std::mem::swap(&mut contender.protocol.name, &mut conditions.protocol.name);
     std::mem::swap(&mut contender.protocol.commit_votes, &mut conditions.protocol.commit_votes);
+    std::mem::swap(&mut contender.protocol.leader, &mut conditions.protocol.leader);
     (contender, conditions)
 }
 
@@ -175,6 +176,11 @@ impl Cell<'_> {
 
     pub fn is_lower_bound(&self, metric: Metric) -> bool {
         metric.is_latency && self.status() != Status::Ok
+    }
+
+    /// Of the first repeat that has one.
+    pub fn series(&self) -> Option<&Series> {
+        self.runs.iter().find_map(|run| self.source.series.get(&run.id))
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -4,9 +4,10 @@ use std::{net::SocketAddr, time::Duration};
 
 use anyhow::ensure;
 use futures::{StreamExt, TryStreamExt, stream};
-use quorumbench_crypto::{KeyPair, schemes};
+use quorumbench_crypto::{KeyPair, schemes, tls};
 use quorumbench_experiment::{
     contract::{self, Assignment, Hex, Info, Member, Status},
+    network::isolated_address,
     spec::Emulator,
 };
 use tokio::time::{Instant, sleep};
@@ -28,7 +29,8 @@ pub struct Dealer<'a> {
 impl<'a> Dealer<'a> {
     pub fn new(record: &'a RunRecord, peer_addresses: &[SocketAddr]) -> anyhow::Result<Self> {
         let keys = schemes::deal(&record.run.parameters.signatures, peer_addresses.len(), &record.derive("keys"))?;
-        let members = std::iter::zip(peer_addresses, &keys).map(|(address, pair)| Member {
+        let members = std::iter::zip(peer_addresses, &keys).enumerate().map(|(index, (address, pair))| Member {
+            tls_public_key: tls_keys(record, index).map(|keys| Hex(keys.public)),
             address: *address,
             public_key: Hex(pair.public.key.clone()),
             proof_of_possession: Hex(pair.public.proof_of_possession.clone()),
@@ -47,9 +49,14 @@ impl<'a> Dealer<'a> {
             secret_key: Hex(self.keys[index].secret.clone()),
             link_keys: (0..spec.validators).map(link_key).collect(),
             emulation: record.links(index, emulator),
+            tls_key: tls_keys(record, index).map(|keys| Hex(keys.private)),
             parameters: spec,
         }
     }
+}
+
+fn tls_keys(record: &RunRecord, index: usize) -> Option<tls::TlsKeys> {
+    record.run.parameters.transport.is_secure().then(|| tls::derive(&record.derive(&format!("tls {index}"))))?
 }
 
 /// Assigns the committee, and waits until every link is up.
@@ -72,7 +79,10 @@ pub(crate) async fn enlist(record: &RunRecord, emulator: Emulator) -> anyhow::Re
         }
     }
     let addresses: Vec<_> = std::iter::zip(&record.deployed()?.validators, &infos)
-        .map(|(validator, info)| SocketAddr::new(validator.control.ip(), info.peer_port))
+        .map(|(validator, info)| match emulator {
+            Emulator::Packets => isolated_address(info.peer_port).into(),
+            _ => SocketAddr::new(validator.control.ip(), info.peer_port),
+        })
         .collect();
     let dealer = &Dealer::new(record, &addresses)?;
     stream::iter(apis.iter().enumerate())

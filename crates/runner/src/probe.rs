@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use futures::future::try_join_all;
 use quorumbench_experiment::{
-    contract::{MAX_UPLOAD_PROBE_BYTES, ProbeReport, ProbeRequest},
+    contract::{MAX_PROBE_PACKETS, MAX_UPLOAD_PROBE_BYTES, ProbeReport, ProbeRequest},
     results::{LinkReport, NetworkReport},
     spec::{Emulator, Spec},
     stats::{Estimate, median},
@@ -19,6 +19,9 @@ const ATTEMPTS: usize = 4;
 const RTT_TOLERANCE: f64 = 0.10;
 const RTT_SLACK_MS: f64 = 3.0;
 const BANDWIDTH_TOLERANCE: f64 = 0.15;
+const LOSS_TOLERANCE: f64 = 0.2;
+/// A low loss may differ by this many standard deviations too.
+const LOSS_DEVIATIONS: f64 = 4.0;
 
 /// What was asked for, with nothing measured.
 pub(crate) fn unprobed(spec: &Spec, emulation: &Emulation) -> NetworkReport {
@@ -48,7 +51,13 @@ pub(crate) async fn probe(
         let mean = |of: fn(&LinkReport) -> f64| Estimate::of(report.links.iter().map(of)).map(|it| it.mean);
         (report.requested_rtt_ms, report.measured_rtt_ms) =
             (mean(|link| link.requested_rtt_ms).filter(|rtt| *rtt > 0.0), mean(|link| link.measured_rtt_ms));
-        report.measured_bandwidth_mbit = time_upload(spec, emulation.emulator, &validators[0]).await?;
+        if emulation.emulator == Emulator::Packets {
+            report.measured_loss_percent = count_loss(spec, &validators[0]).await?;
+        }
+        // Under loss a transfer would time the transport and not the link, and might take minutes.
+        if !(emulation.emulator == Emulator::Packets && spec.network.is_lossy()) {
+            report.measured_bandwidth_mbit = time_upload(spec, emulation.emulator, &validators[0]).await?;
+        }
         let fault = fault(spec, &report);
         if fault.is_none() || attempt == ATTEMPTS {
             return Ok((report, fault));
@@ -65,7 +74,7 @@ fn sample_size(spec: &Spec) -> usize {
 async fn time_links(spec: &Spec, emulator: Emulator, validators: &[Api]) -> anyhow::Result<Vec<LinkReport>> {
     let network = &spec.network;
     let reports = try_join_all((1..sample_size(spec)).map(async |from| {
-        let request = ProbeRequest { peers: (0..from).collect(), pings: PINGS, upload_bytes: 0 };
+        let request = ProbeRequest { peers: (0..from).collect(), pings: PINGS, upload_bytes: 0, packets: 0 };
         anyhow::Ok((from, validators[from].post::<ProbeReport>("/v1/probe", &request).await?))
     }));
     let mut links: BTreeMap<Option<[String; 2]>, (Duration, Vec<f64>)> = BTreeMap::new();
@@ -92,9 +101,33 @@ async fn time_upload(spec: &Spec, emulator: Emulator, validator: &Api) -> anyhow
     let bytes = spec.network.bandwidth.map_or(4 << 20, |limit| (limit.0 as f64 / 8.0 * seconds) as usize);
     // Well over the burst that a token bucket lets through.
     let least = if emulator == Emulator::ChaosMesh { 128 << 10 } else { 1 };
-    let request = ProbeRequest { peers: vec![1], pings: 0, upload_bytes: bytes.clamp(least, MAX_UPLOAD_PROBE_BYTES) };
+    let request =
+        ProbeRequest { peers: vec![1], pings: 0, upload_bytes: bytes.clamp(least, MAX_UPLOAD_PROBE_BYTES), packets: 0 };
     let report: ProbeReport = validator.post("/v1/probe", &request).await?;
     Ok(report.upload_bits_per_second.map(|rate| rate / 1e6))
+}
+
+/// As many as the upload takes in ten seconds, at half its rate.
+fn loss_probes(spec: &Spec) -> usize {
+    spec.network
+        .bandwidth
+        .map_or(usize::MAX, |limit| (5.0 * limit.0 as f64 / PING_BITS) as usize)
+        .min(MAX_PROBE_PACKETS)
+}
+
+async fn count_loss(spec: &Spec, validator: &Api) -> anyhow::Result<Option<f64>> {
+    let request = ProbeRequest { peers: vec![1], pings: 0, upload_bytes: 0, packets: loss_probes(spec) };
+    let report: ProbeReport = validator.post("/v1/probe", &request).await?;
+    Ok(report.lost_packets.map(|lost| 100.0 * lost as f64 / request.packets as f64))
+}
+
+fn loss_fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
+    let (asked, Some(found)) = (report.requested_loss_percent.unwrap_or(0.0), report.measured_loss_percent) else {
+        return Some("The loss probe did not finish.".into());
+    };
+    let deviation = (100.0 * asked / loss_probes(spec) as f64).sqrt();
+    let is_off = (found - asked).abs() > (LOSS_TOLERANCE * asked).max(LOSS_DEVIATIONS * deviation);
+    is_off.then(|| format!("The links lost {found:.2}% of the probes, not the {asked}% asked for."))
 }
 
 fn fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
@@ -108,9 +141,15 @@ fn fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
             return Some(format!("The round trip{place} was {found:.1} ms, not the {asked:.1} ms asked for."));
         }
     }
+    if report.emulator == Emulator::Packets
+        && let Some(fault) = loss_fault(spec, report)
+    {
+        return Some(fault);
+    }
     let asked = report.requested_bandwidth_mbit?;
     // Over real delay or loss one TCP connection need not fill the upload, so only an excess counts.
-    let real_path = report.emulator == Emulator::ChaosMesh && (spec.network.is_delayed() || spec.network.is_lossy());
+    let real_path = matches!(report.emulator, Emulator::ChaosMesh | Emulator::Packets)
+        && (spec.network.is_delayed() || spec.network.is_lossy());
     match report.measured_bandwidth_mbit {
         found if real_path && found < Some(asked) => None,
         Some(found) if (found - asked).abs() <= BANDWIDTH_TOLERANCE * asked => None,
@@ -142,5 +181,19 @@ mod tests {
         assert!(fault(0.2, Some(500.0)).unwrap().contains("round trip"));
         assert!(fault(200.0, Some(4_000.0)).unwrap().contains("not the 500 Mbit/s"));
         assert!(fault(200.0, None).is_some());
+    }
+
+    #[test]
+    fn loss_must_be_within_a_fifth_unless_chance_allows_more() {
+        let is_off = |asked, found| {
+            let report = NetworkReport {
+                requested_loss_percent: Some(asked),
+                measured_loss_percent: found,
+                ..NetworkReport::default()
+            };
+            loss_fault(&Spec::default(), &report).is_some()
+        };
+        assert!(!is_off(4.0, Some(4.7)) && !is_off(0.25, Some(0.35)) && !is_off(0.0, Some(0.0)));
+        assert!(is_off(4.0, Some(4.9)) && is_off(0.25, Some(0.1)) && is_off(0.0, Some(0.01)) && is_off(1.0, None));
     }
 }

@@ -43,7 +43,9 @@ impl RunRecord {
     /// The run's parameters with this trial's rate.
     pub fn spec(&self) -> Spec {
         let mut spec = self.run.parameters.clone();
-        (spec.load.rate, spec.load.max_p99) = (Rate::Fixed(self.rate), None);
+        if spec.load.rate != Rate::ClosedLoop {
+            (spec.load.rate, spec.load.max_p99) = (Rate::Fixed(self.rate), None);
+        }
         spec
     }
 
@@ -60,8 +62,9 @@ impl RunRecord {
     pub fn links(&self, validator: usize, emulator: Emulator) -> Option<Shaping> {
         let (spec, unshaped) = (&self.run.parameters, Default::default());
         let reshapes = |kind: FaultKind| self.is_left_to_validators(kind) && kind.reshapes_links();
-        let network = if emulator == Emulator::Builtin { &spec.network } else { &unshaped };
-        (emulator == Emulator::Builtin || spec.faults.iter().any(|fault| reshapes(fault.kind)))
+        let is_own = matches!(emulator, Emulator::Builtin | Emulator::Packets);
+        let network = if is_own { &spec.network } else { &unshaped };
+        (is_own || spec.faults.iter().any(|fault| reshapes(fault.kind)))
             .then(|| network.shaping(validator, spec.validators, self.run.seed()))
     }
 

@@ -7,7 +7,7 @@ use quorumbench_experiment::{
     plan::{PlannedRun, Refusal},
     results::{NetworkReport, Series},
     situation::Situation,
-    spec::{Emulator, Episode, FaultKind, Placement, Simulation as Settings, Spec},
+    spec::{Emulator, Episode, FaultKind, Placement, Simulation as Settings, Spec, Transport},
 };
 use quorumbench_load::{INTERVAL, Mark, Timing};
 use quorumbench_sim::Simulation;
@@ -28,7 +28,8 @@ pub fn refusal(spec: &Spec) -> Option<Refusal> {
         ("placement", spec.placement != Placement::default(), "nodes"),
         ("resources.memory", spec.resources.memory.is_some(), "memory"),
         ("network.loss", network.is_lossy(), "packets"),
-        ("network.emulator", network.emulator == Emulator::ChaosMesh, "Chaos Mesh"),
+        ("network.emulator", matches!(network.emulator, Emulator::ChaosMesh | Emulator::Packets), "packets"),
+        ("transport", spec.transport != Transport { secure: Some(false), ..Transport::default() }, "any but plain TCP"),
         ("network.emulator", network.needs_real_regions(), "real regions"),
     ];
     let (field, _, what) = unmodelled.into_iter().find(|(_, is_set, _)| *is_set)?;
@@ -65,7 +66,7 @@ pub fn trial(run: &PlannedRun, rate: u64, costs: &Costs, advanced: impl Fn(Durat
         advanced(next - std::mem::replace(&mut now, next));
     }
     let (tally, last) = (trial.simulation.tally(), trial.snapshot(now));
-    let series = Series { load: tally.series(now), validators: Vec::new() };
+    let series = Series { load: tally.series(now), ..Series::default() };
     let reports = episodes.iter().map(|episode| faults::report(spec, *episode)).collect();
     let mut outcome = Outcome::new(spec, rate, tally, series, [&window[0], &window[1], &last], reports);
     let used = outcome.measurement.cpu_seconds.unwrap_or(0.0) / spec.duration.0.as_secs_f64();

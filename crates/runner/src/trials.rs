@@ -10,10 +10,11 @@ use quorumbench_experiment::{
 
 use crate::publish;
 
-/// The rate of the next trial, or nothing when the run is over.
+/// The rate of the next trial, 0 for a closed loop, or nothing when the run is over.
 pub fn next_rate(spec: &Spec, trials: &[Measurement]) -> Option<u64> {
     match spec.load.rate {
         Rate::Fixed(rate) => trials.is_empty().then_some(rate),
+        Rate::ClosedLoop => trials.is_empty().then_some(0),
         Rate::Search if trials.iter().any(|trial| trial.status.is_failure()) => None,
         Rate::Search => {
             let mut search = Search::default();

@@ -33,7 +33,7 @@ fn outcome(case: &str, costs: &Costs) -> Outcome {
          load: {{rate: 400}}\n  network: {{rtt: 100ms}}\n  protocol: {{timeout: 1s}}\n  warmup: 2s\n  duration: 20s\n  cases: [{case}]\n"
     );
     let run = Plan::from_yaml(&manifest, &[]).unwrap().runs.remove(0);
-    let Rate::Fixed(rate) = run.parameters.load.rate else { unreachable!() };
+    let rate = if let Rate::Fixed(rate) = run.parameters.load.rate { rate } else { 0 };
     let outcome = simulated::trial(&run, rate, costs, |_| {});
     assert_eq!(outcome.tally.transactions.offered, outcome.tally.transactions.accounted());
     outcome
@@ -196,4 +196,48 @@ fn commit_votes_spare_a_block_the_wait_for_a_crashed_leader_s_successor() {
     });
     assert_eq!([pipelined.status, voting.status], [Status::Ok; 2]);
     assert!(voting.latency_ms.unwrap().mean < 0.7 * pipelined.latency_ms.unwrap().mean, "{voting:?} {pipelined:?}");
+}
+
+#[test]
+fn a_closed_loop_obeys_little_s_law_also_across_a_restart() {
+    let with = |more: &str| simulate(&format!("{{load: {{rate: closed-loop, outstanding: 402}}, {more}}}"));
+    let run = with("protocol: {batchTransactions: 10}");
+    assert_eq!((run.status, run.transactions.unwrap().pending), (Status::Ok, 0));
+    assert_near(Some(run.throughput_tps.unwrap() * run.latency_ms.unwrap().mean / 1e3), 402.0, 0.02);
+    assert_near(Some(run.offered_tps as f64), run.throughput_tps.unwrap(), 0.02);
+
+    let restarted = with("warmup: 8s, faults: [{kind: crash, ids: [0], at: 1s, for: 1s}]");
+    assert_near(Some(restarted.throughput_tps.unwrap() * restarted.latency_ms.unwrap().mean / 1e3), 402.0, 0.02);
+}
+
+#[test]
+fn a_batch_closes_at_its_count_of_transactions() {
+    let sent = |count: u64| {
+        let run = simulate(&format!(
+            "{{load: {{transactionSize: 8B}}, protocol: {{batchDelay: 5s, batchTransactions: {count}}}}}"
+        ));
+        run.sent_bytes_by_kind.unwrap()["batch"] as f64 / (3.0 * 8_000.0)
+    };
+    // For each transaction: its 12 bytes, and its share of a frame's 41 and a head's 4 or so.
+    assert_near(Some(sent(1)), 12.0 + 45.0, 0.02);
+    assert_near(Some(sent(10)), 12.0 + 4.5, 0.02);
+}
+
+#[test]
+fn hotstuff_commits_a_round_after_jolteon_and_a_stable_leader_stays_until_it_fails() {
+    let with = |protocol: &str, faults: &str| {
+        let case = format!("{{validators: 10, load: {{rate: 2000}}, protocol: {protocol}, faults: [{faults}]}}");
+        outcome(&case, &costs().with_free_crypto()).measurement
+    };
+    let [rotating, stable] = ["{name: hotstuff}", "{name: hotstuff, leader: stable}"];
+    let jolteon = with("{name: jolteon}", "").latency_ms.unwrap().mean;
+    for run in [with(rotating, ""), with(stable, "")] {
+        assert_near(run.round_ms, 100.0, 0.01);
+        assert_near(run.latency_ms.map(|it| it.mean), jolteon + 100.0, 0.03);
+    }
+    assert_eq!(with(stable, "{kind: crash, ids: [5]}").timeouts, Some(0));
+    let replaced = with(stable, "{kind: crash, ids: [0], at: 5s}");
+    assert_eq!((replaced.status, replaced.timeouts), (Status::Ok, Some(1)));
+    assert_near(replaced.round_ms, 105.0, 0.02);
+    assert!(with(rotating, "{kind: crash, ids: [5]}").timeouts > Some(5));
 }

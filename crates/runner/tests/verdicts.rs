@@ -29,7 +29,7 @@ fn status(change: impl FnOnce(&mut Trial)) -> (Status, String) {
     let mut trial = Trial { tally, latency: |_| 100.0, divergence: None, network_fault: None };
     change(&mut trial);
     let sample = |seconds| LoadSample { seconds, committed_tps: 0.0, mean_latency_ms: Some((trial.latency)(seconds)) };
-    let series = Series { load: (0..40).map(f64::from).map(sample).collect(), validators: Vec::new() };
+    let series = Series { load: (0..40).map(f64::from).map(sample).collect(), ..Series::default() };
     let (status, reason) = judge(&Evidence {
         spec: &Spec::default(),
         tally: &trial.tally,

@@ -6,7 +6,7 @@ use std::{collections::VecDeque, ops::Range, time::Duration};
 use quorumbench_consensus::{Commit, Handle, Payload};
 use quorumbench_crypto::Digest;
 use quorumbench_experiment::{contract::LENGTH_PREFIX_BYTES, spec::Spec};
-use quorumbench_load::{Account, Schedule};
+use quorumbench_load::Account;
 use rustc_hash::FxHashMap;
 
 /// What Linux lets a loopback socket hold before its writer is pushed back.
@@ -16,7 +16,6 @@ const OFFER_EVERY: Duration = Duration::from_millis(50);
 
 pub(crate) struct Clients {
     pub account: Account,
-    schedule: Schedule,
     framed_bytes: u64,
     per_batch: u64,
     batch_delay: Duration,
@@ -43,10 +42,9 @@ impl Clients {
     pub fn new(spec: &Spec, account: Account) -> Self {
         let framed_bytes = LENGTH_PREFIX_BYTES as u64 + spec.load.transaction_size.0;
         Self {
-            schedule: account.schedule(),
             account,
             framed_bytes,
-            per_batch: spec.protocol.batch_size.0.div_ceil(framed_bytes),
+            per_batch: spec.batch_bytes().div_ceil(framed_bytes),
             batch_delay: spec.protocol.batch_delay.0,
             unread: VecDeque::new(),
             unread_count: 0,
@@ -63,14 +61,11 @@ impl Clients {
     pub fn poll(&mut self, now: Duration) -> Duration {
         self.offer(now);
         let Some(since) = self.reading_since else { return now + OFFER_EVERY };
-        let first = match self.unread.front() {
-            Some(ids) => self.schedule.due(ids.start - self.schedule.first_id()),
-            None => self.account.next_due(),
-        };
+        let next = self.account.next_id();
+        let first = self.account.due(self.unread.front().map_or(next, |ids| ids.start));
         let opened = first.max(since);
-        let next = self.schedule.due_before(self.account.next_due());
         let missing = self.per_batch.checked_sub(self.unread_count + 1);
-        let closes = missing.map_or(now, |missing| self.schedule.due(next + missing)).min(opened + self.batch_delay);
+        let closes = missing.map_or(now, |missing| self.account.due(next + missing)).min(opened + self.batch_delay);
         if closes <= now && self.unread_count > 0 {
             self.close(now - opened.min(now));
             return now + OFFER_EVERY;
@@ -100,7 +95,8 @@ impl Clients {
             return;
         }
         self.announced_height = commit.height;
-        for batch in commit.batches.iter().filter(|batch| batch.author == self.schedule.validator) {
+        let me = self.account.validator();
+        for batch in commit.batches.iter().filter(|batch| batch.author == me) {
             match self.uncommitted.remove(&batch.handle) {
                 Some(runs) => runs.iter().for_each(|ids| self.account.committed(now, ids)),
                 None => self.repeated += u64::from(batch.handle.count),
@@ -140,7 +136,7 @@ impl Clients {
         }
         self.unread_count -= count;
         self.batches += 1;
-        let digest = Digest::of(&(self.schedule.first_id() + self.batches).to_be_bytes());
+        let digest = Digest::of(&((self.account.validator() as u64) << 48 | self.batches).to_be_bytes());
         let handle = Handle { digest, length: (count * self.framed_bytes) as u32, count: count as u32 };
         self.uncommitted.insert(handle, runs);
         let (payload, writes) = (Payload { handle, ..Payload::default() }, count.min(open_for.as_millis() as u64 + 1));

@@ -121,6 +121,9 @@ impl Simulation {
                 validator.usage.counts.committed(&commit);
                 validator.order.push(OrderCheckpoint { height: commit.height, hash: Hex(commit.hash.0.into()) });
                 validator.clients.announce(now, &commit);
+                if self.spec.load.outstanding.is_some() && self.now >= self.load_start {
+                    self.look_at_clients(me);
+                }
             }
             Action::Observe(observation) => self.validators[me].usage.counts.observed(observation),
         }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use quorumbench_experiment::network::{CONGESTED_AFTER, LINK_QUEUE_BYTES, STALE_AFTER};
 use tokio::sync::Notify;
 
-use crate::{Frame, LinkState};
+use crate::{Frame, LinkState, carrier::Meter};
 
 const CONGESTED_BYTES: usize = 128 << 10;
 
@@ -23,7 +23,9 @@ pub(crate) struct SendQueue {
 struct State {
     frames: VecDeque<(Instant, Frame)>,
     bytes: usize,
-    connected: bool,
+    /// Counts the retransmissions of the connection, while there is one.
+    connection: Option<Meter>,
+    earlier_retransmissions: u64,
 }
 
 impl SendQueue {
@@ -36,7 +38,7 @@ impl SendQueue {
         let (mut state, now) = (self.state.lock(), Instant::now());
         state.bytes += frame.wire_size();
         state.frames.push_back((now, frame));
-        while state.bytes > self.capacity || (!state.connected && state.waited(now) > STALE_AFTER) {
+        while state.bytes > self.capacity || (state.connection.is_none() && state.waited(now) > STALE_AFTER) {
             state.pop();
         }
         drop(state);
@@ -54,8 +56,15 @@ impl SendQueue {
         }
     }
 
-    pub fn set_connected(&self, connected: bool) {
-        self.state.lock().connected = connected;
+    pub fn set_connection(&self, connection: Option<Meter>) {
+        let mut state = self.state.lock();
+        state.earlier_retransmissions +=
+            std::mem::replace(&mut state.connection, connection).map_or(0, |count| count());
+    }
+
+    pub fn retransmissions(&self) -> u64 {
+        let state = self.state.lock();
+        state.earlier_retransmissions + state.connection.as_ref().map_or(0, |count| count())
     }
 
     pub fn state(&self) -> LinkState {
@@ -64,8 +73,8 @@ impl SendQueue {
         // Age alone comes too late: clients' backlog can fill the queue within a millisecond.
         let behind = overdue || (state.frames.len() > 1 && state.bytes > CONGESTED_BYTES);
         LinkState {
-            connected: state.connected,
-            congested: state.connected && behind,
+            connected: state.connection.is_some(),
+            congested: state.connection.is_some() && behind,
             overdue,
             queued_bytes: state.bytes,
         }

@@ -31,7 +31,7 @@ pub(crate) fn obstacle(spec: &Spec) -> Option<String> {
     }
     let offered = match spec.load.rate {
         Rate::Fixed(rate) => rate as f64 / size as f64,
-        Rate::Search => f64::INFINITY,
+        Rate::Search | Rate::ClosedLoop => f64::INFINITY,
     };
     let carried = network.bandwidth.map_or(f64::INFINITY, |limit| limit.0 as f64 / 8.0 / (size - 1) as f64);
     let bytes = carried.min(offered * spec.load.transaction_size.0 as f64);
@@ -44,7 +44,9 @@ pub(crate) fn obstacle(spec: &Spec) -> Option<String> {
     let fullest = regions.values().flat_map(|from| regions.values().map(|to| queued(from[0], to))).fold(0.0, f64::max);
     (fullest > QUEUE_PACKETS).then(|| match fullest.is_finite() {
         true => format!("about {fullest:.0} packets would wait out their delay at once, and netem's queue holds 1,000"),
-        false => "a search without a bandwidth limit would overflow netem's queue of 1,000 packets".into(),
+        false => {
+            "a search or a closed loop without a bandwidth limit would overflow netem's queue of 1,000 packets".into()
+        }
     })
 }
 

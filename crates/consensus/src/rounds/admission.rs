@@ -4,7 +4,7 @@ use quorumbench_crypto::Signed;
 
 use super::{
     Replica, Rules,
-    messages::{Entry, Message, verify_qc, verify_tc},
+    messages::{Entry, Message, Tc, verify_qc, verify_tc},
 };
 use crate::{Round, Task, chain::Block};
 
@@ -55,11 +55,16 @@ impl<R: Rules> Replica<R> {
     /// Certificates that would change nothing are not checked, and will not be kept.
     fn entry_checks(&self, round: Round, entry: &Entry) -> Option<Vec<Task>> {
         let qc = self.wants(&entry.qc).then(|| verify_qc(&entry.qc));
-        let tc = entry.tc.as_ref().filter(|tc| tc.round >= self.core.round());
+        let tc = entry.tc.as_ref().filter(|tc| tc.leads_to > self.core.round());
         self.is_well_formed(round, entry).then(|| qc.into_iter().chain(tc.map(verify_tc)).collect())
     }
 
     fn is_well_formed(&self, round: Round, entry: &Entry) -> bool {
-        entry.tc.as_ref().is_none_or(|tc| tc.reported.len() <= self.core.committee.size()) && entry.justifies(round)
+        let is_plausible = |tc: &Tc| {
+            tc.reported.len() <= self.core.committee.size() && tc.leads_to == self.core.leaders.after_timeout(tc.round)
+        };
+        entry.tc.as_ref().is_none_or(is_plausible)
+            && entry.leads_into(round)
+            && (!R::EXTENDS_HIGHEST_REPORTED || entry.has_highest_reported())
     }
 }

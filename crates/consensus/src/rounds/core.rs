@@ -19,7 +19,7 @@ pub(crate) struct Core {
     pub chain: Chain,
     pub collector: Collector,
     pub voter: Voter,
-    /// This round's proposal, which passed [`super::messages::Entry::justifies`] on its way in.
+    /// This round's proposal, whose certificates were checked on its way in.
     pub proposal: Option<Proposal>,
     /// Whether this validator leads this round, and the next.
     pub leads: [bool; 2],
@@ -35,12 +35,12 @@ pub(crate) struct Proposal {
 }
 
 impl Core {
-    pub fn new(setup: &Setup, registers: &[Record]) -> Self {
+    pub fn new(setup: &Setup, term: Round, registers: &[Record]) -> Self {
         let state = registers.iter().find_map(|record| match record {
             Record::Voting(state) => Some(*state.clone()),
             _ => None,
         });
-        let leaders = Leaders::new(&setup.committee);
+        let leaders = Leaders::new(&setup.committee, term);
         Self {
             me: setup.me,
             committee: setup.committee.clone(),

@@ -42,6 +42,8 @@ pub enum Message {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tc {
     pub round: Round,
+    /// The first round of the next leader.
+    pub leads_to: Round,
     /// The distinct high-QC rounds that the signers reported: one for each group of the certificate.
     pub reported: Vec<Round>,
     pub certificate: Certificate,
@@ -58,16 +60,18 @@ pub struct Entry {
 impl Entry {
     /// The round that these certificates lead into.
     pub fn round(&self) -> Round {
-        self.tc.as_ref().map_or(self.qc.block.round, |tc| tc.round).saturating_add(1)
+        self.tc.as_ref().map_or(self.qc.block.round.saturating_add(1), |tc| tc.leads_to)
     }
 
-    /// The voting rule: `qc` is for the round before, or that round timed out and `qc` is at least
-    /// as high as any that its timeouts reported.
-    pub fn justifies(&self, round: Round) -> bool {
-        let high = self.qc.block.round;
-        let is_highest = |tc: &Tc| tc.reported.iter().all(|reported| *reported <= high);
-        let covers = |tc: &Tc| high < tc.round && (is_highest(tc) || Flaw::NoHighQcCheck.is_planted());
-        self.round() == round && self.tc.as_ref().is_none_or(covers)
+    /// `qc` is for the round before, or an earlier round timed out.
+    pub fn leads_into(&self, round: Round) -> bool {
+        self.round() == round && self.tc.as_ref().is_none_or(|_| self.qc.block.round.saturating_add(1) < round)
+    }
+
+    /// The voting rule after a timeout: `qc` is at least as high as any that the timeouts reported.
+    pub fn has_highest_reported(&self) -> bool {
+        self.tc.iter().flat_map(|tc| &tc.reported).all(|reported| *reported <= self.qc.block.round)
+            || Flaw::NoHighQcCheck.is_planted()
     }
 }
 

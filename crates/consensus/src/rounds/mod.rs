@@ -20,7 +20,7 @@ pub use voter::VotingState;
 
 pub(crate) use self::core::{Core, Proposal};
 use crate::{
-    Effects, Event, Key, Observation, Outcome, Protocol, Record, Register, Setup, TaskId,
+    Effects, Event, Key, Observation, Outcome, Protocol, Record, Register, Round, Setup, TaskId,
     chain::{BlockRef, Qc},
     collector::Formed,
     inbox::Inbox,
@@ -30,6 +30,8 @@ pub(crate) struct Replica<R> {
     rules: R,
     core: Core,
     inbox: Inbox,
+    /// How many rounds it has entered since it started.
+    entered: Round,
 }
 
 impl<R: Rules> Protocol for Replica<R> {
@@ -69,7 +71,12 @@ impl<R: Rules> Protocol for Replica<R> {
 
 impl<R: Rules> Replica<R> {
     pub fn new(rules: R, setup: &Setup, registers: &[Record]) -> Self {
-        Self { rules, core: Core::new(setup, registers), inbox: Inbox::new(setup.committee.size()) }
+        Self {
+            core: Core::new(setup, rules.term(), registers),
+            rules,
+            inbox: Inbox::new(setup.committee.size()),
+            entered: 0,
+        }
     }
 
     fn on_message(&mut self, from: usize, message: crate::Message, fx: &mut Effects) {
@@ -148,8 +155,8 @@ impl<R: Rules> Replica<R> {
             self.try_commit(Some(&qc));
         } else if first.round >= self.core.round() {
             let reported = statements.iter().map(|statement| statement.detail).collect();
-            let qc = self.core.voter.high_qc().clone();
-            self.on_certificates(&qc, Some(&Tc { round: first.round, reported, certificate }), fx);
+            let (qc, leads_to) = (self.core.voter.high_qc().clone(), self.core.leaders.after_timeout(first.round));
+            self.on_certificates(&qc, Some(&Tc { round: first.round, leads_to, reported, certificate }), fx);
             match self.core.leaders.of(self.core.round()) {
                 _ if !R::BROADCASTS_VOTES => fx.broadcast(self.core.advance_message()),
                 leader if leader != self.core.me => fx.send(leader, self.core.advance_message()),
@@ -168,13 +175,16 @@ impl<R: Rules> Replica<R> {
             }
             self.rules.on_qc(&mut self.core, qc, round, fx);
         }
-        if let Some(tc) = tc.filter(|tc| tc.round >= self.core.round()) {
+        if let Some(tc) = tc.filter(|tc| tc.leads_to > self.core.round()) {
             self.rules.on_tc(&mut self.core, tc, fx);
             self.core.voter.on_tc(tc);
         }
         if self.core.round() > round {
             let after_timeout = self.core.voter.entry().tc.is_some();
-            fx.observe(Observation::EnteredRound { round: self.core.round(), after_timeout });
+            self.entered += 1;
+            // A timeout skips the rest of a term, and those rounds must not count.
+            let round = if self.rules.term() == 1 { self.core.round() } else { self.entered };
+            fx.observe(Observation::EnteredRound { round, after_timeout });
             self.core.start_round(fx);
         }
     }
@@ -207,9 +217,16 @@ impl<R: Rules> Replica<R> {
             (Some(checks), _) => self.inbox.verify(from, message, checks, fx),
             // A late proposal's block needs no signature if a certified block names it.
             (None, crate::Message::Rounds(late)) => {
-                if let Message::Proposal { block, .. } | Message::OptimisticProposal { block, .. } = &**late {
-                    self.core.chain.poll(fx);
-                    self.core.chain.on_blocks(from, std::slice::from_ref(block), fx);
+                match &**late {
+                    Message::Proposal { block, .. } | Message::OptimisticProposal { block, .. } => {
+                        self.core.chain.poll(fx);
+                        self.core.chain.on_blocks(from, std::slice::from_ref(block), fx);
+                    }
+                    // A leader that stays could otherwise leave one validator behind for good.
+                    Message::Timeout { round, .. } if round.saturating_add(2) < self.core.round() => {
+                        fx.send(from, self.core.advance_message());
+                    }
+                    _ => {}
                 }
             }
             (None, _) => {}

@@ -9,6 +9,14 @@ pub(crate) trait Rules: Send + 'static {
     /// Whether every validator collects votes. Otherwise they go to the next leader, and a new TC to all.
     const BROADCASTS_VOTES: bool = false;
 
+    /// Whether a proposal after a timeout must extend a block as high as any that the TC reports.
+    const EXTENDS_HIGHEST_REPORTED: bool = true;
+
+    /// How many rounds in a row one leader has.
+    fn term(&self) -> Round {
+        1
+    }
+
     /// Proposes and votes, as far as that is possible now.
     fn step(&mut self, core: &mut Core, fx: &mut Effects);
 

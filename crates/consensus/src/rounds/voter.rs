@@ -15,6 +15,8 @@ pub struct VotingState {
     last_voted: Round,
     last_optimistic: BlockRef,
     timed_out: Round,
+    /// HotStuff's lock.
+    locked: BlockRef,
     /// The highest QC, and the TC that led into the current round if one did.
     entry: Entry,
     /// This validator has proposed in no higher round. Each store moves it a round ahead, so that
@@ -64,6 +66,15 @@ impl Voter {
         Some(self.state.last_optimistic).filter(|block| block.round == self.round())
     }
 
+    pub fn locked(&self) -> BlockRef {
+        self.state.locked
+    }
+
+    /// Raises the lock. The vote that follows stores it.
+    pub fn lock(&mut self, block: BlockRef) {
+        self.state.locked = self.state.locked.max(block);
+    }
+
     pub fn may_vote(&self) -> bool {
         self.round() > self.state.last_voted.max(self.state.timed_out)
     }
@@ -79,14 +90,14 @@ impl Voter {
         let is_higher = qc.block.round > entry.qc.block.round;
         if is_higher {
             entry.qc = qc.clone();
-            entry.tc.take_if(|tc| tc.round <= qc.block.round);
+            entry.tc.take_if(|tc| tc.leads_to <= qc.block.round.saturating_add(1));
         }
         is_higher
     }
 
-    /// `tc` is for this round or a later one. The high QC must already be as high as any that it reports.
+    /// `tc` leads beyond this round. The high QC must already be as high as any that it reports.
     pub fn on_tc(&mut self, tc: &Tc) {
-        (self.state.timed_out, self.state.entry.tc) = (tc.round, Some(tc.clone()));
+        (self.state.timed_out, self.state.entry.tc) = (tc.round.max(self.timed_out()), Some(tc.clone()));
     }
 
     pub fn propose(&mut self, block: Block, fx: &mut Effects) {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::Observation;
+use quorumbench_experiment::spec::Leader;
 use serde_json::json;
 
 use super::{
@@ -108,12 +109,15 @@ fn a_bad_signer_is_blocklisted_once_and_nobody_else_is() {
         let mut blocked = world.observed(|seen| matches!(seen, Observation::Blocklisted(_)));
         blocked.retain(|(validator, _)| *validator != 2);
         blocked.sort_by_key(|(validator, _)| *validator);
-        match world.spec.signatures.verifies_each() {
-            true => assert_eq!(blocked, []),
-            false => {
-                assert_eq!(blocked, [0, 1, 3].map(|validator| (validator, Observation::Blocklisted(2))))
-            }
-        }
+        let collectors: &[usize] = match world.spec.protocol.leader {
+            _ if world.spec.signatures.verifies_each() => &[],
+            Some(Leader::Stable) => &[0],
+            _ => &[0, 1, 3],
+        };
+        assert_eq!(
+            blocked,
+            Vec::from_iter(collectors.iter().map(|validator| (*validator, Observation::Blocklisted(2))))
+        );
     });
 }
 

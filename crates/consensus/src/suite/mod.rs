@@ -17,7 +17,13 @@ use serde_json::{Value, json};
 use world::World;
 
 fn protocols() -> Vec<Value> {
-    vec![json!({"name": "jolteon"}), json!({"name": "moonshot"}), json!({"name": "moonshot", "commitVotes": true})]
+    vec![
+        json!({"name": "jolteon"}),
+        json!({"name": "moonshot"}),
+        json!({"name": "moonshot", "commitVotes": true}),
+        json!({"name": "hotstuff"}),
+        json!({"name": "hotstuff", "leader": "stable"}),
+    ]
 }
 
 /// Each with its number of seeds; cheap signatures get more.

@@ -1,8 +1,8 @@
-//! A leader that, after a timeout, extends an older block than it should. Only the high-QC check stops it.
+//! A leader that, after a timeout, extends an older block than it should. Only the high-QC check or the lock stops it.
 
 use std::{cell::Cell, collections::HashMap};
 
-use quorumbench_crypto::{Digest, Scheme, Signature};
+use quorumbench_crypto::{Committee, Digest, Scheme, Signature};
 use rand::RngExt;
 use serde_json::json;
 
@@ -14,11 +14,14 @@ use crate::{
     Message, Outcome, Round, Statement, Task,
     chain::{Block, BlockRef, Contents, Ledger, Qc},
     flaw::{Flaw, PLANTED},
+    leaders::Leaders,
     rounds,
 };
 
 pub struct Rewinder {
     culprit: usize,
+    /// How many certified blocks it takes back: as many as can stand above one that somebody has committed.
+    depth: usize,
     /// For each block that was proposed, its parent and the ledger after it.
     seen: HashMap<BlockRef, (BlockRef, Ledger)>,
     certificates: HashMap<BlockRef, Qc>,
@@ -61,9 +64,10 @@ impl Rewinder {
         self.certificates.extend(qc.map(|qc| (qc.block, qc.clone())));
     }
 
-    /// An empty block in place of `block`'s parent, with the certificate that it extends.
+    /// An empty block in place of some of `block`'s ancestors, with the certificate that it extends.
     fn rewind(&mut self, block: &Block) -> Option<(Block, Qc)> {
-        let qc = self.certificates.get(&self.seen[&block.parent].0)?.clone();
+        let base = (0..self.depth).fold(block.parent, |block, _| self.seen[&block].0);
+        let qc = self.certificates.get(&base)?.clone();
         let ledger = self.seen[&qc.block].1.apply(&[]).unwrap().digest();
         let substitute = Block::new(Contents { round: block.round, parent: qc.block, batches: Vec::new(), ledger });
         self.note(&substitute, Some(&qc));
@@ -76,15 +80,24 @@ impl Rewinder {
 fn rewind_after_timeouts(mut world: World) -> usize {
     let size = world.spec.validators;
     let (culprit, genesis) = (world.rng.random_range(0..size), (BlockRef::default(), Ledger::genesis(size)));
+    let depth = if world.spec.protocol.leader.is_some() { 2 } else { 1 };
     world.rewinder = Some(Rewinder {
         culprit,
+        depth,
         seen: [(BlockRef::default(), genesis)].into(),
         certificates: HashMap::new(),
         substitutes: HashMap::new(),
     });
     world.audit.excuse(culprit);
     // A fork needs whoever committed first to go unheard for some rounds.
-    let unheard: Vec<_> = (0..30).flat_map(|_| [world.rng.random_range(0..2 * size); 5]).collect();
+    let mut unheard: Vec<_> = (0..30).flat_map(|_| [world.rng.random_range(0..2 * size); 5]).collect();
+    let leaders = Leaders::new(&Committee::new(&world.spec.stakes()), depth as Round);
+    for round in (8..140).filter(|round| leaders.of(round + 1) == culprit && leaders.of(*round) != culprit) {
+        if world.rng.random_bool(0.3) {
+            unheard[round as usize - 1] = size;
+            unheard[round as usize..][..8].fill(leaders.of(round));
+        }
+    }
     let mut rounds = vec![0; size];
     world.filter = Box::new(move |from, _, message| {
         rounds[from] = message.statement().map_or(rounds[from], |statement| statement.round as usize);
@@ -104,8 +117,14 @@ fn a_leader_cannot_take_back_a_certified_block() {
 }
 
 #[test]
-fn a_missing_high_qc_check_is_caught() {
-    PLANTED.set(Some(Flaw::NoHighQcCheck));
-    assert_caught("disagrees", json!({}), |world| _ = rewind_after_timeouts(world));
+fn a_missing_high_qc_check_or_lock_is_caught() {
+    for (flaw, protocol) in
+        [(Flaw::NoHighQcCheck, "jolteon"), (Flaw::NoHighQcCheck, "moonshot"), (Flaw::NoLock, "hotstuff")]
+    {
+        PLANTED.set(Some(flaw));
+        assert_caught("disagrees", json!({"validators": 7, "protocol": {"name": protocol}}), |world| {
+            _ = rewind_after_timeouts(world)
+        });
+    }
     PLANTED.set(None);
 }

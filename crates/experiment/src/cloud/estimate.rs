@@ -49,6 +49,7 @@ impl Estimate {
             let transfer = |rate: u64| price * seconds * upload(spec, (rate as f64).min(most_tps));
             let worst = |cost: &dyn Fn(u64) -> f64| match spec.load.rate {
                 Rate::Fixed(rate) => cost(rate),
+                Rate::ClosedLoop => cost(most_tps as u64),
                 Rate::Search => dearest(Search::default(), most_tps, cost),
             };
             transfer_usd += worst(&transfer);

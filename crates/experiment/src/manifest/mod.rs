@@ -8,6 +8,7 @@ pub(crate) mod rules;
 mod schema;
 mod shape;
 mod source;
+mod transport_rules;
 mod unbuilt;
 
 pub(crate) use problem::{Finding, suggest};

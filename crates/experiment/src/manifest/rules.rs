@@ -5,6 +5,7 @@ use std::{fmt::Display, time::Duration};
 use super::{
     fault_rules, pod_rules,
     problem::{Finding, suggest},
+    transport_rules,
 };
 use crate::{
     contract::{MAX_TRANSACTION_BYTES, MIN_TRANSACTION_BYTES},
@@ -38,8 +39,15 @@ impl Spec {
     /// Fills in the defaults that depend on other fields.
     pub(crate) fn fill_defaults(&mut self) {
         self.signatures.fill_defaults();
+        self.transport.fill_defaults();
         if self.protocol.name == ProtocolName::Moonshot {
             self.protocol.commit_votes.get_or_insert_default();
+        }
+        if self.protocol.name == ProtocolName::Hotstuff {
+            self.protocol.leader.get_or_insert_default();
+        }
+        if self.load.rate == Rate::ClosedLoop {
+            self.load.outstanding.get_or_insert(25u64.saturating_mul(self.validators as u64));
         }
         self.network.apply_profile();
     }
@@ -48,8 +56,10 @@ impl Spec {
 pub(crate) fn resolve(spec: &mut Spec) -> Review {
     let mut review = Review::default();
     review.drop_inapplicable(spec);
+    review.dropped.extend(transport_rules::drop_inapplicable(&mut spec.transport));
     spec.fill_defaults();
     review.check_ranges(spec);
+    transport_rules::check(&spec.transport, &mut review);
     // The remaining rules do arithmetic that is only safe within the ranges.
     if review.errors.is_empty() {
         review.check_network(spec);
@@ -62,7 +72,7 @@ pub(crate) fn resolve(spec: &mut Spec) -> Review {
 }
 
 impl Review {
-    fn refuse(&mut self, path: &str, message: impl Into<String>) {
+    pub(super) fn refuse(&mut self, path: &str, message: impl Into<String>) {
         self.errors.push(Finding::new(path, message));
     }
 
@@ -70,7 +80,7 @@ impl Review {
         self.warnings.push(Finding::new(path, message));
     }
 
-    fn within<T: PartialOrd + Display>(&mut self, path: &str, value: T, low: T, high: T) {
+    pub(super) fn within<T: PartialOrd + Display>(&mut self, path: &str, value: T, low: T, high: T) {
         if value < low || value > high {
             self.refuse(path, format!("{value} is out of range; use {low} to {high}"));
         }
@@ -79,6 +89,8 @@ impl Review {
     fn drop_inapplicable(&mut self, spec: &mut Spec) {
         let (signatures, scheme) = (spec.signatures, spec.signatures.scheme);
         let not_moonshot = spec.protocol.name != ProtocolName::Moonshot;
+        let (not_hotstuff, is_open) =
+            (spec.protocol.name != ProtocolName::Hotstuff, spec.load.rate != Rate::ClosedLoop);
         let not_searching = spec.load.rate != Rate::Search;
         let own_image = spec.image.is_none();
         let cannot_batch = signatures.verify == Some(Verify::Optimistic) && !scheme.checks_at_once();
@@ -104,6 +116,8 @@ impl Review {
                 "`name: moonshot`",
                 spec.protocol.commit_votes.take_if(|_| not_moonshot).is_some(),
             ),
+            ("protocol.leader", "`name: hotstuff`", spec.protocol.leader.take_if(|_| not_hotstuff).is_some()),
+            ("load.outstanding", "`rate: closed-loop`", spec.load.outstanding.take_if(|_| is_open).is_some()),
             ("settings", "`image`", spec.settings.take_if(|_| own_image).is_some()),
             ("load.maxP99", "`rate: search`", spec.load.max_p99.take_if(|_| not_searching).is_some()),
         ];
@@ -139,6 +153,12 @@ impl Review {
         self.within("load.transactionSize", spec.load.transaction_size, Size(smallest), Size(largest));
         if let Rate::Fixed(rate) = spec.load.rate {
             self.within("load.rate", rate, 1, 100_000_000);
+        }
+        if let Some(count) = spec.load.outstanding {
+            self.within("load.outstanding", count, spec.validators as u64, 10_000_000);
+        }
+        if let Some(count) = protocol.batch_transactions {
+            self.within("protocol.batchTransactions", count, 1, 1_000_000);
         }
         if let Some(limit) = spec.load.max_p99 {
             self.within("load.maxP99", limit, Span::millis(1), Span::secs(3_600));
@@ -180,7 +200,7 @@ impl Review {
             self.refuse("network.emulator", "`none` cannot give the delay, loss or bandwidth asked for; use `auto`");
         }
         if network.emulator == Emulator::Builtin && network.is_lossy() {
-            self.refuse("network.loss", "the built-in emulator drops no packets; use `emulator: chaos-mesh`");
+            self.refuse("network.loss", "the built-in emulator drops no packets; use `emulator: auto`");
         }
         let (shortest, _) = network.round_trip_range(spec.validators);
         if network.jitter.0 > shortest / 2 {
@@ -212,7 +232,8 @@ impl Review {
         } else if protocol.timeout.0 < 2 * round {
             self.warn("protocol.timeout", format!("leaves a round little slack; use {} or more", Span(2 * round)));
         }
-        let first_commit = 8 * delay + 3 * protocol.vote_grace.0 + protocol.batch_delay.0;
+        let rounds = if protocol.name == ProtocolName::Hotstuff { 5 } else { 4 };
+        let first_commit = 2 * rounds * delay + 3 * protocol.vote_grace.0 + protocol.batch_delay.0;
         if spec.warmup.0 < first_commit {
             self.warn(
                 "warmup",

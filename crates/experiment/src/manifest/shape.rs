@@ -45,9 +45,6 @@ fn walk(path: &str, value: &Value, schema: &Value, findings: &mut Vec<Finding>) 
 }
 
 fn unknown_field(parent: &str, key: &str, known: &[(&str, &Value)]) -> String {
-    if unbuilt::is_field(&join(parent, key)) {
-        return "this field is not built yet; remove it".into();
-    }
     if key.len() == 3 && key.bytes().all(|byte| byte.is_ascii_digit()) {
         return format!("YAML ends a value at a comma inside braces; remove the comma before `{key}`");
     }
@@ -71,10 +68,7 @@ fn unknown_field(parent: &str, key: &str, known: &[(&str, &Value)]) -> String {
 fn check_leaf(path: &str, value: &Value, schema: &Value) -> Option<Finding> {
     let names = choices(schema);
     if unbuilt::is_value(path, value) {
-        let message = match names.as_slice() {
-            [] => "this setting is not built yet; remove it".to_owned(),
-            names => format!("`{}` is not built yet; use one of: {}", spelling(value), names.join(", ")),
-        };
+        let message = format!("`{}` is not built yet; use one of: {}", spelling(value), names.join(", "));
         return Some(Finding::new(path, message));
     }
     let mut alone = Value::Object(Map::new());

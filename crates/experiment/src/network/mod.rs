@@ -17,7 +17,18 @@ pub const FRAME_HEADER_BYTES: usize = 41;
 /// The testbed of Li, Sonnino and Jovanovic (ApPLIED 2023).
 const PAPER_REGIONS: [&str; 4] = ["us-east-1", "us-west-1", "ap-southeast-2", "eu-central-1"];
 
+/// Where others reach a validator that has a network namespace of its own. Its tunnel's port on the host names it.
+pub fn isolated_address(port: u16) -> std::net::SocketAddrV4 {
+    let [high, low] = port.to_be_bytes();
+    std::net::SocketAddrV4::new([10, 0, high, low].into(), port)
+}
+
 impl Network {
+    /// Whether the local backend has to shape packets, and not messages.
+    pub fn needs_packets(&self) -> bool {
+        self.emulator == Emulator::Packets || (self.emulator == Emulator::Auto && self.is_lossy())
+    }
+
     /// Fills the fields that were left out from the profile.
     pub(crate) fn apply_profile(&mut self) {
         let uniform = match self.profile {
@@ -99,6 +110,7 @@ impl Network {
             delay_micros: (0..validators).map(|to| self.round_trip(from, to).as_micros() as u64 / 2).collect(),
             jitter_micros: self.jitter.0.as_micros() as u64,
             bits_per_second: self.bandwidth.map(|bandwidth| bandwidth.0),
+            loss: self.loss.map_or(0, |loss| loss.0 as u32),
             cut: Vec::new(),
             seed: seed ^ ((from as u64) << 32),
         }

@@ -28,6 +28,9 @@ pub struct Shaping {
     pub jitter_micros: u64,
     /// The upload that all links share.
     pub bits_per_second: Option<u64>,
+    /// In millionths. Only the packet emulator is given any.
+    #[serde(default)]
+    pub loss: u32,
     /// The validators that a partition keeps this one from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cut: Vec<usize>,

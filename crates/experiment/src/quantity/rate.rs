@@ -7,6 +7,8 @@ use super::{scale, split};
 pub enum Rate {
     Fixed(u64),
     Search,
+    /// As fast as they commit.
+    ClosedLoop,
 }
 
 fn count(text: &str) -> Option<u64> {
@@ -31,11 +33,9 @@ impl FromStr for Rate {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text == "search" {
-            return Ok(Self::Search);
-        }
-        count(text).map(Self::Fixed).ok_or_else(|| {
-            format!("`{text}` is not a rate; write whole transactions a second, like `10000` or `10k`, or `search`")
+        let named = [Self::Search, Self::ClosedLoop].into_iter().find(|rate| rate.to_string() == text);
+        named.or_else(|| count(text).map(Self::Fixed)).ok_or_else(|| {
+            format!("`{text}` is not a rate; write whole transactions a second, like `10000` or `10k`, or `search` or `closed-loop`")
         })
     }
 }
@@ -45,6 +45,7 @@ impl fmt::Display for Rate {
         match self {
             Self::Fixed(rate) => write!(f, "{rate}"),
             Self::Search => f.write_str("search"),
+            Self::ClosedLoop => f.write_str("closed-loop"),
         }
     }
 }
@@ -53,7 +54,7 @@ impl serde::Serialize for Rate {
     fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Fixed(rate) => output.serialize_u64(*rate),
-            Self::Search => output.collect_str(self),
+            Self::Search | Self::ClosedLoop => output.collect_str(self),
         }
     }
 }

@@ -5,6 +5,7 @@ mod fault;
 mod pod;
 mod signatures;
 mod simulation;
+mod transport;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use signatures::{Group, KeyAggregation, SchemeName, Signatures, Verify};
 pub use simulation::Simulation;
+pub use transport::{Timers, Transport, TransportName};
 
 use crate::quantity::{Bandwidth, Percent, Rate, Size, Span};
 
@@ -97,6 +99,12 @@ impl Spec {
         self.stake.clone().unwrap_or_else(|| vec![1; self.validators])
     }
 
+    /// The bytes, with their length prefixes, at which a batch closes.
+    pub fn batch_bytes(&self) -> u64 {
+        let framed = crate::contract::LENGTH_PREFIX_BYTES as u64 + self.load.transaction_size.0;
+        self.protocol.batch_transactions.map_or(u64::MAX, |count| count * framed).min(self.protocol.batch_size.0)
+    }
+
     /// How long load goes on after the window, at most, for the window's transactions to resolve.
     pub fn drain(&self) -> Duration {
         (3 * self.protocol.timeout.0).max(Duration::from_secs(10))
@@ -118,6 +126,9 @@ pub struct Protocol {
     pub timeout: Span,
     /// A batch closes once it holds this much, up to 16MB.
     pub batch_size: Size,
+    /// A batch also closes once it holds this many transactions, up to 1,000,000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch_transactions: Option<u64>,
     /// A batch closes this long after its first transaction if it is not full by then, up to 5s.
     pub batch_delay: Span,
     /// How long a validator that has a quorum of votes waits for the rest.
@@ -125,6 +136,9 @@ pub struct Protocol {
     /// `moonshot` only: whether validators also vote to commit each certified block, as in Commit Moonshot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit_votes: Option<bool>,
+    /// `hotstuff` only: a `rotating` leader, the default, keeps two rounds; a `stable` one stays until a round times out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leader: Option<Leader>,
 }
 
 impl Default for Protocol {
@@ -133,9 +147,11 @@ impl Default for Protocol {
             name: ProtocolName::Jolteon,
             timeout: Span::secs(5),
             batch_size: Size(500_000),
+            batch_transactions: None,
             batch_delay: Span::millis(50),
             vote_grace: Span::millis(0),
             commit_votes: None,
+            leader: None,
         }
     }
 }
@@ -145,22 +161,15 @@ impl Default for Protocol {
 pub enum ProtocolName {
     Jolteon,
     Moonshot,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Transport {
-    /// The transport.
-    pub name: TransportName,
-    /// Whether links are encrypted. Only `false` is accepted so far; links are always authenticated.
-    pub secure: bool,
+    Hotstuff,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum TransportName {
+pub enum Leader {
     #[default]
-    Tcp,
+    Rotating,
+    Stable,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -173,7 +182,7 @@ pub struct Network {
     pub rtt: Option<Span>,
     /// Each one-way delay varies evenly by up to this much either way. Chaos Mesh then reorders packets.
     pub jitter: Span,
-    /// The share of packets that each link drops, up to 50%. Needs Chaos Mesh.
+    /// The share of packets that each link drops, up to 50%. Needs Chaos Mesh, or `packets` locally.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loss: Option<Percent>,
     /// Each validator's upload, from 100Kbit to 1000Gbit.
@@ -182,7 +191,7 @@ pub struct Network {
     /// AWS regions that take the validators in turn and give their round trips. Repeat a name to weight it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub regions: Option<Vec<String>>,
-    /// What shapes the links. `auto` is `none` where a cloud has the `regions`, `chaos-mesh` on Kubernetes wherever that can do it, and otherwise `builtin`.
+    /// What shapes the links. `auto` is `none` where a cloud has the `regions`, `chaos-mesh` on Kubernetes wherever that can do it, `packets` for local loss, and otherwise `builtin`.
     pub emulator: Emulator,
 }
 
@@ -205,6 +214,7 @@ pub enum Emulator {
     Auto,
     ChaosMesh,
     Builtin,
+    Packets,
     None,
 }
 
@@ -234,18 +244,21 @@ pub enum Durability {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Load {
-    /// Transactions a second over all validators, up to 100,000,000, or `search` for the highest rate that stays `ok`.
+    /// Transactions a second over all validators, up to 100,000,000; `search` for the highest rate that stays `ok`; or `closed-loop` for a new one as each commits.
     pub rate: Rate,
     /// With `rate: search`: the 99th percentile of latency that a rate must stay under.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_p99: Option<Span>,
+    /// With `rate: closed-loop`: how many transactions wait at once over all validators, from one for each to 10,000,000; 25 for each when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outstanding: Option<u64>,
     /// The size of each transaction, from 8B to 1MiB.
     pub transaction_size: Size,
 }
 
 impl Default for Load {
     fn default() -> Self {
-        Self { rate: Rate::Fixed(10_000), max_p99: None, transaction_size: Size(512) }
+        Self { rate: Rate::Fixed(10_000), max_p99: None, outstanding: None, transaction_size: Size(512) }
     }
 }
 

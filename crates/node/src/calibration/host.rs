@@ -1,5 +1,5 @@
 use std::{
-    net::{Ipv4Addr, TcpListener},
+    net::Ipv4Addr,
     path::Path,
     sync::Arc,
     time::{Duration, Instant},
@@ -12,10 +12,10 @@ use quorumbench_crypto::Digest;
 use quorumbench_experiment::{
     costs::HostCosts,
     network::Priority,
-    spec::{Durability, Network, Spec, Storage, TransportName},
+    spec::{Durability, Network, Spec, Storage},
     stats::median,
 };
-use quorumbench_transport::{self as transport, Body, Channel, Frame, Peer, Received, Settings, Transport};
+use quorumbench_transport::{self as transport, Body, Channel, Frame, Peer, Port, Received, Settings, Transport};
 use tokio::{
     runtime::{Builder, Runtime},
     sync::{mpsc, oneshot},
@@ -79,16 +79,14 @@ fn line([small, large]: [f64; 2]) -> (f64, f64) {
 /// Both ends of one transfer. A second validator echoes on a thread of its own, so each frame wakes one.
 /// The third figure is for the small size again, with every second transfer through the emulator.
 fn time_links(runtime: &Runtime) -> anyhow::Result<[f64; 3]> {
-    let listeners = [TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?];
-    let addresses = [listeners[0].local_addr()?, listeners[1].local_addr()?];
+    let ports = [Port::bind((Ipv4Addr::LOCALHOST, 0).into())?, Port::bind((Ipv4Addr::LOCALHOST, 0).into())?];
+    let addresses = [ports[0].tcp.local_addr()?, ports[1].tcp.local_addr()?];
     let start = |me: usize, runtime: &Runtime| {
         let (_inside, (sender, inbox)) = (runtime.enter(), mpsc::unbounded_channel::<Received>());
-        let peers = addresses.map(|address| Peer { address, link_key: [1; 32] }).into();
-        let (settings, deliver) = (Settings { me, peers, max_body_bytes: SIZES[1] }, move |it| _ = sender.send(it));
-        anyhow::Ok((
-            transport::start(TransportName::Tcp, listeners[me].try_clone()?, settings, Arc::new(deliver))?,
-            inbox,
-        ))
+        let peers = addresses.map(|address| Peer { address, link_key: [1; 32], tls_public_key: Vec::new() }).into();
+        let settings =
+            Settings { me, peers, max_body_bytes: SIZES[1], transport: Default::default(), tls_key: Vec::new() };
+        anyhow::Ok((transport::start(&ports[me], settings, Arc::new(move |it| _ = sender.send(it)))?, inbox))
     };
     let far = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let ((links, mut inbox), (echo, mut heard)) = (start(0, runtime)?, start(1, &far)?);

@@ -29,13 +29,18 @@ pub struct Arguments {
     /// When standard input closes, delete --data and exit
     #[arg(long, hide = true)]
     supervised: bool,
+    /// Meet peers from a network namespace, through the packet emulator
+    #[arg(long, hide = true)]
+    isolated: bool,
 }
 
-pub fn main(Arguments { control, peer, client, data, threads, supervised }: Arguments) -> Outcome {
+pub fn main(Arguments { control, peer, client, data, threads, supervised, isolated }: Arguments) -> Outcome {
     let threads = threads.map_or_else(environment::cores, |threads| threads.get().into());
-    let options = Options { control, peer, client, data: data.clone(), token: part::token()?, threads };
+    let options =
+        Options { control, peer, client, data: data.clone(), token: part::token()?, threads, is_isolated: isolated };
+    let bound = options.bind()?;
     runtime(threads)?.block_on(until_signalled(async {
-        let node = Node::start(options).await?;
+        let node = Node::start(bound).await?;
         if supervised {
             part::exit_with_parent(Some(data));
         }

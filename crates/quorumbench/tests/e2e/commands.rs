@@ -56,7 +56,7 @@ fn a_bad_call_exits_with_2_names_the_cause_and_creates_nothing() {
         ("run m.yaml --set validtors=4", "did you mean `validators`"),
         ("run m.yaml --set validators=500", "spec.validators: the local backend"),
         ("run m.yaml --set resources.cpu=2", "spec.resources: the local backend"),
-        ("run m.yaml --set network.loss=1%", "spec.network.loss: the local backend"),
+        ("run m.yaml --backend sim --set transport.name=quic", "spec.transport: the simulator"),
         ("run m.yaml --namespace bench", "--namespace applies only with --backend kubernetes"),
         (
             "plan m.yaml --backend kubernetes --set network.emulator=chaos-mesh --set network.rtt=1s --set load.transactionSize=1MB",

@@ -75,3 +75,21 @@ fn a_validator_that_dies_fails_its_run_and_resume_tries_it_again() {
     workspace.run("run m.yaml --out out --resume", 0);
     assert_eq!(workspace.results("out").runs.len(), 2);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_killed_run_with_loss_leaves_no_namespace_or_device() {
+    let namespace_of = |id: i32| fs::read_link(format!("/proc/{id}/ns/net")).ok();
+    let devices = || fs::read_to_string("/proc/net/dev").unwrap().contains("peers:");
+    let (_machine, workspace) = (machine(), Workspace::new("{}, {duration: 30s, network: {loss: 1%}}"));
+    let (mut runner, children) = second_run(&workspace);
+    let mut made: Vec<_> = children.iter().filter_map(|(id, ..)| namespace_of(*id)).collect();
+    made.retain(|namespace| Some(namespace) != namespace_of(runner.id() as i32).as_ref());
+    assert!(std::collections::BTreeSet::from_iter(&made).len() == 4 && !devices(), "{made:?}");
+    runner.kill().and_then(|()| runner.wait()).unwrap();
+    until("no process is in one of them", || {
+        !processes().iter().any(|(id, ..)| namespace_of(*id).is_some_and(|namespace| made.contains(&namespace)))
+    });
+    let mounts = fs::read_to_string("/proc/self/mountinfo").unwrap();
+    assert!(made.iter().all(|namespace| !mounts.contains(namespace.to_str().unwrap())) && !devices());
+}

@@ -12,4 +12,5 @@ mod restarts;
 mod runs;
 mod schemes;
 mod simulator;
+mod transports;
 mod workspace;

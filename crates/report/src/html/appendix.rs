@@ -9,7 +9,7 @@ use quorumbench_experiment::{
 };
 
 use super::table;
-use crate::{Study, format::number, study::Cell, table::Table};
+use crate::{Study, format::number, metric::RETRANSMISSIONS, study::Cell, table::Table};
 
 fn plain_table(head: &[&str], first_figure: usize, rows: Vec<Vec<String>>) -> Markup {
     table(&Table { head: head.iter().map(|name| name.to_string()).collect(), rows, first_figure, notes: Vec::new() })
@@ -64,9 +64,22 @@ pub(super) fn network(study: &Study) -> Markup {
             mean(|report| report.measured_rtt_ms),
             mean(|report| report.requested_bandwidth_mbit),
             mean(|report| report.measured_bandwidth_mbit),
+            mean(|report| report.requested_loss_percent),
+            mean(|report| report.measured_loss_percent),
+            cell.estimate(RETRANSMISSIONS).map_or("–".into(), |estimate| number(estimate.mean)),
         ])
     };
-    let head = ["setting", "emulator", "RTT asked (ms)", "measured", "upload asked (Mbit/s)", "measured"];
+    let head = [
+        "setting",
+        "emulator",
+        "RTT asked (ms)",
+        "measured",
+        "upload asked (Mbit/s)",
+        "measured",
+        "loss asked (%)",
+        "measured",
+        "retransmitted (packets/s)",
+    ];
     html! {
         h2 { "The network" }
         p.note { "Probed on the validators’ own links before each real run." }
@@ -80,8 +93,8 @@ pub(super) fn method(study: &Study) -> Markup {
     html! {
         h2 { "Method" }
         p {
-            "Load is open loop: transactions of distinct bytes fall due at even intervals, and go to the validators in \
-             turn. " b { "Latency" } " runs from a transaction’s due time until a separate generator process hears that \
+            "Transactions of distinct bytes fall due at even intervals, and go to the validators in turn; in a closed \
+             loop, each falls due when an earlier one commits. " b { "Latency" } " runs from a transaction’s due time until a separate generator process hears that \
              its validator committed it. It covers every transaction due in the window, and its percentiles come from \
              one merged histogram. " b { "Throughput" } " is the distinct transactions that committed inside the window, \
              over its length. " b { "Round time" } " is the window over its rounds, so it includes any wait for a batch. \

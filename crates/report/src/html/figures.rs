@@ -106,6 +106,24 @@ pub(super) fn against_conditions(study: &Study, metrics: &[Metric]) -> Vec<Figur
     figures
 }
 
+/// Of the first repeat. Retransmission timeouts show as plateaus.
+pub(super) fn distributions(study: &Study) -> Vec<Figure> {
+    let figure = |(conditions, cells): (String, Vec<&Cell>)| {
+        let lines = lines(study, &cells, true, |cell| {
+            let point = |(quantile, ms): &(f64, f64)| Point {
+                x: -(1.0 - quantile).log10(),
+                y: ms.max(1.0).log10(),
+                ..Point::default()
+            };
+            cell.series().into_iter().flat_map(|series| &series.distribution).map(point).collect()
+        });
+        let (x_title, y_title) = ("percentile".into(), "latency (ms), logarithmic".into());
+        let plot = Plot { x_title, y_title, lines, counts_nines: true, is_logarithmic: true, ..Plot::default() };
+        (caption("The distribution of latency in the first repeat".into(), &conditions), plot)
+    };
+    study.groups(None).into_iter().take(MAX_GROUPS).map(figure).collect()
+}
+
 /// The first repeat of each cell of a group.
 pub(super) fn time_series(study: &Study, cells: &[&Cell]) -> Vec<Figure> {
     type Samples = fn(&Series) -> Vec<(f64, Option<f64>)>;
@@ -135,7 +153,7 @@ pub(super) fn time_series(study: &Study, cells: &[&Cell]) -> Vec<Figure> {
     let faults: Vec<_> = first.iter().flat_map(|run| &run.measurement.faults).map(span).collect();
     let figure = |(subject, y_title, samples): (&str, &str, Samples)| {
         let lines = lines(study, cells, true, |cell| {
-            let samples = cell.runs.iter().find_map(|run| cell.source.series.get(&run.id)).map(samples);
+            let samples = cell.series().map(samples);
             let point = |(x, y): (f64, Option<f64>)| Some(Point { x, y: y?, ..Point::default() });
             samples.into_iter().flatten().filter_map(point).collect()
         });

@@ -56,6 +56,7 @@ pub fn render(study: &Study) -> String {
         (plots(figures::latency_against_throughput(study)
             .into_iter()
             .chain(figures::against_conditions(study, &[MEDIAN, TAIL, THROUGHPUT]))))
+        (plots(figures::distributions(study)))
 
         h2 { "Rounds and certificates" }
         (table(&summary(study, &[ROUND, CERTIFY, CERTIFICATE, STORAGE], 2)))

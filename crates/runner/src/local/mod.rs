@@ -43,7 +43,7 @@ pub fn refusal(spec: &Spec) -> Option<Refusal> {
         ("resources", spec.resources != Resources::default()),
         ("placement", spec.placement != Placement::default()),
         ("image", spec.image.is_some()),
-        ("network.loss", spec.network.is_lossy()),
+        ("network.loss", spec.network.needs_packets() && !cfg!(target_os = "linux")),
         ("network.emulator", spec.network.emulator == Emulator::ChaosMesh || spec.network.needs_real_regions()),
     ];
     let Some((field, _)) = needs_cluster.into_iter().find(|(_, set)| *set) else {
@@ -80,7 +80,8 @@ impl Local {
         addresses: &[SocketAddr],
     ) -> anyhow::Result<Process> {
         let threads = (environment::cores() / record.run.parameters.validators).clamp(1, 64).to_string();
-        let command = self.foreign.clone().unwrap_or_else(|| self.own(&["validator", "--threads", &threads]));
+        let mut command = self.foreign.clone().unwrap_or_else(|| self.own(&["validator", "--threads", &threads]));
+        command.extend(record.run.parameters.network.needs_packets().then(|| "--isolated".into()));
         let (mut process, store) =
             (Process::new(format!("validator {index}"), command, logs), self.store(record, index));
         if self.foreign.is_some() {
@@ -134,7 +135,9 @@ impl Backend for Local {
     }
 
     async fn impair(&self, record: &RunRecord, _: &Path) -> anyhow::Result<Emulation> {
-        Ok(if record.run.parameters.network.is_shaped() { Emulator::Builtin } else { Emulator::None }.into())
+        let network = &record.run.parameters.network;
+        let of_messages = if network.is_shaped() { Emulator::Builtin } else { Emulator::None };
+        Ok(if network.needs_packets() { Emulator::Packets } else { of_messages }.into())
     }
 
     async fn begin_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()> {

@@ -91,7 +91,7 @@ pub(crate) async fn measure(
     usage::place(&mut outcome.measurement, before, after, record.deployed()?);
     outcome.measurement.network = record.network.clone();
     if let Some(network) = &mut outcome.measurement.network {
-        network.measured_loss_percent = samples.drops.percent();
+        network.measured_loss_percent = network.measured_loss_percent.or(samples.drops.percent());
     }
     Ok(outcome.judged(&spec, watch.audit.divergence, record.network_fault.clone().or(drop_fault)))
 }

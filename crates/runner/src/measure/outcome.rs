@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use quorumbench_experiment::{
+    quantity::Rate,
     results::{FaultReport, Measurement, Series},
     spec::Spec,
 };
@@ -23,7 +24,7 @@ impl Outcome {
         spec: &Spec,
         offered_tps: u64,
         tally: Tally,
-        series: Series,
+        mut series: Series,
         [before, after, last]: [&Snapshot; 3],
         mut faults: Vec<FaultReport>,
     ) -> Self {
@@ -33,8 +34,10 @@ impl Outcome {
         let byzantine = spec.byzantine();
         let correct = last.statuses.iter().enumerate().filter(|(validator, _)| !byzantine.contains(validator));
         let blocklisted = BTreeSet::from_iter(correct.flat_map(|(_, status)| &status.blocklist).copied());
+        let issued = tally.transactions.offered as f64 / spec.duration.0.as_secs_f64();
+        series.distribution = tally.distribution();
         let measurement = Measurement {
-            offered_tps,
+            offered_tps: if spec.load.rate == Rate::ClosedLoop { issued.round() as u64 } else { offered_tps },
             throughput_tps: Some(tally.committed_in_window as f64 / spec.duration.0.as_secs_f64()),
             latency_ms: tally.latency_ms(),
             transactions: Some(tally.transactions),

@@ -74,6 +74,8 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
             .map(|count| count as u64)
             .max()
             .filter(|_| reported(|status| status.round > 0)),
+        retransmissions: reported(|status| status.retransmissions.is_some())
+            .then(|| growth(|status| status.retransmissions.unwrap_or(0) as f64).sum::<f64>() as u64),
         cpu_seconds: reported(|status| status.cpu_seconds > 0.0).then(|| growth(|status| status.cpu_seconds).sum()),
         cpu_seconds_by_activity: Some(cpu).filter(|cpu| !cpu.is_empty()),
         sent_bytes_by_kind: Some(sent).filter(|sent| !sent.is_empty()),

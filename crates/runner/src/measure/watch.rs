@@ -91,6 +91,7 @@ fn over_lives(earlier: &Status, now: &Status) -> Status {
     total.cpu_seconds += earlier.cpu_seconds;
     total.core_wait_seconds = now.core_wait_seconds.map(|wait| wait + earlier.core_wait_seconds.unwrap_or(0.0));
     total.throttled_seconds = now.throttled_seconds.map(|time| time + earlier.throttled_seconds.unwrap_or(0.0));
+    total.retransmissions = now.retransmissions.map(|count| count + earlier.retransmissions.unwrap_or(0));
     total.peak_rss_bytes = now.peak_rss_bytes.max(earlier.peak_rss_bytes);
     for (activity, seconds) in &earlier.cpu_seconds_by_activity {
         *total.cpu_seconds_by_activity.entry(activity.clone()).or_default() += seconds;

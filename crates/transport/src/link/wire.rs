@@ -4,14 +4,12 @@
 use std::{io, time::Duration};
 
 use quorumbench_experiment::network::Priority;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::PRIORITIES;
 use crate::{
     Channel, Frame, Settings,
+    carrier::{Carrier, Connection, Stream, refused},
     frame::{HEADER_BYTES, MAX_HEAD_BYTES},
     seal::{Nonce, Seal, TAG_BYTES},
 };
@@ -22,38 +20,48 @@ const ACCEPTED: u8 = 1;
 const PROBE: u8 = 1;
 const HAS_BODY: u8 = 2;
 
-pub(super) fn refused(reason: &'static str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, reason)
+async fn say(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
+    stream.write_all(bytes).await?;
+    stream.flush().await
 }
 
-pub(super) async fn greet(
-    stream: &mut TcpStream,
+fn check_certificate(connection: &Connection, peer: usize) -> io::Result<()> {
+    if connection.certified.is_none_or(|shown| shown == peer) { Ok(()) } else { Err(refused("another's certificate")) }
+}
+
+pub(super) async fn greet<C: Carrier>(
+    connection: &mut Connection,
     settings: &Settings,
     to: usize,
     priority: Priority,
 ) -> io::Result<Seal> {
-    let mut nonce = Nonce::default();
+    check_certificate(connection, to)?;
+    let (stream, mut nonce) = (&mut connection.stream, Nonce::default());
     stream.read_exact(&mut nonce).await?;
-    let seal = Seal::new(&settings.peers[to].link_key, &nonce, settings.me, to, priority);
-    let greeting = [&(settings.me as u32).to_be_bytes()[..], &[priority as u8], seal.greeting().as_bytes()].concat();
-    stream.write_all(&greeting).await?;
+    let seal = Seal::new(&settings.peers[to].link_key, &nonce, settings.me, to, priority, !C::IS_LOSSY);
+    say(stream, &[&(settings.me as u32).to_be_bytes()[..], &[priority as u8], seal.greeting().as_bytes()].concat())
+        .await?;
     if stream.read_u8().await? == ACCEPTED { Ok(seal) } else { Err(refused("not a validator")) }
 }
 
-pub(super) async fn admit(stream: &mut TcpStream, settings: &Settings) -> io::Result<(usize, Priority, Seal)> {
-    let mut nonce = Nonce::default();
+pub(super) async fn admit<C: Carrier>(
+    connection: &mut Connection,
+    settings: &Settings,
+) -> io::Result<(usize, Priority, Seal)> {
+    let (stream, mut nonce) = (&mut connection.stream, Nonce::default());
     getrandom::fill(&mut nonce).map_err(|error| io::Error::other(error.to_string()))?;
-    stream.write_all(&nonce).await?;
+    say(stream, &nonce).await?;
     let from = stream.read_u32().await? as usize;
     let priority = *PRIORITIES.get(usize::from(stream.read_u8().await?)).ok_or(refused("unknown priority"))?;
     let peer = settings.peers.get(from).filter(|_| from != settings.me).ok_or(refused("unknown peer"))?;
     let mut greeting = [0; TAG_BYTES];
     stream.read_exact(&mut greeting).await?;
-    let seal = Seal::new(&peer.link_key, &nonce, from, settings.me, priority);
+    let seal = Seal::new(&peer.link_key, &nonce, from, settings.me, priority, !C::IS_LOSSY);
     if seal.greeting() != greeting {
         return Err(refused("wrong link key"));
     }
-    stream.write_u8(ACCEPTED).await?;
+    check_certificate(connection, from)?;
+    say(&mut connection.stream, &[ACCEPTED]).await?;
     Ok((from, priority, seal))
 }
 

@@ -10,14 +10,18 @@ use std::{
 use bytes::{BufMut, Bytes};
 use tokio::{
     io::{AsyncReadExt, BufReader},
-    net::{TcpListener, TcpStream},
     sync::{OwnedSemaphorePermit, Semaphore},
     task::{AbortHandle, JoinSet},
     time::{sleep, timeout},
 };
 
 use super::wire::{self, HANDSHAKE_TIMEOUT, Header};
-use crate::{Body, Deliver, Frame, Received, Settings, frame::HEADER_BYTES, seal::Seal};
+use crate::{
+    Body, Deliver, Frame, Received, Settings,
+    carrier::{Carrier, Stream, refused},
+    frame::HEADER_BYTES,
+    seal::Seal,
+};
 
 /// Received bytes that the node has not finished with, over all peers, for each priority.
 const BUDGET_BYTES: usize = 32 << 20;
@@ -26,26 +30,29 @@ const MIN_LINK_BUDGET_BYTES: usize = 1 << 20;
 const FRAME_OVERHEAD_BYTES: usize = 512;
 const SPARE_HANDSHAKES: usize = 64;
 
-pub(super) async fn accept(listener: TcpListener, settings: Arc<Settings>, deliver: Deliver) {
+pub(super) async fn accept<C: Carrier>(carrier: Arc<C>, settings: Arc<Settings>, deliver: Deliver) {
     let (mut handshakes, mut readers) = (JoinSet::new(), JoinSet::new());
     let mut newest_handshakes: VecDeque<AbortHandle> = VecDeque::new();
     let mut links: HashMap<_, (Budget, Option<AbortHandle>)> = HashMap::new();
     loop {
         tokio::select! {
-            accepted = listener.accept() => {
-                let Ok((mut stream, _)) = accepted else {
+            accepted = carrier.accept() => {
+                let Ok(incoming) = accepted else {
                     // Out of file descriptors, most likely.
                     sleep(Duration::from_millis(50)).await;
                     continue;
                 };
-                let settings = settings.clone();
+                let (carrier, settings) = (carrier.clone(), settings.clone());
                 // The oldest makes way, so that silent strangers cannot keep peers out.
                 if newest_handshakes.len() >= 2 * settings.peers.len() + SPARE_HANDSHAKES {
                     newest_handshakes.pop_front().inspect(AbortHandle::abort);
                 }
                 newest_handshakes.push_back(handshakes.spawn(async move {
-                    let admitted = timeout(HANDSHAKE_TIMEOUT, wire::admit(&mut stream, &settings)).await;
-                    Some((stream, admitted.ok()?.ok()?))
+                    let admitted = timeout(HANDSHAKE_TIMEOUT, async {
+                        let mut connection = carrier.establish(incoming).await?;
+                        wire::admit::<C>(&mut connection, &settings).await.map(|peer| (connection.stream, peer))
+                    });
+                    admitted.await.ok()?.ok()
                 }));
             }
             Some(handshake) = handshakes.join_next() => {
@@ -99,7 +106,7 @@ struct Link {
 }
 
 impl Link {
-    async fn read(mut self, stream: TcpStream, deliver: Deliver) {
+    async fn read(mut self, stream: Stream, deliver: Deliver) {
         let mut stream = BufReader::new(stream);
         loop {
             match self.next(&mut stream).await {
@@ -112,7 +119,7 @@ impl Link {
         }
     }
 
-    async fn next(&mut self, stream: &mut BufReader<TcpStream>) -> io::Result<Received> {
+    async fn next(&mut self, stream: &mut BufReader<Stream>) -> io::Result<Received> {
         let mut header = [0; HEADER_BYTES];
         stream.read_exact(&mut header).await?;
         let header = Header::decode(header, self.max_body_bytes)?;
@@ -125,14 +132,14 @@ impl Link {
             frame.body = Some(Body::new(Bytes::from_owner(Budgeted { bytes, _share })));
         }
         if self.seal.tag(&frame) != header.tag {
-            return Err(wire::refused("a frame with a wrong tag"));
+            return Err(refused("a frame with a wrong tag"));
         }
         Ok(Received { from: self.from, frame, budget })
     }
 }
 
 /// Unlike `read_exact`, needs no zeroed buffer.
-async fn read_bytes(stream: &mut BufReader<TcpStream>, length: usize) -> io::Result<Vec<u8>> {
+async fn read_bytes(stream: &mut BufReader<Stream>, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(length);
     while let missing @ 1.. = length - bytes.len() {
         if stream.read_buf(&mut (&mut bytes).limit(missing)).await? == 0 {

@@ -1,0 +1,43 @@
+//! HotStuff over every transport, and real packet loss.
+
+use quorumbench_experiment::{
+    results::{Run, Status},
+    spec::{Emulator, TransportName},
+};
+
+use crate::workspace::{Workspace, machine};
+
+fn run(cases: &str, settings: &str) -> Vec<Run> {
+    let (_machine, workspace) = (machine(), Workspace::new(cases));
+    workspace.run(&format!("run m.yaml --out out --set protocol.name=hotstuff {settings}"), 0);
+    workspace.results("out").runs
+}
+
+#[test]
+fn seven_hotstuff_validators_commit_over_every_transport() {
+    let plain_and_secure = ["tcp", "udp", "rudp", "sctp"]
+        .map(|name| format!("{{transport: {{name: {name}}}}}, {{transport: {{name: {name}, secure: true}}}}"));
+    let runs = run(&format!("{}, {{transport: {{name: quic}}}}", plain_and_secure.join(", ")), "--set validators=7");
+    assert_eq!(runs.len(), 9);
+    for Run { parameters, measurement, .. } in runs {
+        assert_eq!(measurement.transactions.unwrap().committed, 200, "{:?}", parameters.transport);
+        assert_eq!(measurement.retransmissions.is_none(), parameters.transport.name == TransportName::Udp);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn packets_are_lost_and_delayed_as_asked_and_a_closed_loop_survives_it_and_a_restart() {
+    let runs = run(
+        "{network: {loss: 1%, rtt: 40ms}, faults: [{kind: crash, ids: [3], at: 1s, for: 500ms}]}, \
+         {network: {loss: 4%}, transport: {name: sctp, timers: s50}}",
+        "--set load.rate=closed-loop --set protocol.leader=stable --set duration=4s",
+    );
+    for Run { measurement, .. } in runs {
+        let network = measurement.network.as_ref().unwrap();
+        let (asked, found) = (network.requested_loss_percent.unwrap(), network.measured_loss_percent.unwrap());
+        assert!(network.emulator == Emulator::Packets && (found - asked).abs() <= asked / 5.0, "{network:?}");
+        assert!(measurement.status >= Status::Invalid && measurement.retransmissions > Some(0), "{measurement:?}");
+        assert!(measurement.transactions.unwrap().committed >= 100, "{measurement:?}");
+    }
+}

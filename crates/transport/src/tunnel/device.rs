@@ -1,0 +1,52 @@
+//! The namespace and its TUN device, which has no offloads.
+
+use std::{io, net::Ipv4Addr};
+
+pub(super) const MTU: usize = 1_500;
+
+#[cfg(target_os = "linux")]
+pub(super) struct Device(tun_rs::SyncDevice);
+
+#[cfg(target_os = "linux")]
+impl Device {
+    pub fn in_new_namespace(address: Ipv4Addr) -> io::Result<Self> {
+        use nix::sched::{CloneFlags, unshare};
+
+        let lacking = |what: &str, error: io::Error| io::Error::other(format!("network.loss needs {what}: {error}"));
+        unshare(CloneFlags::CLONE_NEWNET)
+            .or_else(|_| unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWUSER))
+            .map_err(|error| {
+                lacking("root, or user namespaces (sysctl user.max_user_namespaces above 0)", error.into())
+            })?;
+        let device =
+            tun_rs::DeviceBuilder::new().name("peers").mtu(MTU as u16).ipv4(address, 8, None).tx_queue_len(8_192);
+        let needs = "read and write access to /dev/net/tun, and on Ubuntu root or kernel.apparmor_restrict_unprivileged_userns=0";
+        device.build_sync().map(Self).map_err(|error| lacking(needs, error))
+    }
+
+    pub fn receive(&self, packet: &mut [u8]) -> io::Result<usize> {
+        self.0.recv(packet)
+    }
+
+    pub fn send(&self, packet: &[u8]) -> io::Result<usize> {
+        self.0.send(packet)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) enum Device {}
+
+#[cfg(not(target_os = "linux"))]
+impl Device {
+    pub fn in_new_namespace(_: Ipv4Addr) -> io::Result<Self> {
+        Err(io::Error::other("network.loss needs Linux"))
+    }
+
+    pub fn receive(&self, _: &mut [u8]) -> io::Result<usize> {
+        match *self {}
+    }
+
+    pub fn send(&self, _: &[u8]) -> io::Result<usize> {
+        match *self {}
+    }
+}
