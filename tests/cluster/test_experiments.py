@@ -105,6 +105,12 @@ def test_hotstuff_commits_over_tcp_and_a_datagram_transport(tmp_path):
     assert found == [("tcp", 1200), ("rudp", 1200)], runs
 
 
+def test_jumbo_commits_and_its_traffic_is_split_by_content(tmp_path):
+    apply("jumbo", protocol={"name": "jumbo"}, signatures={"scheme": "bls-multi"})
+    (run,) = fetch(finished("jumbo")["workflow"], tmp_path / "out")["runs"]
+    assert run["transactions"]["committed"] == 1200 and run["sentBytesByContent"]["authenticators"] > 0, run
+
+
 def test_a_bad_manifest_is_explained_and_its_text_is_never_expanded():
     assert "validtors" in kubectl("apply", "-f", "-", stdin=manifest("typo", validtors=4), status=1)
     assert "bls-multi" in kubectl("explain", "experiment.spec.signatures.scheme")

@@ -12,10 +12,42 @@ pub struct Handle {
 
 /// Transactions on their way through a protocol, which never reads `bytes`. The driver computes
 /// `handle` from the bytes that it received, so a peer cannot lie about it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Payload {
     pub handle: Handle,
     pub bytes: Bytes,
+}
+
+impl Payload {
+    /// `bytes` are transactions, each after its length, exactly as a client sent them.
+    pub fn of_transactions(digest: Digest, bytes: Bytes) -> Self {
+        let mut payload = Self { handle: Handle { digest, length: bytes.len() as u32, count: 0 }, bytes };
+        payload.handle.count = payload.transactions().count() as u32;
+        payload
+    }
+
+    pub fn opaque(bytes: Bytes) -> Self {
+        Self { handle: Handle { digest: Digest::of(&bytes), length: bytes.len() as u32, count: 0 }, bytes }
+    }
+
+    pub fn empty() -> Self {
+        Self::opaque(Bytes::new())
+    }
+
+    /// Stops at the first that is cut short, which only a Byzantine author sends.
+    pub fn transactions(&self) -> impl Iterator<Item = &[u8]> {
+        let mut bytes = &self.bytes[..];
+        std::iter::from_fn(move || {
+            let (length, rest) = bytes.split_first_chunk()?;
+            let transaction;
+            (transaction, bytes) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+            Some(transaction)
+        })
+    }
+
+    pub(crate) fn is_only_a_handle(&self) -> bool {
+        self.bytes.len() != self.handle.length as usize
+    }
 }
 
 /// A payload in a numbered slot of its author's lane.

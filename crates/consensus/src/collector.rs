@@ -9,7 +9,7 @@ use crate::{Effects, Kind, Observation, Outcome, Round, Setup, Statement, Task, 
 /// Commit votes outlive their round, and a near validator's come several rounds before a far one's.
 const COMMIT_VOTES_KEPT: usize = 8;
 
-/// Keeps each validator's latest signature of each kind, so its memory is linear in the committee.
+/// [`Self::add`] keeps each validator's latest signature of each kind, so its memory is linear in the committee.
 pub(crate) struct Collector {
     me: usize,
     committee: Committee,
@@ -17,7 +17,7 @@ pub(crate) struct Collector {
     grace: Duration,
     round: Round,
     decided: Round,
-    /// By statement, without its detail.
+    /// By statement, without a timeout's detail.
     tallies: BTreeMap<Statement, Tally>,
     /// By signer.
     latest: Vec<Vec<Statement>>,
@@ -124,6 +124,28 @@ impl Collector {
             }
             None => self.latest[signer].push(subject),
         }
+        self.cast(subject, signer, statement, signature, fx);
+    }
+
+    /// For a caller that gives each signer's signature on a statement once, and bounds how many statements are open.
+    pub fn count(&mut self, signer: usize, statement: Statement, signature: Signature, fx: &mut Effects) {
+        if !self.blocklist[signer] && self.tallies.get(&statement).is_none_or(|it| !it.ballots.contains_key(&signer)) {
+            self.cast(statement, signer, statement, signature, fx);
+        }
+    }
+
+    pub fn retain(&mut self, is_needed: impl Fn(&Statement) -> bool) {
+        self.tallies.retain(|subject, _| is_needed(subject));
+    }
+
+    fn cast(
+        &mut self,
+        subject: Statement,
+        signer: usize,
+        statement: Statement,
+        signature: Signature,
+        fx: &mut Effects,
+    ) {
         let check = if signer == self.me { Check::Passed } else { Check::Unchecked };
         let ballot = Ballot { detail: statement.detail, signature, check };
         self.tallies.entry(subject).or_default().insert(&self.committee, signer, ballot);
@@ -212,7 +234,7 @@ impl Collector {
     }
 
     fn advance(&mut self, subject: Statement, fx: &mut Effects) {
-        let (each, grace) = (self.verifies_each, self.grace_for(subject));
+        let (each, grace) = (self.verifies_each && subject.kind != Kind::Coin, self.grace_for(subject));
         if each {
             self.start_checks(subject, fx);
         }

@@ -11,6 +11,7 @@ pub struct Counts {
     status: Status,
     work: BTreeMap<&'static str, (u64, Duration)>,
     sent: BTreeMap<&'static str, u64>,
+    contents: [u64; 4],
 }
 
 impl Counts {
@@ -20,8 +21,12 @@ impl Counts {
         (*times, *total) = (*times + 1, *total + spent);
     }
 
-    pub fn sent(&mut self, kind: &'static str, bytes: u64) {
-        *self.sent.entry(kind).or_default() += bytes;
+    /// `bytes` is the size of one copy on a link.
+    pub fn sent(&mut self, message: &Message, bytes: u64, copies: u64, validators: usize) {
+        *self.sent.entry(message.kind()).or_default() += copies * bytes;
+        let [payload, authenticators, coding] = message.contents(validators).map(|part| part as u64);
+        let parts = [payload, authenticators, coding, bytes - payload - authenticators - coding];
+        self.contents.iter_mut().zip(parts).for_each(|(total, part)| *total += copies * part);
     }
 
     pub fn committed(&mut self, commit: &Commit) {
@@ -40,6 +45,10 @@ impl Counts {
             Observation::Certified { bytes } => {
                 status.certificates += 1;
                 status.certificate_bytes += bytes as u64;
+            }
+            Observation::Ordered { slots, correct } => {
+                let share = correct as f64 / slots.max(1) as f64;
+                status.least_correct_share = Some(status.least_correct_share.map_or(share, |least| least.min(share)));
             }
             Observation::Blocklisted(signer) => {
                 status.blocklisted += u64::from(status.blocklist.insert(signer));
@@ -63,6 +72,11 @@ impl Counts {
             cpu_seconds_by_activity: by_activity,
             operations: Task::OPERATIONS.map(|operation| (operation.to_owned(), work(operation).0)).into(),
             sent_bytes_by_kind: Message::KINDS.map(|kind| (kind.to_owned(), sent(kind))).into(),
+            sent_bytes_by_content: ["payload", "authenticators", "coding", "other"]
+                .map(String::from)
+                .into_iter()
+                .zip(self.contents)
+                .collect(),
             ..self.status.clone()
         }
     }

@@ -51,6 +51,11 @@ pub enum Observation {
     Certified {
         bytes: usize,
     },
+    /// A decision of an asynchronous protocol has this many slots, and so many of them from correct validators.
+    Ordered {
+        slots: usize,
+        correct: usize,
+    },
     Blocklisted(usize),
     /// Peers no longer keep the commits up to `height`, so this validator skipped them.
     Rejoined {

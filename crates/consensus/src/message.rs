@@ -5,9 +5,10 @@ use quorumbench_experiment::network::Priority;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Batch, Payload, Round, Statement,
+    Batch, Payload, Round, Statement, asynchronous,
+    asynchronous::Message::{Shard, Share},
     chain::{Block, Checkpoint, Item},
-    rounds,
+    coding, rounds,
 };
 
 /// Everything that validators send each other. A clone is cheap.
@@ -30,10 +31,11 @@ pub enum Message {
     /// An encoded message between the second selves of two equivocators. Correct validators ignore it.
     Aside(Vec<u8>),
     Rounds(Arc<rounds::Message>),
+    Asynchronous(Arc<asynchronous::Message>),
 }
 
 impl Message {
-    pub const KINDS: [&str; 6] = ["batch", "proposal", "vote", "certificate", "timeout", "fetch"];
+    pub const KINDS: [&str; 7] = ["batch", "proposal", "vote", "certificate", "coin", "timeout", "fetch"];
 
     /// One of [`Self::KINDS`].
     pub fn kind(&self) -> &'static str {
@@ -42,6 +44,7 @@ impl Message {
             Self::Fetch { .. } | Self::Blocks(_) | Self::Pruned { .. } => "fetch",
             Self::Aside(_) => "proposal",
             Self::Rounds(message) => message.kind(),
+            Self::Asynchronous(message) => message.kind(),
         }
     }
 
@@ -49,6 +52,13 @@ impl Message {
     pub fn statement(&self) -> Option<Statement> {
         match self {
             Self::Rounds(message) => message.statement(),
+            Self::Asynchronous(message) => {
+                if let Share { statement, .. } = **message {
+                    Some(statement)
+                } else {
+                    None
+                }
+            }
             _ => None,
         }
     }
@@ -57,15 +67,49 @@ impl Message {
     pub(crate) fn share_mut(&mut self) -> Option<&mut Signature> {
         match self {
             Self::Rounds(message) => Arc::make_mut(message).share_mut(),
+            Self::Asynchronous(message) => {
+                if let Share { signature, .. } = Arc::make_mut(message) {
+                    Some(signature)
+                } else {
+                    None
+                }
+            }
             _ => None,
         }
     }
 
     pub fn priority(&self) -> Priority {
-        match self {
-            Self::Batch(_) => Priority::Bulk,
-            _ => Priority::Urgent,
-        }
+        if self.payload().is_some() { Priority::Bulk } else { Priority::Urgent }
+    }
+
+    /// Its bytes of transactions, of authenticators, and of the redundancy that coding a batch adds.
+    pub fn contents(&self, validators: usize) -> [usize; 3] {
+        let body = self.payload().map_or(0, |payload| payload.handle.length as usize);
+        // A validator gets a shard from everyone, and the batch once.
+        let payload =
+            if matches!(self, Self::Batch(_)) { body } else { body * coding::data_shards(validators) / validators };
+        [payload, postcard::serialize_with_flavor(self, Authenticators(0)).unwrap_or(0), body - payload]
+    }
+}
+
+/// Adds up the byte strings in a head. Each is a signature, a certificate, a Merkle proof, or part of
+/// JUMBO's coded certificates. Postcard writes a digest byte by byte, and a number as at most ten bytes.
+struct Authenticators(usize);
+
+impl postcard::ser_flavors::Flavor for Authenticators {
+    type Output = usize;
+
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        self.0 += if bytes.len() > 10 { bytes.len() } else { 0 };
+        Ok(())
+    }
+
+    fn try_push(&mut self, _: u8) -> postcard::Result<()> {
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<usize> {
+        Ok(self.0)
     }
 }
 
@@ -73,6 +117,13 @@ impl Wire for Message {
     fn payload(&self) -> Option<&Payload> {
         match self {
             Self::Batch(batch) => Some(&batch.payload),
+            Self::Asynchronous(message) => {
+                if let Shard { shard, .. } = &**message {
+                    Some(shard)
+                } else {
+                    None
+                }
+            }
             _ => None,
         }
     }
@@ -80,6 +131,13 @@ impl Wire for Message {
     fn payload_mut(&mut self) -> Option<&mut Payload> {
         match self {
             Self::Batch(batch) => Some(&mut batch.payload),
+            Self::Asynchronous(message) => {
+                if let Shard { shard, .. } = Arc::make_mut(message) {
+                    Some(shard)
+                } else {
+                    None
+                }
+            }
             _ => None,
         }
     }
@@ -115,4 +173,23 @@ pub trait Wire: Serialize + DeserializeOwned {
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     // Postcard fails only on sequences of unknown length, and this crate has none.
     postcard::to_stdvec(value).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use quorumbench_crypto::Digest;
+
+    use super::*;
+    use crate::{BatchRef, Kind};
+
+    #[test]
+    fn contents_count_signatures_and_proofs_but_neither_digests_nor_numbers() {
+        let statement = Statement { kind: Kind::Slot, round: u64::MAX, value: Digest([9; 32]), detail: u64::MAX };
+        let share = Message::from(Share { statement, signature: Signature(vec![0; 48].into()) });
+        let shard = Payload::opaque(vec![0; 700].into());
+        let batch = BatchRef { author: 0, sequence: 1, handle: shard.handle };
+        let shard =
+            Message::from(Shard { batch, is_echo: true, root: statement.value, proof: vec![0; 96].into(), shard });
+        assert_eq!([share.contents(7), shard.contents(7)], [[0, 48, 0], [300, 96, 400]]);
+    }
 }

@@ -2,8 +2,13 @@ use quorumbench_crypto::Committee;
 use quorumbench_experiment::spec::{FaultKind, ProtocolName, Spec};
 
 use crate::{
-    Effects, Key, Message, Outcome, Payload, Record, TaskId, byzantine, hotstuff::HotStuff, jolteon::Jolteon,
-    moonshot::Moonshot, rounds::Replica,
+    Effects, Key, Message, Outcome, Payload, Record, TaskId,
+    asynchronous::{Engine, Epochs, Tusk, Variant},
+    byzantine,
+    hotstuff::HotStuff,
+    jolteon::Jolteon,
+    moonshot::Moonshot,
+    rounds::Replica,
 };
 
 /// One validator's part in a consensus protocol.
@@ -52,16 +57,22 @@ impl Setup {
     }
 }
 
-/// `registers` holds the last record stored under each [`crate::Register`], and is empty on a first start.
+/// `registers` has what each [`crate::Register`] holds, oldest first, and is empty on a first start.
 pub fn create(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
     byzantine::wrap(create_correct(setup.clone(), registers), &setup, registers)
 }
 
 /// The one place that maps a protocol's name to its code.
 pub(crate) fn create_correct(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
+    let in_epochs = |variant| Box::new(Engine::new(Epochs::new(variant, &setup), &setup, registers));
     match setup.spec.protocol.name {
         ProtocolName::Jolteon => Box::new(Replica::new(Jolteon, &setup, registers)),
         ProtocolName::Hotstuff => Box::new(Replica::new(HotStuff::new(&setup), &setup, registers)),
         ProtocolName::Moonshot => Box::new(Replica::new(Moonshot::new(&setup), &setup, registers)),
+        ProtocolName::Tusk => Box::new(Engine::new(Tusk::new(&setup), &setup, registers)),
+        ProtocolName::DumboNg => in_epochs(Variant::DumboNg),
+        ProtocolName::Jumbo => in_epochs(Variant::Jumbo),
+        ProtocolName::Fin => in_epochs(Variant::Fin),
+        ProtocolName::FinNg => in_epochs(Variant::FinNg),
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Batch, Payload, Wire,
+    asynchronous::{Decision, Page},
     chain::{Block, Checkpoint, Item},
     message::encode,
     rounds::VotingState,
@@ -22,14 +23,19 @@ pub enum Record {
     /// This validator has given its batches no sequence number this high.
     Lane(u64),
     Voting(Box<VotingState>),
+    /// An asynchronous protocol's voting state.
+    Journal(Arc<Page>),
+    Decision(Arc<Decision>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum Key {
     /// Never changes, and may be forgotten once it is old.
     Log(Item),
-    /// Overwritten by each store, and never forgotten.
+    /// Never forgotten. Each store replaces what it holds, unless that [`Record::appends`].
     Register(Register),
+    /// By height. It belongs to the log too.
+    Decision(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -57,8 +63,21 @@ impl Record {
             Self::Block(block) => Key::Log(Item::Block(block.reference())),
             Self::Checkpoint(_) => Key::Register(Register::Checkpoint),
             Self::Lane(_) => Key::Register(Register::Lane),
-            Self::Voting(_) => Key::Register(Register::Voting),
+            Self::Voting(_) | Self::Journal(_) => Key::Register(Register::Voting),
+            Self::Decision(decision) => Key::Decision(decision.height),
         }
+    }
+
+    pub fn appends(&self) -> bool {
+        matches!(self, Self::Journal(page) if !page.is_first)
+    }
+
+    /// Does to a list of every register's records what a store does.
+    pub fn file_into(self, registers: &mut Vec<Self>) {
+        if !self.appends() {
+            registers.retain(|other| other.key() != self.key());
+        }
+        registers.push(self);
     }
 }
 

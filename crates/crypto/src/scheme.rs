@@ -23,7 +23,7 @@ pub struct Group<'a> {
 }
 
 /// The signers who spoiled a certificate. Empty when all signed well but are not a quorum.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BadSigners(pub Vec<usize>);
 
 /// One validator's view of a signature scheme: its own secret key and the committee's public keys.

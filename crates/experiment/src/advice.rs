@@ -89,7 +89,8 @@ impl Pattern {
         match self {
             Self::Splm => Some(ProtocolName::Jolteon),
             Self::Spqm => Some(ProtocolName::Moonshot),
-            Self::Mpqm | Self::Mpcm => None,
+            Self::Mpqm => Some(ProtocolName::Tusk),
+            Self::Mpcm => None,
         }
     }
 }
@@ -204,7 +205,10 @@ impl Question {
 
     /// An experiment that tries `schemes` under these conditions, or why there is none.
     pub fn manifest(&self, schemes: &[Signatures]) -> Result<String, String> {
-        let protocol = self.pattern.protocol().ok_or("no protocol here has this pattern; splm and spqm have one")?;
+        let protocol = self.pattern.protocol().ok_or("no protocol here has this pattern; the other three have one")?;
+        if protocol.is_asynchronous() && self.is_unequal() {
+            return Err("the protocols with this pattern need equal stake".into());
+        }
         let rtt = self.rtt.0;
         // A tenth of the upload, so that the schemes and not the batches decide.
         let rate = (self.bandwidth.0 / (80 * 512)).clamp(1, 10_000);

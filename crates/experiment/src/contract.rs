@@ -84,6 +84,9 @@ pub struct Assignment {
     pub secret_key: Hex,
     /// The 32-byte key that this validator shares with each member.
     pub link_keys: Vec<Hex>,
+    /// With an asynchronous protocol: its share of the coin's key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coin_key: Option<Hex>,
     /// With `transport.secure`: a P-256 key, as PKCS #8 in DER.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls_key: Option<Hex>,
@@ -108,6 +111,9 @@ pub struct Member {
     pub public_key: Hex,
     /// Empty for schemes that need none.
     pub proof_of_possession: Hex,
+    /// With an asynchronous protocol: the key of its share of the coin, and the proof of possession.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coin_public_key: Option<[Hex; 2]>,
     /// With `transport.secure`: a SubjectPublicKeyInfo in DER.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls_public_key: Option<Hex>,
@@ -143,6 +149,9 @@ pub struct Status {
     /// How often each cryptographic activity ran.
     pub operations: BTreeMap<String, u64>,
     pub sent_bytes_by_kind: BTreeMap<String, u64>,
+    pub sent_bytes_by_content: BTreeMap<String, u64>,
+    /// The lowest share of one decision's slots that correct validators had.
+    pub least_correct_share: Option<f64>,
     pub queued_bytes: BTreeMap<String, u64>,
     pub rss_bytes: Option<u64>,
     pub peak_rss_bytes: u64,

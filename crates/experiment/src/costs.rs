@@ -56,6 +56,11 @@ pub struct HostCosts {
     /// What the built-in emulator adds to a message. Only validators on shared cores are charged for it.
     pub emulation: f64,
     pub hash_per_kb: f64,
+    /// Erasure coding of a batch, with the hashing of its shards.
+    pub encode: f64,
+    pub encode_per_kb: f64,
+    pub decode: f64,
+    pub decode_per_kb: f64,
     /// One step of a protocol.
     pub event: f64,
     /// One record that is written or read.
@@ -67,8 +72,12 @@ pub struct HostCosts {
 
 impl HostCosts {
     pub fn figures(&mut self) -> Vec<&mut f64> {
-        let Self { message, message_per_kb, emulation, hash_per_kb, event, store, store_per_kb, sync } = self;
-        vec![message, message_per_kb, emulation, hash_per_kb, event, store, store_per_kb, sync]
+        let links = [&mut self.message, &mut self.message_per_kb, &mut self.emulation, &mut self.hash_per_kb];
+        let coding = [&mut self.encode, &mut self.encode_per_kb, &mut self.decode, &mut self.decode_per_kb];
+        [links, coding, [&mut self.event, &mut self.store, &mut self.store_per_kb, &mut self.sync]]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 

@@ -166,7 +166,13 @@ pub struct Measurement {
     pub host_saturated: Option<bool>,
     pub network: Option<NetworkReport>,
     pub cpu_seconds_by_activity: Option<BTreeMap<String, f64>>,
+    /// The same time as `payload`, `authenticators`, `coding` and `other`.
+    pub cpu_seconds_by_content: Option<BTreeMap<String, f64>>,
     pub sent_bytes_by_kind: Option<BTreeMap<String, u64>>,
+    /// The same bytes as `payload`, `authenticators`, `coding` and `other`.
+    pub sent_bytes_by_content: Option<BTreeMap<String, u64>>,
+    /// With Byzantine validators in an asynchronous protocol: the lowest share of one decision's slots that the correct ones had.
+    pub least_correct_share: Option<f64>,
     /// The longest time in the window in which no validator announced a commit.
     pub longest_gap_ms: Option<f64>,
     /// The validators that any correct one has blocklisted.

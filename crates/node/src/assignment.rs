@@ -11,9 +11,9 @@ use std::{
 use anyhow::Context;
 use quorumbench_crypto::{Committee, PublicKey, Scheme, schemes};
 use quorumbench_experiment::{
-    contract::{Assignment, Conditions},
+    contract::{Assignment, Conditions, Hex},
     network::Shaping,
-    spec::{Spec, spelling},
+    spec::{Signatures, Spec, spelling},
 };
 use quorumbench_transport::Peer;
 use serde::{Serialize, de::DeserializeOwned};
@@ -26,7 +26,8 @@ pub(crate) struct Checked {
     pub assignment: Assignment,
     /// The assignment's parameters, with their defaults filled in.
     pub spec: Spec,
-    pub scheme: Arc<dyn Scheme>,
+    /// For certificates, and for the coin.
+    pub schemes: [Arc<dyn Scheme>; 2],
     pub peers: Vec<Peer>,
 }
 
@@ -56,18 +57,29 @@ pub(crate) fn check(assignment: Assignment) -> Result<Checked, String> {
         })
         .collect::<Option<_>>()
         .ok_or("linkKeys: each must be 32 bytes")?;
-    let public = assignment.members.iter().map(|member| PublicKey {
-        key: member.public_key.0.clone(),
-        proof_of_possession: member.proof_of_possession.0.clone(),
-    });
-    let keys = schemes::Keys {
-        committee: &Committee::new(&spec.stakes()),
-        public: &public.collect::<Vec<_>>(),
-        index: assignment.index,
-        secret: &assignment.secret_key.0,
+    let load = |signatures, secret: &Hex, public: Vec<[Hex; 2]>| {
+        let public: Vec<_> =
+            public.into_iter().map(|[key, proof]| PublicKey { key: key.0, proof_of_possession: proof.0 }).collect();
+        let keys = schemes::Keys {
+            committee: &Committee::new(&spec.stakes()),
+            public: &public,
+            index: assignment.index,
+            secret: &secret.0,
+        };
+        schemes::load(signatures, &keys).map_err(|error| error.to_string())
     };
-    let scheme = schemes::load(&spec.signatures, &keys).map_err(|error| error.to_string())?;
-    Ok(Checked { assignment, spec, scheme, peers })
+    let public =
+        assignment.members.iter().map(|member| [member.public_key.clone(), member.proof_of_possession.clone()]);
+    let scheme = load(&spec.signatures, &assignment.secret_key, public.collect())?;
+    let coin = match &assignment.coin_key {
+        _ if !spec.protocol.name.is_asynchronous() => scheme.clone(),
+        None => return Err("coinKey: an asynchronous protocol needs it, and every member's coinPublicKey".into()),
+        Some(secret) => {
+            let public = assignment.members.iter().filter_map(|member| member.coin_public_key.clone());
+            load(&Signatures::COIN, secret, public.collect()).map_err(|reason| format!("coinKey: {reason}"))?
+        }
+    };
+    Ok(Checked { assignment, spec, schemes: [scheme, coin], peers })
 }
 
 fn check_shaping(shaping: &Shaping, size: usize) -> Result<(), String> {

@@ -1,9 +1,9 @@
-//! Threads that sign and verify, so that the protocol's thread never does.
+//! Threads that sign, verify and code, so that the protocol's thread never does.
 
 use std::{collections::VecDeque, io, sync::Arc};
 
 use parking_lot::{Condvar, Mutex};
-use quorumbench_consensus::{Event, Task, TaskId};
+use quorumbench_consensus::{Event, Keyring, Task, TaskId};
 use quorumbench_crypto::{Digest, Scheme};
 
 use crate::{counters::Counters, driver::Inputs};
@@ -17,7 +17,7 @@ pub(crate) struct Pool {
 impl Pool {
     pub fn start(
         threads: usize,
-        scheme: Arc<dyn Scheme>,
+        [scheme, coin]: [Arc<dyn Scheme>; 2],
         instance: Digest,
         inputs: &Inputs,
         counters: &Arc<Counters>,
@@ -25,11 +25,12 @@ impl Pool {
         let pool = Self { queue: Arc::default() };
         for _ in 0..threads {
             let worker = Self { queue: pool.queue.clone() };
-            let (scheme, inputs, counters) = (scheme.clone(), inputs.clone(), counters.clone());
+            let (scheme, coin, inputs, counters) = (scheme.clone(), coin.clone(), inputs.clone(), counters.clone());
             std::thread::Builder::new().name("compute".into()).spawn(move || {
                 loop {
                     let (id, task) = worker.next();
-                    let outcome = counters.charge(task.operation(), || task.run(&*scheme, &instance));
+                    let outcome = counters
+                        .charge(task.operation(), || task.run(&Keyring { scheme: &*scheme, coin: &*coin, instance }));
                     if inputs.send(Event::Computed(id, outcome).into()).is_err() {
                         return;
                     }

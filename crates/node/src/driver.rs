@@ -89,7 +89,7 @@ impl Driver {
                 Action::Compute(id, task) => self.pool.submit(id, task),
                 Action::Commit(mut commit) => {
                     self.counters.committed(&commit);
-                    commit.batches.retain(|batch| batch.author == self.me);
+                    commit.batches.retain(|batch| batch.author == self.me && batch.handle.count > 0);
                     self.notices.announce(commit);
                 }
                 Action::Observe(observation) => self.observe(observation),
@@ -104,7 +104,7 @@ impl Driver {
         let frame = Frame { channel: Channel::Protocol, head: message.head().into(), body };
         let recipients = match recipient {
             // An answer to a fetch. On a link that is behind it would only cause more fetches.
-            Recipient::One(to) if frame.body.is_some() && self.transport.link(to).overdue => return,
+            Recipient::One(to) if matches!(message, Message::Batch(_)) && self.transport.link(to).overdue => return,
             Recipient::One(to) => to..to + 1,
             Recipient::Others => 0..self.validators,
         };
@@ -113,7 +113,7 @@ impl Driver {
             self.transport.send(to, message.priority(), frame.clone());
             copies += 1;
         }
-        self.counters.counts.lock().sent(message.kind(), copies * frame.wire_size() as u64);
+        self.counters.counts.lock().sent(message, frame.wire_size() as u64, copies, self.validators);
     }
 
     fn observe(&self, observation: Observation) {

@@ -35,7 +35,7 @@ pub(crate) struct Validator {
 }
 
 impl Validator {
-    pub fn start(Checked { assignment, spec, scheme, peers }: Checked, node: &Shared) -> anyhow::Result<Self> {
+    pub fn start(Checked { assignment, spec, schemes, peers }: Checked, node: &Shared) -> anyhow::Result<Self> {
         let (spec, me) = (&spec, assignment.index);
         let setup = Setup::new(me, spec);
         let counters = Arc::new(Counters::default());
@@ -65,6 +65,7 @@ impl Validator {
             token: node.options.token.clone(),
             batch_bytes: spec.batch_bytes() as usize,
             batch_delay: spec.protocol.batch_delay.0,
+            fills_while_waiting: spec.protocol.name.is_asynchronous(),
             gate: gate.clone(),
             notices: notices.clone(),
             inputs: inputs.clone(),
@@ -76,7 +77,7 @@ impl Validator {
             protocol: quorumbench_consensus::create(setup, &registers),
             me,
             validators: spec.validators,
-            pool: Pool::start(node.options.threads, scheme, instance, &inputs, &counters)?,
+            pool: Pool::start(node.options.threads, schemes, instance, &inputs, &counters)?,
             transport: transport.clone(),
             store: store.clone(),
             counters: counters.clone(),

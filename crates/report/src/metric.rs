@@ -57,3 +57,7 @@ pub(crate) const BLOCKLISTED: Metric = Metric::new("blocklisted validators", "bl
 pub(crate) const RETRANSMISSIONS: Metric = Metric::new("retransmissions", "retransmitted", "packets/s", |run| {
     Some(run.measurement.retransmissions? as f64 / run.parameters.duration.0.as_secs_f64())
 });
+pub(crate) const SHARE: Metric =
+    Metric::new("correct validators' least share of a decision", "correct slots", "%", |run| {
+        Some(100.0 * run.measurement.least_correct_share?)
+    });

@@ -61,6 +61,7 @@ fn split(spec: &Spec) -> (Spec, Spec) {
     std::mem::swap(&mut contender.protocol.name, &mut conditions.protocol.name);
     std::mem::swap(&mut contender.protocol.commit_votes, &mut conditions.protocol.commit_votes);
     std::mem::swap(&mut contender.protocol.leader, &mut conditions.protocol.leader);
+    std::mem::swap(&mut contender.protocol.fairness, &mut conditions.protocol.fairness);
     (contender, conditions)
 }
 
@@ -70,13 +71,21 @@ fn values(spec: &Spec, paths: &[String]) -> Vec<String> {
 }
 
 fn contender_name(spec: &Spec, paths: &[String]) -> String {
+    let has_scheme = spec.protocol.name.has_certificates();
     let words = std::iter::zip(paths, values(spec, paths)).filter_map(|(path, value)| match value.as_str() {
-        "" | "false" => None,
+        _ if path.starts_with("signatures.") && !has_scheme => None,
+        "" => None,
+        _ if path == "protocol.fairness" => Some(format!("β={value}")),
+        "false" => None,
         "true" => Some(short_name(path).to_owned()),
         _ => Some(value),
     });
     let name = words.collect::<Vec<_>>().join(" ");
-    if name.is_empty() { spelling(&spec.signatures.scheme) } else { name }
+    match (name.is_empty(), has_scheme) {
+        (false, _) => name,
+        (true, true) => spelling(&spec.signatures.scheme),
+        (true, false) => spelling(&spec.protocol.name),
+    }
 }
 
 impl<'a> Study<'a> {

@@ -8,7 +8,7 @@ use quorumbench_crypto::{KeyPair, schemes, tls};
 use quorumbench_experiment::{
     contract::{self, Assignment, Hex, Info, Member, Status},
     network::isolated_address,
-    spec::Emulator,
+    spec::{Emulator, Signatures},
 };
 use tokio::time::{Instant, sleep};
 
@@ -23,19 +23,29 @@ const ASSIGNMENTS_AT_ONCE: usize = 32;
 pub struct Dealer<'a> {
     record: &'a RunRecord,
     keys: Vec<KeyPair>,
+    /// Empty for a protocol without a coin.
+    coin: Vec<KeyPair>,
     members: Vec<Member>,
 }
 
 impl<'a> Dealer<'a> {
     pub fn new(record: &'a RunRecord, peer_addresses: &[SocketAddr]) -> anyhow::Result<Self> {
         let keys = schemes::deal(&record.run.parameters.signatures, peer_addresses.len(), &record.derive("keys"))?;
+        let has_coin = record.run.parameters.protocol.name.is_asynchronous();
+        let coin = has_coin
+            .then(|| schemes::deal(&Signatures::COIN, keys.len(), &record.derive("coin")))
+            .transpose()?
+            .unwrap_or_default();
         let members = std::iter::zip(peer_addresses, &keys).enumerate().map(|(index, (address, pair))| Member {
+            coin_public_key: coin
+                .get(index)
+                .map(|it| [&it.public.key, &it.public.proof_of_possession].map(|bytes| Hex(bytes.clone()))),
             tls_public_key: tls_keys(record, index).map(|keys| Hex(keys.public)),
             address: *address,
             public_key: Hex(pair.public.key.clone()),
             proof_of_possession: Hex(pair.public.proof_of_possession.clone()),
         });
-        Ok(Self { record, members: members.collect(), keys })
+        Ok(Self { record, members: members.collect(), keys, coin })
     }
 
     pub fn assignment(&self, index: usize, emulator: Emulator) -> Assignment {
@@ -49,6 +59,7 @@ impl<'a> Dealer<'a> {
             secret_key: Hex(self.keys[index].secret.clone()),
             link_keys: (0..spec.validators).map(link_key).collect(),
             emulation: record.links(index, emulator),
+            coin_key: self.coin.get(index).map(|pair| Hex(pair.secret.clone())),
             tls_key: tls_keys(record, index).map(|keys| Hex(keys.private)),
             parameters: spec,
         }

@@ -21,8 +21,10 @@ fn costs() -> Costs {
             "aggregate": free, "verifyAggregate": pairing, "aggregateBytes": 0,
         })
     };
-    let host = json!({"message": 0, "messagePerKb": 0, "emulation": 0, "hashPerKb": 0, "event": 0, "store": 0, "storePerKb": 0, "sync": 0});
-    let schemes = ["ed25519", "bls-multi"].map(|scheme| [4, 40, 100].map(|size| row(scheme, size))).concat();
+    let host = json!({"message": 0, "messagePerKb": 0, "emulation": 0, "hashPerKb": 0, "encode": 0, "encodePerKb": 0, "decode": 0, "decodePerKb": 0, "event": 0, "store": 0, "storePerKb": 0, "sync": 0});
+    let schemes = ["ed25519", "ecdsa", "bls-multi", "bls-threshold"]
+        .map(|scheme| [4, 40, 100].map(|size| row(scheme, size)))
+        .concat();
     Costs::from_json(&json!({"environment": {}, "host": host, "schemes": schemes}).to_string()).unwrap()
 }
 
@@ -240,4 +242,49 @@ fn hotstuff_commits_a_round_after_jolteon_and_a_stable_leader_stays_until_it_fai
     assert_eq!((replaced.status, replaced.timeouts), (Status::Ok, Some(1)));
     assert_near(replaced.round_ms, 105.0, 0.02);
     assert!(with(rotating, "{kind: crash, ids: [5]}").timeouts > Some(5));
+}
+
+#[test]
+fn every_asynchronous_protocol_keeps_up_with_f_down_and_across_a_restart() {
+    for name in ["tusk", "dumbo-ng", "jumbo", "fin", "fin-ng"] {
+        let faults = "[{kind: crash, ids: [1]}, {kind: crash, ids: [4], at: 4s, for: 6s}]";
+        let run = simulate(&format!("{{validators: 7, protocol: {{name: {name}, timeout: 5s}}, faults: {faults}}}"));
+        assert_eq!((run.status, run.transactions.unwrap().pending), (Status::Ok, 0), "{name}: {run:?}");
+        assert!(run.recovery_ms().is_some() && run.certificate_bytes.is_none() == name.starts_with("fin"), "{name}");
+    }
+}
+
+#[test]
+fn traffic_splits_by_content_and_jumbo_s_authenticators_grow_far_slower_than_dumbo_ng_s() {
+    let split = |protocol: &str, validators: usize| {
+        let run = simulate(&format!("{{validators: {validators}, duration: 6s, warmup: 4s, {protocol}}}"));
+        let (by_kind, by_content) = (run.sent_bytes_by_kind.unwrap(), run.sent_bytes_by_content.unwrap());
+        assert_eq!(by_kind.values().sum::<u64>(), by_content.values().sum::<u64>());
+        // Every validator gets each transaction once, give or take the ends of the window.
+        assert_near(Some(by_content["payload"] as f64), 400.0 * 6.0 * 516.0 * (validators - 1) as f64, 0.25);
+        (
+            by_content["authenticators"] as f64 * run.round_ms.unwrap(),
+            by_content["coding"] as f64 / by_content["payload"] as f64,
+        )
+    };
+    let exponent = |protocol| (split(protocol, 28).0 / split(protocol, 7).0).log(4.0);
+    let jumbo = exponent("protocol: {name: jumbo, timeout: 5s}, signatures: {scheme: bls-multi}");
+    let dumbo = exponent("protocol: {name: dumbo-ng, timeout: 5s}, signatures: {scheme: ecdsa}");
+    assert!(jumbo < 2.5 && dumbo > 3.3, "{jumbo} {dumbo}");
+    assert_near(Some(split("protocol: {name: fin, timeout: 5s}", 7).1), 4.0 / 3.0, 0.01);
+}
+
+#[test]
+fn a_flood_shows_in_the_share_of_correct_slots_and_minimal_inputs_in_the_latency() {
+    let with = |protocol: &str, kind: &str| {
+        simulate(&format!("{{validators: 7, protocol: {{timeout: 10s, {protocol}}}, faults: [{kind}]}}"))
+    };
+    let share = |beta| {
+        with(&format!("name: jumbo, batchDelay: 1s, fairness: {beta}"), "{kind: flood, validators: f}")
+            .least_correct_share
+    };
+    assert!(share(0.8) >= Some(0.8 / 1.8) && share(0.0).unwrap() < 0.8 / 1.8);
+    let [healthy, slowed] =
+        ["", "{kind: minimal-inputs, validators: f}"].map(|kind| with("name: fin-ng", kind).latency_ms.unwrap().mean);
+    assert!(slowed > healthy, "{healthy} {slowed}");
 }

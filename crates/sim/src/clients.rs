@@ -58,7 +58,8 @@ impl Clients {
     }
 
     /// Sends what is due, closes a batch if it is time, and says when to be called again.
-    pub fn poll(&mut self, now: Duration) -> Duration {
+    /// Unless it `may_close`, one that is not full goes on filling.
+    pub fn poll(&mut self, now: Duration, may_close: bool) -> Duration {
         self.offer(now);
         let Some(since) = self.reading_since else { return now + OFFER_EVERY };
         let next = self.account.next_id();
@@ -67,6 +68,9 @@ impl Clients {
         let missing = self.per_batch.checked_sub(self.unread_count + 1);
         let closes = missing.map_or(now, |missing| self.account.due(next + missing)).min(opened + self.batch_delay);
         if closes <= now && self.unread_count > 0 {
+            if !may_close && self.unread_count < self.per_batch {
+                return now + OFFER_EVERY;
+            }
             self.close(now - opened.min(now));
             return now + OFFER_EVERY;
         }

@@ -1,10 +1,6 @@
 //! Every validator's store. A record that many hold is kept once.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, VecDeque},
-    rc::Rc,
-};
+use std::{cell::RefCell, collections::VecDeque, rc::Rc};
 
 use quorumbench_consensus::{Key, MIN_RECORD_WEIGHT, Record, Wire};
 use rustc_hash::FxHashMap;
@@ -24,7 +20,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Disk {
-    registers: BTreeMap<Key, Record>,
+    registers: Vec<Record>,
     /// Oldest first.
     log: VecDeque<Rc<Shared>>,
     weight: u64,
@@ -46,19 +42,17 @@ impl Disks {
     }
 
     pub fn registers(&self, validator: usize) -> Vec<Record> {
-        self.disks[validator].registers.values().cloned().collect()
+        self.disks[validator].registers.clone()
     }
 
     pub fn get(&self, validator: usize, key: Key) -> Option<Record> {
-        let logged = || self.records.get(&key).filter(|it| it.is_held_by(validator)).map(|it| &it.record);
-        self.disks[validator].registers.get(&key).or_else(logged).cloned()
+        self.records.get(&key).filter(|it| it.is_held_by(validator)).map(|it| it.record.clone())
     }
 
     pub fn put(&mut self, validator: usize, key: Key, record: Record) {
         let (words, disk) = (self.disks.len().div_ceil(64), &mut self.disks[validator]);
         if let Key::Register(_) = key {
-            disk.registers.insert(key, record);
-            return;
+            return record.file_into(&mut disk.registers);
         }
         let shared = self.records.entry(key).or_insert_with(|| {
             let weight = MIN_RECORD_WEIGHT.max(record.wire_size() as u64);

@@ -2,8 +2,7 @@
 
 use std::{ops::Range, rc::Rc, time::Duration};
 
-use quorumbench_consensus::{Action, Event, Key, Outcome, Payload, Record, Register, Task, TaskId, Wire};
-use quorumbench_crypto::Digest;
+use quorumbench_consensus::{Action, Event, Key, Keyring, Outcome, Payload, Record, Register, Task, TaskId, Wire};
 use quorumbench_experiment::{
     contract::{Hex, OrderCheckpoint},
     spec::Durability,
@@ -89,7 +88,12 @@ impl Simulation {
         let validator = &mut self.validators[me];
         let Some(protocol) = &mut validator.protocol else { return };
         validator.effects.now = Duration::from_nanos(self.now);
+        let had_room = protocol.has_room();
         protocol.handle(event, &mut validator.effects);
+        if !had_room && protocol.has_room() && self.now > self.load_start {
+            validator.clients_due = self.now;
+            self.agenda.push(self.now, Happening::Clients(me));
+        }
         if !validator.effects.actions.is_empty() {
             let mut actions = std::mem::take(&mut validator.effects.actions);
             actions.drain(..).for_each(|action| self.carry_out(me, action));
@@ -150,10 +154,16 @@ impl Simulation {
     }
 
     fn compute(&mut self, me: usize, id: TaskId, task: &Task) {
-        let (committee, prices) = (&self.committee, &self.prices.operations);
-        let scheme = Symbolic { me, committee, sizes: self.sizes, prices, bill: 0.into() };
-        let outcome = task.run(&scheme, &Digest::default());
-        let (cost, validator) = (scheme.bill.into_inner(), &mut self.validators[me]);
+        let [scheme, coin] = self.prices.schemes.each_ref().map(|(sizes, prices)| Symbolic {
+            me,
+            committee: &self.committee,
+            sizes: *sizes,
+            prices,
+            bill: 0.into(),
+        });
+        let outcome = task.run(&Keyring { scheme: &scheme, coin: &coin, instance: self.instance });
+        let cost = scheme.bill.into_inner() + coin.bill.into_inner() + self.prices.coding(task);
+        let validator = &mut self.validators[me];
         validator.usage.counts.worked(task.operation(), Duration::from_nanos(cost));
         let pool = validator.threads.crypto;
         self.employ(me, pool, cost, Work::Compute(id, outcome));

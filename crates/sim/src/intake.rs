@@ -15,11 +15,9 @@ const RECHECK: Duration = Duration::from_millis(2);
 
 impl Simulation {
     pub(crate) fn look_at_clients(&mut self, me: usize) {
-        if self.validators[me].protocol.is_none() {
-            return;
-        }
-        let now = self.load_time();
-        let mut next = self.validators[me].clients.poll(now);
+        let Some(protocol) = &self.validators[me].protocol else { return };
+        let (now, may_close) = (self.load_time(), protocol.has_room() || !self.spec.protocol.name.is_asynchronous());
+        let mut next = self.validators[me].clients.poll(now, may_close);
         if self.validators[me].clients.closed.is_some() && !self.may_submit(me) {
             next = now + RECHECK;
         } else if let Some(Closed { payload, writes }) = self.validators[me].clients.closed.take() {

@@ -21,7 +21,7 @@ use disks::Disks;
 use driver::{Happening, Job};
 use prices::Prices;
 use quorumbench_consensus::{Effects, Event, Setup};
-use quorumbench_crypto::{Committee, schemes};
+use quorumbench_crypto::{Committee, Digest};
 use quorumbench_experiment::{
     contract::{Conditions, OrderCheckpoint, Status},
     costs::Costs,
@@ -44,7 +44,8 @@ const DEFAULT_CORES: Cores = Cores(2_000);
 pub struct Simulation {
     spec: Spec,
     committee: Committee,
-    sizes: schemes::Sizes,
+    /// It seeds the coin, as a run's keys do.
+    instance: Digest,
     prices: Prices,
     now: Nanos,
     load_start: Nanos,
@@ -90,7 +91,7 @@ impl Simulation {
         let mut simulation = Self {
             spec: spec.clone(),
             committee: Committee::new(&spec.stakes()),
-            sizes: schemes::sizes(&spec.signatures),
+            instance: Digest::of(&seed.to_be_bytes()),
             prices: Prices::new(costs, spec),
             now: 0,
             load_start: StdRng::seed_from_u64(seed).random_range(0..spec.protocol.timeout.0.as_nanos() as Nanos),

@@ -19,13 +19,13 @@ impl Simulation {
     }
 
     pub(crate) fn send(&mut self, me: usize, recipient: Recipient, message: Message) {
-        let (kind, bytes) = (message.kind(), (FRAME_HEADER_BYTES + message.wire_size()) as u64);
+        let (size, bytes) = (self.validators.len(), (FRAME_HEADER_BYTES + message.wire_size()) as u64);
         // A link's tag covers the head, and the payload through the digest that it has already.
         let tagging = self.prices.hash(bytes - message.payload().map_or(0, |payload| payload.handle.length.into()));
         let letter = Rc::new(Letter { from: me, message, bytes });
         let peers = match recipient {
             Recipient::One(to) => to..to + 1,
-            Recipient::Others => 0..self.validators.len(),
+            Recipient::Others => 0..size,
         };
         let mut all_copies = 0;
         for first in peers.clone().step_by(self.peers_at_once) {
@@ -35,7 +35,7 @@ impl Simulation {
             all_copies += some.len() as u64 - u64::from(some.contains(&me));
             self.employ(me, self.socket_thread(me, first), cost, Work::Send(letter.clone(), some));
         }
-        self.validators[me].usage.counts.sent(kind, all_copies * bytes);
+        self.validators[me].usage.counts.sent(&letter.message, bytes, all_copies, size);
         self.validators[me].unsent += all_copies * bytes;
     }
 

@@ -1,8 +1,10 @@
 //! The costs of one run, in the form in which they are charged.
 
+use quorumbench_consensus::Task;
+use quorumbench_crypto::schemes::{self, Sizes};
 use quorumbench_experiment::{
-    costs::{Costs, HostCosts, SchemeCosts, Timing},
-    spec::Spec,
+    costs::{AGGREGATED, Costs, HostCosts, SchemeCosts, Timing},
+    spec::{Signatures, Spec},
 };
 
 use crate::Nanos;
@@ -13,11 +15,11 @@ fn nanos(micros: f64) -> Nanos {
 
 pub(crate) struct Prices {
     host: HostCosts,
-    /// By the number of signers.
-    pub operations: Vec<Operations>,
+    /// For certificates and for the coin, and then by the number of signers.
+    pub schemes: [(Sizes, Vec<Operations>); 2],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Operations {
     pub sign: Nanos,
     pub verify: Nanos,
@@ -25,24 +27,54 @@ pub(crate) struct Operations {
     pub verify_certificate: Nanos,
     /// What each message after the first adds to that.
     pub further_message: Nanos,
+    /// For each certificate in an aggregate, and in verifying it for each after the first.
+    pub aggregate: Nanos,
+    pub further_certificate: Nanos,
+}
+
+fn operations(costs: &Costs, signatures: &Signatures, validators: usize) -> Vec<Operations> {
+    let rows = costs.of(signatures);
+    let [sign, verify] = [rows[0].sign, rows[0].verify].map(|timing| nanos(timing.micros));
+    let with = |signers| {
+        let at = |of: fn(&SchemeCosts) -> Timing| {
+            costs.interpolate(signatures, |row| of(row).micros, signers).map_or(0, nanos)
+        };
+        let (verify_certificate, parts) = (at(|row| row.verify_certificate), AGGREGATED as Nanos);
+        Operations {
+            sign,
+            verify,
+            combine: at(|row| row.combine),
+            verify_certificate,
+            further_message: at(|row| row.verify_split_certificate).saturating_sub(verify_certificate),
+            aggregate: at(|row| row.aggregate) / parts,
+            further_certificate: at(|row| row.verify_aggregate).saturating_sub(verify_certificate) / (parts - 1),
+        }
+    };
+    (0..=validators).map(with).collect()
 }
 
 impl Prices {
     /// `costs` must cover `spec`.
     pub fn new(costs: &Costs, spec: &Spec) -> Self {
-        let rows = costs.of(&spec.signatures);
-        let [sign, verify] = [rows[0].sign, rows[0].verify].map(|timing| nanos(timing.micros));
-        let operations = (0..=spec.validators).map(|signers| {
-            let at = |of: fn(&SchemeCosts) -> Timing| {
-                costs.interpolate(&spec.signatures, |row| of(row).micros, signers).map_or(0, nanos)
-            };
-            let verify_certificate = at(|row| row.verify_certificate);
-            let further_message = at(|row| row.verify_split_certificate).saturating_sub(verify_certificate);
-            Operations { sign, verify, combine: at(|row| row.combine), verify_certificate, further_message }
-        });
+        let schemes = [spec.signatures, spec.schemes().last().unwrap_or_default()];
+        let schemes = schemes.map(|it| (schemes::sizes(&it), operations(costs, &it, spec.validators)));
         let is_emulated = spec.network.is_shaped() || spec.faults.iter().any(|fault| fault.kind.reshapes_links());
         let emulation = if is_emulated && spec.simulation.shared_cores.is_some() { costs.host.emulation } else { 0.0 };
-        Self { host: HostCosts { emulation, ..costs.host }, operations: operations.collect() }
+        Self { host: HostCosts { emulation, ..costs.host }, schemes }
+    }
+
+    pub fn coding(&self, task: &Task) -> Nanos {
+        let encode = |bytes: usize| nanos(self.host.encode + bytes as f64 / 1e3 * self.host.encode_per_kb);
+        let decode = |bytes: usize| nanos(self.host.decode + bytes as f64 / 1e3 * self.host.decode_per_kb);
+        match task {
+            Task::Encode { payload, .. } => encode(payload.handle.length as usize),
+            Task::Decode { whole, .. } => decode(whole.length as usize),
+            Task::Recast { shards, .. } => {
+                let bytes = shards.iter().map(|(_, bytes)| bytes.len()).sum();
+                decode(bytes) + encode(bytes)
+            }
+            _ => 0,
+        }
     }
 
     pub fn event(&self) -> Nanos {

@@ -74,6 +74,21 @@ impl Scheme for Symbolic<'_> {
         self.charge(signers, |price| price.verify_certificate + further * price.further_message);
         tag == subject(messages)
     }
+
+    fn aggregate(&self, certificates: &[Certificate]) -> Option<Certificate> {
+        let (tags, signers): (Vec<_>, Vec<_>) = certificates.iter().map(|it| decode(&it.0)).collect::<Option<_>>()?;
+        let (parts, signers) = (certificates.len(), signers.into_iter().max()?);
+        self.charge(signers, |price| parts as Nanos * price.aggregate);
+        let size = self.sizes.aggregate(self.committee.size(), parts, signers);
+        Some(Certificate(encode(subject(&[tags.as_flattened()]), signers, size).into()))
+    }
+
+    fn verify_aggregate(&self, messages: &[&[u8]], aggregate: &Certificate) -> bool {
+        let Some((tag, signers)) = decode(&aggregate.0) else { return false };
+        let further = messages.len().saturating_sub(1) as Nanos;
+        self.charge(signers, |price| price.verify_certificate + further * price.further_certificate);
+        tag == subject(&[messages.iter().map(|message| subject(&[message])).collect::<Vec<_>>().as_flattened()])
+    }
 }
 
 #[cfg(test)]
@@ -85,7 +100,7 @@ mod tests {
     #[test]
     fn a_forged_signature_or_a_short_quorum_fails_and_costs() {
         let (committee, sizes) = (&Committee::new(&[1; 4]), schemes::sizes(&Default::default()));
-        let price = Operations { sign: 0, verify: 1, combine: 10, verify_certificate: 100, further_message: 0 };
+        let price = Operations { verify: 1, combine: 10, verify_certificate: 100, ..Operations::default() };
         let prices = &[price; 5];
         let member = |me| Symbolic { me, committee, sizes, prices, bill: 0.into() };
         let assemble = |signed: &[(usize, usize, &[u8])]| {

@@ -1,9 +1,9 @@
 use bytes::Bytes;
+pub(crate) use quorumbench_experiment::network::MAX_HEAD_BYTES;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::seal::TAG_BYTES;
 
-pub(crate) const MAX_HEAD_BYTES: usize = 8 << 20;
 /// Flags, the lengths of the head and the body, and the tag.
 pub(crate) const HEADER_BYTES: usize = 9 + TAG_BYTES;
 const _: () = assert!(HEADER_BYTES == quorumbench_experiment::network::FRAME_HEADER_BYTES);

@@ -4,12 +4,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use quorumbench_crypto::Digest;
 use quorumbench_experiment::spec::FaultKind;
 
 use super::{Behaviour, intercept};
 use crate::{
-    Action, Effects, Event, Handle, Key, Message, Payload, Protocol, Recipient, Record, Setup, TaskId, Wire,
+    Action, Effects, Event, Key, Message, Payload, Protocol, Recipient, Record, Setup, TaskId, Wire,
     protocol::create_correct,
 };
 
@@ -33,7 +32,7 @@ pub(super) struct Equivocate {
     /// The correct validators that hear the second self.
     deceived: BTreeSet<usize>,
     /// The first self's, from which the second starts.
-    registers: BTreeMap<Key, Record>,
+    registers: Vec<Record>,
     second: Option<Box<dyn Protocol>>,
     /// How many second selves there have been. Answers for an earlier one are dropped.
     generation: u32,
@@ -48,7 +47,7 @@ impl Equivocate {
             setup: setup.clone(),
             accomplices,
             deceived: correct[correct.len() / 2..].iter().copied().collect(),
-            registers: registers.iter().map(|record| (record.key(), record.clone())).collect(),
+            registers: registers.into(),
             second: None,
             generation: 0,
             asked: BTreeMap::new(),
@@ -62,9 +61,8 @@ impl Equivocate {
             Event::Loaded(key, _) => Request::Load(*key),
             Event::Computed(task, _) => Request::Compute(*task),
             Event::Payload(_) => {
-                let handle = Handle { digest: Digest::of(&[]), length: 0, count: 0 };
                 let has_room = self.second.as_ref().is_some_and(|second| second.has_room());
-                return [Some(event), has_room.then(|| Event::Payload(Payload { handle, ..Payload::default() }))];
+                return [Some(event), has_room.then(|| Event::Payload(Payload::empty()))];
             }
             Event::Message { from, message: Message::Aside(head) } => {
                 return [None, Message::decode(head, None).map(|message| Event::Message { from: *from, message })];
@@ -102,12 +100,14 @@ impl Equivocate {
             }
             fx.actions.push(match action {
                 // The second self gets its answer, but the disk keeps the first's state.
+                Action::Store(Record::Journal(_)) if side == Side::Second => {
+                    Action::Store(Record::Journal(Default::default()))
+                }
                 Action::Store(record) if matches!(record.key(), Key::Register(_)) => {
-                    let kept = self.registers.entry(record.key()).or_insert_with(|| record.clone());
-                    if side == Side::First {
-                        *kept = record;
-                    }
-                    Action::Store(kept.clone())
+                    let kept = self.registers.iter().find(|kept| side == Side::Second && kept.key() == record.key());
+                    let kept = kept.cloned().unwrap_or(record);
+                    kept.clone().file_into(&mut self.registers);
+                    Action::Store(kept)
                 }
                 other => other,
             });
@@ -138,8 +138,7 @@ impl Behaviour for Equivocate {
 
     fn handle(&mut self, is_active: bool, inner: &mut dyn Protocol, event: Event, fx: &mut Effects) {
         if is_active != self.second.is_some() {
-            let registers: Vec<_> = self.registers.values().cloned().collect();
-            self.second = is_active.then(|| create_correct(self.setup.clone(), &registers));
+            self.second = is_active.then(|| create_correct(self.setup.clone(), &self.registers));
             self.generation += 1;
             self.tell_second(Some(Event::Start), fx);
         }

@@ -1,12 +1,15 @@
-//! Byzantine behaviours. Each wraps a correct protocol and knows nothing of its rules, so it fits all.
+//! Byzantine behaviours. All but one wrap a correct protocol and know nothing of its rules.
 
 mod bad_signatures;
 mod equivocate;
+mod flood;
+pub(crate) mod minimal_inputs;
 mod silent;
 mod withhold;
 
 use bad_signatures::BadSignatures;
 use equivocate::Equivocate;
+use flood::Flood;
 use quorumbench_experiment::spec::FaultKind;
 use silent::Silent;
 use withhold::Withhold;
@@ -48,6 +51,7 @@ pub(crate) fn wrap(correct: Box<dyn Protocol>, setup: &Setup, registers: &[Recor
         }
     }
     let protocol = with(correct, setup, || Equivocate::new(setup, registers));
+    let protocol = with(protocol, setup, || Flood);
     let protocol = with(protocol, setup, BadSignatures::default);
     let protocol = with(protocol, setup, || Withhold::new(setup));
     with(protocol, setup, || Silent)

@@ -58,7 +58,7 @@ impl<R: Rules> Protocol for Replica<R> {
             Event::Timer | Event::Misbehave(_) => {}
             Event::Stored(Key::Register(Register::Voting)) => voter.on_stored(),
             Event::Loaded(Key::Log(item), record) => chain.on_loaded(item, record, fx),
-            Event::Stored(Key::Register(_)) | Event::Loaded(Key::Register(_), _) => {}
+            Event::Stored(_) | Event::Loaded(..) => {}
             Event::Computed(task, outcome) => self.on_computed(task, outcome, fx),
         }
         self.advance(fx);
@@ -81,7 +81,7 @@ impl<R: Rules> Replica<R> {
 
     fn on_message(&mut self, from: usize, message: crate::Message, fx: &mut Effects) {
         match message {
-            crate::Message::Batch(_) | crate::Message::Aside(_) => {}
+            crate::Message::Batch(_) | crate::Message::Aside(_) | crate::Message::Asynchronous(_) => {}
             crate::Message::Fetch { item, have } => self.core.chain.on_fetch(from, item, have, fx),
             crate::Message::Blocks(blocks) => self.core.chain.on_blocks(from, &blocks, fx),
             crate::Message::Rounds(vote) if matches!(*vote, Message::Vote { .. }) => self.accept(from, &vote, fx),
@@ -100,7 +100,7 @@ impl<R: Rules> Replica<R> {
                     self.on_admitted(from, message, fx);
                 }
             }
-            Outcome::Assembled(_) => {}
+            _ => {}
         }
     }
 

@@ -5,7 +5,7 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    assert_caught, over_everything,
+    LEADER_BASED, assert_caught, over, over_everything,
     world::{World, ms},
 };
 
@@ -55,10 +55,12 @@ fn restarts_at_any_moment() {
 
 #[test]
 fn a_restart_that_loses_the_voting_state_is_caught() {
-    assert_caught("contradicted itself", json!({}), |mut world| {
-        world.is_forgetful = true;
-        restart_often(world);
-    });
+    for name in ["jolteon", "tusk", "jumbo", "fin-ng"] {
+        assert_caught("contradicted itself", json!({"protocol": {"name": name}}), |mut world| {
+            world.is_forgetful = true;
+            restart_often(world);
+        });
+    }
 }
 
 #[test]
@@ -118,7 +120,7 @@ fn a_validator_that_was_away_fetches_every_commit() {
 #[test]
 fn a_validator_beyond_retention_rejoins_from_a_checkpoint() {
     over_everything(json!({}), |mut world| {
-        world.retention = 120;
+        world.retention = if world.spec.protocol.name.is_asynchronous() { 60 } else { 120 };
         world.run_loaded(ms(1_000));
         world.crash(3);
         world.run_loaded(ms(25_000));
@@ -133,7 +135,7 @@ fn a_validator_beyond_retention_rejoins_from_a_checkpoint() {
 
 #[test]
 fn batches_that_reach_one_peer_are_fetched_by_the_rest() {
-    over_everything(json!({}), |mut world| {
+    over(LEADER_BASED, json!({}), |mut world| {
         world.filter = Box::new(|from, to, message| from != 0 || to == 1 || !matches!(message, Message::Batch(_)));
         let withheld = world.submit(0, 1_000).unwrap();
         world.run_for(ms(6_000));

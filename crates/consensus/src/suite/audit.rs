@@ -1,8 +1,14 @@
 //! The safety properties, checked at every step of every scenario.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    mem::{Discriminant, discriminant},
+};
 
-use crate::{Batch, Commit, Handle, Key, Kind, Message, Payload, Record, Round, Time};
+use crate::{
+    Batch, Commit, Handle, Key, Kind, Message, Payload, Record, Round, Time, Wire,
+    asynchronous::{self, Place},
+};
 use quorumbench_crypto::Digest;
 
 #[derive(Default)]
@@ -22,6 +28,28 @@ pub struct Audit {
     may_repeat: BTreeSet<usize>,
     stored: HashSet<(usize, Key)>,
     signed: HashMap<(usize, Kind, Round, u64), Digest>,
+    promised: HashMap<(usize, Subject), Digest>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Subject {
+    /// A kind of message about an author's slot.
+    Slot(Discriminant<asynchronous::Message>, usize, u64),
+    /// With its recipient.
+    Step(u64, Place, usize),
+}
+
+/// What an asynchronous protocol says without signing it, and must stand by all the same.
+fn unsigned_promise(to: usize, message: &Message) -> Option<(Subject, Digest)> {
+    use asynchronous::Message::{Echo, Ready, Shard, Step};
+    let Message::Asynchronous(inner) = message else { return None };
+    match &**inner {
+        Echo(batch) | Ready(batch) | Shard { batch, .. } => {
+            Some((Subject::Slot(discriminant(inner), batch.author, batch.sequence), batch.handle.digest))
+        }
+        Step { epoch, step } => Some((Subject::Step(*epoch, step.place(), to), Digest::of(&message.head()))),
+        _ => None,
+    }
 }
 
 impl Audit {
@@ -58,7 +86,16 @@ impl Audit {
         self.stored.insert((validator, key));
     }
 
-    pub fn on_send(&mut self, from: usize, message: &Message) {
+    pub fn on_send(&mut self, from: usize, to: usize, message: &Message) {
+        if let Some((subject, said)) = unsigned_promise(to, message) {
+            let is_contradiction = *self.promised.entry((from, subject)).or_insert(said) != said;
+            assert!(
+                !is_contradiction || !self.is_correct(from),
+                "{from} contradicted itself: {message:?}; {}",
+                self.label
+            );
+            self.equivocations += usize::from(is_contradiction);
+        }
         if let Some(statement) = message.statement() {
             let first =
                 self.signed.entry((from, statement.kind, statement.round, statement.detail)).or_insert(statement.value);

@@ -1,4 +1,4 @@
-//! What a healthy committee does, and what each setting changes.
+//! What a healthy committee does under a leader, and what each setting changes.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use quorumbench_experiment::spec::Leader;
 use serde_json::json;
 
 use super::{
-    over_everything, spec,
+    LEADER_BASED, over, spec,
     world::{World, ms},
 };
 
@@ -21,7 +21,7 @@ fn certificate_sizes(world: &World) -> Vec<usize> {
 
 #[test]
 fn a_healthy_committee_never_times_out_or_sends_a_batch_twice() {
-    over_everything(json!({}), |mut world| {
+    over(LEADER_BASED, json!({}), |mut world| {
         world.run_loaded(ms(4_000));
         world.assert_recovers();
         assert_eq!(world.observed(|seen| matches!(seen, Observation::EnteredRound { after_timeout: true, .. })), []);
@@ -88,7 +88,7 @@ fn vote_grace_gathers_every_vote_but_not_for_longer() {
 
 #[test]
 fn each_verifies_a_quorum_of_votes_and_optimistic_none() {
-    over_everything(json!({"validators": 7, "protocol": {"name": "jolteon"}}), |mut world| {
+    over(&LEADER_BASED[..1], json!({"validators": 7}), |mut world| {
         world.run_loaded(ms(1_500));
         let certificates = certificate_sizes(&world).len() as u64;
         let verified = world.operations.get("verify_vote").copied().unwrap_or(0);
@@ -102,7 +102,7 @@ fn each_verifies_a_quorum_of_votes_and_optimistic_none() {
 
 #[test]
 fn a_bad_signer_is_blocklisted_once_and_nobody_else_is() {
-    over_everything(json!({}), |mut world| {
+    over(LEADER_BASED, json!({}), |mut world| {
         world.forgers = vec![2];
         world.run_loaded(ms(10_000));
         assert!(world.audit.committed() > 50);

@@ -12,12 +12,12 @@ use super::{
 };
 use crate::Observation;
 
-fn planning(validators: usize, kinds: &[FaultKind], count: Value) -> Value {
+pub(super) fn planning(validators: usize, kinds: &[FaultKind], count: Value) -> Value {
     let faults: Vec<_> = kinds.iter().map(|kind| json!({"kind": kind, "validators": count})).collect();
     json!({"validators": validators, "faults": faults})
 }
 
-fn switch_on(world: &mut World) {
+pub(super) fn switch_on(world: &mut World) {
     let kinds: Vec<_> = world.spec.faults.iter().map(|fault| fault.kind).collect();
     world.spec.byzantine().into_iter().for_each(|validator| world.misbehave(validator, kinds.clone()));
 }
@@ -58,7 +58,11 @@ fn bad_signatures_get_only_their_sender_blocklisted() {
     endure(FaultKind::BadSignatures, |world| {
         let blocked = blocklisted(world);
         assert!(blocked.iter().all(|signer| *signer == 3), "{blocked:?}");
-        assert_eq!(blocked.is_empty(), world.spec.signatures.verifies_each());
+        // The coin's shares are always checked optimistically.
+        assert_eq!(
+            blocked.is_empty(),
+            world.spec.signatures.verifies_each() && !world.spec.protocol.name.is_asynchronous()
+        );
     });
 }
 
@@ -71,7 +75,7 @@ fn an_equivocator_splits_nobody() {
 
 #[test]
 fn behaviours_come_and_go_among_loss_and_restarts() {
-    over_everything(planning(7, &FaultKind::BYZANTINE, json!("f")), |mut world| {
+    over_everything(planning(7, &FaultKind::BYZANTINE[..4], json!("f")), |mut world| {
         (world.delay, world.work, world.loss) = (ms(1)..=ms(150), ms(20), 0.02);
         for _ in 0..8 {
             let restarted = world.rng.random_range(0..7);

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod adversity;
+mod asynchrony;
 mod audit;
 mod behaviour;
 mod byzantine;
@@ -16,15 +17,21 @@ use quorumbench_experiment::spec::Spec;
 use serde_json::{Value, json};
 use world::World;
 
-fn protocols() -> Vec<Value> {
-    vec![
-        json!({"name": "jolteon"}),
-        json!({"name": "moonshot"}),
-        json!({"name": "moonshot", "commitVotes": true}),
-        json!({"name": "hotstuff"}),
-        json!({"name": "hotstuff", "leader": "stable"}),
-    ]
-}
+/// Settings of `protocol`.
+const LEADER_BASED: &[&str] = &[
+    r#"{"name": "jolteon"}"#,
+    r#"{"name": "moonshot"}"#,
+    r#"{"name": "moonshot", "commitVotes": true}"#,
+    r#"{"name": "hotstuff"}"#,
+    r#"{"name": "hotstuff", "leader": "stable"}"#,
+];
+const ASYNCHRONOUS: &[&str] = &[
+    r#"{"name": "tusk"}"#,
+    r#"{"name": "dumbo-ng"}"#,
+    r#"{"name": "jumbo"}"#,
+    r#"{"name": "fin"}"#,
+    r#"{"name": "fin-ng"}"#,
+];
 
 /// Each with its number of seeds; cheap signatures get more.
 fn schemes() -> Vec<(u64, Value)> {
@@ -40,33 +47,43 @@ fn schemes() -> Vec<(u64, Value)> {
     ]
 }
 
-fn spec(mut settings: Value) -> Spec {
-    settings["protocol"]["timeout"] = json!("1s");
-    serde_json::from_value::<Spec>(settings).unwrap().resolved().unwrap()
+fn resolve(mut settings: Value) -> Result<Spec, String> {
+    if settings["protocol"]["timeout"].is_null() {
+        settings["protocol"]["timeout"] = json!("1s");
+    }
+    serde_json::from_value::<Spec>(settings).unwrap().resolved()
+}
+
+fn spec(settings: Value) -> Spec {
+    resolve(settings).unwrap()
 }
 
 fn number_in(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().unwrap())
 }
 
-/// Runs a scenario with every protocol and every scheme, unless `settings` names the protocol.
 fn over_everything(settings: Value, scenario: impl Fn(World)) {
-    let named = settings["protocol"].get("name").map(|_| vec![json!({})]);
-    let protocols = named.unwrap_or_else(protocols);
+    over(&[LEADER_BASED, ASYNCHRONOUS].concat(), settings, scenario);
+}
+
+/// Runs a scenario with each of `protocols` and every scheme, as far as they go with each other and with `settings`.
+fn over(protocols: &[&str], settings: Value, scenario: impl Fn(World)) {
     let pairs = protocols.iter().flat_map(|protocol| schemes().into_iter().map(move |scheme| (protocol, scheme)));
-    for (pair, (protocol, (seeds, signatures))) in pairs.enumerate() {
-        let mut settings = settings.clone();
-        if signatures["scheme"] == "bls-threshold" && settings.get("stake").is_some() {
-            continue;
-        }
+    let specs = pairs.filter_map(|(protocol, (seeds, signatures))| {
+        let (mut settings, protocol) = (settings.clone(), serde_json::from_str::<Value>(protocol).unwrap());
         settings["signatures"] = signatures;
         protocol.as_object().unwrap().iter().for_each(|(field, value)| settings["protocol"][field] = value.clone());
+        Some((seeds, resolve(settings).ok()?))
+    });
+    let specs: Vec<_> = specs.collect();
+    assert!(specs.len() >= protocols.len(), "{settings}");
+    for (pair, (seeds, spec)) in (0..).zip(specs) {
         // A seed's last three digits choose the protocol and the scheme.
         let seeds = match number_in("SEED") {
-            Some(seed) => Vec::from_iter((seed % 1_000 == pair as u64).then_some(seed)),
-            None => (0..seeds * number_in("SEEDS").unwrap_or(1)).map(|turn| 1_000 * turn + pair as u64).collect(),
+            Some(seed) => Vec::from_iter((seed % 1_000 == pair).then_some(seed)),
+            None => (0..seeds * number_in("SEEDS").unwrap_or(1)).map(|turn| 1_000 * turn + pair).collect(),
         };
-        seeds.into_iter().for_each(|seed| scenario(World::new(spec(settings.clone()), seed)));
+        seeds.into_iter().for_each(|seed| scenario(World::new(spec.clone(), seed)));
     }
 }
 

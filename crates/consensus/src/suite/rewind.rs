@@ -7,11 +7,11 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    assert_caught, over_everything,
+    LEADER_BASED, assert_caught, over,
     world::{World, ms},
 };
 use crate::{
-    Message, Outcome, Round, Statement, Task,
+    Keyring, Message, Outcome, Round, Statement, Task,
     chain::{Block, BlockRef, Contents, Ledger, Qc},
     flaw::{Flaw, PLANTED},
     leaders::Leaders,
@@ -29,7 +29,11 @@ pub struct Rewinder {
 }
 
 fn sign(scheme: &dyn Scheme, statement: Statement) -> Signature {
-    let Outcome::Signed(signature) = Task::Sign(statement).run(scheme, &Digest::default()) else { unreachable!() };
+    let Outcome::Signed(signature) =
+        Task::Sign(statement).run(&Keyring { scheme, coin: scheme, instance: Digest::default() })
+    else {
+        unreachable!()
+    };
     signature
 }
 
@@ -93,7 +97,8 @@ fn rewind_after_timeouts(mut world: World) -> usize {
     let mut unheard: Vec<_> = (0..30).flat_map(|_| [world.rng.random_range(0..2 * size); 5]).collect();
     let leaders = Leaders::new(&Committee::new(&world.spec.stakes()), depth as Round);
     for round in (8..140).filter(|round| leaders.of(round + 1) == culprit && leaders.of(*round) != culprit) {
-        if world.rng.random_bool(0.3) {
+        // With terms, chance alone seldom silences a leader just as it hands over to the culprit.
+        if depth > 1 && world.rng.random_bool(0.3) {
             unheard[round as usize - 1] = size;
             unheard[round as usize..][..8].fill(leaders.of(round));
         }
@@ -112,17 +117,17 @@ fn rewind_after_timeouts(mut world: World) -> usize {
 #[test]
 fn a_leader_cannot_take_back_a_certified_block() {
     let rewound = Cell::new(0);
-    over_everything(json!({}), |world| rewound.set(rewound.get() + rewind_after_timeouts(world)));
+    over(LEADER_BASED, json!({}), |world| rewound.set(rewound.get() + rewind_after_timeouts(world)));
     assert!(rewound.get() > 0);
 }
 
 #[test]
 fn a_missing_high_qc_check_or_lock_is_caught() {
-    for (flaw, protocol) in
-        [(Flaw::NoHighQcCheck, "jolteon"), (Flaw::NoHighQcCheck, "moonshot"), (Flaw::NoLock, "hotstuff")]
-    {
+    let cases =
+        [(Flaw::NoHighQcCheck, "jolteon", 4), (Flaw::NoHighQcCheck, "moonshot", 4), (Flaw::NoLock, "hotstuff", 7)];
+    for (flaw, protocol, validators) in cases {
         PLANTED.set(Some(flaw));
-        assert_caught("disagrees", json!({"validators": 7, "protocol": {"name": protocol}}), |world| {
+        assert_caught("disagrees", json!({"validators": validators, "protocol": {"name": protocol}}), |world| {
             _ = rewind_after_timeouts(world)
         });
     }

@@ -1,6 +1,6 @@
 //! Twins (Bano et al., 2021): two instances share a validator's keys, and the network is split anew in every round.
 
-use std::cell::Cell;
+use std::{cell::Cell, rc::Rc};
 
 use rand::RngExt;
 use serde_json::json;
@@ -28,11 +28,17 @@ fn split_brains(mut world: World, byzantine: usize) -> usize {
         sides.push(side);
     }
     let mut rounds = vec![0; size + byzantine];
+    let (step, is_asynchronous) = (Rc::new(Cell::new(0)), world.spec.protocol.name.is_asynchronous());
+    let clock = step.clone();
     world.filter = Box::new(move |from, to, message| {
         rounds[from] = message.statement().map_or(rounds[from], |statement| statement.round as usize);
-        sides.get(rounds[from]).is_none_or(|side| side[from] == side[to])
+        // Without timeouts a side that has no quorum stays in its round, so there time changes the split.
+        sides
+            .get(if is_asynchronous { clock.get() / 2 } else { rounds[from] })
+            .is_none_or(|side| side[from] == side[to])
     });
     for _ in 0..40 {
+        step.update(|step| step + 1);
         // Different payloads make the twins' blocks differ.
         pairs.iter().for_each(|(_, twin)| _ = world.submit(*twin, 1_000));
         world.run_loaded(ms(400));
@@ -57,7 +63,9 @@ fn f_pairs_of_twins_split_nobody() {
 
 #[test]
 fn one_pair_too_many_is_caught() {
-    assert_caught("disagrees", json!({}), |world| _ = split_brains(world, 2));
+    for name in ["jolteon", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng"] {
+        assert_caught("disagrees", json!({"protocol": {"name": name}}), |world| _ = split_brains(world, 2));
+    }
 }
 
 #[test]

@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    Action, Effects, Event, Handle, Key, Message, Observation, Outcome, Payload, Protocol, Recipient, Record, Register,
-    Setup, Task, Time, Wire, create,
+    Action, Effects, Event, Handle, Key, Keyring, Message, Observation, Outcome, Payload, Protocol, Recipient, Record,
+    Register, Setup, Task, Time, Wire, create,
 };
 use quorumbench_crypto::{Committee, Digest, Scheme, schemes};
 use quorumbench_experiment::spec::{FaultKind, Spec, spelling};
@@ -30,6 +30,8 @@ pub struct World {
     pub delay: std::ops::RangeInclusive<Duration>,
     /// Stores, loads and tasks take up to this long.
     pub work: Duration,
+    /// Messages to and from these take a thousand times as long.
+    pub starved: Vec<usize>,
     pub loss: f64,
     pub duplication: f64,
     /// Says whether a message gets through. Like every index here, its two name instances: see [`World::add_twin`].
@@ -60,16 +62,18 @@ struct Validator {
     running: Option<(Box<dyn Protocol>, Effects)>,
     life: u32,
     timer: Time,
-    scheme: Arc<dyn Scheme>,
+    /// Its view of the scheme, and of the coin.
+    schemes: [Arc<dyn Scheme>; 2],
+    registers: Vec<Record>,
     store: BTreeMap<Key, Record>,
     log: VecDeque<Key>,
     last_store: BTreeMap<Key, Time>,
 }
 
 impl Validator {
-    fn new(identity: usize, scheme: Arc<dyn Scheme>) -> Self {
-        let (store, log, last_store) = Default::default();
-        Self { identity, running: None, life: 0, timer: Time::ZERO, scheme, store, log, last_store }
+    fn new(identity: usize, schemes: [Arc<dyn Scheme>; 2]) -> Self {
+        let (registers, store, log, last_store) = Default::default();
+        Self { identity, running: None, life: 0, timer: Time::ZERO, schemes, registers, store, log, last_store }
     }
 }
 
@@ -92,8 +96,10 @@ impl World {
     }
 
     fn with_committee(spec: Spec, seed: u64, committee: Committee) -> Self {
-        let members = schemes::members(&spec.signatures, &committee, &[7; 32]).unwrap();
-        let validators = members.into_iter().enumerate().map(|(index, scheme)| Validator::new(index, scheme));
+        let deal = |signatures| schemes::members(&signatures, &committee, &Digest::of(&seed.to_be_bytes()).0).unwrap();
+        let dealt: Vec<_> = spec.schemes().map(deal).collect();
+        let validators = (0..spec.validators)
+            .map(|me| Validator::new(me, [0, dealt.len() - 1].map(|which| dealt[which][me].clone())));
         let label = format!("SEED={seed} replays this: {}, {}", spelling(&spec.protocol), spelling(&spec.signatures));
         let mut world = Self {
             now: Time::ZERO,
@@ -101,6 +107,7 @@ impl World {
             audit: Audit::new(spec.validators, label),
             delay: ms(20)..=ms(60),
             work: ms(5),
+            starved: Vec::new(),
             loss: 0.0,
             duplication: 0.0,
             filter: Box::new(|_, _, _| true),
@@ -129,7 +136,7 @@ impl World {
     /// validator that equivocates, votes twice and forgets its lock, though each runs the correct code.
     pub fn add_twin(&mut self, identity: usize) -> usize {
         let twin = self.validators.len();
-        self.validators.push(Validator::new(identity, self.validators[identity].scheme.clone()));
+        self.validators.push(Validator::new(identity, self.validators[identity].schemes.clone()));
         [identity, twin].into_iter().for_each(|instance| self.audit.excuse(instance));
         self.start(twin);
         twin
@@ -149,11 +156,10 @@ impl World {
     pub fn start(&mut self, me: usize) {
         let validator = &mut self.validators[me];
         if self.is_forgetful {
-            validator.store.remove(&Key::Register(Register::Voting));
+            validator.registers.retain(|record| record.key() != Key::Register(Register::Voting));
         }
-        let registers = validator.store.values().filter(|record| matches!(record.key(), Key::Register(_)));
         let setup = Setup { me: validator.identity, committee: self.committee.clone(), spec: self.spec.clone() };
-        let protocol = create(setup, &registers.cloned().collect::<Vec<_>>());
+        let protocol = create(setup, &validator.registers);
         validator.running = Some((protocol, Effects::default()));
         self.schedule(self.now, me, Step::Event(Event::Start));
     }
@@ -225,7 +231,9 @@ impl World {
             Step::Store(record) => {
                 let key = record.key();
                 let record = Record::decode(&record.head(), record.payload().cloned()).unwrap();
-                if validator.store.insert(key, record).is_none() && matches!(key, Key::Log(_)) {
+                if let Key::Register(_) = key {
+                    record.file_into(&mut validator.registers);
+                } else if validator.store.insert(key, record).is_none() {
                     validator.log.push_back(key);
                 }
                 while validator.log.len() > self.retention {
@@ -247,7 +255,7 @@ impl World {
             match action {
                 Action::Send(recipient, mut message) => {
                     if let Some(rewinder) = &mut self.rewinder {
-                        rewinder.tamper(me, &mut message, &*self.validators[me].scheme);
+                        rewinder.tamper(me, &mut message, &*self.validators[me].schemes[0]);
                     }
                     let own = self.validators[me].identity;
                     assert_ne!(recipient, Recipient::One(own));
@@ -288,12 +296,13 @@ impl World {
     fn compute(&mut self, me: usize, task: &Task) -> Outcome {
         *self.operations.entry(task.operation()).or_default() += 1;
         let forged = self.forgers.contains(&me) && matches!(task, Task::Sign(_)) && self.corruption == 0.0;
-        let run = || task.run(&*self.validators[me].scheme, &Digest([u8::from(forged); 32]));
+        let [scheme, coin] = &self.validators[me].schemes;
+        let run = || task.run(&Keyring { scheme: &**scheme, coin: &**coin, instance: Digest([u8::from(forged); 32]) });
         if matches!(task, Task::Sign(_)) { run() } else { self.checked.entry(task.clone()).or_insert_with(run).clone() }
     }
 
     fn send(&mut self, from: usize, to: usize, message: &Message) {
-        self.audit.on_send(from, message);
+        self.audit.on_send(from, to, message);
         *self.sent.entry(message.kind()).or_default() += 1;
         if !(self.filter)(from, to, message) || self.rng.random_bool(self.loss) {
             return;
@@ -317,7 +326,8 @@ impl World {
                 assert!(self.forgers.contains(&from));
                 continue;
             };
-            let arrival = self.now + self.rng.random_range(self.delay.clone());
+            let is_starved = self.starved.contains(&from) || self.starved.contains(&to);
+            let arrival = self.now + self.rng.random_range(self.delay.clone()) * if is_starved { 1_000 } else { 1 };
             let from = self.validators[from].identity;
             self.steps += 1;
             self.agenda.insert((arrival, self.steps), (to, None, Step::Event(Event::Message { from, message })));

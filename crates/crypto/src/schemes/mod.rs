@@ -58,6 +58,12 @@ impl Sizes {
         let bitmaps = if self.is_anonymous && messages == 1 { 0 } else { messages };
         bitmaps * validators.div_ceil(8) + self.fixed + signers * self.per_signer
     }
+
+    /// Of `parts` certificates on different messages.
+    pub fn aggregate(&self, validators: usize, parts: usize, signers: usize) -> usize {
+        let one = self.certificate(validators, 1, signers);
+        if self.per_signer == 0 { parts * (one - self.fixed) + self.fixed } else { parts * (4 + one) }
+    }
 }
 
 struct Entry {

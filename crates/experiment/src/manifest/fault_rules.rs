@@ -33,7 +33,15 @@ fn in_victims(spec: &Spec, fault: &Fault) -> Mistake {
     let (size, victims) = (spec.validators, fault.victims(&spec.stakes()));
     let most = if fault.kind == FaultKind::Partition { size - 1 } else { size };
     let chooser = if fault.ids.is_some() { "ids" } else { "validators" };
-    if fault.pick.is_some() && fault.validators.is_none() {
+    if !fault.kind.applies_to(spec.protocol.name) {
+        Some((
+            "kind",
+            format!(
+                "`{}` has nothing that this could abuse; use `dumbo-ng`, `jumbo` or `fin-ng`",
+                spelling(&spec.protocol.name)
+            ),
+        ))
+    } else if fault.pick.is_some() && fault.validators.is_none() {
         Some(("pick", "applies only with `validators`; remove it".into()))
     } else if fault.kind == FaultKind::Network {
         let names_some = fault.validators.is_some() || fault.ids.is_some();

@@ -4,12 +4,12 @@ mod fault_rules;
 mod header;
 mod pod_rules;
 mod problem;
+mod protocol_rules;
 pub(crate) mod rules;
 mod schema;
 mod shape;
 mod source;
 mod transport_rules;
-mod unbuilt;
 
 pub(crate) use problem::{Finding, suggest};
 pub use problem::{Place, Problem};

@@ -5,7 +5,7 @@ use std::{fmt::Display, time::Duration};
 use super::{
     fault_rules, pod_rules,
     problem::{Finding, suggest},
-    transport_rules,
+    protocol_rules, transport_rules,
 };
 use crate::{
     contract::{MAX_TRANSACTION_BYTES, MIN_TRANSACTION_BYTES},
@@ -39,13 +39,8 @@ impl Spec {
     /// Fills in the defaults that depend on other fields.
     pub(crate) fn fill_defaults(&mut self) {
         self.signatures.fill_defaults();
+        protocol_rules::fill_defaults(&mut self.protocol);
         self.transport.fill_defaults();
-        if self.protocol.name == ProtocolName::Moonshot {
-            self.protocol.commit_votes.get_or_insert_default();
-        }
-        if self.protocol.name == ProtocolName::Hotstuff {
-            self.protocol.leader.get_or_insert_default();
-        }
         if self.load.rate == Rate::ClosedLoop {
             self.load.outstanding.get_or_insert(25u64.saturating_mul(self.validators as u64));
         }
@@ -55,6 +50,7 @@ impl Spec {
 
 pub(crate) fn resolve(spec: &mut Spec) -> Review {
     let mut review = Review::default();
+    review.dropped.extend(protocol_rules::drop_inapplicable(spec));
     review.drop_inapplicable(spec);
     review.dropped.extend(transport_rules::drop_inapplicable(&mut spec.transport));
     spec.fill_defaults();
@@ -65,6 +61,7 @@ pub(crate) fn resolve(spec: &mut Spec) -> Review {
         review.check_network(spec);
         review.check_timing(spec);
         review.check_capacity(spec);
+        protocol_rules::check(spec, &mut review);
         review.check_simulation(spec);
         review.errors.extend(fault_rules::check(spec).into_iter().chain(pod_rules::check(spec)));
     }
@@ -88,9 +85,7 @@ impl Review {
 
     fn drop_inapplicable(&mut self, spec: &mut Spec) {
         let (signatures, scheme) = (spec.signatures, spec.signatures.scheme);
-        let not_moonshot = spec.protocol.name != ProtocolName::Moonshot;
-        let (not_hotstuff, is_open) =
-            (spec.protocol.name != ProtocolName::Hotstuff, spec.load.rate != Rate::ClosedLoop);
+        let is_open = spec.load.rate != Rate::ClosedLoop;
         let not_searching = spec.load.rate != Rate::Search;
         let own_image = spec.image.is_none();
         let cannot_batch = signatures.verify == Some(Verify::Optimistic) && !scheme.checks_at_once();
@@ -111,12 +106,6 @@ impl Review {
                 "`scheme: bls-multi`",
                 key_aggregation.take_if(|_| scheme != SchemeName::BlsMulti).is_some(),
             ),
-            (
-                "protocol.commitVotes",
-                "`name: moonshot`",
-                spec.protocol.commit_votes.take_if(|_| not_moonshot).is_some(),
-            ),
-            ("protocol.leader", "`name: hotstuff`", spec.protocol.leader.take_if(|_| not_hotstuff).is_some()),
             ("load.outstanding", "`rate: closed-loop`", spec.load.outstanding.take_if(|_| is_open).is_some()),
             ("settings", "`image`", spec.settings.take_if(|_| own_image).is_some()),
             ("load.maxP99", "`rate: search`", spec.load.max_p99.take_if(|_| not_searching).is_some()),
@@ -232,7 +221,11 @@ impl Review {
         } else if protocol.timeout.0 < 2 * round {
             self.warn("protocol.timeout", format!("leaves a round little slack; use {} or more", Span(2 * round)));
         }
-        let rounds = if protocol.name == ProtocolName::Hotstuff { 5 } else { 4 };
+        let rounds = match protocol.name {
+            ProtocolName::Jolteon | ProtocolName::Moonshot => 4,
+            ProtocolName::Hotstuff => 5,
+            _ => 8,
+        };
         let first_commit = 2 * rounds * delay + 3 * protocol.vote_grace.0 + protocol.batch_delay.0;
         if spec.warmup.0 < first_commit {
             self.warn(

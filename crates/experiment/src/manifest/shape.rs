@@ -6,7 +6,6 @@ use super::{
     OF_THE_WHOLE,
     problem::{Finding, suggest},
     schema::{SPEC, all_fields, choices, fields},
-    unbuilt,
 };
 use crate::{
     settings::{join, merge, nest},
@@ -67,10 +66,6 @@ fn unknown_field(parent: &str, key: &str, known: &[(&str, &Value)]) -> String {
 
 fn check_leaf(path: &str, value: &Value, schema: &Value) -> Option<Finding> {
     let names = choices(schema);
-    if unbuilt::is_value(path, value) {
-        let message = format!("`{}` is not built yet; use one of: {}", spelling(value), names.join(", "));
-        return Some(Finding::new(path, message));
-    }
     let mut alone = Value::Object(Map::new());
     merge(&mut alone, &nest(path, value.clone()));
     let error = serde_path_to_error::deserialize::<_, Spec>(alone).err()?;

@@ -14,6 +14,8 @@ use crate::{
 
 /// What a link adds to each message.
 pub const FRAME_HEADER_BYTES: usize = 41;
+/// The most that a message may have besides its payload.
+pub const MAX_HEAD_BYTES: usize = 8 << 20;
 /// The testbed of Li, Sonnino and Jovanovic (ApPLIED 2023).
 const PAPER_REGIONS: [&str; 4] = ["us-east-1", "us-west-1", "ap-southeast-2", "eu-central-1"];
 

@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Spec, spelling};
+use super::{ProtocolName, Spec, spelling};
 use crate::quantity::{Bandwidth, Count, Span};
 
 /// Something that goes wrong at a planned time.
@@ -52,6 +52,8 @@ pub enum FaultKind {
     Equivocate,
     BadSignatures,
     Withhold,
+    Flood,
+    MinimalInputs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -62,10 +64,20 @@ pub enum Pick {
 }
 
 impl FaultKind {
-    pub const BYZANTINE: [Self; 4] = [Self::Silent, Self::Equivocate, Self::BadSignatures, Self::Withhold];
+    pub const BYZANTINE: [Self; 6] =
+        [Self::Silent, Self::Equivocate, Self::BadSignatures, Self::Withhold, Self::Flood, Self::MinimalInputs];
 
     pub fn is_byzantine(self) -> bool {
         Self::BYZANTINE.contains(&self)
+    }
+
+    pub fn applies_to(self, protocol: ProtocolName) -> bool {
+        use ProtocolName::{DumboNg, Fin, FinNg, Jumbo};
+        match self {
+            Self::Flood => matches!(protocol, DumboNg | Jumbo | FinNg),
+            Self::MinimalInputs => matches!(protocol, DumboNg | Jumbo | Fin | FinNg),
+            _ => true,
+        }
     }
 
     pub fn reshapes_links(self) -> bool {

@@ -3,6 +3,7 @@
 
 mod fault;
 mod pod;
+mod protocol;
 mod signatures;
 mod simulation;
 mod transport;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 pub use fault::{Episode, Fault, FaultKind, Pick};
 pub use pod::{Effect, Operator, Placement, Resources, Toleration};
+pub use protocol::{Leader, Protocol, ProtocolName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use signatures::{Group, KeyAggregation, SchemeName, Signatures, Verify};
@@ -105,6 +107,11 @@ impl Spec {
         self.protocol.batch_transactions.map_or(u64::MAX, |count| count * framed).min(self.protocol.batch_size.0)
     }
 
+    /// The schemes whose keys a validator needs.
+    pub fn schemes(&self) -> impl Iterator<Item = Signatures> {
+        std::iter::once(self.signatures).chain(self.protocol.name.is_asynchronous().then_some(Signatures::COIN))
+    }
+
     /// How long load goes on after the window, at most, for the window's transactions to resolve.
     pub fn drain(&self) -> Duration {
         (3 * self.protocol.timeout.0).max(Duration::from_secs(10))
@@ -115,61 +122,6 @@ impl Spec {
     pub fn mempool_window(&self) -> u64 {
         self.storage.retention.0 / (4 * self.validators.max(1) as u64)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Protocol {
-    /// The protocol.
-    pub name: ProtocolName,
-    /// How long a round may last before validators give up on its leader, from 10ms to 10m.
-    pub timeout: Span,
-    /// A batch closes once it holds this much, up to 16MB.
-    pub batch_size: Size,
-    /// A batch also closes once it holds this many transactions, up to 1,000,000.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub batch_transactions: Option<u64>,
-    /// A batch closes this long after its first transaction if it is not full by then, up to 5s.
-    pub batch_delay: Span,
-    /// How long a validator that has a quorum of votes waits for the rest.
-    pub vote_grace: Span,
-    /// `moonshot` only: whether validators also vote to commit each certified block, as in Commit Moonshot.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit_votes: Option<bool>,
-    /// `hotstuff` only: a `rotating` leader, the default, keeps two rounds; a `stable` one stays until a round times out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub leader: Option<Leader>,
-}
-
-impl Default for Protocol {
-    fn default() -> Self {
-        Self {
-            name: ProtocolName::Jolteon,
-            timeout: Span::secs(5),
-            batch_size: Size(500_000),
-            batch_transactions: None,
-            batch_delay: Span::millis(50),
-            vote_grace: Span::millis(0),
-            commit_votes: None,
-            leader: None,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum ProtocolName {
-    Jolteon,
-    Moonshot,
-    Hotstuff,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Leader {
-    #[default]
-    Rotating,
-    Stable,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -20,6 +20,10 @@ pub struct Signatures {
 }
 
 impl Signatures {
+    /// The common coin's, whatever the certificates use.
+    pub const COIN: Self =
+        Self { scheme: SchemeName::BlsThreshold, verify: None, group: Some(Group::G1), key_aggregation: None };
+
     /// Every [`Self::variant`].
     pub fn variants() -> Vec<Self> {
         let mut all = Vec::new();
@@ -89,6 +93,16 @@ impl SchemeName {
     /// Whether it has a way to check many signatures other than one by one.
     pub fn checks_at_once(self) -> bool {
         !matches!(self, Self::Ecdsa | Self::MlDsa)
+    }
+
+    /// What each signer adds to a certificate.
+    pub fn bytes_per_signer(self) -> usize {
+        match self {
+            Self::Ed25519 | Self::Ecdsa => 64,
+            Self::SchnorrHalf => 32,
+            Self::BlsMulti | Self::BlsThreshold => 0,
+            Self::MlDsa => 2_420,
+        }
     }
 
     pub fn needs_equal_stake(self) -> bool {

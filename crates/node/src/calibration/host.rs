@@ -7,8 +7,10 @@ use std::{
 
 use anyhow::Context;
 use bytes::Bytes;
-use quorumbench_consensus::{Batch, Effects, Event, Handle, Message, Payload, Record, Setup, Wire};
-use quorumbench_crypto::Digest;
+use quorumbench_consensus::{
+    Batch, Effects, Event, Handle, Keyring, Message, Outcome, Payload, Record, Setup, Task, Wire,
+};
+use quorumbench_crypto::{Committee, Digest, schemes};
 use quorumbench_experiment::{
     costs::HostCosts,
     network::Priority,
@@ -56,12 +58,17 @@ fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {
     let [small, large, emulated] = time_links(&runtime)?;
     let (transfer, transfer_per_kb) = line([small, large]);
     let (store, store_per_kb) = line(time_store(&runtime, scratch)?);
+    let [(encode, encode_per_kb), (decode, decode_per_kb)] = time_coding()?.map(line);
     Ok(HostCosts {
         message: transfer / 2.0,
         // The receiver's hashing is charged by itself.
         message_per_kb: (transfer_per_kb - hash_per_kb).max(0.0) / 2.0,
         emulation: 2.0 * (emulated - small).max(0.0),
         hash_per_kb,
+        encode,
+        encode_per_kb,
+        decode,
+        decode_per_kb,
         event: time_event(),
         store,
         store_per_kb,
@@ -148,6 +155,22 @@ fn time_sync(runtime: &Runtime, scratch: &Path) -> anyhow::Result<f64> {
         }))
     });
     Ok(waits?.unwrap_or_default())
+}
+
+/// Encoding and decoding at [`SIZES`], with every third shard. The size of the committee matters little.
+fn time_coding() -> anyhow::Result<[[f64; 2]; 2]> {
+    const VALIDATORS: usize = 16;
+    let members = schemes::members(&Default::default(), &Committee::new(&[1; 4]), &[1; 32])?;
+    let keys = Keyring { scheme: &*members[0], coin: &*members[0], instance: Digest::default() };
+    let [small, large] = SIZES.map(|size| {
+        let payload = payload::from_body(Body::new(vec![1; size].into()));
+        let (whole, encode) = (payload.handle, Task::Encode { payload, validators: VALIDATORS });
+        let Outcome::Encoded(coded) = encode.run(&keys) else { return [0.0; 2] };
+        let shards = coded.shards.iter().map(|(shard, _)| shard.clone()).enumerate().step_by(3).collect();
+        [encode, Task::Decode { whole, shards, validators: VALIDATORS }]
+            .map(|task| time(thread_cpu, SPAN / 4, || task.run(&keys)).micros)
+    });
+    Ok([0, 1].map(|task| [small[task], large[task]]))
 }
 
 /// The commonest steps: a batch arrives, and is stored.

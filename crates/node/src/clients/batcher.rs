@@ -8,7 +8,7 @@ use quorumbench_experiment::contract::{LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTE
 use quorumbench_transport::Body;
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    time::{Instant, timeout_at},
+    time::{Instant, sleep_until},
 };
 
 use super::{Intake, invalid};
@@ -45,7 +45,7 @@ impl OpenBatch {
         let mut deadline = None;
         loop {
             self.scan()?;
-            if self.whole >= self.size || (self.whole > 0 && intake.batch_delay.is_zero()) {
+            if self.whole >= self.size {
                 return Ok(());
             }
             if self.whole > 0 {
@@ -55,15 +55,22 @@ impl OpenBatch {
             // Whatever is read beyond the batch's end has to be copied to the next.
             let wanted = self.size.saturating_sub(self.buffer.len()).max(MIN_READ_BYTES);
             let mut space = (&mut self.buffer).limit(wanted);
-            let read = match deadline {
-                Some(deadline) if deadline <= Instant::now() => return Ok(()),
-                Some(deadline) => timeout_at(deadline, reader.read_buf(&mut space)).await.ok(),
-                None => Some(reader.read_buf(&mut space).await),
+            let is_due = async {
+                match deadline {
+                    None => std::future::pending().await,
+                    Some(deadline) if deadline > Instant::now() => sleep_until(deadline).await,
+                    Some(_) => {}
+                }
+                if intake.fills_while_waiting {
+                    intake.gate.room().await;
+                }
             };
-            match read.transpose()? {
-                None => return Ok(()),
-                Some(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
-                Some(_) => {}
+            tokio::select! {
+                biased;
+                () = is_due => return Ok(()),
+                read = reader.read_buf(&mut space) => if read? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
             }
         }
     }

@@ -3,14 +3,14 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU32, Ordering},
+        atomic::{AtomicU32, Ordering},
     },
     time::Duration,
 };
 
 use quorumbench_crypto::Committee;
 use quorumbench_transport::Transport;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::store::Store;
 
@@ -23,7 +23,7 @@ pub(crate) struct Gate {
     committee: Committee,
     transport: Arc<dyn Transport>,
     store: Store,
-    has_room: AtomicBool,
+    has_room: watch::Sender<bool>,
     /// Rechecks left for up to f slow peers. Only waiting for more than f earns them:
     /// TCP shares a full upload unevenly, but one slow peer must not set the pace.
     credit: AtomicU32,
@@ -36,14 +36,20 @@ impl Gate {
             committee,
             transport,
             store,
-            has_room: AtomicBool::new(false),
+            has_room: watch::Sender::new(false),
             credit: AtomicU32::new(0),
             turn: Arc::new(Semaphore::new(1)),
         }
     }
 
     pub fn set_room(&self, has_room: bool) {
-        self.has_room.store(has_room, Ordering::Relaxed);
+        if *self.has_room.borrow() != has_room {
+            self.has_room.send_replace(has_room);
+        }
+    }
+
+    pub async fn room(&self) {
+        _ = self.has_room.subscribe().wait_for(|has_room| *has_room).await;
     }
 
     /// Waits until a batch may go to the protocol. No other passes until the result is dropped.
@@ -67,7 +73,7 @@ impl Gate {
     }
 
     fn obstacle(&self) -> Option<Obstacle> {
-        if !self.has_room.load(Ordering::Relaxed) || self.store.queued_bytes() >= MAX_UNSTORED_BYTES {
+        if !*self.has_room.borrow() || self.store.queued_bytes() >= MAX_UNSTORED_BYTES {
             return Some(Obstacle::Local);
         }
         let congested = (0..self.committee.size()).filter(|peer| self.transport.link(*peer).congested);

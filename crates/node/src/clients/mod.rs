@@ -25,6 +25,8 @@ pub(crate) struct Intake {
     pub token: String,
     pub batch_bytes: usize,
     pub batch_delay: Duration,
+    /// Whether a batch that is due goes on filling until the protocol has room for it.
+    pub fills_while_waiting: bool,
     pub gate: Arc<Gate>,
     pub notices: Arc<Notices>,
     pub inputs: Inputs,

@@ -35,7 +35,7 @@ enum Request {
 }
 
 impl Store {
-    /// Also gives the last record in each register.
+    /// Also gives what each register holds.
     pub fn open(
         directory: &Path,
         settings: &Storage,
@@ -45,8 +45,9 @@ impl Store {
         let (mut voting, mut others) = (Files::default(), Files::default());
         let mut records = Vec::new();
         for register in Register::ALL {
-            let file = RegisterFile::open(directory, register).with_context(|| format!("opening {register:?}"))?;
-            records.extend(file.last().cloned());
+            let (file, held) =
+                RegisterFile::open(directory, register).with_context(|| format!("opening {register:?}"))?;
+            records.extend(held);
             let owner = if register == Register::Voting { &mut voting } else { &mut others };
             owner.registers.insert(register, file);
         }
@@ -71,6 +72,7 @@ impl Store {
         _ = thread.send(Request::Put(record, Box::new(done)));
     }
 
+    /// From the log. Registers are read once, by [`Self::open`].
     pub fn get(&self, key: Key, loaded: impl FnOnce(Option<Record>) + Send + 'static) {
         _ = self.thread_for(key).send(Request::Get(key, Box::new(loaded)));
     }
@@ -113,13 +115,13 @@ impl Files {
         let mut unsynced = Vec::new();
         for request in requests {
             match request {
-                Request::Get(key, loaded) => loaded(self.get(key)?),
+                Request::Get(key, loaded) => loaded(self.log.as_ref().map_or(Ok(None), |log| log.get(key))?),
                 Request::Put(record, stored) => match record.key() {
                     key @ Key::Register(register) => {
-                        self.registers.get_mut(&register).map_or(Ok(()), |file| file.write(record, self.sync))?;
+                        self.registers.get_mut(&register).map_or(Ok(()), |file| file.write(&record, self.sync))?;
                         stored(key);
                     }
-                    key @ Key::Log(_) => {
+                    key => {
                         self.log.as_mut().map_or(Ok(()), |log| log.append(key, &record, self.sync))?;
                         if self.sync { unsynced.push((key, stored)) } else { stored(key) }
                     }
@@ -131,12 +133,5 @@ impl Files {
         }
         unsynced.into_iter().for_each(|(key, stored)| stored(key));
         Ok(())
-    }
-
-    fn get(&self, key: Key) -> io::Result<Option<Record>> {
-        match key {
-            Key::Register(register) => Ok(self.registers.get(&register).and_then(RegisterFile::last).cloned()),
-            Key::Log(_) => self.log.as_ref().map_or(Ok(None), |log| log.get(key)),
-        }
     }
 }

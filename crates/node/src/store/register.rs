@@ -1,4 +1,4 @@
-//! A record that is overwritten in place. Two files take turns, so a torn write spares the one before.
+//! A record that is overwritten in place, and those appended to it. Two files take turns, so a torn write spares the one before.
 
 use std::{
     fs::File,
@@ -11,55 +11,65 @@ use quorumbench_consensus::{Record, Register, Wire};
 
 pub(super) struct RegisterFile {
     slots: [File; 2],
+    /// The slot in use, where its records end, and the number of the last.
+    current: usize,
+    end: u64,
     version: u64,
-    last: Option<Record>,
 }
 
 impl RegisterFile {
-    pub fn open(directory: &Path, register: Register) -> io::Result<Self> {
+    /// Also gives the records that it holds.
+    pub fn open(directory: &Path, register: Register) -> io::Result<(Self, Vec<Record>)> {
         let open = |slot: usize| {
             let path = directory.join(format!("{register:?}.{slot}").to_lowercase());
             File::options().read(true).write(true).create(true).truncate(false).open(path)
         };
-        let mut file = Self { slots: [open(0)?, open(1)?], version: 0, last: None };
-        let mut written = 0;
-        for mut slot in &file.slots {
+        let mut file = Self { slots: [open(0)?, open(1)?], current: 0, end: 0, version: 0 };
+        let (mut written, mut held) = (0, Vec::new());
+        for (index, mut slot) in file.slots.iter().enumerate() {
             let mut bytes = Vec::new();
             written += usize::from(slot.read_to_end(&mut bytes)? > 0);
-            if let Some((version, record)) = decode(&bytes).filter(|(version, _)| *version > file.version) {
-                (file.version, file.last) = (version, Some(record));
+            let (mut rest, mut version, mut records) = (&bytes[..], 0, Vec::new());
+            // What an earlier turn left behind them has lower numbers.
+            while let Some((next, record, after)) =
+                decode(rest).filter(|(next, ..)| records.is_empty() || *next == version + 1)
+            {
+                (rest, version) = (after, next);
+                records.push(record);
+            }
+            if version > file.version {
+                (file.current, file.end, file.version, held) =
+                    (index, (bytes.len() - rest.len()) as u64, version, records);
             }
         }
         // One torn write cannot do this, and starting afresh could mean voting twice.
-        if written == 2 && file.last.is_none() && register == Register::Voting {
+        if written == 2 && held.is_empty() && register == Register::Voting {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "both copies are damaged"));
         }
-        Ok(file)
+        Ok((file, held))
     }
 
-    pub fn last(&self) -> Option<&Record> {
-        self.last.as_ref()
-    }
-
-    pub fn write(&mut self, record: Record, sync: bool) -> io::Result<()> {
+    pub fn write(&mut self, record: &Record, sync: bool) -> io::Result<()> {
+        if !record.appends() {
+            (self.current, self.end) = (1 - self.current, 0);
+        }
         self.version += 1;
-        let head = record.head();
-        let checked = [&self.version.to_be_bytes()[..], &head].concat();
+        let checked = [&self.version.to_be_bytes()[..], &record.head()].concat();
         let prefix = [crc32fast::hash(&checked), checked.len() as u32].map(u32::to_be_bytes);
-        let slot = &self.slots[(self.version % 2) as usize];
-        slot.write_all_at(&[prefix.as_flattened(), &checked].concat(), 0)?;
-        self.last = Some(record);
+        let (slot, framed) = (&self.slots[self.current], [prefix.as_flattened(), &checked].concat());
+        slot.write_all_at(&framed, self.end)?;
+        self.end += framed.len() as u64;
         if sync { slot.sync_data() } else { Ok(()) }
     }
 }
 
-fn decode(bytes: &[u8]) -> Option<(u64, Record)> {
+fn decode(bytes: &[u8]) -> Option<(u64, Record, &[u8])> {
     let (checksum, rest) = bytes.split_first_chunk()?;
     let (length, rest) = rest.split_first_chunk()?;
-    let checked = rest.get(..u32::from_be_bytes(*length) as usize)?;
+    let (checked, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
     let (version, head) = checked.split_first_chunk()?;
     (crc32fast::hash(checked) == u32::from_be_bytes(*checksum)).then_some(())?;
-    Some((u64::from_be_bytes(*version), Record::decode(head, None)?))
+    Some((u64::from_be_bytes(*version), Record::decode(head, None)?, rest))
 }
 
 #[cfg(test)]
@@ -71,14 +81,28 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let open = || RegisterFile::open(directory.path(), Register::Voting);
         let tear = |slot: &str| File::options().write(true).open(directory.path().join(slot)).unwrap().set_len(12);
-        assert_eq!(open().unwrap().last(), None);
+        assert_eq!(open().unwrap().1, []);
         for value in [u64::MAX, u64::MAX - 1, 3] {
-            open().unwrap().write(Record::Lane(value), true).unwrap();
-            assert_eq!(open().unwrap().last(), Some(&Record::Lane(value)));
+            open().unwrap().0.write(&Record::Lane(value), true).unwrap();
+            assert_eq!(open().unwrap().1, [Record::Lane(value)]);
         }
         tear("voting.1").unwrap();
-        assert_eq!(open().unwrap().last(), Some(&Record::Lane(u64::MAX - 1)));
+        assert_eq!(open().unwrap().1, [Record::Lane(u64::MAX - 1)]);
         tear("voting.0").unwrap();
         assert!(open().is_err());
+    }
+
+    #[test]
+    fn appended_records_stay_until_one_replaces_them() {
+        let (directory, page) = (tempfile::tempdir().unwrap(), Record::Journal(Default::default()));
+        let (open, mut expected) = (|| RegisterFile::open(directory.path(), Register::Voting).unwrap(), Vec::new());
+        for record in [&page, &page, &Record::Lane(1), &page, &page, &page, &Record::Lane(2), &Record::Lane(3), &page] {
+            open().0.write(record, false).unwrap();
+            if !record.appends() {
+                expected.clear();
+            }
+            expected.push(record.clone());
+            assert_eq!(open().1, expected);
+        }
     }
 }

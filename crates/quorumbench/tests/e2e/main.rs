@@ -1,6 +1,7 @@
 //! The built binary, with real processes and sockets.
 #![allow(clippy::unwrap_used)]
 
+mod asynchrony;
 mod browser;
 mod commands;
 mod committee;

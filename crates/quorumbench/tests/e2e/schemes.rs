@@ -52,8 +52,21 @@ fn made_up_costs() -> Value {
         })
     };
     let schemes = [("bls-multi", 1_000, 1_200, 60), ("bls-threshold", 5_000, 1_000, 50), ("ed25519", 0, 1_100, 5_000)];
-    let host =
-        ["message", "messagePerKb", "emulation", "hashPerKb", "event", "store", "storePerKb", "sync"].map(|it| (it, 1));
+    let host = [
+        "message",
+        "messagePerKb",
+        "emulation",
+        "hashPerKb",
+        "encode",
+        "encodePerKb",
+        "decode",
+        "decodePerKb",
+        "event",
+        "store",
+        "storePerKb",
+        "sync",
+    ]
+    .map(|it| (it, 1));
     let rows = [4, 200].map(|validators| schemes.map(|scheme| row(validators, scheme))).concat();
     json!({"environment": {}, "host": Value::from_iter(host), "schemes": rows})
 }

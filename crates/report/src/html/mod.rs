@@ -4,39 +4,44 @@ mod appendix;
 mod figures;
 
 use figures::{Figure, MAX_BARS, MAX_GROUPS};
+use std::collections::BTreeMap;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use quorumbench_experiment::results::Run;
 
 use crate::{
     Study,
     metric::{
-        BLOCKLISTED, CERTIFICATE, CERTIFY, CPU, GAP, MEDIAN, MEMORY, RECOVERY, ROUND, STORAGE, TAIL, THROUGHPUT,
+        BLOCKLISTED, CERTIFICATE, CERTIFY, CPU, GAP, MEDIAN, MEMORY, RECOVERY, ROUND, SHARE, STORAGE, TAIL, THROUGHPUT,
         TIMEOUTS,
     },
     table::{Table, summary},
     verdict::{headline, verdicts},
 };
 
+type Parts = fn(&Run) -> Vec<(&str, f64)>;
+
+const BREAKDOWNS: [(&str, f64, &str, Parts); 4] = [
+    ("CPU time of the mean validator. “network” is sockets, hashing and the runtime", 1e3, "ms/s", |run| {
+        parts(&run.measurement.cpu_seconds_by_activity, |seconds| seconds)
+    }),
+    ("The same by content. “payload” is the network and the store", 1e3, "ms/s", |run| {
+        parts(&run.measurement.cpu_seconds_by_content, |seconds| seconds)
+    }),
+    ("Upload of the mean validator, by kind of message", 8e-6, "Mbit/s", |run| {
+        parts(&run.measurement.sent_bytes_by_kind, |bytes| bytes as f64)
+    }),
+    ("The same by content", 8e-6, "Mbit/s", |run| parts(&run.measurement.sent_bytes_by_content, |bytes| bytes as f64)),
+];
+
+fn parts<T: Copy>(split: &Option<BTreeMap<String, T>>, value: fn(T) -> f64) -> Vec<(&str, f64)> {
+    split.iter().flatten().map(|(part, amount)| (part.as_str(), value(*amount))).collect()
+}
+
 pub fn render(study: &Study) -> String {
     let mut names: Vec<_> = study.sources.iter().map(|source| source.results.experiment.as_str()).collect();
     names.dedup();
     let (title, verdicts) = (names.join(", "), verdicts(study));
-    let cpu: fn(&Run) -> Vec<(&str, f64)> = |run| {
-        run.measurement
-            .cpu_seconds_by_activity
-            .iter()
-            .flatten()
-            .map(|(part, seconds)| (part.as_str(), *seconds))
-            .collect()
-    };
-    let bytes: fn(&Run) -> Vec<(&str, f64)> = |run| {
-        run.measurement
-            .sent_bytes_by_kind
-            .iter()
-            .flatten()
-            .map(|(part, bytes)| (part.as_str(), *bytes as f64))
-            .collect()
-    };
     let body = html! {
         p #verdict { (headline(study)) }
         @if verdicts.len() > 1 {
@@ -63,11 +68,10 @@ pub fn render(study: &Study) -> String {
         (plots(figures::against_conditions(study, &[ROUND, CERTIFY, CERTIFICATE, STORAGE])))
 
         h2 { "Where CPU time and bytes went" }
-        @if let Some(svg) = figures::breakdown(study, 1e3, "ms/s", cpu) {
-            (figure("CPU time of the mean validator. “network” is sockets, hashing and the runtime", &svg))
-        }
-        @if let Some(svg) = figures::breakdown(study, 8e-6, "Mbit/s", bytes) {
-            (figure("Upload of the mean validator, by kind of message", &svg))
+        @for (caption, scale, unit, parts) in BREAKDOWNS {
+            @if let Some(svg) = figures::breakdown(study, scale, unit, parts) {
+                (figure(caption, &svg))
+            }
         }
 
         @if study.has_faults() {
@@ -76,7 +80,7 @@ pub fn render(study: &Study) -> String {
                 "Recovery runs from a fault’s end, or from its start if it lasts, until every live, correct \
                  validator has committed a later transaction. A run that never recovered has no figure."
             }
-            (table(&summary(study, &[GAP, RECOVERY, TIMEOUTS, BLOCKLISTED], 2)))
+            (table(&summary(study, &[GAP, RECOVERY, TIMEOUTS, BLOCKLISTED, SHARE], 2)))
         }
 
         h2 { "Over time" }

@@ -33,6 +33,7 @@ impl Outcome {
         }
         let byzantine = spec.byzantine();
         let correct = last.statuses.iter().enumerate().filter(|(validator, _)| !byzantine.contains(validator));
+        let shares = correct.clone().filter_map(|(_, status)| status.least_correct_share);
         let blocklisted = BTreeSet::from_iter(correct.flat_map(|(_, status)| &status.blocklist).copied());
         let issued = tally.transactions.offered as f64 / spec.duration.0.as_secs_f64();
         series.distribution = tally.distribution();
@@ -45,6 +46,7 @@ impl Outcome {
             longest_gap_ms: Some(tally.longest_gap(&Timing::of(spec).window).as_millis() as f64),
             // Another image need not say.
             blocklisted: (spec.image.is_none() || !blocklisted.is_empty()).then(|| blocklisted.into_iter().collect()),
+            least_correct_share: shares.reduce(f64::min).filter(|_| !byzantine.is_empty()),
             faults,
             ..usage::between(before, after)
         };

@@ -1,7 +1,12 @@
 //! What the validators did between the two ends of the window.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ops::{AddAssign, Sub},
+    time::Duration,
+};
 
+use quorumbench_consensus::Task;
 use quorumbench_experiment::{
     contract::Status,
     results::{Measurement, ValidatorReport, ValidatorSample},
@@ -40,6 +45,30 @@ fn growth(before: &Snapshot, after: &Snapshot, of: fn(&Status) -> f64) -> impl I
     std::iter::zip(&before.statuses, &after.statuses).map(move |(before, after)| (of(after) - of(before)).max(0.0))
 }
 
+fn add_growth<T>(totals: &mut BTreeMap<String, T>, before: &BTreeMap<String, T>, after: &BTreeMap<String, T>)
+where
+    T: Copy + Default + PartialOrd + AddAssign + Sub<Output = T>,
+{
+    for (part, count) in after {
+        let earlier = before.get(part).copied().unwrap_or_default();
+        *totals.entry(part.clone()).or_default() += if *count > earlier { *count - earlier } else { T::default() };
+    }
+}
+
+fn by_content(by_activity: &BTreeMap<String, f64>) -> BTreeMap<String, f64> {
+    let mut totals = BTreeMap::new();
+    for (activity, seconds) in by_activity {
+        let content = match activity.as_str() {
+            "network" | "store" => "payload",
+            "coding" => "coding",
+            signing if Task::OPERATIONS.contains(&signing) => "authenticators",
+            _ => "other",
+        };
+        *totals.entry(content.to_owned()).or_default() += seconds;
+    }
+    totals
+}
+
 /// Fills in the fields that come from the validators' own counters.
 pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
     let seconds = (after.taken - before.taken).as_secs_f64();
@@ -50,16 +79,11 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
     let round = |snapshot: &Snapshot| snapshot.statuses.iter().map(|status| status.round).max().unwrap_or(0);
     let rounds = Some(round(after).saturating_sub(round(before)) as f64).filter(|rounds| *rounds > 0.0);
 
-    let (mut cpu, mut sent) = (BTreeMap::new(), BTreeMap::new());
+    let (mut cpu, mut sent, mut contents) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for (before, after) in pairs() {
-        for (activity, seconds) in &after.cpu_seconds_by_activity {
-            let earlier = before.cpu_seconds_by_activity.get(activity).unwrap_or(&0.0);
-            *cpu.entry(activity.clone()).or_default() += (seconds - earlier).max(0.0);
-        }
-        for (kind, bytes) in &after.sent_bytes_by_kind {
-            let earlier = before.sent_bytes_by_kind.get(kind).unwrap_or(&0);
-            *sent.entry(kind.clone()).or_default() += bytes.saturating_sub(*earlier);
-        }
+        add_growth(&mut cpu, &before.cpu_seconds_by_activity, &after.cpu_seconds_by_activity);
+        add_growth(&mut sent, &before.sent_bytes_by_kind, &after.sent_bytes_by_kind);
+        add_growth(&mut contents, &before.sent_bytes_by_content, &after.sent_bytes_by_content);
     }
 
     // Another image may leave any counter out, which must not read as zero.
@@ -77,8 +101,10 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
         retransmissions: reported(|status| status.retransmissions.is_some())
             .then(|| growth(|status| status.retransmissions.unwrap_or(0) as f64).sum::<f64>() as u64),
         cpu_seconds: reported(|status| status.cpu_seconds > 0.0).then(|| growth(|status| status.cpu_seconds).sum()),
+        cpu_seconds_by_content: Some(by_content(&cpu)).filter(|cpu| !cpu.is_empty()),
         cpu_seconds_by_activity: Some(cpu).filter(|cpu| !cpu.is_empty()),
         sent_bytes_by_kind: Some(sent).filter(|sent| !sent.is_empty()),
+        sent_bytes_by_content: Some(contents).filter(|contents| !contents.is_empty()),
         ..Measurement::default()
     }
 }

@@ -99,5 +99,10 @@ fn over_lives(earlier: &Status, now: &Status) -> Status {
     for (kind, bytes) in &earlier.sent_bytes_by_kind {
         *total.sent_bytes_by_kind.entry(kind.clone()).or_default() += bytes;
     }
+    for (content, bytes) in &earlier.sent_bytes_by_content {
+        *total.sent_bytes_by_content.entry(content.clone()).or_default() += bytes;
+    }
+    total.least_correct_share =
+        [now.least_correct_share, earlier.least_correct_share].into_iter().flatten().reduce(f64::min);
     total
 }

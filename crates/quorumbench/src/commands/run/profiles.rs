@@ -23,12 +23,13 @@ pub(super) fn read_files(plan: &Plan, manifest: &Path, known: &mut BTreeMap<Stri
         if !known.contains_key(name) {
             known.insert(name.into(), costs::read(&path).with_context(about)?);
         }
-        let (signatures, validators) = (spec.signatures.variant(), spec.validators);
-        ensure!(
-            known[name].covers(&signatures, validators),
-            "{} has no costs of {signatures} around {validators} validators; make it with `quorumbench crypto --validators 4,{validators} --json`",
-            about()
-        );
+        for (signatures, validators) in spec.schemes().map(|it| (it.variant(), spec.validators)) {
+            ensure!(
+                known[name].covers(&signatures, validators),
+                "{} has no costs of {signatures} around {validators} validators; make it with `quorumbench crypto --validators 4,{validators} --json`",
+                about()
+            );
+        }
     }
     Ok(())
 }
@@ -45,7 +46,7 @@ pub(super) fn calibrate(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()
     };
     for spec in &cells {
         for validators in SMALL_COMMITTEES.into_iter().chain([spec.validators]) {
-            costs::time_scheme(&mut costs, &spec.signatures, validators)?;
+            spec.schemes().try_for_each(|signatures| costs::time_scheme(&mut costs, &signatures, validators))?;
         }
     }
     for spec in cells {

@@ -1,0 +1,78 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::quantity::{Size, Span};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Protocol {
+    /// The protocol.
+    pub name: ProtocolName,
+    /// How long a round may last before validators give up on its leader, from 10ms to 10m. In an asynchronous protocol, how long they go without progress before they repeat messages.
+    pub timeout: Span,
+    /// A batch closes once it holds this much, up to 16MB.
+    pub batch_size: Size,
+    /// A batch also closes once it holds this many transactions, up to 1,000,000.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch_transactions: Option<u64>,
+    /// A batch closes this long after its first transaction if it is not full by then, up to 5s. In an asynchronous protocol it then goes on filling until its slot opens.
+    pub batch_delay: Span,
+    /// Leader-based protocols only: how long a validator that has a quorum of votes waits for the rest.
+    pub vote_grace: Span,
+    /// `moonshot` only: whether validators also vote to commit each certified block, as in Commit Moonshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit_votes: Option<bool>,
+    /// `hotstuff` only: a `rotating` leader, the default, keeps two rounds; a `stable` one stays until a round times out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leader: Option<Leader>,
+    /// `jumbo` only: the paper's β, from 0 (no limit) to 1; 0.5 when left out. No lane runs more than 1/β times as fast as a quorum does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fairness: Option<f64>,
+}
+
+impl Default for Protocol {
+    fn default() -> Self {
+        Self {
+            name: ProtocolName::Jolteon,
+            timeout: Span::secs(5),
+            batch_size: Size(500_000),
+            batch_transactions: None,
+            batch_delay: Span::millis(50),
+            vote_grace: Span::millis(0),
+            commit_votes: None,
+            leader: None,
+            fairness: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ProtocolName {
+    Jolteon,
+    Moonshot,
+    Hotstuff,
+    Tusk,
+    DumboNg,
+    Jumbo,
+    Fin,
+    FinNg,
+}
+
+impl ProtocolName {
+    pub fn is_asynchronous(self) -> bool {
+        !matches!(self, Self::Jolteon | Self::Moonshot | Self::Hotstuff)
+    }
+
+    pub fn has_certificates(self) -> bool {
+        !matches!(self, Self::Fin | Self::FinNg)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Leader {
+    #[default]
+    Rotating,
+    Stable,
+}
