@@ -19,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/simulator.md"
 SENTENCE = ROOT / "crates/report/src/validated.txt"
 MARKER = "<!-- make validate-sim writes the rest -->"
-LIMITS = {"network-bound": 0.15, "crypto-bound": 0.25}
+LIMITS = {"crypto-bound": 0.25, "network-bound": 0.15}
 # Settings that the cores bound follow the machine's drift, and so need more repeats.
 REPEATS = {"network-bound": 2, "crypto-bound": 4}
 CALIBRATIONS = 2

@@ -9,10 +9,12 @@ spec:
   protocol: {name: jumbo, batchSize: 2MB, timeout: 30s}
   signatures: {scheme: bls-multi}
   network: {profile: continental}
-  load: {rate: 220k, transactionSize: 250B}
+  load: {transactionSize: 250B}
   resources: {cpu: 8}
   storage: {retention: 16GiB}
   warmup: 15s
   duration: 60s
-  matrix:
-    faults: [[], [{kind: crash, validators: f}]]
+  cases:
+    - {load: {rate: 220k}}
+    # A third of this is due at validators that are down.
+    - {load: {rate: 320k}, faults: [{kind: crash, validators: f}]}

@@ -7,6 +7,8 @@ spec:
   network: {rtt: 4ms}
   load: {rate: 1000}
   signatures: {scheme: bls-multi}
+  # At 50 ms, the 7,600 batches a second between 20 validators take as much of the cores as the signatures do.
+  protocol: {batchDelay: 200ms}
   warmup: 3s
   duration: 10s
   repeats: 2

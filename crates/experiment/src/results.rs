@@ -30,6 +30,10 @@ pub struct Results {
 }
 
 impl Results {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.runs.iter().any(|run| other.runs.contains(run))
+    }
+
     pub fn from_json(text: &str) -> Result<Self, String> {
         let value: serde_json::Value = serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"))?;
         match value["formatVersion"].as_u64() {

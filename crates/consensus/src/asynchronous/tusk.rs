@@ -192,7 +192,9 @@ impl Ordering for Tusk {
     /// A decision's marks are the round of each lane's last ordered vertex, of which the leader's is the highest.
     fn follow(&mut self, last: &Decision, _: &[Entry], parts: &mut Parts) {
         for (author, chain) in self.chains.iter_mut().enumerate() {
-            chain.vertices.drain(..chain.vertices.len().min((last.ordered[author] - chain.ordered) as usize));
+            chain
+                .vertices
+                .drain(..chain.vertices.len().min(last.ordered[author].saturating_sub(chain.ordered) as usize));
             (chain.ordered, chain.ordered_round) = (last.ordered[author], last.marks.get(author).copied().unwrap_or(0));
         }
         self.committed = last.marks.iter().copied().max().unwrap_or(0);

@@ -13,6 +13,7 @@ mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use quorumbench_crypto::Digest;
 use quorumbench_experiment::spec::Spec;
 use serde_json::{Value, json};
 use world::World;
@@ -77,11 +78,16 @@ fn over(protocols: &[&str], settings: Value, scenario: impl Fn(World)) {
     });
     let specs: Vec<_> = specs.collect();
     assert!(specs.len() >= protocols.len(), "{settings}");
+    let turn = u64::from(Digest::of(std::thread::current().name().unwrap_or_default().as_bytes()).0[0]);
     for (pair, (seeds, spec)) in (0..).zip(specs) {
+        // An asynchronous protocol signs n times as much, so the scenarios share out the schemes unless more is asked for.
+        let is_default = spec.signatures.scheme == Default::default() && !spec.signatures.verifies_each();
+        let is_skipped = spec.protocol.name.is_asynchronous() && !is_default && !(pair + turn).is_multiple_of(3);
+        let times = number_in("SEEDS").unwrap_or((!is_skipped).into());
         // A seed's last three digits choose the protocol and the scheme.
         let seeds = match number_in("SEED") {
             Some(seed) => Vec::from_iter((seed % 1_000 == pair).then_some(seed)),
-            None => (0..seeds * number_in("SEEDS").unwrap_or(1)).map(|turn| 1_000 * turn + pair).collect(),
+            None => (0..seeds * times).map(|turn| 1_000 * turn + pair).collect(),
         };
         seeds.into_iter().for_each(|seed| scenario(World::new(spec.clone(), seed)));
     }

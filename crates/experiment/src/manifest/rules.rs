@@ -12,7 +12,7 @@ use crate::{
     costs::Source,
     network::regions,
     quantity::{Bandwidth, Cores, Percent, Rate, Size, Span},
-    spec::{Emulator, ProtocolName, SchemeName, Signatures, Spec, VALIDATORS, Verify},
+    spec::{Emulator, Fault, FaultKind, ProtocolName, SchemeName, Signatures, Spec, VALIDATORS, Verify},
 };
 
 pub(super) const MIN_BANDWIDTH: Bandwidth = Bandwidth(100_000);
@@ -274,7 +274,10 @@ impl Review {
         let (Rate::Fixed(rate), Some(bandwidth)) = (spec.load.rate, spec.network.bandwidth) else {
             return;
         };
-        let copies = (spec.validators - 1) as f64 / spec.validators as f64;
+        let is_down_throughout =
+            |fault: &Fault| fault.kind == FaultKind::Crash && fault.at.0.is_zero() && fault.length.is_none();
+        let copies = (spec.validators - 1).saturating_sub(spec.victims_of(is_down_throughout).len()) as f64
+            / spec.validators as f64;
         let ceiling = bandwidth.0 as f64 / (8.0 * copies * spec.load.transaction_size.0 as f64);
         if rate as f64 > ceiling {
             self.warn("load.rate", format!("{bandwidth} carries at most {ceiling:.0} tx/s; expect `saturated`"));

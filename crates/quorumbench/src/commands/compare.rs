@@ -41,7 +41,7 @@ pub fn main(Arguments { baselines, new: new_folder, margin, json, record }: Argu
     for folder in &baselines {
         let results = archive::read(folder).map_err(Failure::BadCall)?;
         // Counted twice, a run would make the noise look smaller than it is.
-        if earlier.iter().chain([&new]).any(|other| other.runs.iter().any(|run| results.runs.contains(run))) {
+        if earlier.iter().chain([&new]).any(|other| other.overlaps(&results)) {
             return Err(Failure::BadCall(anyhow!("{} repeats runs of another folder; name it once", folder.display())));
         }
         earlier.push(results);

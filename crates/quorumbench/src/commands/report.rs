@@ -26,7 +26,7 @@ pub fn main(Arguments { directories, out }: Arguments) -> Outcome {
     let mut sources: Vec<Source> = Vec::new();
     for directory in &directories {
         let results = archive::read(directory).map_err(Failure::BadCall)?;
-        if sources.iter().any(|source| source.results.runs.iter().any(|run| results.runs.contains(run))) {
+        if sources.iter().any(|source| source.results.overlaps(&results)) {
             return Err(refuse(&format!("{} repeats runs of an earlier folder; name it once", directory.display())));
         }
         sources.push(publish::source(directory, results));

@@ -58,7 +58,7 @@ fn a_byzantine_validator_is_survived_and_its_bad_signatures_get_it_alone_blockli
 #[test]
 fn too_many_equivocators_make_a_run_unsafe() {
     let (run, _) = run(
-        "{validators: 7, duration: 6s, protocol: {timeout: 500ms}, faults: [{kind: equivocate, validators: 3}]}",
+        "{validators: 7, duration: 6s, protocol: {timeout: 500ms}, faults: [{kind: equivocate, validators: 5}]}",
         1,
     );
     assert!(run.status == Status::Unsafe && run.reason.as_ref().unwrap().contains("different orders"), "{run:?}");

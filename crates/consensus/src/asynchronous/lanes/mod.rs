@@ -7,6 +7,8 @@ mod coded;
 mod own;
 mod reliable;
 mod repair;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
