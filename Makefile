@@ -28,7 +28,7 @@ test: lint test-dashboards test-terraform ## Run the linters and every test that
 
 lint: .tools/test/installed ## Check formatting and lints
 	cargo fmt --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	$(WITH_TOOLS) shellcheck --external-sources .ci/run {tools,images,charts,charts/upstream,monitoring}/*.sh \
 	  tests/cluster/{.,node}/*.sh terraform/{.,tests,modules/node-group}/*.sh
 	$(WITH_TOOLS) ruff format --check dashboards tests tools

@@ -1,20 +1,17 @@
 //! What a validator has done so far: the one source of `/v1/status`, `/v1/commits` and `/metrics`.
 
-use std::collections::VecDeque;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use quorumbench_consensus::{Commit, Counts};
-use quorumbench_crypto::Digest;
 use quorumbench_experiment::contract::{Hex, OrderCheckpoint, Status};
 
-use crate::usage;
-
-const KEPT_COMMITS: usize = 65_536;
+use crate::{recent::Recent, usage};
 
 #[derive(Default)]
 pub(crate) struct Counters {
     pub counts: Mutex<Counts>,
-    order: Mutex<VecDeque<(u64, Digest)>>,
+    order: Mutex<Recent<[u8; 32]>>,
 }
 
 impl Counters {
@@ -28,18 +25,16 @@ impl Counters {
     }
 
     pub fn committed(&self, commit: &Commit) {
-        let mut order = self.order.lock();
-        if order.len() == KEPT_COMMITS {
-            order.pop_front();
-        }
-        order.push_back((commit.height, commit.hash));
+        self.order.lock().push(Instant::now(), commit.height, commit.hash.0);
         self.counts.lock().committed(commit);
     }
 
     pub fn commits_after(&self, height: u64) -> Vec<OrderCheckpoint> {
-        let order = self.order.lock();
-        let newer = order.range(order.partition_point(|(known, _)| *known <= height)..);
-        newer.map(|(height, hash)| OrderCheckpoint { height: *height, hash: Hex(hash.0.into()) }).collect()
+        self.order
+            .lock()
+            .after(height)
+            .map(|(height, hash)| OrderCheckpoint { height, hash: Hex(hash.into()) })
+            .collect()
     }
 
     pub fn status(&self) -> Status {

@@ -9,6 +9,7 @@ mod counters;
 mod driver;
 mod payload;
 mod probe;
+mod recent;
 mod store;
 mod usage;
 mod validator;

@@ -127,9 +127,12 @@ pub fn sizes(settings: &Signatures) -> Sizes {
 /// The instruction set that each library picks on this machine.
 pub fn backends() -> BTreeMap<String, String> {
     #[cfg(target_arch = "x86_64")]
+    let has_ifma_code =
+        cfg!(any(curve25519_dalek_backend = "avx512", all(target_feature = "avx512ifma", target_feature = "avx512vl")));
+    #[cfg(target_arch = "x86_64")]
     let (blst, dalek) = (
         if is_x86_feature_detected!("adx") { "adx" } else { "x86-64" },
-        if cfg!(all(target_feature = "avx512ifma", target_feature = "avx512vl")) {
+        if has_ifma_code && is_x86_feature_detected!("avx512ifma") && is_x86_feature_detected!("avx512vl") {
             "avx512-ifma"
         } else if is_x86_feature_detected!("avx2") {
             "avx2"

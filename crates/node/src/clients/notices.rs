@@ -1,11 +1,6 @@
 //! Turns commits of this validator's batches into notices, numbered by height, and replays them.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    io,
-    ops::Range,
-    sync::Arc,
-};
+use std::{collections::HashMap, io, ops::Range, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use quorumbench_consensus::{BatchRef, Commit, Handle, Item, Key, Payload, Wire};
@@ -15,22 +10,15 @@ use tokio::{
     sync::{mpsc, oneshot, watch},
 };
 
-use crate::{payload, store::Store};
+use crate::{payload, recent::Recent, store::Store};
 
-const REPLAY_BYTES: usize = 4 << 20;
 /// The ids of a batch with more runs than this are read from the store and not kept in memory.
 const MAX_KEPT_RUNS: usize = 256;
 
 pub(crate) struct Notices {
     waiting: Mutex<HashMap<Handle, Vec<Range<u64>>>>,
     commits: mpsc::UnboundedSender<Commit>,
-    recent: watch::Sender<Recent>,
-}
-
-#[derive(Default)]
-struct Recent {
-    encoded: VecDeque<(u64, Vec<u8>)>,
-    bytes: usize,
+    recent: watch::Sender<Recent<Vec<u8>>>,
 }
 
 impl Notices {
@@ -44,7 +32,9 @@ impl Notices {
                 for batch in commit.batches {
                     notice.ids.extend(writer.ids(batch, &store).await);
                 }
-                writer.recent.send_modify(|recent| recent.push(&notice));
+                let mut encoded = Vec::new();
+                notice.encode(&mut encoded);
+                writer.recent.send_modify(|recent| recent.push(Instant::now(), notice.number, encoded));
             }
         });
         notices
@@ -74,12 +64,9 @@ impl Notices {
         let mut recent = self.recent.subscribe();
         loop {
             let mut output = Vec::new();
-            {
-                let encoded = &recent.borrow_and_update().encoded;
-                for (number, notice) in encoded.range(encoded.partition_point(|(number, _)| *number <= after)..) {
-                    output.extend(notice);
-                    after = *number;
-                }
+            for (number, notice) in recent.borrow_and_update().after(after) {
+                output.extend(notice);
+                after = number;
             }
             client.write_all(&output).await?;
             recent.changed().await.map_err(io::Error::other)?;
@@ -93,19 +80,5 @@ impl Notices {
         let (sender, loaded) = oneshot::channel();
         store.get(Key::Log(Item::Batch(batch)), |record| _ = sender.send(record));
         loaded.await.ok().flatten().and_then(|record| record.payload().map(payload::ids)).unwrap_or_default()
-    }
-}
-
-impl Recent {
-    fn push(&mut self, notice: &Notice) {
-        while self.bytes > REPLAY_BYTES
-            && let Some((_, oldest)) = self.encoded.pop_front()
-        {
-            self.bytes -= oldest.len();
-        }
-        let mut encoded = Vec::new();
-        notice.encode(&mut encoded);
-        self.bytes += encoded.len();
-        self.encoded.push_back((notice.number, encoded));
     }
 }
