@@ -41,3 +41,15 @@ fn packets_are_lost_and_delayed_as_asked_and_a_closed_loop_survives_it_and_a_res
         assert!(measurement.transactions.unwrap().committed >= 100, "{measurement:?}");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn packets_are_lost_without_the_privileges_of_root() {
+    let (_machine, workspace) = (machine(), Workspace::new("{network: {loss: 4%}}"));
+    let mut command = std::process::Command::new("setpriv");
+    command.args(nix::unistd::geteuid().is_root().then_some("--bounding-set=-all"));
+    command.args([crate::workspace::BINARY, "run", "m.yaml", "--out", "out"]).current_dir(workspace.path(""));
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(workspace.results("out").runs[0].measurement.network.as_ref().unwrap().measured_loss_percent > Some(3.2));
+}
