@@ -9,7 +9,7 @@ export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test lint test-dashboards test-terraform test-cluster bench bench-crypto validate-sim dist generate images push \
+.PHONY: help build run test lint test-dashboards test-terraform test-cluster bench bench-crypto findings validate-sim dist generate images push \
   kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -49,11 +49,15 @@ test-cluster: .tools/cluster/installed ## Test on two real, confined Kubernetes 
 	cargo build --workspace --all-targets --locked
 	tests/cluster/run.sh $(ARGS)
 
-bench: build ## Measure the figures in docs/performance.md (about 10 minutes)
+bench: build bench-crypto ## Measure our figures in docs/performance.md (about 35 minutes; ARGS go to each run)
+	python3 tools/bench_generator.py "$(BINARY)"
 	for manifest in experiments/bench/*.yaml; do "$(BINARY)" run "$$manifest" $(ARGS) || exit; done
 
-bench-crypto: ## Time our certificate operations beside the bare library calls (about a minute after the build)
-	cargo bench --locked --package quorumbench-crypto --bench bare
+bench-crypto: ## Time our certificate operations beside the bare library calls and commonware's (two minutes after the build)
+	cargo bench --locked --package quorumbench-crypto --features commonware --bench bare --bench commonware
+
+findings: build .tools/test/installed ## Rewrite docs/findings.md and its plots from stored results; AGAIN=all or AGAIN='loss flood' runs studies anew
+	$(WITH_TOOLS) python tools/findings/main.py "$(BINARY)" $(AGAIN)
 
 validate-sim: build ## Compare the simulator with local runs, for docs/simulator.md and the reports (about 10 minutes)
 	python3 tools/validate_sim.py "$(BINARY)"

@@ -1,0 +1,218 @@
+"""Each paper's main claims, with what we measured and the test by which it holds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import crossover
+from crossover import EACH, EDDSA, MARGIN, OPTIMISTIC, SLOW
+from studies import Json, Runs, at, stored
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    study: str
+    theirs: str
+    ours: str
+    held: bool
+
+
+def eddsa_vs_bls() -> Iterator[Claim]:
+    def excesses(size: int) -> str:
+        return ", ".join(f"{crossover.excess(name, size):+.0%}" for name in (SLOW, EACH, OPTIMISTIC))
+
+    def theirs(size: int) -> float:
+        return crossover.PAPER["BLS"][size] / crossover.PAPER["EdDSA"][size] - 1
+
+    yield Claim(
+        "Up to 40 validators, BLS is about as fast",
+        "latency",
+        f"{theirs(40):+.0%} latency at 40",
+        f"{excesses(40)} with their costs, each vote, optimistic",
+        crossover.excess(SLOW, 40) <= theirs(40) + MARGIN,
+    )
+    yield Claim(
+        "Larger committees should favour EdDSA",
+        "latency",
+        f"{theirs(80):+.0%} latency at 80",
+        f"{excesses(80)}, likewise",
+        crossover.first_loss(OPTIMISTIC) is not None,
+    )
+    slow = Runs.of("capacity").where("signatures.group", "g2")
+    sixty, eighty = (slow.where("validators", size) for size in (60, 80))
+    yield Claim(
+        "Verifying votes makes BLS's throughput collapse",
+        "capacity",
+        "20,000 tx/s at 60, a few thousand at 80",
+        f"{sixty.tps:,.0f} and {eighty.tps:,.0f} of 80,000 offered, with their costs",
+        not eighty.is_ok,
+    )
+    listed, summed = (crossover.curves()[name][40].mean("certificateBytes") for name in (EDDSA, OPTIMISTIC))
+    yield Claim(
+        "BLS certificates are far smaller",
+        "latency",
+        "100 B against 2,500 B at 40",
+        f"{summed:,.0f} B against {listed:,.0f} B",
+        listed > 10 * summed,
+    )
+    timings = [row for row in stored("key-aggregation")["costs"]["calibrated"]["schemes"] if row["validators"] == 100]
+    by_method = {row["signatures"]["keyAggregation"]: row for row in timings}
+    cached, recomputed = (by_method[method]["aggregateKeys"]["micros"] for method in ("cached", "recompute"))
+    yield Claim(
+        "Subtracting from a cached key is faster",
+        "key-aggregation",
+        "f additions in place of 2f + 1",
+        f"{cached:,.0f} µs against {recomputed:,.0f} µs at 100, of "
+        f"{by_method['cached']['verifyCertificate']['micros']:,.0f} µs for a certificate (timed)",
+        cached < (1 - MARGIN) * recomputed,
+    )
+
+
+def which_signature_scheme() -> Iterator[Claim]:
+    eddsa, bls = (Runs.of("moonshot").where("signatures.scheme", scheme) for scheme in ("ed25519", "bls-multi"))
+    yield Claim(
+        "Optimistic BLS keeps up with EdDSA under Moonshot",
+        "moonshot",
+        "slightly slower at 300",
+        f"{bls.median:,.0f} ms against {eddsa.median:,.0f} ms",
+        bls.is_ok and bls.median <= (1 + MARGIN) * eddsa.median,
+    )
+    for protocol, votes in (("jolteon", "to one"), ("moonshot", "to all")):
+        runs = Runs.of("threshold").where("protocol.name", protocol)
+        multi, threshold = (runs.where("signatures.scheme", scheme) for scheme in ("bls-multi", "bls-threshold"))
+        yield Claim(
+            f"With one proposer and votes {votes}, multi-signatures beat threshold ones",
+            "threshold",
+            "cheaper to aggregate",
+            f"{multi.mean('certifyMs'):.1f} ms against {threshold.mean('certifyMs'):.1f} ms for a certificate at 100; "
+            f"latency {multi.median:,.0f} ms against {threshold.median:,.0f} ms",
+            multi.mean("certifyMs") < (1 - MARGIN) * threshold.mean("certifyMs"),
+        )
+
+
+def authenticator_megabytes(run: Json) -> float:
+    decisions = 1e3 * float(run["parameters"]["duration"].removesuffix("s")) / run["roundMs"]
+    return float(at(run, "sentBytesByContent.authenticators") / decisions / 1e6)
+
+
+def jumbo() -> Iterator[Claim]:
+    healthy, crashed = (Runs([run]) for run in Runs.of("line-rate").runs)
+    yield Claim(
+        "JUMBO comes near the line rate",
+        "line-rate",
+        "about 250,000 tx/s",
+        f"{healthy.tps:,.0f} of 220,000 offered at 64, in {healthy.median / 1e3:.1f} s",
+        healthy.is_ok,
+    )
+    yield Claim(
+        "f crashes leave its throughput",
+        "line-rate",
+        "almost unchanged",
+        f"{crashed.tps:,.0f}, in {crashed.median / 1e3:.1f} s",
+        crashed.tps >= (1 - MARGIN) * healthy.tps,
+    )
+    exponents, ours = {}, []
+    for name in ("jumbo", "dumbo-ng"):
+        runs = Runs.of("authenticators").where("protocol.name", name)
+        small, large = (runs.where("validators", size).mean(authenticator_megabytes) for size in (16, 128))
+        exponents[name] = math.log(large / small, 128 / 16)
+        ours.append(f"n^{exponents[name]:.2f} ({small:,.1f} to {large:,.0f} MB)")
+    yield Claim(
+        "A decision's authenticators grow far more slowly than Dumbo-NG's",
+        "authenticators",
+        "n² against up to n⁴",
+        " against ".join(ours) + " from 16 to 128",
+        exponents["jumbo"] < exponents["dumbo-ng"] - 1,
+    )
+    own, fin_ng, fin, dumbo = (
+        Runs.of("global").where("protocol.name", name) for name in ("jumbo", "fin-ng", "fin", "dumbo-ng")
+    )
+    yield Claim(
+        "On 100 Mbit it outruns FIN and Dumbo-NG",
+        "global",
+        "5 and 70 times at 256",
+        f"{own.tps / fin.tps:.1f} and {own.tps / dumbo.tps:.1f} times at 64, with 40,000 offered",
+        own.tps > (1 + MARGIN) * max(fin.tps, dumbo.tps),
+    )
+    yield Claim(
+        "FIN-NG outruns FIN",
+        "global",
+        "in nearly all settings",
+        f"{fin_ng.tps:,.0f} against {fin.tps:,.0f} tx/s",
+        fin_ng.tps > (1 + MARGIN) * fin.tps,
+    )
+    attacked = Runs.of("bad-signatures")
+    yield Claim(
+        "f bad signers do next to no harm",
+        "bad-signatures",
+        "blocklisted at once, at 256",
+        f"{len(attacked.runs[0]['blocklisted'])} of 21 blocklisted at 64; "
+        f"median {attacked.median / 1e3:.1f} s, p99 {attacked.mean('latencyMs.p99') / 1e3:.1f} s",
+        attacked.is_ok,
+    )
+    free, fair = (Runs.of("flood").where("protocol.fairness", beta).mean("leastCorrectShare") for beta in (0, 0.5))
+    yield Claim(
+        "The fairness limit stops a flood",
+        "flood",
+        "a share of β/(1 + β)",
+        f"{fair:.0%} at β = 0.5 against {free:.0%} without, at 16",
+        free < 1 / 3 <= fair,
+    )
+
+
+def transport_protocols() -> Iterator[Claim]:
+    def tps(transport: str, loss: str) -> float:
+        return Runs.of("loss").where("transport.name", transport).where("network.loss", loss).tps
+
+    rivals = {name: tps(name, "1%") for name in ("udp", "rudp", "sctp")}
+    best = max(rivals, key=rivals.__getitem__)
+    yield Claim(
+        "Up to 1% loss, none beats TCP",
+        "loss",
+        "TCP is the best",
+        f"{tps('tcp', '1%'):,.0f} tx/s at 1%, against {rivals[best]:,.0f} with `{best}`",
+        rivals[best] <= (1 + MARGIN) * tps("tcp", "1%"),
+    )
+    slowdowns = {name: tps(name, "0.25%") / tps(name, "2%") for name in ("tcp", "udp", "rudp", "sctp")}
+    yield Claim(
+        "2% loss slows every transport",
+        "loss",
+        "about tenfold",
+        ", ".join(f"`{name}` {times:.1f}×" for name, times in slowdowns.items()),
+        min(slowdowns.values()) >= 5,
+    )
+    yield Claim(
+        "SCTP beats TCP at 2% and 4%",
+        "loss",
+        "it does",
+        f"{tps('sctp', '2%') / tps('tcp', '2%'):.2f} and {tps('sctp', '4%') / tps('tcp', '4%'):.2f} of TCP's tx/s",
+        all(tps("sctp", loss) > tps("tcp", loss) for loss in ("2%", "4%")),
+    )
+    timers = Runs.of("timeouts").where("network.loss", "1%")
+    gain = timers.where("transport.timers", "s50").tps / timers.where("transport.timers", "default").tps
+    yield Claim(
+        "A shorter retransmission timeout helps",
+        "timeouts",
+        "up to 35% at 1%",
+        f"{gain:.1f} times the tx/s",
+        gain > 1 + MARGIN,
+    )
+    plain, secure = (
+        Runs.of("secure-channels").where("transport.name", "tcp").where("transport.secure", on) for on in (False, True)
+    )
+    yield Claim(
+        "TLS costs little",
+        "secure-channels",
+        "+16% latency at 16",
+        f"{secure.median / plain.median - 1:+.0%}",
+        secure.median / plain.median - 1 <= 0.16 + MARGIN,
+    )
+    some, many = (Runs.of("saturation").where("load.outstanding", count) for count in (700, 2800))
+    yield Claim(
+        "Beyond saturation, more requests add latency",
+        "saturation",
+        "and no throughput",
+        f"four times as many give {many.median / some.median:.1f} times the latency and {many.tps / some.tps:.1f} times the tx/s",
+        many.median / some.median > many.tps / some.tps,
+    )
