@@ -9,7 +9,7 @@ export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test lint test-dashboards test-terraform test-cluster bench bench-crypto findings validate-sim dist generate images push \
+.PHONY: help build run test lint test-dashboards test-findings test-terraform test-cluster bench bench-crypto findings validate-sim dist generate images push \
   kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -23,7 +23,7 @@ build: ## Build the binary
 run: build ## Run the quick start, or MANIFEST=file ARGS='--set ...'
 	"$(BINARY)" run "$(MANIFEST)" $(ARGS)
 
-test: lint test-dashboards test-terraform ## Run the linters and every test that needs no cluster
+test: lint test-dashboards test-findings test-terraform ## Run the linters and every test that needs no cluster
 	$(WITH_TOOLS) cargo test --workspace --locked
 
 lint: .tools/test/installed ## Check formatting and lints
@@ -41,6 +41,10 @@ lint: .tools/test/installed ## Check formatting and lints
 test-dashboards: .tools/test/installed .tools/test/bin/promtool ## Have a real Prometheus scrape an experiment, and ask it every dashboard's queries
 	cargo build --workspace --all-targets --locked
 	$(WITH_TOOLS) pytest tests/dashboards
+
+test-findings: .tools/test/installed ## Check docs/findings.md against its stored results
+	cargo build --workspace --all-targets --locked
+	$(WITH_TOOLS) pytest tests/findings
 
 test-terraform: .tools/terraform/installed ## Check the Terraform against the AWS provider, without an account
 	terraform/test.sh "$(TOOLS)/terraform"

@@ -10,6 +10,6 @@ spec:
   warmup: 3s
   duration: 60s
   matrix:
-    load.outstanding: [175, 700, 2800]
+    load.outstanding: [175, 700, 2800, 11200, 44800]
     load.transactionSize: [8B, 128B, 1024B]
     protocol.batchTransactions: [25, 100, 400]

@@ -20,7 +20,8 @@ class Claim:
 
 def eddsa_vs_bls() -> Iterator[Claim]:
     def excesses(size: int) -> str:
-        return ", ".join(f"{crossover.excess(name, size):+.0%}" for name in (SLOW, EACH, OPTIMISTIC))
+        slow, each, optimistic = (crossover.excess(name, size) for name in (SLOW, EACH, OPTIMISTIC))
+        return f"{optimistic:+.0%} if optimistic, {each:+.0%} for each vote, {slow:+.0%} with their costs"
 
     def theirs(size: int) -> float:
         return crossover.PAPER["BLS"][size] / crossover.PAPER["EdDSA"][size] - 1
@@ -29,14 +30,14 @@ def eddsa_vs_bls() -> Iterator[Claim]:
         "Up to 40 validators, BLS is about as fast",
         "latency",
         f"{theirs(40):+.0%} latency at 40",
-        f"{excesses(40)} with their costs, each vote, optimistic",
-        crossover.excess(SLOW, 40) <= theirs(40) + MARGIN,
+        excesses(40),
+        crossover.excess(EACH, 40) <= MARGIN,
     )
     yield Claim(
         "Larger committees should favour EdDSA",
         "latency",
         f"{theirs(80):+.0%} latency at 80",
-        f"{excesses(80)}, likewise",
+        excesses(80),
         crossover.first_loss(OPTIMISTIC) is not None,
     )
     slow = Runs.of("capacity").where("signatures.group", "g2")
@@ -128,28 +129,31 @@ def jumbo() -> Iterator[Claim]:
     own, fin_ng, fin, dumbo = (
         Runs.of("global").where("protocol.name", name) for name in ("jumbo", "fin-ng", "fin", "dumbo-ng")
     )
+
+    def carried(runs: Runs) -> str:
+        return f"takes {runs.median / 1e3:.1f} s" if runs.is_ok else f"saturates at {runs.tps:,.0f}"
+
+    def outruns(runs: Runs, rival: Runs) -> bool:
+        return runs.is_ok and (not rival.is_ok or rival.median > (1 + MARGIN) * runs.median)
+
     yield Claim(
         "On 100 Mbit it outruns FIN and Dumbo-NG",
         "global",
         "5 and 70 times at 256",
-        f"{own.tps / fin.tps:.1f} and {own.tps / dumbo.tps:.1f} times at 64, with 40,000 offered",
-        own.tps > (1 + MARGIN) * max(fin.tps, dumbo.tps),
+        f"at 64 and 40,000 tx/s it {carried(own)}, FIN {carried(fin)} and Dumbo-NG {carried(dumbo)}",
+        outruns(own, fin) and outruns(own, dumbo),
     )
     yield Claim(
-        "FIN-NG outruns FIN",
-        "global",
-        "in nearly all settings",
-        f"{fin_ng.tps:,.0f} against {fin.tps:,.0f} tx/s",
-        fin_ng.tps > (1 + MARGIN) * fin.tps,
+        "FIN-NG outruns FIN", "global", "in nearly all settings", f"there it {carried(fin_ng)}", outruns(fin_ng, fin)
     )
     attacked = Runs.of("bad-signatures")
     yield Claim(
         "f bad signers do next to no harm",
         "bad-signatures",
-        "blocklisted at once, at 256",
+        "negligible at 256",
         f"{len(attacked.runs[0]['blocklisted'])} of 21 blocklisted at 64; "
         f"median {attacked.median / 1e3:.1f} s, p99 {attacked.mean('latencyMs.p99') / 1e3:.1f} s",
-        attacked.is_ok,
+        attacked.is_ok and len(attacked.runs[0]["blocklisted"]) == 21,
     )
     free, fair = (Runs.of("flood").where("protocol.fairness", beta).mean("leastCorrectShare") for beta in (0, 0.5))
     yield Claim(
@@ -168,11 +172,11 @@ def transport_protocols() -> Iterator[Claim]:
     rivals = {name: tps(name, "1%") for name in ("udp", "rudp", "sctp")}
     best = max(rivals, key=rivals.__getitem__)
     yield Claim(
-        "Up to 1% loss, none beats TCP",
+        "Up to 1% loss, none of their transports beats TCP",
         "loss",
         "TCP is the best",
         f"{tps('tcp', '1%'):,.0f} tx/s at 1%, against {rivals[best]:,.0f} with `{best}`",
-        rivals[best] <= (1 + MARGIN) * tps("tcp", "1%"),
+        all(tps(name, loss) <= (1 + MARGIN) * tps("tcp", loss) for name in rivals for loss in ("0.25%", "0.5%", "1%")),
     )
     slowdowns = {name: tps(name, "0.25%") / tps(name, "2%") for name in ("tcp", "udp", "rudp", "sctp")}
     yield Claim(
@@ -208,11 +212,11 @@ def transport_protocols() -> Iterator[Claim]:
         f"{secure.median / plain.median - 1:+.0%}",
         secure.median / plain.median - 1 <= 0.16 + MARGIN,
     )
-    some, many = (Runs.of("saturation").where("load.outstanding", count) for count in (700, 2800))
+    some, many = (Runs.of("saturation").where("load.outstanding", count) for count in (11_200, 44_800))
     yield Claim(
         "Beyond saturation, more requests add latency",
         "saturation",
         "and no throughput",
-        f"four times as many give {many.median / some.median:.1f} times the latency and {many.tps / some.tps:.1f} times the tx/s",
+        f"44,800 in place of 11,200 give {many.median / some.median:.1f} times the latency and {many.tps / some.tps:.1f} times the tx/s",
         many.median / some.median > many.tps / some.tps,
     )

@@ -3,7 +3,7 @@
 from studies import Runs
 
 MARGIN = 0.10
-EDDSA, OPTIMISTIC, EACH, SLOW = "Ed25519", "BLS, optimistic", "BLS, each vote", "BLS, the paper's costs"
+EDDSA, OPTIMISTIC, EACH, SLOW = "Ed25519", "BLS, optimistic", "BLS, each vote", "slow BLS, each vote"
 # Mean latency in ms at 10,000 tx/s, from the results that Li, Sonnino and Jovanovic published.
 PAPER = {
     "EdDSA": {4: 706, 20: 752, 40: 761, 60: 2173, 80: 2573},

@@ -1,6 +1,7 @@
 """The runs behind docs/findings.md, and their stored results."""
 
 import json
+import shlex
 import statistics
 import subprocess
 import tempfile
@@ -38,7 +39,9 @@ STUDIES = {
     "moonshot": Study("which-signature-scheme/moonshot", "sim", f"{ONCE} validators=300 duration=6s"),
     "threshold": Study("which-signature-scheme/threshold", "sim", f"{ONCE} validators=100"),
     "line-rate": Study("jumbo/line-rate", "sim", ONCE),
-    "authenticators": Study("jumbo/authenticators", "sim", f"{ONCE} warmup=5s duration=12s matrix.validators=[16,128]"),
+    "authenticators": Study(
+        "jumbo/authenticators", "sim", f"{ONCE} warmup=5s duration=12s 'matrix.validators=[16, 128]'"
+    ),
     "global": Study("jumbo/global", "sim", f"{ONCE} validators=64 load.rate=40k duration=30s"),
     "bad-signatures": Study("jumbo/bad-signatures", "sim", f"{ONCE} validators=64 duration=40s"),
     "flood": Study("jumbo/flood", "sim", ONCE),
@@ -57,7 +60,7 @@ def results_file(name: str) -> Path:
 
 def run(binary: str, name: str) -> None:
     study = STUDIES[name]
-    settings = [word for setting in study.settings.split() for word in ("--set", setting)]
+    settings = [word for setting in shlex.split(study.settings) for word in ("--set", setting)]
     with tempfile.TemporaryDirectory() as out:
         command = [binary, "run", f"experiments/{study.manifest}.yaml", "--backend", study.backend, "--out", out]
         subprocess.run([*command, *settings], check=True, cwd=ROOT, stdout=subprocess.DEVNULL)
