@@ -35,18 +35,14 @@ impl Subject for Vote {
     }
 }
 
-// Each macro defines more constructors than a benchmark needs.
-#[allow(dead_code)]
 mod ed25519 {
     commonware_cryptography::impl_certificate_ed25519!(super::Vote, Vec<u8>, commonware_utils::N3f1);
 }
 
-#[allow(dead_code)]
 mod multi {
     commonware_cryptography::impl_certificate_bls12381_multisig!(super::Vote, Vec<u8>, commonware_utils::N3f1);
 }
 
-#[allow(dead_code)]
 mod threshold {
     commonware_cryptography::impl_certificate_bls12381_threshold!(super::Vote, Vec<u8>, commonware_utils::N3f1);
 }

@@ -1,10 +1,7 @@
 //! Commits decisions once their batches are stored. A validator that fell behind takes a decision on the word
 //! of f + 1 peers, which needs no signature, and jumps to a recent one when they no longer have the next.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use quorumbench_crypto::Digest;
 use serde::{Deserialize, Serialize};
@@ -12,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Message,
     counting::{Quorums, Voters, Votes},
+    requests::Requests,
     shelf::Shelf,
 };
 use crate::{Action, BatchRef, Commit, Effects, Key, Observation, Record, message::encode};
@@ -69,8 +67,7 @@ pub(crate) struct Ledger {
     pruned: Voters,
     is_lost: bool,
     jump: Option<u64>,
-    requests: BTreeMap<u64, BTreeSet<usize>>,
-    open_requests: Vec<u64>,
+    requests: Requests<u64>,
 }
 
 struct Next {
@@ -83,8 +80,8 @@ struct Next {
 
 impl Ledger {
     pub fn new(quorums: Quorums, last: Arc<Decision>) -> Self {
-        let (next, offers, vouched, pruned, jump, requests) = Default::default();
-        let (heights, open_requests) = (vec![0; quorums.size], vec![0; quorums.size]);
+        let (next, offers, vouched, pruned, jump) = Default::default();
+        let heights = vec![0; quorums.size];
         Self {
             quorums,
             last,
@@ -96,8 +93,7 @@ impl Ledger {
             pruned,
             is_lost: false,
             jump,
-            requests,
-            open_requests,
+            requests: Requests::new(quorums.size, 4 * OFFERED as usize),
         }
     }
 
@@ -195,17 +191,14 @@ impl Ledger {
     }
 
     pub fn offer(&mut self, peer: usize, height: u64, fx: &mut Effects) {
-        let may_ask = height <= self.last.height && self.open_requests[peer] < 4 * OFFERED;
-        if may_ask && self.requests.entry(height).or_default().insert(peer) {
-            self.open_requests[peer] += 1;
+        if height <= self.last.height && self.requests.admit(peer, height) {
             fx.load(Key::Decision(height));
         }
     }
 
     pub fn on_loaded(&mut self, height: u64, found: Option<&Arc<Decision>>, fx: &mut Effects) {
         let found = found.or((height == self.last.height).then_some(&self.last));
-        for peer in self.requests.remove(&height).unwrap_or_default() {
-            self.open_requests[peer] -= 1;
+        for peer in self.requests.close(&height) {
             fx.send(peer, found.map_or(Message::Pruned(height), |decision| Message::Decision(decision.clone())));
         }
     }

@@ -16,6 +16,7 @@ mod ledger;
 mod messages;
 mod ordering;
 mod recovery;
+mod requests;
 mod shelf;
 mod tusk;
 mod verifier;

@@ -1,13 +1,11 @@
 //! Knows which unordered batches are in the store, pulls missing ones from peers, and serves theirs.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     Message,
     counting::{Quorums, Voters},
+    requests::Requests,
 };
 use crate::{Batch, BatchRef, Effects, Item, Key, Record, Time};
 
@@ -22,8 +20,7 @@ pub(crate) struct Shelf {
     wanted: BTreeMap<BatchRef, Wanted>,
     /// No wanted batch is due before this.
     pub deadline: Option<Time>,
-    requests: BTreeMap<BatchRef, BTreeSet<usize>>,
-    open_requests: Vec<usize>,
+    requests: Requests<BatchRef>,
     /// Until when each peer is taken to be down: for good before it is first heard, and for a while after it kept silent.
     shunned: Vec<Time>,
 }
@@ -42,7 +39,7 @@ struct Wanted {
 
 impl Shelf {
     pub fn new(me: usize, quorums: Quorums, patience: Duration) -> Self {
-        let (kept, wanted, deadline, requests) = Default::default();
+        let (kept, wanted, deadline) = Default::default();
         Self {
             me,
             quorums,
@@ -50,8 +47,7 @@ impl Shelf {
             kept,
             wanted,
             deadline,
-            requests,
-            open_requests: vec![0; quorums.size],
+            requests: Requests::new(quorums.size, MAX_OPEN_REQUESTS),
             shunned: vec![Time::MAX; quorums.size],
         }
     }
@@ -93,15 +89,13 @@ impl Shelf {
     }
 
     pub fn on_pull(&mut self, peer: usize, batch: BatchRef, fx: &mut Effects) {
-        if self.open_requests[peer] < MAX_OPEN_REQUESTS && self.requests.entry(batch).or_default().insert(peer) {
-            self.open_requests[peer] += 1;
+        if self.requests.admit(peer, batch) {
             fx.load(Key::Log(Item::Batch(batch)));
         }
     }
 
     pub fn on_loaded(&mut self, batch: BatchRef, found: Option<&Batch>, is_ordered: bool, fx: &mut Effects) {
-        for peer in self.requests.remove(&batch).unwrap_or_default() {
-            self.open_requests[peer] -= 1;
+        for peer in self.requests.close(&batch) {
             fx.send(
                 peer,
                 found.map_or(Message::Lacks { batch, is_ordered }.into(), |it| crate::Message::Batch(it.clone())),
@@ -164,6 +158,8 @@ impl Wanted {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
     use crate::{Action, Recipient};
 
