@@ -9,7 +9,7 @@ export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test lint test-dashboards test-findings test-terraform test-cluster bench bench-crypto findings validate-sim dist generate images push \
+.PHONY: help build run test lint test-dashboards test-findings test-terraform test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
   kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -30,7 +30,7 @@ lint: .tools/test/installed ## Check formatting and lints
 	cargo fmt --check
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	$(WITH_TOOLS) shellcheck --external-sources .ci/run {tools,images,charts,charts/upstream,monitoring}/*.sh \
-	  tests/cluster/{.,node}/*.sh terraform/{.,tests,modules/node-group}/*.sh
+	  tests/cluster/{.,node,guest}/*.sh terraform/{.,tests,modules/node-group}/*.sh
 	$(WITH_TOOLS) ruff format --check dashboards tests tools
 	$(WITH_TOOLS) ruff check dashboards tests tools
 	$(WITH_TOOLS) mypy --strict --cache-dir .tools/mypy-cache dashboards tools
@@ -52,6 +52,10 @@ test-terraform: .tools/terraform/installed ## Check the Terraform against the AW
 test-cluster: .tools/cluster/installed ## Test on two real, confined Kubernetes clusters (needs root; ARGS go to pytest)
 	cargo build --workspace --all-targets --locked
 	tests/cluster/run.sh $(ARGS)
+
+test-netem: .tools/cluster/installed ## Test Chaos Mesh's delay and loss on a second node, in qemu (needs root; ARGS go to pytest)
+	cargo build --workspace --all-targets --locked
+	tests/cluster/run.sh netem $(ARGS)
 
 bench: build bench-crypto ## Measure our figures in docs/performance.md (about 35 minutes; ARGS go to each run)
 	python3 tools/bench_generator.py "$(BINARY)"

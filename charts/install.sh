@@ -5,6 +5,10 @@ set -euo pipefail
 charts=$(dirname "$0")
 # shellcheck source=charts/upstream/releases.sh
 source "$charts/upstream/releases.sh"
+# shellcheck source=charts/own-monitoring.sh
+source "$charts/own-monitoring.sh"
+# Apart from the benchmark's, so that whoever may create pods there cannot borrow a privileged account.
+readonly CHAOS_NAMESPACE=$NAMESPACE-chaos
 
 fail() {
   echo "$1" >&2
@@ -20,45 +24,88 @@ release() {
   local force=
   # Else Helm 4 stops at a field that someone has changed, as `argo cron suspend` does.
   [[ $(helm version --short) == v3* ]] || force=--force-conflicts
-  helm upgrade --install "$1" --namespace "$2" --create-namespace --wait --timeout 10m $force "${@:3}"
+  helm upgrade --install "$1" --namespace "$2" --wait --timeout 10m $force "${@:3}"
 }
 
+# make_namespace NAME LEVEL: with the Pod Security level that its pods need, unless an administrator has set one.
 make_namespace() {
-  [[ -n $(kubectl get namespace "$NAMESPACE" --ignore-not-found -o name) ]] || kubectl create namespace "$NAMESPACE"
+  local label=pod-security.kubernetes.io/enforce
+  [[ -n $(kubectl get namespace "$1" --ignore-not-found -o name) ]] || kubectl create namespace "$1"
+  [[ -n $(kubectl get namespace "$1" -o "jsonpath={.metadata.labels.${label//./\\.}}") ]] || kubectl label namespace "$1" "$label=$2"
+}
+
+make_benchmark_namespace() {
+  make_namespace "$NAMESPACE" baseline
   # For a cluster's own Chaos Mesh that filters namespaces.
   kubectl annotate --overwrite namespace "$NAMESPACE" chaos-mesh.org/inject=enabled
 }
 
+make_chaos_namespace() { make_namespace "$CHAOS_NAMESPACE" privileged; }
+
 # install_spoke REGION
 install_spoke() {
-  make_namespace
+  make_benchmark_namespace
   install_chaos_mesh
   install_autoscaler "$1"
   release quorumbench-spoke "$NAMESPACE" "$charts/spoke" --set-string "userPrefix=$(jq -r .identity.userPrefix "$cloud")"
 }
 
+check_variables() {
+  local name
+  for name in ARGO CHAOS_MESH MONITORING; do
+    [[ ${!name:-auto} =~ ^(auto|on|off)$ ]] || fail "$name: use auto, on or off"
+  done
+  for name in AUTOSCALER GRAFANA NIGHTLY; do
+    [[ ${!name:-on} =~ ^(on|off)$ ]] || fail "$name: use on or off"
+  done
+}
+
+running_workflow() {
+  has_crd "$ARGO_CRD" || return 0
+  kubectl get "$ARGO_CRD" --namespace "$NAMESPACE" -o name \
+    --selector app.kubernetes.io/name=quorumbench,workflows.argoproj.io/phase=Running
+}
+
+# add_values YAML: for the platform chart. In a file, so that it yields to whatever HELM_ARGS say.
+add_values() {
+  local file=$scratch/${#values[@]}.yaml
+  echo "$1" >"$file"
+  values+=(--values "$file")
+}
+
 install() {
-  local monitoring=${MONITORING:-auto} images=$REGISTRY labels values=() name region
-  [[ $monitoring =~ ^(auto|on|off)$ ]] || fail "MONITORING: use auto, on or off"
-  [[ ${AUTOSCALER:-on} =~ ^(on|off)$ ]] || fail "AUTOSCALER: use on or off"
+  local monitoring=${MONITORING:-auto} images=$REGISTRY values=() running operator name region extra
+  check_variables
+  scratch=$(mktemp -d)
+  trap 'rm -r "$scratch"' EXIT
+  running=$(running_workflow)
   if [[ -n $cloud ]]; then
     [[ $REGISTRY != localhost ]] || images=$(jq -r .registry "$cloud")
-    values+=(--set-json "cloud=$(jq -c . "$cloud")")
+    add_values "$(jq '{cloud: .}' "$cloud")"
     install_autoscaler "$(jq -r .hub "$cloud")"
     while read -r name region <&3; do on "$name" install_spoke "$region"; done 3< <(spokes)
-  elif [[ $monitoring == auto ]] && labels=$(operator_values); then
+  elif [[ $monitoring == auto ]] && own_grafana_loads_dashboards && operator=$(operator_values); then
     echo "Using the cluster's own Prometheus and Grafana."
-    monitoring=off
-    values+=(--set-json "monitoring.operator=$labels")
+    monitoring=own
+    add_values "$operator"
   fi
-  make_namespace
+  make_benchmark_namespace
   install_argo
   install_chaos_mesh
+  if has_chaos_mesh; then
+    make_chaos_namespace
+    add_values "shaper: {enabled: true}"
+  fi
+  # Where `make dashboard` forwards Grafana to.
+  [[ $monitoring == off || ${GRAFANA:-on} == off ]] || add_values "monitoring: {grafanaUrl: 'http://localhost:3000'}"
+  [[ ${NIGHTLY:-off} == off ]] || add_values "nightly: {suspend: false}"
+  add_values "images: {registry: '$images', tag: '$TAG'}"
   read -ra extra <<<"${HELM_ARGS:-}"
-  # As a file, which yields to whatever HELM_ARGS say.
-  release quorumbench "$NAMESPACE" "$charts/quorumbench" --values <(echo "images: {registry: '$images', tag: '$TAG'}") \
-    ${values[@]+"${values[@]}"} ${extra[@]+"${extra[@]}"}
-  [[ $monitoring == off ]] || install_monitoring
+  release quorumbench "$NAMESPACE" "$charts/quorumbench" "${values[@]}" ${extra[@]+"${extra[@]}"}
+  if [[ $monitoring != off && $monitoring != own ]]; then
+    install_prometheus
+    [[ ${GRAFANA:-on} == off ]] || install_grafana
+  fi
 }
 
 # While the controller and Chaos Mesh can still clean up after them.
@@ -75,7 +122,7 @@ remove_runs() {
 # The autoscaler stays, to take the validators' nodes away.
 remove_releases() {
   helm uninstall quorumbench{-grafana,-prometheus,,-spoke,-argo} --namespace "$NAMESPACE" --ignore-not-found --wait
-  helm uninstall quorumbench-chaos --namespace "$NAMESPACE-chaos" --ignore-not-found --wait
+  helm uninstall quorumbench-chaos{,-rights} --namespace "$CHAOS_NAMESPACE" --ignore-not-found --wait
 }
 
 uninstall() {

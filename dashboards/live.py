@@ -1,14 +1,25 @@
 """The run in hand, as its clients see it."""
 
-from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.builders import dashboard, stat
 
 from parts import TPS, figure, graph, over_time, scheme_graph
-from run import RUN, latency, rate, run_board
+from run import RUN, latency, latest_rate, live_or_final, rate, run_board
 
-OFFERED = f"sum({rate('load_offered_transactions_total')})"
-COMMITTED = f"sum({rate('load_committed_transactions_total')})"
+OFFERED = f"sum({latest_rate('load_offered_transactions_total')})"
+COMMITTED = f"sum({latest_rate('load_committed_transactions_total')})"
 NAME = "{{variant}}, {{validators}} validators"
 EACH = "by (variant, validators)"
+
+
+def load_figure(title: str, subject: str, live: str, final: str) -> stat.Panel:
+    description = f"{subject}: the present rate under load, and afterwards the mean over the measured window."
+    return figure(title, description, TPS, live_or_final(live, f"{final}_transactions_per_second"))
+
+
+def latency_figure(title: str, percentile: int) -> stat.Panel:
+    description = "Interpolated within a bucket under load. Afterwards it is the report's, if the run was ok."
+    expression = live_or_final(latency(percentile / 100), "latency_seconds", f', percentile="{percentile}"')
+    return figure(title, description, "s", expression)
 
 
 def build() -> dashboard.Dashboard:
@@ -16,10 +27,10 @@ def build() -> dashboard.Dashboard:
     certifying = rate("validator_cpu_seconds_total", ', activity=~"verify_vote|assemble"')
     return (
         run_board("live", "live run", "Load, latency and rounds of a run, with its faults and its measured window.")
-        .with_panel(figure("Offered", "Transactions that fall due, over all validators.", TPS, OFFERED))
-        .with_panel(figure("Committed", "Transactions whose commit the generators hear of.", TPS, COMMITTED))
-        .with_panel(figure("Median latency", "Interpolated within a bucket; the report's is exact.", "s", latency(0.5)))
-        .with_panel(figure("p99 latency", "Interpolated within a bucket; the report's is exact.", "s", latency(0.99)))
+        .with_panel(load_figure("Offered", "Transactions that fall due", OFFERED, "offered"))
+        .with_panel(load_figure("Committed", "Transactions that commit", COMMITTED, "throughput"))
+        .with_panel(latency_figure("Median latency", 50))
+        .with_panel(latency_figure("p99 latency", 99))
         .with_panel(
             graph(
                 "Load",
@@ -27,7 +38,7 @@ def build() -> dashboard.Dashboard:
                 TPS,
                 over_time("offered", OFFERED),
                 over_time("committed", COMMITTED),
-                over_time("{{reason}}", f"sum by (reason) ({rate('load_unsent_transactions_total')})"),
+                over_time("{{reason}}", f"sum by (reason) ({latest_rate('load_unsent_transactions_total')})"),
             )
         )
         .with_panel(

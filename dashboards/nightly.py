@@ -33,26 +33,22 @@ def build() -> dashboard.Dashboard:
         board("nightly", "nightly trends", "The nightly scaling run, against its rolling baseline.", "30d", "5m")
         .with_variable(variable("scheme", "Signature schemes.", runs, several=True))
         .with_variable(variable("validators", "Committee sizes.", runs, several=True))
-        .with_panel(
-            figure("Last night", "When it ended.", "dateTimeFromNow", f"1000 * max({ended} {LATEST})", now=True)
-        )
+        .with_panel(figure("Last night", "When it ended.", "dateTimeFromNow", f"1000 * max({ended} {LATEST})"))
         .with_panel(
             figure(
                 "Regressions",
                 "Its figures that got worse beyond noise.",
                 "none",
                 f"sum({regressions} {LATEST})",
-                now=True,
             )
         )
-        .with_panel(figure("Runs", "All that it finished.", "none", f"count({runs} {LATEST})", now=True))
+        .with_panel(figure("Runs", "All that it finished.", "none", f"count({runs} {LATEST})"))
         .with_panel(
             figure(
                 "Not ok",
                 "Its runs with another status.",
                 "none",
                 f'count({runs}{{status!="ok"}} {LATEST}) or vector(0)',
-                now=True,
             )
         )
         .with_panel(

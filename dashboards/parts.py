@@ -1,9 +1,13 @@
 """What the dashboards share. Each panel takes a title, a description, a unit and its queries."""
 
+from typing import TypeVar, cast
+
 from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+Control = TypeVar("Control", dashboard.DashboardLink, dashboard.AnnotationQuery)
 
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
 TPS = "suffix: tx/s"
@@ -20,8 +24,13 @@ SCHEME_COLOURS = {
 SCRAPE_INTERVAL = "2s"
 
 
+def in_view(control: Control) -> Control:
+    """The SDK puts each control into a menu, and Grafana shows it only when it has no placement."""
+    return control.placement(cast(str, None))
+
+
 def links(tag: str) -> dashboard.DashboardLink:
-    return dashboard.DashboardLink(tag).type(model.DashboardLinkType.DASHBOARDS).tags([tag])
+    return in_view(dashboard.DashboardLink(tag).type(model.DashboardLinkType.DASHBOARDS).tags([tag]))
 
 
 def board(uid: str, title: str, description: str, since: str, refresh: str) -> dashboard.Dashboard:
@@ -110,13 +119,13 @@ def stacked(title: str, description: str, unit: str, query: prometheus.Dataquery
     return graph(title, description, unit, query).stacking(stacking).fill_opacity(40)
 
 
-def figure(title: str, description: str, unit: str, expression: str, *, now: bool = False) -> stat.Panel:
-    """The last value in the time range, or with `now` the one at its very end."""
+def figure(title: str, description: str, unit: str, expression: str) -> stat.Panel:
+    """The value at the end of the time range."""
     last = common.ReduceDataOptions().calcs(["lastNotNull"])
     panel = stat.Panel().title(title).description(description).unit(unit).datasource(SOURCE).span(6).height(4)
     panel.color_mode(options.BigValueColorMode.NONE).graph_mode(options.BigValueGraphMode.NONE).reduce_options(last)
-    query = over_time(title, expression).ref_id("A")
-    return panel.interval(SCRAPE_INTERVAL).with_target(query.instant() if now else query)
+    query = prometheus.Dataquery().expr(expression).legend_format(title).interval(SCRAPE_INTERVAL).ref_id("A")
+    return panel.interval(SCRAPE_INTERVAL).with_target(query.instant())
 
 
 def rows(title: str, description: str, columns: dict[str, tuple[str, str]]) -> table.Panel:

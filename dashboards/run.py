@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders import dashboard
 
-from parts import SCRAPE_INTERVAL, SOURCE, board, links, variable
+from parts import SCRAPE_INTERVAL, SOURCE, board, in_view, links, variable
 
 RUN = 'results=~"$results", run=~"$run"'
 
@@ -11,13 +11,26 @@ def rate(metric: str, labels: str = "") -> str:
     return f"rate(quorumbench_{metric}{{{RUN}{labels}}}[$__rate_interval])"
 
 
+def latest_rate(metric: str) -> str:
+    """From the last two scrapes, so that a run shorter than the rate window reaches its rate too."""
+    return "i" + rate(metric)
+
+
+def live_or_final(live: str, final: str, labels: str = "") -> str:
+    """`live` while a run is under load, and else the stored figure of the run that ended last."""
+    under_load = f"quorumbench_live_measuring{{{RUN}}}"
+    newest = f"topk(1, quorumbench_run_end_timestamp_seconds{{{RUN}}})"
+    stored = f"max(quorumbench_run_{final}{{{RUN}{labels}}} and on (results, run) {newest})"
+    return f"({live} and on () {under_load}) or ({stored} unless on () {under_load})"
+
+
 def latency(quantile: float, by: str = "", labels: str = "") -> str:
     return f"histogram_quantile({quantile}, sum by (le{by}) ({rate('load_latency_seconds_bucket', labels)}))"
 
 
 def marks(name: str, colour: str, expression: str, title: str) -> dashboard.AnnotationQuery:
     marked = dashboard.AnnotationQuery().name(name).datasource(SOURCE).enable(True).icon_color(colour)
-    return marked.expr(expression).step(SCRAPE_INTERVAL).title_format(title)
+    return in_view(marked.expr(expression).step(SCRAPE_INTERVAL).title_format(title))
 
 
 def run_board(uid: str, title: str, description: str) -> dashboard.Dashboard:

@@ -12,6 +12,7 @@ services:
     environment:
       GF_SERVER_HTTP_ADDR: 127.0.0.1
       GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
       GF_DASHBOARDS_MIN_REFRESH_INTERVAL: 2s
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /dashboards/live.json
     volumes: ["../dashboards/json:/dashboards:ro"]

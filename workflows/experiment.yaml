@@ -78,7 +78,7 @@ spec:
                 - {name: step, value: "{{inputs.parameters.plan}}"}
                 - {name: manifest, value: "{{workflow.parameters.manifest}}"}
         - - name: run
-            template: trial
+            template: run
             withParam: "{{steps.plan.outputs.parameters.answer}}"
             arguments:
               parameters: [{name: run, value: "{{item}}"}]
@@ -88,38 +88,23 @@ spec:
             arguments:
               parameters: [{name: step, value: report}]
 
+    # One pod deploys, impairs, measures and tears down, since each further pod would add seconds to every run.
     # A DAG, since its status is half the size of that of steps.
-    - name: trial
+    - name: run
       inputs:
         parameters: [{name: run}]
       dag:
         failFast: false
         tasks:
-          - name: deploy
-            template: step
-            arguments:
-              parameters: [{name: step, value: deploy}, {name: run, value: "{{inputs.parameters.run}}"}]
-          - name: impair
-            depends: deploy.Succeeded
-            template: step
-            arguments:
-              parameters: [{name: step, value: impair}, {name: run, value: "{{inputs.parameters.run}}"}]
           - name: measure
-            depends: impair.Succeeded
             template: step
             arguments:
-              parameters: [{name: step, value: measure}, {name: run, value: "{{inputs.parameters.run}}"}]
+              parameters: [{name: step, value: run}, {name: run, value: "{{inputs.parameters.run}}"}]
           - name: tear-down
-            depends: measure.Succeeded || measure.Failed || measure.Errored || measure.Omitted
+            depends: measure.Failed || measure.Errored
             template: step
             arguments:
               parameters: [{name: step, value: tear-down}, {name: run, value: "{{inputs.parameters.run}}"}]
-          - name: next
-            depends: tear-down.Succeeded
-            when: "{{tasks.tear-down.outputs.parameters.answer}} == again"
-            template: trial
-            arguments:
-              parameters: [{name: run, value: "{{inputs.parameters.run}}"}]
 
     - name: conform
       steps:

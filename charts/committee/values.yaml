@@ -37,5 +37,7 @@ scrapers:
 labels: {}
 # The names of the PodChaos objects that will crash validators.
 crashes: []
+# What the shaper is to do in each pod's network, as JSON; empty for nothing.
+shaping: ""
 # The pods end by themselves after this long.
 deadlineSeconds: 7200

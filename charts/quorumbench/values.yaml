@@ -22,6 +22,15 @@ runner:
     requests: {cpu: 10m, memory: 32Mi}
   # How long a committee may take to be scheduled and started.
   deployTimeoutSeconds: 600
+shaper:
+  # Run the shaper on every node, from namespace NAMESPACE-chaos, which must admit privileged pods. Chaos Mesh needs
+  # it for delay and loss; without it, `auto` means the built-in emulator. `make install` sets this beside a Chaos Mesh.
+  enabled: false
+  # The folder in which a node's container runtime keeps its pods' network namespaces.
+  networkNamespaces: /var/run/netns
+  # The shaper's resources.
+  resources:
+    requests: {cpu: 5m, memory: 16Mi}
 # Node labels for the controller. Steps run on its node, since they share its volume.
 nodeSelector: {}
 # Tolerations of the controller and the steps.
@@ -38,8 +47,12 @@ committee: {}
 # Terraform's `platform` output, which `make install` passes on a cloud.
 cloud: {}
 monitoring:
-  # Where people reach Grafana, for each run's link; `make dashboard` forwards this one. Empty for no links.
-  grafanaUrl: http://localhost:3000
+  # Where people reach Grafana, for each run's link. Empty for no links. Where there is a Grafana, `make install`
+  # gives the address that `make dashboard` forwards it to.
+  grafanaUrl: ""
+  # NetworkPolicy peers that may reach the controller's metrics, our Prometheus and our Grafana: a Prometheus of
+  # your own, or an ingress controller.
+  readers: []
   # How often validators are scraped: 1 to 4 seconds, since the dashboards' rates span 8.
   scrapeSeconds: 2
   operator:
@@ -52,8 +65,8 @@ monitoring:
 nightly:
   # Install the CronWorkflow.
   enabled: true
-  # Install it, and start no nights: true, false, or `auto` for on a cloud alone.
-  suspend: auto
+  # Start no night by the clock. `make install NIGHTLY=on` sets this to false.
+  suspend: true
   # When a night starts, in cron's format.
   schedule: "0 0 * * *"
   # The schedule's time zone.

@@ -6,6 +6,8 @@ testFramework: {enabled: false}
 grafana.ini:
   auth.anonymous: {enabled: true, org_role: Viewer}
   analytics: {check_for_updates: false, reporting_enabled: false}
+  # Else it replaces its bundled Prometheus plugin with the newest at every start.
+  plugins: {preinstall_auto_update: false}
   dashboards:
     min_refresh_interval: 2s
     default_home_dashboard_path: /var/lib/grafana/dashboards/quorumbench/quorumbench-live.json

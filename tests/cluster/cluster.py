@@ -2,11 +2,27 @@
 
 import base64
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
 
 NAMESPACE = "quorumbench"
+CHAOS_NAMESPACE = f"{NAMESPACE}-chaos"
+# The upstream charts, with the images that were built here.
+CHAOS_MESH_ARGS = (
+    "--set images.registry=localhost,images.tag=test"
+    " --set controllerManager.podChaos.podFailure.pauseImage=localhost/pause:test"
+)
+ARGO_ARGS = (
+    "--set images.tag=test,controller.image.registry=localhost"
+    " --set executor.image.registry=localhost,server.image.registry=localhost"
+)
+PROMETHEUS_ARGS = (
+    "--set server.image.repository=localhost/prometheus,server.image.tag=test"
+    " --set configmapReload.prometheus.image.repository=localhost/prometheus-config-reloader"
+    " --set configmapReload.prometheus.image.tag=test"
+)
 SHORT = {"warmup": "1s", "duration": "3s", "repeats": 1, "load": {"rate": 400}}
 COMMITTEE_KINDS = "pods,secrets,networkpolicies,networkchaos,podchaos"
 
@@ -25,10 +41,32 @@ def get(*arguments):
     return json.loads(kubectl("get", *arguments, "-o", "json"))
 
 
-def make(target, *variables, helm="--set nightly.suspend=true", **options):
-    """The upstream charts cannot be fetched here, and a night must not start by the clock."""
-    offline = ["TAG=test", "MONITORING=off", f"HELM_ARGS=--set images.pullPolicy=Never {helm}"]
+def make(target, *variables, helm="", **options):
+    """Nothing can be fetched here, so each chart is a copy, and there is no Grafana."""
+    offline = [
+        "TAG=test",
+        f"HELM_ARGS=--set images.pullPolicy=Never {helm}",
+        f"CHAOS_MESH_CHART={os.environ['UPSTREAM']}/chaos-mesh",
+        f"CHAOS_MESH_ARGS={CHAOS_MESH_ARGS}",
+        f"ARGO_ARGS={ARGO_ARGS}",
+        f"PROMETHEUS_ARGS={PROMETHEUS_ARGS}",
+        "MONITORING=auto" if os.environ["PROMETHEUS_CHART"] else "MONITORING=off",
+        "GRAFANA=off",
+    ]
     return call("make", target, *offline, *variables, **options)
+
+
+def chaos_pods():
+    return json.loads(call("kubectl", "-n", CHAOS_NAMESPACE, "get", "pods", "-o", "json"))["items"]
+
+
+def queues(pod):
+    """The queueing disciplines of a pod on this node."""
+    for namespace in Path("/run/netns").iterdir():
+        inside = ["nsenter", f"--net={namespace}"]
+        if f" {pod['status']['podIP']}/" in call(*inside, "ip", "address"):
+            return json.loads(call(*inside, "tc", "-json", "qdisc"))
+    raise AssertionError(f"no network namespace for {pod}")
 
 
 def until(what, condition, seconds=400):
@@ -54,9 +92,27 @@ def status(name):
     return get("experiment", name).get("status", {})
 
 
-def finished(name):
-    kubectl("wait", "--for=condition=Finished", f"experiment/{name}", "--timeout=600s")
+def finished(name, minutes=10):
+    kubectl("wait", "--for=condition=Finished", f"experiment/{name}", f"--timeout={minutes}m")
     return status(name)
+
+
+def condition(status, name):
+    return next(it for it in status["conditions"] if it["type"] == name)
+
+
+def events(name, namespace=NAMESPACE):
+    """The type, reason and message of an Experiment's Events, once the last is there."""
+
+    def listed():
+        found = call("kubectl", "events", "-n", namespace, "--for", f"experiment/{name}", "-o", "json")
+        items = sorted(
+            json.loads(found)["items"] if found else [], key=lambda it: int(it["metadata"]["resourceVersion"])
+        )
+        notices = [(it["type"], it["reason"], it["message"]) for it in items]
+        return notices and notices[-1][1] in ("Invalid", "Succeeded", "Failed") and notices
+
+    return until("it has its last Event", listed)
 
 
 def submit(text):
@@ -83,6 +139,15 @@ def await_load(name, done):
     until("the committee commits", lambda: (now := progress(name)).get("done") == done and now["committedTps"])
 
 
+def back_from_a_crash(validator):
+    """Its pod, once Chaos Mesh has swapped its image and swapped it back."""
+    for pod in get("pods", "-l", f"quorumbench.io/validator={validator}")["items"]:
+        for container in pod["status"].get("containerStatuses", []):
+            if container["name"] == "validator" and container["restartCount"] >= 2 and container["ready"]:
+                return pod
+    return None
+
+
 def fetch(name, folder):
     call("quorumbench", "results", "fetch", name, "--out", folder)
     return read(folder)
@@ -93,7 +158,9 @@ def read(folder):
 
 
 def leftovers():
-    objects = get(COMMITTEE_KINDS, "-l", "app.kubernetes.io/component!=controller,owner!=helm")["items"]
+    """All that no chart has installed."""
+    not_ours = "app.kubernetes.io/component!=controller,app.kubernetes.io/managed-by!=Helm,owner!=helm"
+    objects = get(COMMITTEE_KINDS, "-l", not_ours)["items"]
     return [f"{item['kind']}/{item['metadata']['name']}" for item in objects]
 
 

@@ -2,19 +2,26 @@ import os
 
 import pytest
 
-from cluster import NAMESPACE, assert_clean, call, kubectl, make
+from cluster import assert_clean, call, kubectl, make
 
 
 @pytest.fixture(scope="session", autouse=True)
-def platform():
+def confined():
     assert call("ip", "route", "show", "default") == "" and "STATE" in os.environ, "use `make test-cluster`"
-    assert "Using the cluster's own workflows.argoproj.io" in make("install")
-    # Every pod of the platform and of a committee has to do without privileges.
-    call("kubectl", "label", "--overwrite", "namespace", NAMESPACE, "pod-security.kubernetes.io/enforce=baseline")
+
+
+@pytest.fixture(scope="session")
+def installed():
+    return make("install")
 
 
 @pytest.fixture(autouse=True)
-def leaves_nothing_behind():
+def platform(request):
+    """Every test but a cloud's has the platform as `make install` leaves it, and leaves nothing behind."""
+    if request.node.get_closest_marker("cloud"):
+        yield
+        return
+    request.getfixturevalue("installed")
     yield
     try:
         assert_clean()

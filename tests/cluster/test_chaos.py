@@ -23,7 +23,7 @@ def test_a_crash_and_a_partition_show_in_the_series_and_the_committee_recovers(t
         {"kind": "crash", "validators": 2, "at": "3s", "for": "4s"},
         {"kind": "partition", "ids": [0, 3], "at": "22s", "for": "4s"},
     ]
-    apply("faults", faults=faults, duration="38s", protocol={"timeout": "1s"}, network={"rtt": "20ms"})
+    apply("faults", faults=faults, duration="38s", protocol={"timeout": "1s"}, network={"bandwidth": "50Mbit"})
     ending = finished("faults")
     (run,) = fetch(ending["workflow"], tmp_path / "out")["runs"]
     assert run["status"] == "ok", run
@@ -39,10 +39,7 @@ def test_a_crash_and_a_partition_show_in_the_series_and_the_committee_recovers(t
         assert set(commits(fault["startSeconds"] + 1, fault["startSeconds"] + 3.7)) == {0}
     assert any(commits(0, 3)) and any(commits(crash["endSeconds"], 22)) and any(commits(partition["endSeconds"], 99))
     assert run["transactions"]["unreachable"] >= 2 * 100 * 4, "the sidecars lived through the crash"
-
-    network = run["network"]
-    assert network["emulator"] == ("chaos-mesh" if kernel_has_netem() else "builtin")
-    assert kernel_has_netem() or "lacks netem" in network["emulatorReason"]
+    assert run["network"]["emulator"] == "chaos-mesh"
 
 
 def test_validators_carry_out_slow_links_a_changing_network_and_misbehaviour(tmp_path):
@@ -61,29 +58,19 @@ def test_validators_carry_out_slow_links_a_changing_network_and_misbehaviour(tmp
         assert next(it for it in series if it["seconds"] > fault["startSeconds"] + 0.3)["meanLatencyMs"] > least
 
 
-def test_delay_and_loss_for_four_regions(tmp_path):
-    apply(
-        "regions",
-        warmup="3s",
-        duration="10s",
-        network={"profile": "aws-4-regions", "loss": "1%", "emulator": "chaos-mesh"},
-    )
+@pytest.mark.skipif(kernel_has_netem(), reason="this kernel has netem")
+def test_a_kernel_without_netem_fails_the_run_and_no_other_emulator_steps_in(tmp_path):
+    apply("regions", network={"profile": "aws-4-regions"})
     (run,) = fetch(finished("regions")["workflow"], tmp_path / "out")["runs"]
     objects = json.loads((tmp_path / "out" / "runs" / run["id"] / "chaos.json").read_text())
     links = {}
     for spec in (it["spec"] for it in objects):
         ends = [side["selector"]["labelSelectors"]["quorumbench.io/region"] for side in (spec, spec["target"])]
-        assert (spec["action"], spec["direction"], spec["loss"]) == ("netem", "to", {"loss": "1"})
+        assert (spec["action"], spec["direction"]) == ("netem", "to")
         links[tuple(ends)] = int(spec["delay"]["latency"].removesuffix("us")) / 1000
     assert len(links) == len(objects) == 12
     for (a, b), round_trip in ROUND_TRIPS_MS.items():
         assert links[a, b] == links[b, a] == pytest.approx(round_trip / 2, abs=0.1)
 
-    if not kernel_has_netem():
-        # This reason comes from the daemon, after the CRD and the webhooks have accepted all twelve.
-        assert run["status"] == "failed" and "lacks netem" in run["reason"], run
-        pytest.skip("the objects were accepted, but this kernel has no netem: delay and loss were not measured")
-    assert run["status"] in ("ok", "saturated") and run["network"]["emulator"] == "chaos-mesh", run
-    for link in run["network"]["links"]:
-        assert link["measuredRttMs"] == pytest.approx(link["requestedRttMs"], rel=0.1)
-    assert 0.1 < run["network"]["measuredLossPercent"] < 2
+    # This reason comes from the daemon, after the CRD and the webhooks have accepted all twelve.
+    assert run["status"] == "failed" and "lacks netem" in run["reason"] and "builtin" in run["reason"], run

@@ -3,8 +3,6 @@
 import signal
 import subprocess
 
-import pytest
-
 from cluster import (
     NAMESPACE,
     apply,
@@ -14,16 +12,16 @@ from cluster import (
     ended,
     fetch,
     finished,
+    get,
     kubectl,
     leftovers,
     manifest,
     progress,
     read,
     status,
+    submit,
     until,
 )
-
-pytestmark = pytest.mark.spoke
 
 # The second run is long, and has chaos in force.
 LASTING = {"duration": "10m", "network": {"bandwidth": "50Mbit"}, "faults": [{"kind": "partition", "validators": 1}]}
@@ -42,16 +40,71 @@ def assert_keeps_the_first_run(workflow, folder):
 
 
 def test_terminating(tmp_path):
+    """Argo runs no exit handler then: argoproj/argo-workflows#1405."""
     workflow = start_second_run("terminated", LASTING)
     call("argo", "terminate", "-n", NAMESPACE, workflow)
     assert "Terminate" in finished("terminated")["message"]
     assert_keeps_the_first_run(workflow, tmp_path / "out")
 
 
-def test_deleting_while_the_controller_is_down(tmp_path):
-    workflow = start_second_run("deleted", LASTING)
+def stop_the_controller():
     kubectl("scale", "deployment/quorumbench", "--replicas=0")
     kubectl("wait", "--for=delete", "pods", "-l", "app.kubernetes.io/component=controller", "--timeout=120s")
+
+
+def test_a_deleted_workflow_takes_its_committee_along_without_any_controller():
+    name = submit(manifest("owned", **LASTING))
+    await_load(name, done=0)
+    stop_the_controller()
+    try:
+        call("argo", "delete", "-n", NAMESPACE, name)
+        assert_clean()
+    finally:
+        kubectl("scale", "deployment/quorumbench", "--replicas=1")
+        kubectl("rollout", "status", "deployment/quorumbench")
+
+
+def test_a_lost_step_fails_its_run_alone_and_keeps_the_logs(tmp_path):
+    apply("lost-step", cases=[LASTING, {"duration": "1s"}])
+    await_load(until("it has a workflow", lambda: status("lost-step").get("workflow")), done=0)
+    kubectl("delete", "pods", "-l", "app.kubernetes.io/component=runner")
+    assert finished("lost-step")["runs"] == "2/2"
+    lost, spared = fetch("lost-step", tmp_path / "out")["runs"]
+    assert lost["status"] == "failed" and "the step's pod ended" in lost["reason"]
+    assert spared["transactions"]["committed"] == 400
+    logs = tmp_path / "out" / "runs" / lost["id"] / "logs"
+    assert ": measuring" in (logs / "steps.log").read_text()
+    assert "validator 0 of run" in (logs / "validator-0.log").read_text()
+
+
+def test_a_queued_workflow_ends_at_once_and_does_not_succeed(tmp_path):
+    ahead = submit(manifest("ahead", duration="10m"))
+    await_load(ahead, done=0)
+
+    (tmp_path / "m.yaml").write_text(manifest("interrupted"))
+    command = ["quorumbench", "run", tmp_path / "m.yaml", "--backend", "kubernetes", "--out", tmp_path / "out"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        interrupted = process.stderr.readline().split()[2].rstrip(".")
+        assert "Waiting for an earlier experiment" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=120) == 130
+
+    apply("behind")
+    until("it waits", lambda: "earlier experiment" in status("behind").get("summary", ""))
+    call("argo", "terminate", "-n", NAMESPACE, status("behind")["workflow"])
+    ending = finished("behind")
+    assert (ending["phase"], ending["message"]) == ("Failed", "Stopped before its turn came.")
+
+    def phases():
+        return [get("workflows.argoproj.io", it)["status"]["phase"] for it in (ahead, interrupted, ending["workflow"])]
+
+    until("Argo says so too", lambda: phases() == ["Running", "Failed", "Failed"])
+    call("argo", "delete", "-n", NAMESPACE, ahead)
+
+
+def test_deleting_while_the_controller_is_down(tmp_path):
+    workflow = start_second_run("deleted", LASTING)
+    stop_the_controller()
     kubectl("delete", "experiment", "deleted")
     kubectl("scale", "deployment/quorumbench", "--replicas=1")
     assert_clean()

@@ -6,17 +6,17 @@ import json
 import re
 
 from cluster import (
-    NAMESPACE,
     apply,
     call,
+    condition,
     ended,
+    events,
     fetch,
     finished,
     kubectl,
+    make,
     manifest,
-    progress,
     read,
-    status,
     submit,
     until,
     workflow,
@@ -37,33 +37,34 @@ def assert_compares_the_schemes(results, folder):
 
 
 def test_kubectl_apply_and_argo_submit_queue_and_both_compare_the_schemes(tmp_path):
+    make("install", helm="--set monitoring.grafanaUrl=http://localhost:3000")
     apply("applied", matrix=SCHEMES, resources={"cpu": "300m", "memory": "256Mi"})
-    until("it runs", lambda: status("applied").get("phase") == "Running")
+    until(
+        "it shows how far it is", lambda: re.search(r"Running +0/2 .*ed25519.*: \w+ing", kubectl("get", "experiments"))
+    )
     submitted = submit(manifest("submitted", matrix=SCHEMES))
     until("the second waits", lambda: "lock" in workflow(submitted).get("message", ""))
 
     first = finished("applied")
     assert (first["phase"], first["runs"]) == ("Succeeded", "2/2"), first
     assert re.search(r"applied +Succeeded +2/2 .*tx/s", kubectl("get", "experiments"))
+    assert condition(first, "Measured")["status"] == "True", first
+    assert [reason for _, reason, _ in events("applied")] == ["Queued", "Running", *["RunFinished"] * 2, "Succeeded"]
     links = [it["url"] for it in first["dashboards"]]
     second = ended(submitted)
     assert second["phase"] == "Succeeded", second
     steps = sorted((it["startedAt"], it["displayName"]) for it in second["nodes"].values() if it["type"] == "Pod")
-    assert [name for _, name in steps] == [
-        "plan",
-        *["deploy", "impair", "measure", "tear-down"] * 2,
-        "report",
-        "clean-up",
-    ]
+    assert [name for _, name in steps] == ["plan", "measure", "measure", "report", "clean-up"]
     assert steps[0][0] >= workflow(first["workflow"])["finishedAt"]
     assert_the_most_runs_fit(second["nodes"])
 
     kubectl("delete", "experiment", "applied")
-    for name in (first["workflow"], submitted):
+    for name in ("applied", submitted):
         assert_compares_the_schemes(fetch(name, tmp_path / name), tmp_path / name)
-    runs = read(tmp_path / first["workflow"])["runs"]
+    runs = read(tmp_path / "applied")["runs"]
     assert all(it["throttledSeconds"] is not None for it in runs[0]["validators"])
     assert links == [run["dashboard"] for run in runs] and f"var-results={first['workflow']}&" in links[0]
+    make("install")
 
 
 def assert_the_most_runs_fit(nodes):
@@ -77,7 +78,8 @@ def assert_the_most_runs_fit(nodes):
 
     each = size(nodes) - size({key: node for key, node in nodes.items() if "run(1:1)" not in node["name"]})
     print(f"a run adds {each} bytes to the status, and a workflow may have {limit} runs")
-    assert limit >= 300 and 0 < each * limit < 0.9 * 2**20
+    # A run that fails has a second step.
+    assert limit >= 300 and 0 < 2 * each * limit < 0.9 * 2**20
 
 
 def test_the_command_line_shows_that_a_chaos_mesh_cap_bounds_throughput(tmp_path):
@@ -119,6 +121,9 @@ def test_a_bad_manifest_is_explained_and_its_text_is_never_expanded():
     call("kubectl", "wait", "-n", "default", "--for=condition=Failed", "experiment/elsewhere", "--timeout=120s")
     described = call("kubectl", "describe", "-n", "default", "experiment/elsewhere")
     assert "Invalid" in described and f"spec.signatures.scheme: unknown value `{hostile}`" in described
+    assert "unknown value" in call("kubectl", "get", "-n", "default", "experiments")
+    ((kind, reason, message),) = events("elsewhere", "default")
+    assert (kind, reason) == ("Warning", "Invalid") and hostile in message
     call("kubectl", "delete", "-n", "default", "experiment/elsewhere")
 
     refused = ended(submit(manifest("hostile", signatures={"scheme": hostile})))
@@ -138,16 +143,14 @@ def test_an_image_that_cannot_start_fails_its_run_and_spares_the_rest(tmp_path):
     assert (
         crashing["status"] == "failed" and "status 3" in crashing["reason"] and "no licence key" in crashing["reason"]
     )
+    logs = tmp_path / "out" / "runs" / crashing["id"] / "logs"
+    assert all("no licence key" in (logs / name).read_text() for name in ("steps.log", "validator-0.log"))
     assert good["transactions"]["committed"] == 1200
 
 
-def test_a_search_goes_on_to_another_trial():
-    name = submit(manifest("search", duration="1s", load={"rate": "search", "transactionSize": "8B"}))
-
-    def deployments():
-        nodes = workflow(name).get("nodes", {}).values()
-        return [it["phase"] for it in nodes if it["displayName"] == "deploy"]
-
-    until("the second trial is deployed", lambda: deployments() == ["Succeeded"] * 2)
-    assert progress(name)["done"] == 0
-    call("argo", "delete", "-n", NAMESPACE, name)
+def test_a_search_has_several_trials_in_one_run(tmp_path):
+    # No rate passes, which keeps the search short.
+    apply("search", duration="1s", load={"rate": "search", "maxP99": "1ms", "transactionSize": "8B"})
+    assert finished("search")["runs"] == "1/1"
+    (run,) = fetch("search", tmp_path / "out")["runs"]
+    assert len({trial["offeredTps"] for trial in run["trials"]}) > 1 and "No rate passed" in run["reason"]

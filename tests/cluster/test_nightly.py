@@ -14,7 +14,14 @@ from scraper import scraping
 
 pytestmark = pytest.mark.spoke
 
-SMALL = ["signatures.scheme=bls-multi", "load.rate=400", "warmup=1s", "duration=3s", "repeats=2"]
+SMALL = [
+    "network.emulator=builtin",
+    "signatures.scheme=bls-multi",
+    "load.rate=400",
+    "warmup=1s",
+    "duration=3s",
+    "repeats=2",
+]
 
 
 @pytest.fixture
@@ -25,14 +32,13 @@ def repository(tmp_path):
         # A busy machine's noise is no regression.
         nightly = {
             "schedule": "* * * * *",
-            "suspend": False,
             "image": image,
             "validators": [4],
             "sets": SMALL,
             "marginPercent": 90,
         }
         (tmp_path / "values.json").write_text(json.dumps({"nightly": nightly}))
-        make("install", helm=f"--values {tmp_path}/values.json")
+        make("install", "NIGHTLY=on", helm=f"--values {tmp_path}/values.json")
         yield repository
         make("install")
 
@@ -78,3 +84,26 @@ def test_two_nights_take_the_tags_image_and_are_scraped_and_compared(repository,
         rules = [rule for group in prometheus.ask("rules")["groups"] for rule in group["rules"]]
         assert [(it["health"], it["state"]) for it in rules] == [("ok", "inactive")] * 4
     kubectl("delete", "cronworkflow", "quorumbench-nightly")
+
+
+def test_a_night_that_hangs_is_stopped_so_that_the_next_starts_and_an_alert_says_so(tmp_path):
+    """Under `Forbid`, one stale workflow holds back all later ones: argoproj/argo-workflows#2297."""
+    nightly = {"schedule": "* * * * *", "validators": [4], "sets": [*SMALL, "duration=10m"]}
+    (tmp_path / "values.json").write_text(json.dumps({"nightly": nightly}))
+    make("install", helm=f"--values {tmp_path}/values.json")
+    assert get("cronworkflow", "quorumbench-nightly")["spec"]["workflowSpec"]["activeDeadlineSeconds"] == 12 * 3600
+    # The chart counts both times in hours.
+    hurried = {
+        "metadata": {"annotations": {"quorumbench.io/overdue-hours": "0"}},
+        "spec": {"suspend": False, "workflowSpec": {"activeDeadlineSeconds": 40}},
+    }
+    kubectl("patch", "cronworkflow", "quorumbench-nightly", "--type=merge", "-p", json.dumps(hurried))
+    try:
+        with scraping(tmp_path / "prometheus", NAMESPACE) as prometheus:
+            first, *_ = until("a second night starts", lambda: len(found := nights()) > 1 and found)
+            ending = ended(first)
+            assert ending["phase"] == "Failed" and "deadline" in json.dumps(ending).lower(), ending
+            assert prometheus.query('ALERTS{alertname="QuorumbenchNightlyMissed"}')
+    finally:
+        kubectl("delete", "cronworkflow", "quorumbench-nightly")
+        make("install")

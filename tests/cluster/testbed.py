@@ -7,14 +7,14 @@ from pathlib import Path
 
 from cluster import call
 
-# Not the namespace of the other tests, which go on in the spoke meanwhile.
+# Not that of the other tests, so that `make install` takes over the CRDs that they have left.
 NAMESPACE = "cloud"
 REGIONS = {"hub": "us-east-1", "spoke": "ap-southeast-2"}
 STAND_IN = """#!/bin/bash
 echo "${0##*/} $*" >>FOLDER/calls
 case "$*" in
 *"output -json platform") cat FOLDER/output.json ;;
-*" destroy") ls FOLDER/saved >FOLDER/saved-by-then; kubectl get pvc -A -o name -l app.kubernetes.io/name=quorumbench >FOLDER/claims ;;
+*" destroy") ls FOLDER/saved >FOLDER/saved-by-then; kubectl get pvc -A -o "jsonpath={..namespace}" >FOLDER/claims ;;
 "eks update-kubeconfig"*) kubectl config use-context "${@: -1}" ;;
 login*) cat ;;
 esac
@@ -85,4 +85,10 @@ def prepare(folder):
     call("kubectl", "apply", "-f", "-", stdin=json.dumps(claim))
     environment = {"KUBECONFIG": str(folder / "kubeconfig"), "PATH": f"{folder}:{os.environ['PATH']}"}
     files = [f"CLOUD={folder}/platform.json", f"SETTINGS={folder}/testbed.auto.tfvars", f"OUT={folder}/saved"]
-    return environment, [f"NAMESPACE={NAMESPACE}", f"ENGINE={folder}/engine", "AUTOSCALER=off", *files]
+    return environment, [
+        f"NAMESPACE={NAMESPACE}",
+        f"ENGINE={folder}/engine",
+        "AUTOSCALER=off",
+        "MONITORING=off",
+        *files,
+    ]

@@ -79,13 +79,55 @@ def test_every_panel_is_described_and_every_query_returns_data(watched, file):
     assert len(queries) >= 10 and not empty
 
 
-def test_a_link_fills_the_live_dashboard_with_its_run_alone(watched):
+def open_link(run):
+    """The live dashboard, with the variables and the time range of a run's link."""
     board = json.loads(Path("dashboards/json/live.json").read_text())
-    link = urllib.parse.urlsplit(watched.runs[0]["dashboard"])
+    link = urllib.parse.urlsplit(run["dashboard"])
     given = dict(urllib.parse.parse_qsl(link.query))
     assert link.path == f"/d/{board['uid']}"
     values = {it["name"]: as_literal(it, given[f"var-{it['name']}"]) for it in variables(board)}
-    start, end = (int(given[name]) / 1000 for name in ("from", "to"))
+    return board, values, tuple(int(given[name]) / 1000 for name in ("from", "to"))
+
+
+def figures(watched, board, values, end):
+    """The numbers that the stat panels show for a time range with this end."""
+    shown = {}
+    for panel in (it for it in board["panels"] if it["type"] == "stat"):
+        (target,) = panel["targets"]
+        assert target["instant"] and not target.get("range"), "so that there is one value to reduce"
+        found = watched.prometheus.query(fill(target["expr"], values), time=end)
+        shown[panel["title"]] = [float(series["value"][1]) for series in found]
+    return shown
+
+
+def test_a_link_fills_the_live_dashboard_with_its_run_alone(watched):
+    board, values, (start, end) = open_link(watched.runs[0])
     for title, target in targets(board):
         assert has_data(watched, target, values, (start, end)), title
-        assert not has_data(watched, target, values, (end + 10, watched.span[1])), title
+        assert target.get("instant") or not has_data(watched, target, values, (end, watched.span[1])), title
+
+
+def test_a_links_figures_are_those_of_the_report_also_for_a_run_of_one_second(watched):
+    measured = [run for run in watched.runs if run["status"] == "ok"]
+    assert {"10s", "1s"} <= {run["parameters"]["duration"] for run in measured}
+    for run in measured:
+        board, values, (_, end) = open_link(run)
+        assert figures(watched, board, values, end) == {
+            "Offered": [pytest.approx(1000)],
+            "Committed": [pytest.approx(run["throughputTps"])],
+            "Median latency": [pytest.approx(run["latencyMs"]["p50"] / 1000)],
+            "p99 latency": [pytest.approx(run["latencyMs"]["p99"] / 1000)],
+        }
+
+
+def test_the_offered_rate_is_reached_within_the_first_seconds_of_load(watched):
+    board, values, _ = open_link(watched.runs[0])
+    (offered,) = watched.prometheus.query(f'quorumbench_live_measuring{{run="{watched.runs[0]["id"]}"}}[1h]')
+    third_scrape = offered["values"][2][0]
+    assert figures(watched, board, values, third_scrape)["Offered"] == [pytest.approx(1000, rel=0.25)]
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_links_and_switches_are_in_view(file):
+    board = json.loads(file.read_text())
+    assert board["links"] and not any("placement" in it for it in board["links"] + board["annotations"].get("list", []))

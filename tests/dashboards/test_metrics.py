@@ -88,7 +88,7 @@ def test_the_report_links_each_run_to_its_time(watched):
         assert f'href="{html.escape(run["dashboard"])}"' in report
         start, end = (int(re.search(rf"&{name}=(\d+)", run["dashboard"])[1]) / 1000 for name in ("from", "to"))
         times = [datetime.fromisoformat(run[name]).timestamp() for name in ("startedAt", "finishedAt")]
-        assert start == times[0] and times[1] <= end < times[1] + 10
+        assert start == times[0] and times[1] + 15 < end < times[1] + 30, "a scrape of the results falls within it"
 
 
 def test_the_alerts_pass_their_unit_tests():

@@ -13,6 +13,9 @@ metadata:
     quorumbench.io/region: {{ $validator.region | quote }}
   annotations:
     cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+    {{- with .Values.shaping }}
+    quorumbench.io/shaping: {{ quote . }}
+    {{- end }}
     {{- range $name, $value := $validator.metricLabels }}
     {{ printf "metrics.quorumbench.io/%s" $name | quote }}: {{ quote $value }}
     {{- end }}

@@ -37,7 +37,3 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .name }}}
 subjects: [{kind: ServiceAccount, name: {{ .name }}, namespace: {{ .root.Release.Namespace | quote }}}]
 {{- end }}
-
-{{- define "quorumbench.nightlySuspended" -}}
-{{ ternary (not (empty .Values.cloud)) .Values.nightly.suspend (eq (toString .Values.nightly.suspend) "auto") }}
-{{- end }}

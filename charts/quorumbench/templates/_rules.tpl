@@ -27,9 +27,6 @@
 - apiGroups: [chaos-mesh.org]
   resources: [networkchaos, podchaos]
   verbs: [get, delete]
-- apiGroups: [chaos-mesh.org]
-  resources: [podnetworkchaos]
-  verbs: [delete]
 {{ include "quorumbench.sweepRules" . }}
 {{- end }}
 

@@ -1,7 +1,6 @@
 {{- with .Values.nightly }}
 {{- if .enabled }}
-{{- $suspend := eq (include "quorumbench.nightlySuspended" $) "true" }}
-{{- if and $.Values.cloud (not $suspend) (not (contains "maxCost" (print .sets .manifest))) }}
+{{- if and $.Values.cloud (not .suspend) (not (contains "maxCost" (print .sets .manifest))) }}
 {{- fail "nightly.sets: nights on a cloud need a ceiling; add maxCost=DOLLARS" }}
 {{- end }}
 {{- $cron := $.Files.Get "workflows/nightly.yaml" | fromYaml }}
@@ -9,7 +8,7 @@
 {{- $_ = set $cron.metadata "annotations" (dict "quorumbench.io/overdue-hours" (toString (int .overdueHours))) }}
 {{- $_ = set $cron.spec "schedules" (list .schedule) }}
 {{- $_ = set $cron.spec "timezone" .timezone }}
-{{- $_ = set $cron.spec "suspend" $suspend }}
+{{- $_ = set $cron.spec "suspend" .suspend }}
 {{- $_ = set $cron.spec.workflowSpec "activeDeadlineSeconds" (mul .deadlineHours 3600) }}
 {{- $sets := .sets }}
 {{- with .validators }}

@@ -8,7 +8,7 @@ metadata:
 rules:
   - apiGroups: [argoproj.io]
     resources: [workflows]
-    verbs: [create, get, list, delete]
+    verbs: [create, get, list, patch, delete]
   - apiGroups: [argoproj.io]
     resources: [cronworkflows]
     verbs: [get]
@@ -28,6 +28,9 @@ rules:
   - apiGroups: [quorumbench.io]
     resources: [experiments/status]
     verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $scope }}Binding

@@ -14,10 +14,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflowtemplates, cronworkflows]
     verbs: [get]
+  # Results are read through a port that the controller opens to its own pod alone.
   - apiGroups: [""]
-    resources: [services/proxy]
-    resourceNames: [quorumbench, "quorumbench:http"]
-    verbs: [get]
+    resources: [pods/portforward]
+    verbs: [get, create]
   - apiGroups: ["", apps, chaos-mesh.org]
     resources: [pods, pods/log, events, persistentvolumeclaims, deployments, networkchaos, podchaos]
     verbs: [get, list, watch]

@@ -17,6 +17,7 @@
 {{- end }}
 {{- $site := dict "committee" $committee "nightly" $nightly "cloud" (.Values.cloud | default nil) }}
 {{- $_ = set $site "deployTimeoutSeconds" .Values.runner.deployTimeoutSeconds }}
+{{- $_ = set $site "hasShaper" .Values.shaper.enabled }}
 {{- $_ = set $site "grafanaUrl" .Values.monitoring.grafanaUrl }}
 apiVersion: v1
 kind: ConfigMap

@@ -1,21 +1,23 @@
-//! The Kubernetes backend. It keeps no state, so each phase can have a pod of its own.
+//! The Kubernetes backend. It keeps no state, so another pod can tear down what a lost one has deployed.
 
 use std::{path::Path, time::Duration};
 
 use anyhow::{anyhow, ensure};
 use futures::future::join_all;
-use kube::api::DeleteParams;
+use parking_lot::Mutex;
 use quorumbench_experiment::spec::{Emulator, FaultKind};
-use quorumbench_runner::{Backend, Deployment, Emulation, RunRecord, archive};
+use quorumbench_runner::{Backend, Deployment, RunRecord};
 use serde_json::Value;
 use tokio::{net::TcpStream, time::timeout};
 
 use crate::{
     Cluster, Site,
     chaos::{self, Objects},
-    client::{if_found, tidy, wait},
+    client::{tidy, wait},
     committee::{Committee, Identity, Part},
-    kinds::{NETWORK_CHAOS, POD_CHAOS, POD_NETWORK_CHAOS, TRIAL_LABEL, WORKFLOW_LABEL},
+    kinds::{POD_CHAOS, TRIAL_LABEL, WORKFLOW_LABEL},
+    site::Image,
+    step_log::StepLog,
     sweep::sweep,
     workflow::Owner,
 };
@@ -24,12 +26,25 @@ const CRASH_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Kubernetes {
     /// The hub, and then any others in the cloud's order.
-    pub clusters: Vec<Cluster>,
-    pub workflow: Owner,
-    pub site: Site,
+    pub(crate) clusters: Vec<Cluster>,
+    pub(crate) workflow: Owner,
+    pub(crate) site: Site,
+    /// In place of the site's validator image.
+    pub(crate) image: Mutex<Option<Image>>,
+    pub(crate) log: StepLog,
 }
 
 impl Kubernetes {
+    pub async fn connect(site: Site, namespace: String, workflow: Owner) -> anyhow::Result<Self> {
+        Ok(Self {
+            clusters: site.connect(namespace).await?,
+            workflow,
+            site,
+            image: Mutex::default(),
+            log: StepLog::default(),
+        })
+    }
+
     fn identity(&self, record: &RunRecord, in_hub: bool) -> Identity {
         let (name, namespace) = (format!("qb-{}", record.name()), self.clusters[0].namespace.clone());
         Identity { name, namespace, workflow: self.workflow.clone(), in_hub }
@@ -62,31 +77,6 @@ impl Kubernetes {
             self.clusters.iter().map(async |cluster| sweep(cluster, labels).await.map_err(|it| cluster.blame(it)));
         join_all(ends).await.into_iter().collect()
     }
-
-    /// An emulated network is all in the hub.
-    async fn shape(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<()> {
-        let (spec, identity) = (&record.run.parameters, self.identity(record, true));
-        chaos::obstacle(spec).map_or(Ok(()), |obstacle| Err(anyhow!(obstacle)))?;
-        ensure!(self.clusters[0].serves(NETWORK_CHAOS).await?, chaos::MISSING);
-        let objects = Objects { identity: &identity, spec };
-        let (links, upload) = (objects.links(), Vec::from_iter(objects.upload()));
-        std::fs::create_dir_all(directory)?;
-        archive::write(&directory.join("chaos.json"), &serde_json::to_vec_pretty(&[&links[..], &upload].concat())?)?;
-        // The links first: where they fail, no cap is left to disturb the built-in emulator.
-        chaos::inject(&self.clusters[0], &links, spec.validators).await?;
-        chaos::inject(&self.clusters[0], &upload, spec.validators).await
-    }
-
-    /// A rule that failed stays in each pod's list of rules, and would fail a later partition.
-    async fn undo_shaping(&self, record: &RunRecord) -> anyhow::Result<()> {
-        let identity = self.identity(record, true);
-        chaos::clear(&self.clusters[0], &identity.selector()).await?;
-        for index in 0..record.run.parameters.validators {
-            let pod = format!("{}-{index}", identity.name);
-            if_found(self.clusters[0].api(POD_NETWORK_CHAOS).delete(&pod, &DeleteParams::default()).await)?;
-        }
-        Ok(())
-    }
 }
 
 impl Backend for Kubernetes {
@@ -102,29 +92,25 @@ impl Backend for Kubernetes {
         };
         // All first, so that no nodes are started for a committee that cannot be whole.
         self.in_each(record, prepare).await?;
-        self.in_each(record, async |part| part.create(record, &self.site).await).await?;
+        let site = self.site.with_image(self.image.lock().clone());
+        self.in_each(record, async |part| part.create(record, &site).await).await?;
         let committee = self.committee(record);
-        committee.await_running(Duration::from_secs(self.site.deploy_timeout_seconds)).await?;
+        committee.await_running(Duration::from_secs(self.site.deploy_timeout_seconds), &self.log).await?;
         committee.deployment().await
     }
 
-    async fn impair(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<Emulation> {
-        let network = &record.run.parameters.network;
-        if self.site.cloud.as_ref().is_some_and(|cloud| cloud.spreads(&record.run.parameters)) {
-            return Ok(Emulator::None.into());
+    async fn impair(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<()> {
+        if record.emulation.emulator != Emulator::ChaosMesh {
+            return Ok(());
         }
-        if !network.is_shaped() || network.emulator == Emulator::Builtin {
-            return Ok(if network.is_shaped() { Emulator::Builtin } else { Emulator::None }.into());
-        }
-        match self.shape(record, directory).await.map_err(tidy) {
-            Ok(()) => Ok(Emulator::ChaosMesh.into()),
-            Err(error) if network.emulator == Emulator::ChaosMesh => Err(error.context("network.emulator")),
-            Err(error) if network.is_lossy() => Err(error.context("network.loss needs Chaos Mesh")),
-            Err(error) => {
-                self.undo_shaping(record).await.map_err(tidy)?;
-                Ok(Emulation { emulator: Emulator::Builtin, reason: Some(format!("{error:#}")) })
-            }
-        }
+        // An emulated network is all in the hub.
+        let shaped = chaos::shape(&self.clusters[0], &self.identity(record, true), record, directory).await;
+        let way_out = if record.run.parameters.network.is_lossy() {
+            ""
+        } else {
+            " `network.emulator: builtin` does without Chaos Mesh."
+        };
+        shaped.map_err(|error| anyhow!("{:#}.{way_out}", tidy(error)))
     }
 
     async fn begin_fault(&self, record: &RunRecord, index: usize) -> anyhow::Result<()> {

@@ -12,7 +12,7 @@ pub fn crd() -> Value {
     let condition = json!({
         "type": "object",
         "required": ["type", "status"],
-        "properties": {"type": {"type": "string"}, "status": {"type": "string"}, "reason": {"type": "string"}, "lastTransitionTime": {"type": "string"}},
+        "properties": {"type": {"type": "string"}, "status": {"type": "string"}, "reason": {"type": "string"}, "message": {"type": "string"}, "lastTransitionTime": {"type": "string"}},
     });
     let link = json!({"type": "object", "properties": {"run": {"type": "string"}, "url": {"type": "string"}}});
     let status = json!({
@@ -23,12 +23,13 @@ pub fn crd() -> Value {
             "runs": text("Runs done, of those planned."),
             "result": text("The verdict so far."),
             "message": text("What is wrong, or the run in hand."),
+            "summary": text("In one line: the verdict once every run is measured, and else the message."),
             "warnings": {"type": "array", "items": {"type": "string"}, "description": "Doubts about the manifest."},
             "workflow": text("The Argo Workflow, and the name of the results."),
             "dashboards": {"type": "array", "items": link, "description": "The newest runs in Grafana, each over its own time."},
             "cost": text("On a cloud, what it has cost so far by list prices."),
             "observedGeneration": {"type": "integer", "description": "The generation that this status is about."},
-            "conditions": {"type": "array", "items": condition, "description": "Finished, Complete and Failed."},
+            "conditions": {"type": "array", "items": condition, "description": "Finished, Complete, Failed, and Measured, which holds only when every run measured something."},
         },
     });
     let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});
@@ -43,7 +44,8 @@ pub fn crd() -> Value {
             {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
             column("Workflow", ".status.workflow", 1),
             column("Cost", ".status.cost", 1),
-            column("Result", ".status.result", 0),
+            column("Result", ".status.result", 1),
+            column("Summary", ".status.summary", 0),
         ],
         "schema": {"openAPIV3Schema": {
             "type": "object",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use kube::{Api, api::PostParams};
-use quorumbench_experiment::{results::Status, spec::Emulator};
+use quorumbench_experiment::results::{Measurement, Run, Status};
 use quorumbench_runner::archive;
 use serde_json::{Value, json};
 
@@ -21,16 +21,19 @@ const INSTALL: &str = "run `make install`, or name the namespace that has it wit
 const ARGO_PATIENCE: Duration = Duration::from_secs(60);
 const CANARY_PATIENCE: Duration = Duration::from_secs(900);
 
+/// Only its second case needs netem and the shaper.
 const CANARY: &str = "
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata: {name: doctor}
 spec:
   maxCost: 3
-  network: {rtt: 20ms, bandwidth: 50Mbit}
   protocol: {timeout: 1s}
   load: {rate: 100}
-  faults: [{kind: partition, validators: 1, at: 1s, for: 1s}, {kind: crash, validators: 1, at: 3s, for: 1s}]
+  cases:
+    - network: {bandwidth: 50Mbit}
+      faults: [{kind: partition, validators: 1, at: 1s, for: 1s}, {kind: crash, validators: 1, at: 3s, for: 1s}]
+    - {network: {rtt: 100ms, bandwidth: 50Mbit}, duration: 2s}
   warmup: 1s
   duration: 8s
   repeats: 1
@@ -62,8 +65,7 @@ pub async fn examine(cluster: &Cluster, canary: bool, tell: &mut impl FnMut(Find
         note("the workflow template is installed", true, object(cluster, WORKFLOW_TEMPLATE, PLATFORM).await.map(drop));
     ready &= note("the results volume is bound", true, volume_is_bound(cluster).await);
     ready &= note("the controller runs", true, controller_runs(cluster).await);
-    let listed =
-        volume::list(cluster).await.map(drop).context("let the API server reach the controller's pod on port 8080");
+    let listed = volume::list(cluster).await.map(drop).context("`kubectl port-forward` must work on this cluster");
     ready &= note("results can be fetched", true, listed);
     if ready {
         note("the hub reaches any other clusters", false, spokes_answer(cluster).await);
@@ -74,18 +76,31 @@ pub async fn examine(cluster: &Cluster, canary: bool, tell: &mut impl FnMut(Find
     let has_chaos = note("Chaos Mesh is installed", false, served(cluster, NETWORK_CHAOS, without_chaos).await);
     note("the nightly's manifest is sound", false, nightly::check_manifest(cluster).await);
     if ready && canary {
-        let shaping = run_canary(cluster, has_chaos).await;
         let subject =
             if has_chaos { "a committee commits through a partition and a crash" } else { "a committee commits" };
-        let (ran, obstacle) = shaping.map_or_else(|error| (Err(error), None), |obstacle| (Ok(()), obstacle));
-        if note(subject, true, ran) && has_chaos {
-            let advice = |reason| {
-                bail!(
-                    "{reason}. Load the modules on the nodes; until then `auto` uses the built-in emulator, without loss"
-                )
-            };
-            note("Chaos Mesh can delay packets", false, obstacle.map_or(Ok(()), advice));
+        let runs = match run_canary(cluster, has_chaos).await {
+            Ok(runs) => runs,
+            Err(error) => {
+                note(subject, true, Err(error));
+                return;
+            }
+        };
+        if note(subject, true, committed(runs.first()).map(drop)) && has_chaos {
+            note("Chaos Mesh can delay packets", false, delayed_by_chaos_mesh(runs.get(1)));
         }
+    }
+}
+
+fn committed(run: Option<&Run>) -> anyhow::Result<&Measurement> {
+    let measurement = &run.context("the run left no result")?.measurement;
+    ensure!(measurement.status >= Status::Saturated, "{}", measurement.reason.as_deref().unwrap_or_default());
+    Ok(measurement)
+}
+
+fn delayed_by_chaos_mesh(run: Option<&Run>) -> anyhow::Result<()> {
+    match committed(run)?.network.as_ref().and_then(|network| network.emulator_reason.as_ref()) {
+        Some(reason) => bail!("`auto` means the built-in emulator, without loss, since {reason}"),
+        None => Ok(()),
     }
 }
 
@@ -101,7 +116,7 @@ async fn object(cluster: &Cluster, kind: Kind, name: &str) -> anyhow::Result<Val
 
 async fn permissions(cluster: &Cluster) -> anyhow::Result<()> {
     let workflows = ["create", "get", "patch"].map(|verb| (verb, WORKFLOW.group, WORKFLOW.plural, ""));
-    for (verb, group, resource, subresource) in workflows.into_iter().chain([("get", "", "services", "proxy")]) {
+    for (verb, group, resource, subresource) in workflows.into_iter().chain([("get", "", "pods", "portforward")]) {
         let wanted = json!({"namespace": cluster.namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource});
         let review: SelfSubjectAccessReview = serde_json::from_value(json!({"spec": {"resourceAttributes": wanted}}))?;
         let review = Api::all(cluster.client.clone()).create(&PostParams::default(), &review).await?;
@@ -140,9 +155,8 @@ async fn controller_runs(cluster: &Cluster) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Gives the reason that Chaos Mesh did not shape its network, if it did not.
-async fn run_canary(cluster: &Cluster, has_chaos: bool) -> anyhow::Result<Option<String>> {
-    let sets = if has_chaos { Vec::new() } else { vec!["faults=null".into()] };
+async fn run_canary(cluster: &Cluster, has_chaos: bool) -> anyhow::Result<Vec<Run>> {
+    let sets = if has_chaos { Vec::new() } else { vec!["cases=[{network: {rtt: 20ms}}]".into()] };
     let name = Request { manifest: CANARY.into(), sets, ..Request::default() }.submit(cluster, "doctor").await?;
     let ended = async {
         let reaches = async |patience, wanted: fn(Phase) -> bool| {
@@ -161,22 +175,14 @@ async fn run_canary(cluster: &Cluster, has_chaos: bool) -> anyhow::Result<Option
             "workflow {name} did not end; see `kubectl -n {} get events`",
             cluster.namespace
         );
-        ensure!(
-            workflow::phase(cluster, &name).await? == Phase::Succeeded,
-            "{}",
-            workflow::failure(cluster, &name).await?
-        );
-        Ok(())
+        // A run that failed has its own reason. Without any run, the workflow has it.
+        let folder = tempfile::tempdir()?;
+        let is_stored = volume::download(cluster, &name, folder.path()).await?;
+        let runs = if is_stored { archive::read(folder.path())?.runs } else { Vec::new() };
+        ensure!(!runs.is_empty(), "{}", workflow::failure(cluster, &name).await?);
+        Ok(runs)
     };
     let ended = ended.await;
     workflow::delete(cluster, &name).await?;
-    ended?;
-    let folder = tempfile::tempdir()?;
-    volume::download(cluster, &name, folder.path()).await?;
-    let run = archive::read(folder.path())?.runs.pop().context("the run left no result")?.measurement;
-    ensure!(run.status >= Status::Saturated, "{}", run.reason.unwrap_or_default());
-    Ok(run
-        .network
-        .filter(|network| network.emulator != Emulator::ChaosMesh)
-        .and_then(|network| network.emulator_reason))
+    ended
 }

@@ -9,7 +9,7 @@ pub(crate) const TRIAL_LABEL: &str = "quorumbench.io/trial";
 pub(crate) const WORKFLOW_LABEL: &str = "quorumbench.io/workflow-uid";
 pub(crate) const VALIDATOR_LABEL: &str = "quorumbench.io/validator";
 pub(crate) const REGION_LABEL: &str = "quorumbench.io/region";
-/// The name of the platform's WorkflowTemplate, Service and Deployment.
+/// The name of the platform's WorkflowTemplate and Deployment.
 pub(crate) const PLATFORM: &str = "quorumbench";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +35,6 @@ pub(crate) const WORKFLOW_TEMPLATE: Kind = kind("argoproj.io", "v1alpha1", "Work
 pub(crate) const CRON_WORKFLOW: Kind = kind("argoproj.io", "v1alpha1", "CronWorkflow", "cronworkflows");
 pub(crate) const NETWORK_CHAOS: Kind = kind("chaos-mesh.org", "v1alpha1", "NetworkChaos", "networkchaos");
 pub(crate) const POD_CHAOS: Kind = kind("chaos-mesh.org", "v1alpha1", "PodChaos", "podchaos");
-pub(crate) const POD_NETWORK_CHAOS: Kind = kind("chaos-mesh.org", "v1alpha1", "PodNetworkChaos", "podnetworkchaos");
 
 impl Kind {
     pub fn resource(self) -> ApiResource {

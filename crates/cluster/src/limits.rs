@@ -3,36 +3,31 @@
 use quorumbench_experiment::{
     cloud::Cloud,
     plan::{Plan, Refusal},
-    quantity::Rate,
     spec::Emulator,
 };
 
-use crate::chaos;
+use crate::emulator;
 
 /// Argo keeps every step's status in one object of at most 1 MiB.
-pub const MAX_TRIALS: usize = 1_000;
-/// Few searches take more.
-const TRIALS_OF_A_SEARCH: usize = 12;
+const MAX_RUNS: usize = 1_000;
 /// The manifest travels in an environment variable, in base64.
 pub const MAX_MANIFEST_BYTES: usize = 32 << 10;
 
 /// From the plan alone.
 pub fn refusal(plan: &Plan) -> Option<Refusal> {
-    let trials =
-        plan.runs.iter().map(|run| if run.parameters.load.rate == Rate::Search { TRIALS_OF_A_SEARCH } else { 1 });
-    let trials: usize = trials.sum();
-    if trials > MAX_TRIALS {
-        let message = format!(
-            "this makes {trials} runs, counting a search as {TRIALS_OF_A_SEARCH}, and a workflow holds {MAX_TRIALS}; split the experiment"
-        );
-        return Some(("matrix", message));
+    let runs = plan.runs.len();
+    if runs > MAX_RUNS {
+        return Some((
+            "matrix",
+            format!("this makes {runs} runs, and a workflow holds {MAX_RUNS}; split the experiment"),
+        ));
     }
     let only_simulated = plan.cells.iter().find_map(quorumbench_runner::simulated::only_there);
     only_simulated.or(plan.cells.iter().find_map(|spec| {
         if spec.network.emulator == Emulator::Packets {
             return Some(("network.emulator", "`packets` is the local backend's; use `auto`".into()));
         }
-        let obstacle = chaos::obstacle(spec)?;
+        let obstacle = emulator::obstacle(spec)?;
         match spec.network.emulator {
             _ if spec.network.is_lossy() => {
                 Some(("network.loss", format!("only Chaos Mesh drops packets, and {obstacle}")))

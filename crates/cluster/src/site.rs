@@ -5,12 +5,12 @@ use std::path::Path;
 use anyhow::{Context, anyhow};
 use quorumbench_experiment::cloud::Cloud;
 use quorumbench_runner::monitoring::Grafana;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Cluster;
+use crate::{Cluster, emulator::Means};
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Site {
     pub(crate) deploy_timeout_seconds: u64,
@@ -18,11 +18,12 @@ pub struct Site {
     pub(crate) committee: Value,
     /// Empty for no links.
     grafana_url: String,
+    has_shaper: bool,
     pub(crate) nightly: Nightly,
     pub(crate) cloud: Option<Cloud>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Nightly {
     pub image: String,
@@ -30,6 +31,12 @@ pub(crate) struct Nightly {
     pub baseline_nights: usize,
     pub keep_nights: usize,
     pub margin_percent: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Image {
+    pub name: String,
+    pub pull_policy: String,
 }
 
 impl Site {
@@ -46,6 +53,19 @@ impl Site {
             clusters.push(connected.with_context(|| format!("the cluster in {}", spoke.region))?);
         }
         Ok(clusters)
+    }
+
+    pub(crate) fn with_image(&self, image: Option<Image>) -> Self {
+        let mut site = self.clone();
+        if let Some(image) = image {
+            site.committee["image"] = image.name.into();
+            site.committee["imagePullPolicy"] = image.pull_policy.into();
+        }
+        site
+    }
+
+    pub(crate) fn means(&self, has_chaos_mesh: bool) -> Means<'_> {
+        Means { has_chaos_mesh, has_shaper: self.has_shaper, cloud: self.cloud.as_ref() }
     }
 
     pub(crate) fn grafana(&self) -> anyhow::Result<Option<Grafana>> {

@@ -124,12 +124,25 @@ pub(crate) async fn list(cluster: &Cluster, labels: &str) -> anyhow::Result<Vec<
     Ok(listed.collect())
 }
 
-const PHASE_LABEL: &str = "workflows.argoproj.io/phase";
+pub(crate) const PHASE_LABEL: &str = "workflows.argoproj.io/phase";
+const NEVER_STARTED: &str = "Stopped before its turn came.";
 
-/// A workflow that was deleted has failed.
+/// Argo calls a workflow Succeeded that was terminated while it waited for its turn.
+fn has_never_started(workflow: &Value) -> bool {
+    let status = &workflow["status"];
+    let mut nodes = status["nodes"].as_object().into_iter().flat_map(|nodes| nodes.values());
+    let has_run_a_step = !status["compressedNodes"].is_null() || nodes.any(|node| node["phase"] == "Succeeded");
+    status["message"] == NEVER_STARTED || (status["phase"] == "Succeeded" && !has_run_a_step)
+}
+
+/// A workflow that was deleted, or stopped before it started, has failed.
 pub async fn phase(cluster: &Cluster, name: &str) -> anyhow::Result<Phase> {
-    let workflow = cluster.api(WORKFLOW).get_metadata_opt(name).await?;
-    Ok(workflow.map_or(Phase::Failed, |it| Phase::of(it.labels().get(PHASE_LABEL).map(String::as_str))))
+    let api = cluster.api(WORKFLOW);
+    let Some(workflow) = api.get_metadata_opt(name).await? else { return Ok(Phase::Failed) };
+    match Phase::of(workflow.labels().get(PHASE_LABEL).map(String::as_str)) {
+        Phase::Succeeded if api.get_opt(name).await?.is_none_or(|it| has_never_started(&it.data)) => Ok(Phase::Failed),
+        phase => Ok(phase),
+    }
 }
 
 /// Argo's word on why a workflow failed.
@@ -137,6 +150,9 @@ pub async fn failure(cluster: &Cluster, name: &str) -> anyhow::Result<String> {
     let Some(workflow) = cluster.api(WORKFLOW).get_opt(name).await? else {
         return Ok(format!("workflow {name} was deleted"));
     };
+    if has_never_started(&workflow.data) {
+        return Ok(NEVER_STARTED.into());
+    }
     let status = &workflow.data["status"];
     let nodes = status["nodes"].as_object().into_iter().flat_map(|nodes| nodes.values());
     let failed = nodes.filter(|node| node["type"] == "Pod" && Phase::of(node["phase"].as_str()) == Phase::Failed);
@@ -147,10 +163,25 @@ pub async fn failure(cluster: &Cluster, name: &str) -> anyhow::Result<String> {
     Ok(own_words.map_or(message, |(_, words)| words).trim().into())
 }
 
-/// Ends a workflow through its exit handler.
+/// Ends a workflow through its exit handler. The controller ends one that still waits for its turn.
 pub async fn stop(cluster: &Cluster, name: &str) -> anyhow::Result<()> {
-    let stop = Patch::Merge(json!({"spec": {"shutdown": "Stop"}}));
-    if_found(cluster.api(WORKFLOW).patch(name, &PatchParams::default(), &stop).await)?;
+    patch(cluster, name, json!({"spec": {"shutdown": "Stop"}})).await
+}
+
+pub(crate) async fn terminate(cluster: &Cluster, name: &str) -> anyhow::Result<()> {
+    patch(cluster, name, json!({"spec": {"shutdown": "Terminate"}})).await
+}
+
+pub(crate) async fn mark_never_started(cluster: &Cluster, name: &str) -> anyhow::Result<()> {
+    let failed = json!({
+        "metadata": {"labels": {PHASE_LABEL: "Failed"}},
+        "status": {"phase": "Failed", "message": NEVER_STARTED},
+    });
+    patch(cluster, name, failed).await
+}
+
+async fn patch(cluster: &Cluster, name: &str, change: Value) -> anyhow::Result<()> {
+    if_found(cluster.api(WORKFLOW).patch(name, &PatchParams::default(), &Patch::Merge(change)).await)?;
     Ok(())
 }
 

@@ -124,6 +124,11 @@ impl Run {
         Spec { repeats: 1, ..self.parameters.clone() }
     }
 
+    /// Nothing for a run that failed before its network was set up.
+    pub fn emulator(&self) -> Option<Emulator> {
+        self.measurement.network.as_ref().map(|network| network.emulator)
+    }
+
     pub fn is_search(&self) -> bool {
         self.parameters.load.rate == Rate::Search
     }
@@ -146,6 +151,11 @@ impl Status {
     /// Whether the command that ran it exits with 1.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Unsafe | Self::Failed)
+    }
+
+    /// Whether the run's numbers say something about the committee.
+    pub fn is_measured(self) -> bool {
+        self >= Self::Stalled
     }
 }
 
@@ -278,6 +288,8 @@ pub struct NetworkReport {
     pub measured_bandwidth_mbit: Option<f64>,
     pub requested_loss_percent: Option<f64>,
     pub measured_loss_percent: Option<f64>,
+    /// With Chaos Mesh: the most packets that were seen in flight from one validator to one region.
+    pub peak_delayed_packets: Option<u32>,
     pub links: Vec<LinkReport>,
 }
 

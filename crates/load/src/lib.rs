@@ -2,7 +2,6 @@
 
 mod account;
 mod client;
-mod egress;
 mod id_set;
 mod pace;
 mod schedule;
@@ -10,7 +9,6 @@ mod service;
 mod tally;
 
 pub use account::{Account, Mark};
-pub use egress::Egress;
 pub use schedule::{Schedule, Timing};
 pub use service::{Job, Progress, Target, serve};
 pub use tally::{INTERVAL, Tally};

@@ -5,15 +5,16 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
-    extract::{Request, State},
+    extract::State,
     http::{StatusCode, header},
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
+    response::IntoResponse,
     routing::{get, post, put},
 };
 use parking_lot::Mutex;
-use quorumbench_experiment::{contract, quantity::Rate, results::Environment, spec::Spec};
+use quorumbench_experiment::{quantity::Rate, results::Environment, spec::Spec};
+use quorumbench_listener::{require_token, serve_http};
 use quorumbench_metrics::{CONTENT_TYPE, Labels, Page};
+use quorumbench_shaper::Egress;
 use rand::{SeedableRng, rngs::SmallRng};
 use serde::{Deserialize, Serialize};
 use tokio::{
@@ -22,7 +23,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Account, Egress, Mark, Tally, Timing, client::Client, egress};
+use crate::{Account, Mark, Tally, Timing, client::Client};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -69,27 +70,28 @@ impl Work {
 type Shared = State<Arc<Generator>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
 
-pub async fn serve(listener: TcpListener, token: String, host: Environment) -> std::io::Result<()> {
+pub async fn serve(listener: TcpListener, token: String, host: Environment) -> ! {
     let generator = Arc::new(Generator { token, work: Mutex::new(None) });
     let router = Router::new()
         .route("/v1/host", get(async || Json(host)))
         .route("/v1/egress", get(async || Json(Egress::read())))
-        .route("/v1/sent", get(async || Json(egress::sent_bytes())))
+        .route("/v1/sent", get(async || Json(sent_bytes())))
+        .route("/v1/shaper", get(async || Json(quorumbench_shaper::report())))
         .route("/v1/job", put(prepare))
         .route("/v1/start", post(start))
         .route("/v1/progress", get(progress))
         .route("/v1/mark", post(mark))
-        .route("/v1/stop", post(stop))
-        .route_layer(middleware::from_fn_with_state(generator.clone(), authorise))
-        .route("/metrics", get(metrics));
-    axum::serve(listener, router.with_state(generator)).await
+        .route("/v1/stop", post(stop));
+    let router = require_token(router, &generator.token).route("/metrics", get(metrics));
+    serve_http(listener, router.with_state(generator)).await
 }
 
-async fn authorise(State(generator): Shared, request: Request, next: Next) -> Answer<Response> {
-    match contract::authorise(&generator.token, request.headers().get(header::AUTHORIZATION).map(AsRef::as_ref)) {
-        Ok(()) => Ok(next.run(request).await),
-        Err(advice) => Err((StatusCode::UNAUTHORIZED, advice.into())),
-    }
+/// The bytes that have left this network namespace.
+fn sent_bytes() -> Option<u64> {
+    let table = std::fs::read_to_string("/proc/self/net/dev").ok()?;
+    let devices = table.lines().filter_map(|line| line.split_once(':'));
+    let outward = devices.filter(|(name, _)| !["lo", quorumbench_shaper::UPLOAD_DEVICE].contains(&name.trim()));
+    outward.map(|(_, counts)| counts.split_whitespace().nth(8)?.parse::<u64>().ok()).sum()
 }
 
 /// Connects to the targets, and replaces any earlier job.

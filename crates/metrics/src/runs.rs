@@ -10,7 +10,7 @@ use crate::{Labels, Page, labels::conditions};
 /// `times` are the run's start and end, in Unix seconds.
 pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run, times: [Option<f64>; 2]) {
     let (spec, measured) = (&run.parameters, &run.measurement);
-    let emulator = measured.network.as_ref().map_or("unknown".into(), |network| spelling(&network.emulator));
+    let emulator = run.emulator().map_or("unknown".into(), |emulator| spelling(&emulator));
     let labels = Labels::of_run(name, &results.experiment, &run.id, spec)
         .with("rate", spelling(&spec.load.rate))
         .with("conditions", conditions(spec))
@@ -22,11 +22,13 @@ pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run, times: [Op
         time.inspect(|time| page.add(name, help, &labels, *time));
     }
     // As in reports, a spoiled run counts in no figure and a saturated one has no latency.
-    if measured.status < Status::Stalled {
+    if !measured.status.is_measured() {
         return;
     }
     let seconds = |ms: Option<f64>| ms.map(|ms| ms / 1e3);
+    let offered = measured.transactions.map(|counts| counts.offered as f64 / spec.duration.0.as_secs_f64());
     let figures = [
+        ("run_offered_transactions_per_second", "Due in the window.", offered),
         ("run_throughput_transactions_per_second", "Committed in the window.", measured.throughput_tps),
         ("run_round_seconds", "The mean time of a round.", seconds(measured.round_ms)),
         ("run_certify_seconds", "A leader's CPU time for a certificate.", seconds(measured.certify_ms)),

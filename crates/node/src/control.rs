@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, Query, Request, State},
+    extract::{DefaultBodyLimit, Query, State},
     http::{StatusCode, header},
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
+    response::IntoResponse,
     routing::{get, post, put},
 };
 use quorumbench_experiment::contract::{
     self, Assignment, Conditions, Info, OrderCheckpoint, ProbeReport, ProbeRequest, Status,
 };
+use quorumbench_listener::require_token;
 use quorumbench_metrics::{CONTENT_TYPE, validator};
 use serde::Deserialize;
 
@@ -22,24 +22,18 @@ type Node = State<Arc<Shared>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
 
 pub(crate) fn router(node: Arc<Shared>) -> Router {
-    Router::new()
+    let router = Router::new()
         .route("/v1/info", get(info))
         .route("/v1/assignment", put(assign))
         .route("/v1/conditions", put(conditions))
         .route("/v1/status", get(status))
         .route("/v1/commits", get(commits))
-        .route("/v1/probe", post(probe))
-        .route_layer(middleware::from_fn_with_state(node.clone(), authorise))
+        .route("/v1/probe", post(probe));
+    require_token(router, &node.options.token)
         // The ML-DSA keys of 1,000 validators take 2.6 MB.
         .layer(DefaultBodyLimit::max(4 << 20))
         .route("/metrics", get(metrics))
         .with_state(node)
-}
-
-async fn authorise(State(node): Node, request: Request, next: Next) -> Answer<Response> {
-    let presented = request.headers().get(header::AUTHORIZATION).map(|value| value.as_bytes());
-    contract::authorise(&node.options.token, presented).map_err(|advice| (StatusCode::UNAUTHORIZED, advice.into()))?;
-    Ok(next.run(request).await)
 }
 
 fn broken(error: impl std::fmt::Display) -> (StatusCode, String) {

@@ -22,6 +22,7 @@ use std::{
 
 use anyhow::Context;
 use quorumbench_experiment::contract::Assignment;
+use quorumbench_listener::serve_http;
 use quorumbench_transport::{Port, listen, tunnel::Tunnel};
 use tokio::sync::{Mutex, mpsc};
 use validator::Validator;
@@ -101,7 +102,7 @@ impl Node {
     pub async fn serve(mut self) -> anyhow::Result<()> {
         let listener = tokio::net::TcpListener::from_std(self.control)?;
         tokio::select! {
-            served = axum::serve(listener, control::router(self.shared)) => Ok(served?),
+            never = serve_http(listener, control::router(self.shared)) => never,
             Some(failure) = self.failures.recv() => Err(failure),
         }
     }

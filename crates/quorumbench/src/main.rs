@@ -13,8 +13,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    advise, compare, conform, controller, crypto, doctor, load, metrics, plan, report, results, run, schema, step,
-    validate, validator,
+    advise, compare, conform, controller, crypto, doctor, load, metrics, plan, report, results, run, schema, shaper,
+    step, validate, validator,
 };
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -64,6 +64,8 @@ enum Part {
     Load(load::Arguments),
     /// Be the controller (the platform chart starts it)
     Controller(controller::Arguments),
+    /// Be the shaper of one node (the platform chart starts these)
+    Shaper(shaper::Arguments),
     /// Be one step of a workflow (Argo starts these)
     Step(step::Arguments),
 }
@@ -87,6 +89,7 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => doctor::main(arguments),
         Command::Conform(arguments) => conform::main(arguments),
         Command::Part(Part::Controller(arguments)) => controller::main(arguments),
+        Command::Part(Part::Shaper(arguments)) => shaper::main(arguments),
         Command::Part(Part::Step(arguments)) => step::main(arguments),
         Command::Schema(arguments) => schema::main(arguments),
         Command::Part(Part::Validator(arguments)) => validator::main(arguments),

@@ -83,7 +83,13 @@ pub fn html(costs: &Costs) -> String {
                     mark,
                 })
             });
-            Line { name: variant.to_string(), colour, joined: true, points: points.collect() }
+            Line {
+                name: variant.to_string(),
+                colour,
+                joined: true,
+                points: points.collect(),
+                emulators: Default::default(),
+            }
         };
         let lines = Signatures::variants().into_iter().enumerate().map(line).filter(|line| !line.points.is_empty());
         let plot = Plot {

@@ -1,5 +1,7 @@
 //! Numbers as a reader wants them.
 
+use std::collections::BTreeSet;
+
 /// Three significant digits, and all the digits of a larger number: `0.0712`, `43.1`, `120,003`.
 pub(crate) fn number(value: f64) -> String {
     like(value, value)
@@ -32,6 +34,12 @@ pub(crate) fn list(items: &[String]) -> String {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
         _ => items.concat(),
     }
+}
+
+/// Stands beside every figure, since two emulators give different ones.
+pub(crate) fn emulator_note(emulators: &BTreeSet<String>) -> Option<String> {
+    let names = Vec::from_iter(emulators.iter().cloned());
+    (!names.is_empty()).then(|| format!("network emulator: {}", list(&names)))
 }
 
 /// Text from results must not drive the reader's terminal.

@@ -1,6 +1,6 @@
 //! Draws SVG that stands alone, legend included.
 
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use plotters::{
     coord::Shift,
@@ -8,7 +8,7 @@ use plotters::{
     style::text_anchor::{HPos, Pos, VPos},
 };
 
-use crate::format::tick;
+use crate::format::{emulator_note, tick};
 
 /// Okabe and Ito's palette, which colour-blind readers can tell apart, and more.
 const COLOURS: [RGBColor; 11] = [
@@ -53,6 +53,8 @@ pub(crate) struct Line {
     pub colour: usize,
     pub joined: bool,
     pub points: Vec<Point>,
+    /// Those of the runs behind its points.
+    pub emulators: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -115,12 +117,14 @@ impl Plot {
 
     pub fn svg(&self) -> String {
         let mut names: Vec<_> = self.lines.iter().map(|line| line.name.as_str()).collect();
-        let kinds = std::collections::BTreeSet::from_iter(self.faults.iter().map(|(kind, _)| kind.as_str()));
+        let kinds = BTreeSet::from_iter(self.faults.iter().map(|(kind, _)| kind.as_str()));
         let faults = format!("red: {}", Vec::from_iter(kinds).join(", "));
         names.extend((!self.faults.is_empty()).then_some(faults.as_str()));
         let marks = || self.points().filter_map(|point| point.mark);
         names.extend(marks().any(|mark| mark.lower_bound).then_some("▲ lower bound"));
         names.extend(marks().any(|mark| mark.shared_cores).then_some("hollow: host saturated"));
+        let emulators = emulator_note(&self.lines.iter().flat_map(|line| line.emulators.clone()).collect());
+        names.extend(emulators.as_deref());
         let (places, legend_height) = legend_layout(&names, WIDTH);
         svg((WIDTH, PLOT_HEIGHT + legend_height), |canvas| {
             for (index, (name, place)) in names.iter().zip(places).enumerate() {
@@ -195,16 +199,26 @@ impl Plot {
     }
 }
 
-/// A bar for each row, split into `parts`, with `total` written at its end.
-pub(crate) fn stacked_bars(parts: &[&str], rows: &[(String, Vec<f64>)], total: impl Fn(f64) -> String) -> String {
+/// A bar for each row, split into `parts`, with `total` written at its end. `note` ends the legend.
+pub(crate) fn stacked_bars(
+    parts: &[&str],
+    rows: &[(String, Vec<f64>)],
+    note: Option<&str>,
+    total: impl Fn(f64) -> String,
+) -> String {
     const BARS_WIDTH: u32 = 2 * WIDTH;
-    let (places, legend_height) = legend_layout(parts, BARS_WIDTH);
+    let legend: Vec<_> = parts.iter().copied().chain(note).collect();
+    let (places, legend_height) = legend_layout(&legend, BARS_WIDTH);
     let left = (20 + 7 * rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0) as i32).min(560);
     let longest = rows.iter().map(|(_, values)| values.iter().sum()).fold(f64::MIN_POSITIVE, f64::max);
     let scale = f64::from(BARS_WIDTH as i32 - left - 110) / longest;
     svg((BARS_WIDTH, legend_height + 12 + 22 * rows.len() as u32), |canvas| {
-        for (index, (name, place)) in parts.iter().zip(places).enumerate() {
-            legend_entry(&canvas, name, index, place)?;
+        for (index, (name, place)) in legend.iter().zip(places).enumerate() {
+            if index < parts.len() {
+                legend_entry(&canvas, name, index, place)?;
+            } else {
+                write(&canvas, name, place, HPos::Left)?;
+            }
         }
         for ((name, values), y) in rows.iter().zip((legend_height as i32 + 20..).step_by(22)) {
             write(&canvas, name, (left - 8, y), HPos::Right)?;

@@ -1,4 +1,4 @@
-//! `runs.csv`: one row for each run, with every setting and every single figure.
+//! `runs.csv`: one row for each run, with every single figure, every setting, and the emulator that was used.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,13 +16,14 @@ pub fn runs_csv<'a>(all: impl IntoIterator<Item = &'a Results>) -> csv::Result<V
     let mut output = csv::Writer::from_writer(Vec::new());
     let identity = ["experiment", "backend", "id", "startedAt", "status", "reason"];
     let names = identity.into_iter().chain(FIGURES.map(|(name, _)| name));
-    output.write_record(names.chain(paths.iter().map(|path| path.as_str())))?;
+    output.write_record(names.chain(paths.iter().map(|path| path.as_str())).chain(["emulator"]))?;
     for ((results, run), settings) in runs.iter().zip(&settings) {
         let (status, reason) = (spelling(&run.measurement.status), run.measurement.reason.clone().unwrap_or_default());
         let identity = [&results.experiment, &results.backend, &run.id, &run.started_at, &status, &reason];
         let figures = FIGURES.map(|(_, of)| of(run).map(|value| value.to_string()).unwrap_or_default());
         let values = paths.iter().map(|path| settings.get(*path).map(inert).unwrap_or_default());
-        output.write_record(identity.map(inert).into_iter().chain(figures).chain(values))?;
+        let emulator = run.emulator().as_ref().map(spelling).unwrap_or_default();
+        output.write_record(identity.map(inert).into_iter().chain(figures).chain(values).chain([emulator]))?;
     }
     output.into_inner().map_err(|error| error.into_error().into())
 }

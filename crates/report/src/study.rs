@@ -1,6 +1,6 @@
 //! Groups runs into cells of repeats, and tells the contenders from the conditions that they meet.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use quorumbench_experiment::{
     results::{Results, Run, Series, Status},
@@ -44,10 +44,10 @@ fn place(source: &Source, run: &Run) -> [String; 4] {
     let environment = &source.results.environment;
     // A run that failed before the probe belongs with the other repeats of its setting.
     let repeats = source.results.runs.iter().filter(|other| other.setting() == run.setting());
-    let network = std::iter::once(run).chain(repeats).find_map(|run| run.measurement.network.as_ref());
+    let emulator = std::iter::once(run).chain(repeats).find_map(Run::emulator);
     [
         source.results.backend.clone(),
-        network.map(|network| spelling(&network.emulator)).unwrap_or_default(),
+        emulator.as_ref().map(spelling).unwrap_or_default(),
         environment.machine(),
         environment.commit.clone().unwrap_or_else(|| environment.version.clone()),
     ]
@@ -106,7 +106,7 @@ impl<'a> Study<'a> {
         let contender_paths = varying(&contender_specs.iter().collect::<Vec<_>>());
         let condition_paths = varying(&condition_specs.iter().collect::<Vec<_>>());
         let conditions: Vec<_> = condition_specs.iter().map(|spec| values(spec, &condition_paths)).collect();
-        // An emulator that follows from the network's settings needs no column of its own.
+        // An emulator that follows from the other conditions is none itself, or it would cut the plots' lines apart.
         let places: Vec<usize> = (0..PLACE.len())
             .filter(|part| {
                 let mut seen = HashMap::new();
@@ -162,6 +162,10 @@ impl<'a> Study<'a> {
     }
 }
 
+pub(crate) fn emulators<'a>(cells: impl IntoIterator<Item = &'a Cell<'a>>) -> BTreeSet<String> {
+    cells.into_iter().filter_map(Cell::emulator).collect()
+}
+
 impl Cell<'_> {
     pub fn spec(&self) -> &Spec {
         &self.runs[0].parameters
@@ -169,7 +173,7 @@ impl Cell<'_> {
 
     /// The runs whose numbers say something about the committee.
     pub fn measured(&self) -> impl Iterator<Item = &Run> {
-        self.runs.iter().copied().filter(|run| run.measurement.status >= Status::Stalled)
+        self.runs.iter().copied().filter(|run| run.measurement.status.is_measured())
     }
 
     /// The worst among the measured runs; an unsafe one outweighs all.
@@ -190,6 +194,11 @@ impl Cell<'_> {
     /// Of the first repeat that has one.
     pub fn series(&self) -> Option<&Series> {
         self.runs.iter().find_map(|run| self.source.series.get(&run.id))
+    }
+
+    /// Nothing when every run failed before its network was set up.
+    pub fn emulator(&self) -> Option<String> {
+        self.runs.iter().find_map(|run| run.emulator()).as_ref().map(spelling)
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -6,9 +6,9 @@ use quorumbench_experiment::spec::spelling;
 
 use crate::{
     Study,
-    format::{like, number, printable},
+    format::{emulator_note, like, number, printable},
     metric::{CERTIFICATE, CERTIFY, GAP, MEDIAN, Metric, RECOVERY, ROUND, TAIL, THROUGHPUT},
-    study::Cell,
+    study::{Cell, emulators},
 };
 
 /// `make validate-sim` writes the second part.
@@ -22,16 +22,22 @@ pub(crate) struct Table {
     pub rows: Vec<Vec<String>>,
     /// The columns from here on hold numbers.
     pub first_figure: usize,
-    pub notes: Vec<&'static str>,
+    pub notes: Vec<String>,
 }
 
 /// `intervals` says how many of `metrics`, from the first, show their confidence interval.
 pub(crate) fn summary(study: &Study, metrics: &[Metric], intervals: usize) -> Table {
-    let mut head = [&study.conditions[..], &["contender".into(), "status".into()]].concat();
+    let emulators = emulators(&study.cells);
+    let adds_emulator = emulators.len() > 1 && !study.conditions.iter().any(|name| name == "emulator");
+    let mut head = study.conditions.clone();
+    head.extend(adds_emulator.then(|| "emulator".into()));
+    head.extend(["contender".into(), "status".into()]);
     let first_figure = head.len();
     head.extend(metrics.iter().map(|metric| format!("{} ({})", metric.short, metric.unit)));
     let row = |cell: &Cell| {
-        let mut row = [&cell.conditions[..], &[study.contenders[cell.contender].clone(), statuses(cell)]].concat();
+        let mut row = cell.conditions.clone();
+        row.extend(adds_emulator.then(|| cell.emulator().unwrap_or_default()));
+        row.extend([study.contenders[cell.contender].clone(), statuses(cell)]);
         row.extend(metrics.iter().enumerate().map(|(index, metric)| figure(cell, *metric, index < intervals)));
         row
     };
@@ -43,7 +49,8 @@ pub(crate) fn summary(study: &Study, metrics: &[Metric], intervals: usize) -> Ta
     ];
     let used = |mark: char| rows.iter().any(|row| row[first_figure - 1..].concat().contains(mark));
     let simulated = study.cells.iter().any(Cell::is_simulated).then(|| SIMULATED.trim_end());
-    let notes = notes.into_iter().filter(|(mark, _)| used(*mark)).map(|(_, note)| note).chain(simulated).collect();
+    let notes = notes.into_iter().filter(|(mark, _)| used(*mark)).map(|(_, note)| note).chain(simulated);
+    let notes = notes.map(String::from).chain(emulator_note(&emulators)).collect();
     Table { head, rows, first_figure, notes }
 }
 
@@ -84,8 +91,6 @@ impl Table {
             };
             line.iter().zip(&widths).enumerate().map(pad).collect::<Vec<_>>().join("  ")
         };
-        printable(
-            &lines().map(line).chain(self.notes.iter().map(|note| note.to_string())).collect::<Vec<_>>().join("\n"),
-        )
+        printable(&lines().map(line).chain(self.notes.clone()).collect::<Vec<_>>().join("\n"))
     }
 }

@@ -45,15 +45,26 @@ fn findings(study: &Study, cells: &[&Cell]) -> String {
         others.push(format!("{} {}", name(cell), standing(&ranked[0].1, estimate, metric)));
     }
     for cell in cells.iter().filter(|cell| figure(cell).is_none()) {
-        let carried = cell.estimate(THROUGHPUT).filter(|_| cell.status() == Status::Saturated);
-        let carried = carried.map_or(String::new(), |estimate| format!(" at {} tx/s", number(estimate.mean)));
-        others.push(format!("{} ended {}{carried}", name(cell), spelling(&cell.status())));
+        others.push(format!("{} ended {}{}", name(cell), spelling(&cell.status()), explanation(cell)));
     }
     let Some((best, _)) = ranked.first() else { return list(&others) };
     let mean = |metric| best.estimate(metric).map_or(String::new(), |estimate| number(estimate.mean));
     let verb = if searched { "sustains" } else { "commits" };
     let lead = format!("{} {verb} {} tx/s at a median of {} ms", name(best), mean(THROUGHPUT), mean(MEDIAN));
     if others.is_empty() { lead } else { format!("{lead}; {}", list(&others)) }
+}
+
+/// What follows the status of a cell that has no rank.
+fn explanation(cell: &Cell) -> String {
+    let carried = cell.estimate(THROUGHPUT).filter(|_| cell.status() == Status::Saturated);
+    let mut spoiled = cell.runs.iter().filter(|_| !cell.status().is_measured());
+    let reason =
+        spoiled.find(|run| run.measurement.status == cell.status()).and_then(|it| it.measurement.reason.as_ref());
+    match (carried, reason) {
+        (Some(estimate), _) => format!(" at {} tx/s", number(estimate.mean)),
+        (None, Some(reason)) => format!(" ({:.300})", reason.trim_end_matches('.')),
+        (None, None) => String::new(),
+    }
 }
 
 fn standing(best: &Estimate, other: &Estimate, metric: Metric) -> String {

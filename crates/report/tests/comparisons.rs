@@ -178,5 +178,6 @@ fn runs_match_across_images_and_never_across_emulators() {
             results.runs.iter_mut().for_each(|run| run.measurement.network = Some(network.clone()));
         }
     });
-    assert!(text.contains("No setting matches") && text.contains("another network emulator"), "{text}");
+    assert!(text.contains("No setting matches") && text.contains("another network emulator (builtin)"), "{text}");
+    assert!(text.contains("network emulator: chaos-mesh"), "{text}");
 }

@@ -1,8 +1,8 @@
 #![allow(clippy::unwrap_used)]
 
 use quorumbench_experiment::{
-    results::{Environment, FORMAT_VERSION, Latency, Measurement, Results, Run, Status},
-    spec::{SchemeName, Spec},
+    results::{Environment, FORMAT_VERSION, Latency, Measurement, NetworkReport, Results, Run, Status},
+    spec::{Emulator, SchemeName, Spec},
 };
 use quorumbench_report::{Source, Study, headline, html, runs_csv, table};
 
@@ -113,4 +113,42 @@ fn results_without_figures_still_make_a_report() {
     failed[0].measurement = Measurement::failed(1, "no disk".into());
     let page = html(&Study::new(&[source(failed)]));
     assert!(page.contains("no disk") && !page.contains("NaN"));
+}
+
+#[test]
+fn the_verdict_says_why_a_contender_has_no_figures() {
+    let mut spoiled = runs(SchemeName::BlsMulti, Status::Invalid, &[1.0]);
+    spoiled[0].measurement.reason = Some("The round trip was 2.0 ms.".into());
+    let verdict = headline(&Study::new(&against_ed25519(spoiled)));
+    assert!(verdict.ends_with("bls-multi ended invalid (The round trip was 2.0 ms)."), "{verdict}");
+}
+
+fn on(emulator: Emulator, validators: usize) -> Vec<Run> {
+    let mut runs = runs(SchemeName::Ed25519, Status::Ok, &[10.0, 11.0]);
+    for run in &mut runs {
+        run.parameters.validators = validators;
+        run.measurement.network = Some(NetworkReport { emulator, ..NetworkReport::default() });
+        run.measurement.sent_bytes_by_kind = Some([("vote".into(), 1)].into());
+    }
+    runs
+}
+
+#[test]
+fn every_table_and_plot_names_the_emulator() {
+    let sources = [source([on(Emulator::ChaosMesh, 4), on(Emulator::ChaosMesh, 7)].concat())];
+    let study = Study::new(&sources);
+    assert!(table(&study).ends_with("network emulator: chaos-mesh"));
+    let page = html(&study);
+    let plots: Vec<_> = page.split("<svg").skip(1).map(|rest| rest.split("</svg>").next().unwrap()).collect();
+    assert!(plots.len() >= 4 && plots.iter().all(|plot| plot.contains("network emulator: chaos-mesh")));
+    let csv = String::from_utf8(runs_csv([&sources[0].results]).unwrap()).unwrap();
+    assert!(csv.lines().skip(1).all(|line| line.ends_with(",chaos-mesh")));
+}
+
+#[test]
+fn results_in_which_the_emulator_changes_say_so_row_by_row() {
+    let sources = [source([on(Emulator::ChaosMesh, 4), on(Emulator::Builtin, 7)].concat())];
+    let text = table(&Study::new(&sources));
+    let second_column: Vec<_> = text.lines().take(3).map(|line| line.split_whitespace().nth(1).unwrap()).collect();
+    assert_eq!(second_column, ["emulator", "chaos-mesh", "builtin"]);
 }

@@ -25,6 +25,8 @@ pub struct Api {
 impl Api {
     pub fn new(name: String, address: SocketAddr, token: String) -> anyhow::Result<Self> {
         let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        // Else a request could cross the server's closing of an idle connection.
+        let http = http.pool_idle_timeout(quorumbench_listener::IDLE_TIMEOUT / 2);
         Ok(Self { name, address, token, http: http.timeout(TIMEOUT).connect_timeout(TIMEOUT / 6).build()? })
     }
 

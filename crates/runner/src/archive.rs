@@ -16,7 +16,7 @@ use quorumbench_load::Tally;
 use quorumbench_metrics::Labels;
 
 use crate::{
-    RunRecord,
+    Emulation, RunRecord,
     monitoring::{Grafana, Stored},
 };
 
@@ -73,20 +73,25 @@ impl Archive {
 
     /// Clears what an interrupted or failed attempt left.
     pub fn begin(&self, planned: &PlannedRun) -> anyhow::Result<()> {
-        let directory = run_directory(&self.directory, &planned.id);
+        let directory = self.run_directory(planned);
         if directory.exists() {
             fs::remove_dir_all(&directory)?;
         }
         Ok(())
     }
 
+    pub fn run_directory(&self, planned: &PlannedRun) -> PathBuf {
+        run_directory(&self.directory, &planned.id)
+    }
+
     pub fn trial_directory(&self, planned: &PlannedRun, trial: usize) -> PathBuf {
-        let run = run_directory(&self.directory, &planned.id);
+        let run = self.run_directory(planned);
         if planned.parameters.load.rate == Rate::Search { run.join(format!("trial-{trial}")) } else { run }
     }
 
-    pub fn new_trial(&self, planned: &PlannedRun, rate: u64) -> anyhow::Result<RunRecord> {
+    pub fn new_trial(&self, planned: &PlannedRun, rate: u64, emulation: Emulation) -> anyhow::Result<RunRecord> {
         let (name, mut record) = (Stored::at(&self.directory).name, RunRecord::new(planned.clone(), rate)?);
+        record.emulation = emulation;
         record.labels = Labels::of_run(&name, &self.results.experiment, &planned.id, &planned.parameters);
         Ok(record)
     }

@@ -1,7 +1,5 @@
 use std::{path::Path, time::Duration};
 
-use quorumbench_experiment::spec::Emulator;
-
 use crate::{Deployment, RunRecord};
 
 /// Somewhere to run validators. Every method may be called again for the same record. `directory`
@@ -14,8 +12,10 @@ pub trait Backend {
     /// Starts idle validators and their load generators.
     async fn deploy(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<Deployment>;
 
-    /// Shapes the network, or leaves that to the validators by answering [`Emulator::Builtin`].
-    async fn impair(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<Emulation>;
+    /// Shapes the network, unless the record's emulator is one that the validators run themselves.
+    async fn impair(&self, _record: &RunRecord, _directory: &Path) -> anyhow::Result<()> {
+        Ok(())
+    }
 
     /// For the faults that validators do not carry out themselves. Returns once it is in force.
     async fn begin_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()>;
@@ -33,17 +33,4 @@ pub trait Backend {
 
     /// Leaves the logs in `directory`, and nothing else anywhere.
     async fn tear_down(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<()>;
-}
-
-pub struct Emulation {
-    /// Never [`Emulator::Auto`].
-    pub emulator: Emulator,
-    /// Why it is not the one that the backend prefers.
-    pub reason: Option<String>,
-}
-
-impl From<Emulator> for Emulation {
-    fn from(emulator: Emulator) -> Self {
-        Self { emulator, reason: None }
-    }
 }

@@ -5,6 +5,7 @@ pub mod archive;
 mod backend;
 pub mod conform;
 pub mod dealer;
+mod emulation;
 pub mod environment;
 pub mod judge;
 pub mod local;
@@ -17,6 +18,7 @@ mod record;
 pub mod simulated;
 pub mod trials;
 
-pub use backend::{Backend, Emulation};
+pub use backend::Backend;
+pub use emulation::Emulation;
 pub use measure::{Live, Outcome};
 pub use record::{Deployment, Generator, Host, RunRecord, Validator};

@@ -1,5 +1,5 @@
-//! The four phases of a trial. Each may run in a process of its own, and may run again. A failure
-//! is written to the record, after which only the fourth, [`Backend::tear_down`], does anything.
+//! The four phases of a trial. Each may run again. A failure is written to the record, after which
+//! only the fourth, [`Backend::tear_down`], does anything.
 
 use std::{path::Path, time::Duration};
 
@@ -34,11 +34,13 @@ pub async fn impair(backend: &impl Backend, record: &mut RunRecord, directory: &
     }
     let impaired = async {
         record.deployed()?;
-        let (spec, emulation) = (record.spec(), backend.impair(record, directory).await?);
+        backend.impair(record, directory).await?;
+        let spec = record.spec();
+        let emulation = &record.emulation;
         if dealer::enlist(record, emulation.emulator).await?.iter().all(|info| info.can(contract::PROBE)) {
-            probe::probe(&spec, &emulation, &Api::validators(record)?).await
+            probe::probe(&spec, emulation, &Api::validators(record)?).await
         } else {
-            Ok((probe::unprobed(&spec, &emulation), None))
+            Ok((probe::unprobed(&spec, emulation), None))
         }
     };
     match impaired.await {

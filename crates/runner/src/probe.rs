@@ -34,6 +34,7 @@ pub(crate) fn unprobed(spec: &Spec, emulation: &Emulation) -> NetworkReport {
         measured_bandwidth_mbit: None,
         requested_loss_percent: spec.network.loss.map(|loss| loss.value()),
         measured_loss_percent: None,
+        peak_delayed_packets: None,
         links: Vec::new(),
     }
 }

@@ -14,12 +14,15 @@ use quorumbench_experiment::{
 use quorumbench_metrics::Labels;
 use serde::{Deserialize, Serialize};
 
+use crate::Emulation;
+
 /// One committee under one rate of load. A search has several.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunRecord {
     pub run: PlannedRun,
     pub rate: u64,
+    pub emulation: Emulation,
     /// For its metrics; without any, nobody scrapes it.
     pub labels: Labels,
     /// The source of the token and of every key, so that a repeated phase deals the same ones.
@@ -36,8 +39,17 @@ impl RunRecord {
     pub fn new(run: PlannedRun, rate: u64) -> anyhow::Result<Self> {
         let mut secret = vec![0; 32];
         getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("no randomness for keys: {error}"))?;
-        let (secret, labels) = (Hex(secret), Labels::default());
-        Ok(Self { run, rate, labels, secret, deployment: None, network: None, network_fault: None, measurement: None })
+        Ok(Self {
+            run,
+            rate,
+            emulation: Emulator::None.into(),
+            labels: Labels::default(),
+            secret: Hex(secret),
+            deployment: None,
+            network: None,
+            network_fault: None,
+            measurement: None,
+        })
     }
 
     /// The run's parameters with this trial's rate.

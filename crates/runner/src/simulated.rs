@@ -13,6 +13,7 @@ use quorumbench_load::{INTERVAL, Mark, Timing};
 use quorumbench_sim::Simulation;
 
 use crate::{
+    Emulation,
     measure::{
         OrderAudit, Outcome, faults,
         usage::{SATURATED_SHARE, Snapshot},
@@ -78,7 +79,7 @@ pub fn trial(run: &PlannedRun, rate: u64, costs: &Costs, advanced: impl Fn(Durat
 
 /// The links are the built-in emulator's, and exactly as asked for.
 fn network(spec: &Spec) -> NetworkReport {
-    probe::unprobed(spec, &if spec.network.is_shaped() { Emulator::Builtin } else { Emulator::None }.into())
+    probe::unprobed(spec, &Emulation::from(Emulator::Builtin).of(spec))
 }
 
 struct Trial<'a> {

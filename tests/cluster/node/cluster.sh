@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Usage: cluster.sh up | images | enter hub|spoke COMMAND… | down. Two one-node Kubernetes clusters with
-# Argo and Chaos Mesh, each in namespaces and cgroups of its own. Their pods reach each other and nothing
-# else, and the spoke accepts the hub's service accounts, as on a cloud. Needs root.
+# Usage: cluster.sh up [netem] | images | enter hub|spoke COMMAND… | down. Two one-node Kubernetes clusters, each
+# in namespaces and cgroups of its own. Their pods reach each other and nothing else, and the spoke accepts the
+# hub's service accounts, as on a cloud. With `netem` there is no spoke, and the hub has a second node. Needs root.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 checkout=$(cd "$here/../../.." && pwd)
@@ -9,11 +9,14 @@ root=$checkout/.tools/nodes
 tools=$checkout/.tools/cluster
 declare -A subnets=([hub]=10.244.0 [spoke]=10.244.1)
 
-for program in containerd ctr buildah busybox iptables ipset tc conntrack openssl go cc; do
+for program in containerd ctr buildah busybox iptables iptables-legacy ipset tc conntrack openssl go cc; do
   command -v "$program" >/dev/null || { echo "The test cluster needs $program; .ci/run lists the packages." >&2 && exit 1; }
 done
 ((EUID == 0)) || { echo "The test cluster needs root." >&2 && exit 1; }
-upstream=$("$checkout/tools/build-upstream.sh")
+for chart in ARGO_CHART PROMETHEUS_CHART; do
+  [[ -z ${!chart:-} || ${!chart} == /* && -e ${!chart} ]] || { echo "$chart: give the whole path of a copy of the chart." >&2 && exit 1; }
+done
+upstream=$("$checkout/tools/build-upstream.sh" argo chaos_mesh ${PROMETHEUS_CHART:+prometheus})
 
 # choose NODE: the one that the functions below act on.
 choose() {
@@ -21,6 +24,7 @@ choose() {
   environment=(
     "NODE=$1" "ADDRESS=${subnets[$1]}.1" "HUB_ADDRESS=${subnets[hub]}.1" "NODES=$root" "STATE=$state" "TOOLS=$tools"
     "UPSTREAM=$upstream" "HOME=$state" "KUBECONFIG=$state/admin.conf"
+    "ARGO_CHART=${ARGO_CHART:-}" "PROMETHEUS_CHART=${PROMETHEUS_CHART:-}"
     "PATH=$root/bin:$tools/bin:$upstream/bin:/usr/sbin:/usr/bin:/sbin:/bin"
     AWS_EC2_METADATA_DISABLED=true CHECKPOINT_DISABLE=1 PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED=1 LANG=C.UTF-8
   )
@@ -56,6 +60,7 @@ images() {
 
 import_images() {
   for node in hub spoke; do
+    [[ -e $root/$node/ready ]] || continue
     for archive in "$root"/images/*.tar; do enter "$node" ctr -n k8s.io images import "$archive" >/dev/null; done
   done
 }
@@ -91,6 +96,16 @@ link() {
   done
 }
 
+up_with_netem() {
+  local kernel
+  kernel=$("$here/../guest/kernel.sh")
+  down
+  images
+  boot hub
+  await_ready hub
+  enter hub "$here/../guest/join.sh" "$kernel"
+}
+
 up() {
   down
   images
@@ -124,7 +139,8 @@ down() {
 
 SECONDS=0
 case $1 in
-up | down) "$1" ;;
+up) if [[ ${2:-} == netem ]]; then up_with_netem; else up; fi ;;
+down) down ;;
 images) images && import_images ;;
 enter) enter "${@:2}" ;;
 esac

@@ -2,10 +2,13 @@
 # Keeps the node from changing anything outside its namespaces. Mounts are private here.
 hostname "$NODE"
 mount -t tmpfs tmpfs /run
-for folder in /var/lib /var/log /usr/libexec /usr/local/bin; do
+for folder in /var/lib /var/log /usr/libexec; do
   mkdir -p "mounts$folder"
   mount --bind "mounts$folder" "$folder"
 done
+# The runtime creates what a pod mounts from its node, and Chaos Mesh's daemon mounts /lib/modules.
+mkdir -p mounts/lib/{upper,work}
+mount -t overlay -o "lowerdir=/lib/,upperdir=$STATE/mounts/lib/upper,workdir=$STATE/mounts/lib/work" overlay /lib/
 mount -t sysfs -o ro sysfs /sys
 mount -t tmpfs tmpfs /sys/fs/cgroup
 while IFS=: read -r _ controller _; do

@@ -16,38 +16,18 @@ kubectl config set-credentials "$NODE" --client-certificate admin.crt --client-k
 kubectl config set-context "$NODE" --cluster "$NODE" --user "$NODE"
 kubectl config use-context "$NODE"
 
-mkdir cni
-cat >cni/pods.conflist <<END
-{"cniVersion": "1.0.0", "name": "pods", "plugins": [{
-  "type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
-  "ipam": {"type": "host-local", "ranges": [[{"subnet": "${ADDRESS%.1}.0/24"}]], "routes": [{"dst": "0.0.0.0/0"}]}
-}]}
-END
-cat >containerd.toml <<END
-version = 2
-disabled_plugins = ["io.containerd.internal.v1.opt"]
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "localhost/pause:test"
-restrict_oom_score_adj = true
-disable_apparmor = true
-disable_hugetlb_controller = true
-cni = { bin_dir = "$TOOLS/lib/cni", conf_dir = "$STATE/cni" }
-END
-cat >kubelet.yaml <<END
-apiVersion: kubelet.config.k8s.io/v1beta1
-kind: KubeletConfiguration
-containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
-authentication: {x509: {clientCAFile: $STATE/ca.crt}}
-tlsCertFile: $STATE/tls.crt
-tlsPrivateKeyFile: $STATE/tls.key
-cgroupDriver: cgroupfs
-failCgroupV1: false
-failSwapOn: false
-oomScoreAdj: 0
-maxOpenFiles: $(ulimit -Hn)
-resolvConf: ""
-imageGCHighThresholdPercent: 100
-evictionHard: {memory.available: 100Mi, nodefs.available: "0%", imagefs.available: "0%"}
+# shellcheck source=tests/cluster/node/runtime.sh disable=SC2154
+source "$here/runtime.sh"
+# As on a hardened cluster, a namespace that does not say what it needs admits no privileged pod.
+cat >admission.yaml <<END
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: PodSecurity
+    configuration:
+      apiVersion: pod-security.admission.config.k8s.io/v1
+      kind: PodSecurityConfiguration
+      defaults: {enforce: baseline}
 END
 
 trust=()
@@ -65,6 +45,7 @@ start kube-apiserver --feature-gates WatchList=false,SizeBasedListCostEstimate=f
   --tls-cert-file tls.crt --tls-private-key-file tls.key --client-ca-file ca.crt --authorization-mode RBAC \
   --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
   --service-account-issuer "https://$ADDRESS:6443" --kubelet-preferred-address-types InternalIP \
+  --allow-privileged --admission-control-config-file admission.yaml \
   --kubelet-client-certificate admin.crt --kubelet-client-key admin.key "${trust[@]}"
 await ctr version
 for archive in ../images/*.tar; do ctr -n k8s.io images import "$archive"; done

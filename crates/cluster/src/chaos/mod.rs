@@ -1,19 +1,21 @@
 //! Injects and removes Chaos Mesh objects. It accepts one that it cannot inject, and then never lets go of it.
 
-mod capacity;
 mod objects;
+mod shaper;
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
-use anyhow::{bail, ensure};
-pub(crate) use capacity::obstacle;
+use anyhow::{Context, bail, ensure};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 pub(crate) use objects::Objects;
+use quorumbench_runner::{RunRecord, api::Api, archive};
 use serde_json::{Value, json};
+pub(crate) use shaper::needs as shaper_needs;
 
 use crate::{
     Cluster,
     client::{if_found, wait},
+    committee::Identity,
     kinds::{Kind, NETWORK_CHAOS, POD_CHAOS},
 };
 
@@ -28,10 +30,30 @@ pub(crate) fn patience(validators: usize) -> Duration {
     Duration::from_secs(30) + Duration::from_millis(30) * (validators * validators) as u32
 }
 
+/// Gives the committee the network that its spec asks for, and leaves the objects in `directory`.
+pub(crate) async fn shape(
+    cluster: &Cluster,
+    identity: &Identity,
+    record: &RunRecord,
+    directory: &Path,
+) -> anyhow::Result<()> {
+    let spec = &record.run.parameters;
+    let builder = Objects { identity, spec };
+    let mut objects = builder.links();
+    objects.extend(builder.upload());
+    std::fs::create_dir_all(directory)?;
+    archive::write(&directory.join("chaos.json"), &serde_json::to_vec_pretty(&objects)?)?;
+    let Some(needs) = shaper::needs(spec) else { return inject(cluster, &objects, spec.validators).await };
+    let sidecars = Api::generators(record)?;
+    shaper::await_prepared(&sidecars, &cluster.namespace).await?;
+    inject(cluster, &objects, spec.validators).await?;
+    shaper::await_raised(&sidecars, needs).await
+}
+
 /// Creates the objects, and waits until they act on every pod that they select.
 pub(crate) async fn inject(cluster: &Cluster, objects: &[Value], validators: usize) -> anyhow::Result<()> {
     for object in objects {
-        cluster.create(object).await?;
+        cluster.create(object).await.context("check that Chaos Mesh's controller runs")?;
     }
     for object in objects {
         let (api, name) = (cluster.api(Kind::of(object)?), name(object));
@@ -69,14 +91,14 @@ fn failure(status: &Value) -> Option<&str> {
 fn explain(message: &str) -> String {
     // What `tc` said is in Chaos Mesh's logs alone.
     let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
-    if message.contains("unable to set tcs") {
-        format!(
-            "Chaos Mesh could not add its queues, which most likely means that a node's kernel lacks netem \
-             (it needs sch_netem, sch_prio, sch_sfq and sch_tbf): {message:.200}"
-        )
+    let advice = if message.contains("unable to set tcs") {
+        "add its queues, which most likely means that a node's kernel lacks netem \
+         (it needs sch_netem, sch_prio, sch_sfq and sch_tbf, and ip_tables, iptable_filter, xt_set and xt_CLASSIFY)"
     } else {
-        format!("Chaos Mesh failed; check its daemon's runtime socket and the nodes' ipset modules: {message:.300}")
-    }
+        "act; check its daemon's runtime socket, and that the nodes have the modules ip_set, ip_set_hash_net, \
+         ip_set_hash_netport, ip_set_list_set, ip_tables, iptable_filter and xt_set"
+    };
+    format!("Chaos Mesh could not {advice}: {message:.250}")
 }
 
 /// Deletes the objects, and waits until their pods have recovered.

@@ -3,8 +3,10 @@
 use std::net::IpAddr;
 
 use quorumbench_experiment::spec::{FaultKind, Spec};
+use quorumbench_shaper::UPLOAD_DEVICE;
 use serde_json::{Value, json};
 
+use super::shaper;
 use crate::{
     committee::Identity,
     kinds::{REGION_LABEL, TRIAL_LABEL, VALIDATOR_LABEL},
@@ -71,7 +73,11 @@ impl Objects<'_> {
         // `bit`, since Chaos Mesh's `bps` is bytes. The burst is five milliseconds' worth.
         let burst = (bits / 8 / 200).max(MIN_BURST_BYTES);
         let bandwidth = json!({"rate": format!("{bits}bit"), "limit": BUCKET_QUEUE_BYTES, "buffer": burst});
-        let spec = json!({"action": "bandwidth", "mode": "all", "selector": self.select(None), "bandwidth": bandwidth});
+        let mut spec =
+            json!({"action": "bandwidth", "mode": "all", "selector": self.select(None), "bandwidth": bandwidth});
+        if shaper::needs(self.spec).is_some_and(|needs| needs.upload_device) {
+            spec["device"] = UPLOAD_DEVICE.into();
+        }
         Some(self.object("NetworkChaos", "upload", spec))
     }
 
@@ -146,6 +152,8 @@ mod tests {
         );
         let upload = &upload.unwrap()["spec"];
         assert!(upload["bandwidth"]["rate"] == "1500000000bit" && upload["target"].is_null());
-        assert!(objects(json!({"network": {"bandwidth": "1Mbit"}})).0.is_empty());
+        assert_eq!(upload["device"], UPLOAD_DEVICE);
+        let (links, upload) = objects(json!({"network": {"bandwidth": "1Mbit"}}));
+        assert!(links.is_empty() && upload.unwrap()["spec"]["device"].is_null());
     }
 }

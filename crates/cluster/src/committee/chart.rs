@@ -4,6 +4,7 @@ use std::{process::Command, time::Duration};
 
 use anyhow::{Context, ensure};
 use include_dir::{Dir, include_dir};
+use quorumbench_experiment::spec::Emulator;
 use quorumbench_runner::RunRecord;
 use serde_json::{Value, json};
 
@@ -34,6 +35,9 @@ fn values(part: &Part, record: &RunRecord, site: &Site) -> Value {
         "crashes": Objects { identity, spec }.crashes(),
         "deadlineSeconds": (set_up + spec.warmup.0 + spec.duration.0 + spec.drain() + SPARE).as_secs(),
     });
+    if let Some(needs) = chaos::shaper_needs(spec).filter(|_| record.emulation.emulator == Emulator::ChaosMesh) {
+        values["shaping"] = json!(needs).to_string().into();
+    }
     if let Some(image) = &spec.image {
         values["image"] = image.as_str().into();
     }

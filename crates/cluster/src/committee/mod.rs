@@ -15,7 +15,7 @@ use quorumbench_runner::{self as runner, Deployment, Generator, Host, RunRecord,
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::client::wait;
+use crate::{client::wait, step_log::StepLog};
 
 const CONTROL_PORT: u16 = 7000;
 const LOAD_PORT: u16 = 7003;
@@ -31,7 +31,7 @@ impl Committee<'_> {
         Ok(try_join_all(self.parts.iter().map(Part::pods)).await?.into_iter().flatten().collect())
     }
 
-    pub async fn await_running(&self, patience: Duration) -> anyhow::Result<()> {
+    pub async fn await_running(&self, patience: Duration, log: &StepLog) -> anyhow::Result<()> {
         let (mut pull_trouble_since, mut waiting_for) = (None, None);
         let all_run = async || {
             let mut pull_trouble = None;
@@ -47,7 +47,7 @@ impl Committee<'_> {
                 }
             }
             if let Some(reason) = waiting_for.as_ref().filter(|_| waiting_for != waited_for) {
-                eprintln!("waiting for {reason}");
+                log.say(&format!("waiting for {reason}"));
             }
             let Some(trouble) = pull_trouble else {
                 pull_trouble_since = None;

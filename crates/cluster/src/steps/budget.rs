@@ -6,6 +6,7 @@ use futures::future::join_all;
 use quorumbench_experiment::{
     cloud::{Cloud, Meter},
     quantity::Dollars,
+    spec::Spec,
 };
 use quorumbench_runner::{RunRecord, api::Api, monitoring::unix_now};
 use tokio::time::{sleep, timeout};
@@ -15,18 +16,28 @@ const PERIOD: Duration = Duration::from_secs(2);
 /// For one trial. Without a cloud it does nothing.
 pub(super) struct Budget<'a> {
     limit: Option<(&'a Cloud, Dollars)>,
-    record: RunRecord,
+    spec: Spec,
+    /// None before the committee is deployed.
+    sidecars: RefCell<Vec<Api>>,
     meter: RefCell<Meter>,
 }
 
 impl<'a> Budget<'a> {
     pub fn new(cloud: Option<&'a Cloud>, ceiling: Option<Dollars>, record: &RunRecord, meter: Meter) -> Self {
-        Self { limit: cloud.zip(ceiling), record: record.clone(), meter: meter.into() }
+        let spec = record.run.parameters.clone();
+        let budget = Self { limit: cloud.zip(ceiling), spec, sidecars: RefCell::default(), meter: meter.into() };
+        budget.watch(record);
+        budget
+    }
+
+    /// Counts the traffic of the record's committee from here on.
+    pub fn watch(&self, record: &RunRecord) {
+        self.sidecars.replace(Api::generators(record).unwrap_or_default());
     }
 
     pub fn begin_trial(&self) {
         if let Some((cloud, _)) = self.limit.filter(|(_, ceiling)| self.meter.borrow().total() <= *ceiling) {
-            self.meter.borrow_mut().begin_trial(cloud, &self.record.run.parameters, unix_now());
+            self.meter.borrow_mut().begin_trial(cloud, &self.spec, unix_now());
         }
     }
 
@@ -38,16 +49,12 @@ impl<'a> Budget<'a> {
         self.meter.borrow().clone()
     }
 
-    /// None before the committee is deployed.
-    fn sidecars(&self) -> Vec<Api> {
-        Api::generators(&self.record).unwrap_or_default()
-    }
-
     pub async fn read(&self) {
         let Some((cloud, _)) = self.limit else { return };
         let ask = async |sidecar: &Api| timeout(PERIOD, sidecar.get::<Option<u64>>("/v1/sent")).await.ok()?.ok()?;
-        let sent = join_all(self.sidecars().iter().map(ask)).await;
-        self.meter.borrow_mut().read(cloud, &self.record.run.parameters, unix_now(), &sent);
+        let sidecars = self.sidecars.borrow().clone();
+        let sent = join_all(sidecars.iter().map(ask)).await;
+        self.meter.borrow_mut().read(cloud, &self.spec, unix_now(), &sent);
     }
 
     /// Returns only once the ceiling is passed, with the reason to give for the trial.
@@ -58,11 +65,5 @@ impl<'a> Budget<'a> {
             self.read().await;
         }
         format!("spec.maxCost: the ceiling of {ceiling} was reached; raise it, and resume")
-    }
-
-    /// The pods go only with the next step.
-    pub async fn stop_load(&self) {
-        let stop = async |sidecar: &Api| _ = timeout(PERIOD, sidecar.post::<serde_json::Value>("/v1/stop", &())).await;
-        join_all(self.sidecars().iter().map(stop)).await;
     }
 }

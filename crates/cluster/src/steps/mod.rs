@@ -2,24 +2,29 @@
 
 mod budget;
 mod night;
+mod run;
 mod state;
-mod trial;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use quorumbench_experiment::{cloud::Meter, results::Environment};
+use quorumbench_experiment::{
+    cloud::Meter,
+    results::{Environment, Run},
+    spec::{Emulator, spelling},
+};
 use quorumbench_runner::{
-    Backend,
+    Backend, Emulation,
     archive::{self, Archive},
     conform, publish,
 };
 use state::State;
-pub use trial::TrialPhase;
 
 use crate::{
-    Kubernetes, limits,
+    Kubernetes,
+    kinds::NETWORK_CHAOS,
+    limits,
     volume::{self, Progress},
     workflow::Request,
 };
@@ -48,14 +53,9 @@ pub fn request(manifest: &str, sets: &str) -> anyhow::Result<Request> {
 
 impl Steps {
     /// The results take the workflow's name, unless it is to `resume` others.
-    pub fn new(mut backend: Kubernetes, volume: &Path, resume: &str) -> anyhow::Result<Self> {
+    pub fn new(backend: Kubernetes, volume: &Path, resume: &str) -> anyhow::Result<Self> {
         let name = if resume.is_empty() { backend.workflow.name.clone() } else { resume.to_owned() };
         let folder = volume::folder(volume, &name).context("parameter `resume`")?;
-        let state = State::read(&folder).ok().filter(|state| state.workflow_uid == backend.workflow.uid);
-        if let Some(image) = state.and_then(|state| state.night_image) {
-            backend.site.committee["image"] = image.name.into();
-            backend.site.committee["imagePullPolicy"] = image.pull_policy.into();
-        }
         Ok(Self { backend, volume: volume.into(), name, folder, resumes: !resume.is_empty() })
     }
 
@@ -64,6 +64,7 @@ impl Steps {
             workflow_uid: self.backend.workflow.uid.clone(),
             manifest,
             sets,
+            auto: Emulator::Builtin.into(),
             current: None,
             meter: Meter::default(),
             night_image: None,
@@ -83,8 +84,8 @@ impl Steps {
     }
 
     /// Gives the numbers of the runs that are to do.
-    pub fn plan(&self, request: Request, build: Environment) -> anyhow::Result<Vec<usize>> {
-        let state = self.new_state(request);
+    pub async fn plan(&self, request: Request, build: Environment) -> anyhow::Result<Vec<usize>> {
+        let mut state = self.new_state(request);
         let plan = state.plan()?;
         plan.warnings.iter().for_each(|warning| eprintln!("warning: {}", warning.render("manifest")));
         if let Some((field, reason)) = limits::refusal(&plan) {
@@ -104,6 +105,10 @@ impl Steps {
         let waiting: Vec<_> = (0..plan.runs.len()).filter(|run| !is_done(run)).collect();
         let cloud = self.backend.site.cloud.as_ref();
         limits::check_site(&plan, &waiting, cloud).map_err(|(field, reason)| anyhow!("spec.{field}: {reason}"))?;
+        let means = self.backend.site.means(self.backend.clusters[0].serves(NETWORK_CHAOS).await?);
+        let chosen = means.choose(&plan.cells, stored.as_ref().and_then(Emulation::stored));
+        state.auto = chosen.map_err(|(field, reason)| anyhow!("spec.{field}: {reason}"))?;
+        stored.iter().try_for_each(|stored| state.auto.check_continues(stored)).context("parameter `resume`")?;
         let hub = cloud.and_then(|cloud| cloud.clusters.first());
         let (instance_type, mtu) = hub.map(|hub| (hub.instance_type.clone(), hub.mtu)).unzip();
         let environment = Environment { stored_as: Some(self.name.clone()), instance_type, mtu, ..build };
@@ -134,7 +139,10 @@ impl Steps {
     fn publish(&self, archive: &Archive, change: impl FnOnce(&mut Progress)) -> anyhow::Result<String> {
         let summary = publish::report(&[publish::source(&self.folder, archive.results.clone())], &self.folder)?;
         let mut progress = Progress::read(&self.folder).unwrap_or_default();
-        (progress.current, progress.committed_tps) = (None, None);
+        progress.current = None;
+        progress.stage = None;
+        progress.committed_tps = None;
+        progress.shortfall = shortfall(&archive.results.runs);
         progress.headline = Some(summary.headline.clone()).filter(|_| !archive.results.runs.is_empty());
         change(&mut progress);
         progress.save(&self.folder)?;
@@ -164,4 +172,18 @@ impl Steps {
 fn failures(archive: &Archive) -> Vec<String> {
     let failed = archive.results.runs.iter().filter(|run| run.measurement.status.is_failure());
     failed.map(|run| format!("Run {}: {}", run.id, run.measurement.reason.as_deref().unwrap_or_default())).collect()
+}
+
+/// Says so if any run has measured nothing, with the reason of the first.
+fn shortfall(runs: &[Run]) -> Option<String> {
+    let unmeasured: Vec<_> = runs.iter().filter(|run| !run.measurement.status.is_measured()).collect();
+    let first = unmeasured.first()?;
+    Some(format!(
+        "{} of {} runs measured nothing. Run {} ended {}: {}",
+        unmeasured.len(),
+        runs.len(),
+        first.id,
+        spelling(&first.measurement.status),
+        first.measurement.reason.as_deref().unwrap_or_default()
+    ))
 }

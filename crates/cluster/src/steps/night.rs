@@ -4,22 +4,19 @@ use anyhow::ensure;
 use quorumbench_experiment::results::Environment;
 use quorumbench_runner::RunRecord;
 
-use super::{
-    Steps,
-    state::{NightImage, State},
-};
-use crate::{nightly, volume::Progress, workflow::Request};
+use super::{Steps, state::State};
+use crate::{nightly, site::Image, volume::Progress, workflow::Request};
 
 impl Steps {
-    pub fn plan_night(&self, request: Request, build: Environment) -> anyhow::Result<Vec<usize>> {
+    pub async fn plan_night(&self, request: Request, build: Environment) -> anyhow::Result<Vec<usize>> {
         ensure!(!self.resumes, "parameter `resume`: a night starts afresh; leave it out");
         let settings = &self.backend.site.nightly;
         nightly::prune(&self.volume, settings.keep_nights)?;
-        let (runs, mut state) = (self.plan(request, build)?, self.state()?);
-        state.night_image =
-            Some(NightImage { name: settings.image.clone(), pull_policy: settings.pull_policy.clone() });
+        let runs = self.plan(request, build).await?;
+        let mut state = self.state()?;
+        state.night_image = Some(Image { name: settings.image.clone(), pull_policy: settings.pull_policy.clone() });
         state.save()?;
-        Progress { nightly: true, ..Progress::read(&self.folder).unwrap_or_default() }.save(&self.folder)?;
+        Progress::update(&self.folder, |progress| progress.nightly = true)?;
         Ok(runs)
     }
 
@@ -30,8 +27,7 @@ impl Steps {
         let night = nightly::judge(&self.volume, &self.folder, &image.name, &self.backend.site.nightly)?;
         let headline = night.comparison.headline();
         if !night.comparison.rows.is_empty() {
-            let progress = Progress::read(&self.folder).unwrap_or_default();
-            Progress { headline: Some(headline.clone()), ..progress }.save(&self.folder)?;
+            Progress::update(&self.folder, |progress| progress.headline = Some(headline.clone()))?;
         }
         show(&night.comparison.markdown());
         ensure!(night.regressions() == 0, headline);
@@ -48,7 +44,7 @@ impl State {
             && image.pull_policy == "Always"
             && record.run.parameters.image.is_none()
         {
-            *image = NightImage { name, pull_policy: "IfNotPresent".into() };
+            *image = Image { name, pull_policy: "IfNotPresent".into() };
         }
     }
 }

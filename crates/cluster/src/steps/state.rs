@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use quorumbench_experiment::{cloud::Meter, plan::Plan, results::Measurement};
-use quorumbench_runner::{RunRecord, archive};
+use quorumbench_runner::{Emulation, RunRecord, archive};
 use serde::{Deserialize, Serialize};
 
-use crate::workflow::Request;
+use crate::{site::Image, workflow::Request};
 
 const FILE: &str = ".state.json";
 
@@ -16,22 +16,18 @@ pub(super) struct State {
     pub workflow_uid: String,
     pub manifest: String,
     pub sets: Vec<String>,
+    /// What `auto` means in this experiment.
+    pub auto: Emulation,
     pub current: Option<Current>,
     pub meter: Meter,
-    pub night_image: Option<NightImage>,
+    /// The validator image of a night.
+    pub night_image: Option<Image>,
     #[serde(skip)]
     pub folder: PathBuf,
 }
 
-/// The validator image of a night.
-#[derive(Serialize, Deserialize)]
-pub(super) struct NightImage {
-    pub name: String,
-    pub pull_policy: String,
-}
-
 /// The run in hand.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Current {
     pub run: usize,
     pub started_at: String,

@@ -6,11 +6,14 @@ mod server;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
+use quorumbench_experiment::results::Status;
 use quorumbench_runner::{archive, conform::Check, monitoring::Stored};
 pub use remote::{cluster_troubles, download, list, progress};
 use serde::{Deserialize, Serialize};
 pub use server::serve;
 
+/// On the loopback address of the controller's pod, so that only those who may forward a port can read results.
+const RESULTS_PORT: u16 = 8081;
 const PROGRESS: &str = "progress.json";
 /// They go into an Experiment's status, which is written often.
 const MAX_LINKS: usize = 20;
@@ -26,12 +29,16 @@ pub struct Progress {
     pub started_at: String,
     pub runs: usize,
     pub done: usize,
-    /// The run in hand.
+    /// The run in hand, and what is being done for it.
     pub current: Option<String>,
+    pub stage: Option<String>,
     pub committed_tps: Option<f64>,
     /// A line for each trial that this workflow has finished.
     pub trials: Vec<String>,
+    pub last_run: Option<FinishedRun>,
     pub headline: Option<String>,
+    /// Which runs have measured nothing, and why.
+    pub shortfall: Option<String>,
     /// The newest runs in Grafana, the one in hand last.
     pub dashboards: Vec<Link>,
     /// Whether these are a night's results, which are compared and in time removed.
@@ -48,6 +55,12 @@ pub struct Link {
     pub url: String,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FinishedRun {
+    pub line: String,
+    pub status: Status,
+}
+
 impl Progress {
     pub(crate) fn link(&mut self, run: &str, url: Option<String>) {
         self.dashboards.retain(|link| link.run != run);
@@ -57,6 +70,12 @@ impl Progress {
 
     pub(crate) fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(folder.join(PROGRESS)).ok()?).ok()
+    }
+
+    pub(crate) fn update(folder: &Path, change: impl FnOnce(&mut Self)) -> anyhow::Result<Self> {
+        let mut progress = Self::read(folder).unwrap_or_default();
+        change(&mut progress);
+        progress.save(folder).map(|()| progress)
     }
 
     pub(crate) fn save(&self, folder: &Path) -> anyhow::Result<()> {

@@ -1,28 +1,49 @@
-//! Reads the results volume from outside, through the API server's proxy.
+//! Reads the results volume from outside, through a port that the API server forwards to the controller's pod.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, bail};
-use http::StatusCode;
+use http::{Request, StatusCode, header};
+use http_body_util::BodyExt;
+use hyper::{Response, body::Incoming, client::conn::http1};
+use hyper_util::rt::TokioIo;
+use kube::{ResourceExt, api::ListParams};
+use tokio::time::timeout;
 
-use super::{Progress, check_name};
-use crate::{Cluster, kinds::PLATFORM};
+use super::{Progress, RESULTS_PORT, check_name};
+use crate::{Cluster, tidy};
+
+const CONTROLLER: &str = "app.kubernetes.io/name=quorumbench,app.kubernetes.io/component=controller";
+/// A forwarded port has no timeout of its own.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
+
+async fn request(cluster: &Cluster, path: &str) -> anyhow::Result<Response<Incoming>> {
+    let pods = cluster.pod_api();
+    let running = ListParams::default().labels(CONTROLLER).fields("status.phase=Running");
+    let controller = pods.list_metadata(&running).await?.items.pop().context("the controller does not run")?;
+    let mut forwarder = pods.portforward(&controller.name_any(), &[RESULTS_PORT]).await?;
+    let stream = forwarder.take_stream(RESULTS_PORT).context("the port was not forwarded")?;
+    let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let request = Request::get(format!("/v1/{path}")).header(header::HOST, "localhost").body(String::new())?;
+    Ok(timeout(SILENCE_TIMEOUT, sender.send_request(request)).await??)
+}
 
 async fn get(cluster: &Cluster, path: &str) -> anyhow::Result<Option<Vec<u8>>> {
-    let namespace = &cluster.namespace;
-    let request =
-        http::Request::get(format!("/api/v1/namespaces/{namespace}/services/{PLATFORM}:http/proxy/v1/{path}"));
-    let (head, body) =
-        cluster.client.send(request.body(Vec::new().into())?).await.context("reaching the cluster")?.into_parts();
-    let body = body.collect_bytes().await?;
-    match head.status {
-        StatusCode::OK => Ok(Some(body.into())),
-        StatusCode::NOT_FOUND if body.is_empty() => Ok(None),
-        status => bail!(
-            "the results service in namespace {namespace} answered {status}; try `quorumbench doctor`: {:.200}",
-            String::from_utf8_lossy(&body)
-        ),
-    }
+    let answer = async {
+        let mut response = request(cluster, path).await.map_err(tidy)?;
+        let mut body = Vec::new();
+        while let Some(frame) = timeout(SILENCE_TIMEOUT, response.frame()).await? {
+            body.extend(frame?.into_data().unwrap_or_default());
+        }
+        match response.status() {
+            StatusCode::OK => Ok(Some(body)),
+            StatusCode::NOT_FOUND => Ok(None),
+            status => bail!("{status}: {:.200}", String::from_utf8_lossy(&body)),
+        }
+    };
+    let advice = || format!("cannot read the results in namespace {}; try `quorumbench doctor`", cluster.namespace);
+    answer.await.with_context(advice)
 }
 
 /// What keeps the hub from using a cloud's other clusters.

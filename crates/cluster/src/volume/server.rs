@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    net::Ipv4Addr,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -13,10 +14,11 @@ use axum::{
     routing::get,
 };
 use futures::future::join_all;
+use quorumbench_listener::serve_http;
 use quorumbench_runner::monitoring::Exporter;
 use tokio::net::TcpListener;
 
-use super::{Progress, folder, stored};
+use super::{Progress, RESULTS_PORT, folder, stored};
 use crate::{Cluster, controller::Controller, kinds::TRIAL_LABEL};
 
 const MAX_ARCHIVE_BYTES: usize = 1 << 30;
@@ -24,16 +26,22 @@ const MAX_ARCHIVE_BYTES: usize = 1 << 30;
 type Root = State<Arc<PathBuf>>;
 type Name = extract::Path<String>;
 
+/// `listener` gets the metrics alone.
 pub async fn serve(listener: TcpListener, controller: &Controller) -> anyhow::Result<()> {
     let (root, schedule, spokes) = (controller.volume.clone(), controller.schedule.clone(), controller.spokes.clone());
     let metrics = Exporter::router(root.clone(), move |last_night| schedule.due(last_night))?;
-    let router = Router::new()
-        .route("/healthz", get(async || "ok"))
+    let metrics = metrics.route("/healthz", get(async || "ok"));
+    let results = Router::new()
         .route("/v1/clusters", get(async move || Json(troubles(&spokes).await)))
         .route("/v1/results", get(list))
         .route("/v1/results/{name}", get(progress))
-        .route("/v1/results/{name}/archive", get(archive));
-    Ok(axum::serve(listener, router.with_state(Arc::new(root)).merge(metrics)).await?)
+        .route("/v1/results/{name}/archive", get(archive))
+        .with_state(Arc::new(root));
+    let private = TcpListener::bind((Ipv4Addr::LOCALHOST, RESULTS_PORT)).await?;
+    tokio::select! {
+        never = serve_http(listener, metrics) => never,
+        never = serve_http(private, results) => never,
+    }
 }
 
 /// What keeps the hub from using the other clusters.

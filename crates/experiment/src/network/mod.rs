@@ -26,11 +26,6 @@ pub fn isolated_address(port: u16) -> std::net::SocketAddrV4 {
 }
 
 impl Network {
-    /// Whether the local backend has to shape packets, and not messages.
-    pub fn needs_packets(&self) -> bool {
-        self.emulator == Emulator::Packets || (self.emulator == Emulator::Auto && self.is_lossy())
-    }
-
     /// Fills the fields that were left out from the profile.
     pub(crate) fn apply_profile(&mut self) {
         let uniform = match self.profile {

@@ -143,7 +143,7 @@ pub struct Network {
     /// AWS regions that take the validators in turn and give their round trips. Repeat a name to weight it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub regions: Option<Vec<String>>,
-    /// What shapes the links. `auto` is `none` where a cloud has the `regions`, `chaos-mesh` on Kubernetes wherever that can do it, `packets` for local loss, and otherwise `builtin`.
+    /// What shapes the links. `auto` is `none` where a cloud has the `regions`. Otherwise it is one emulator for the whole experiment: `chaos-mesh` on Kubernetes if that can do every setting, `packets` locally if any has loss, and else `builtin`.
     pub emulator: Emulator,
 }
 

@@ -9,16 +9,15 @@ use std::{io, sync::Arc, time::Duration};
 pub(crate) use gate::Gate;
 pub(crate) use notices::Notices;
 use quorumbench_experiment::contract::{CLIENT_MAGIC, token_matches};
+use quorumbench_listener::{Caller, accept_all};
 use tokio::{
     io::AsyncReadExt,
     net::{TcpListener, TcpStream},
-    sync::Semaphore,
-    time::{sleep, timeout},
+    time::timeout,
 };
 
 use crate::driver::Inputs;
 
-const MAX_CLIENTS: usize = 64;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Intake {
@@ -34,28 +33,28 @@ pub(crate) struct Intake {
 
 impl Intake {
     pub async fn accept(self, listener: TcpListener) {
-        let (intake, seats) = (Arc::new(self), Arc::new(Semaphore::new(MAX_CLIENTS)));
-        while let Ok(seat) = seats.clone().acquire_owned().await {
-            let Ok((stream, client)) = listener.accept().await else {
-                // Out of file descriptors, most likely.
-                sleep(Duration::from_millis(50)).await;
-                continue;
-            };
+        let intake = Arc::new(self);
+        accept_all(listener, |stream, caller| {
             let intake = intake.clone();
-            tokio::spawn(async move {
-                if let Err(error) = intake.serve(stream).await
-                    && error.kind() == io::ErrorKind::InvalidData
-                {
-                    eprintln!("closed the connection of client {client}: {error}");
-                }
-                drop(seat);
-            });
-        }
+            async move { _ = intake.serve(stream, &caller).await }
+        })
+        .await
     }
 
-    async fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
-        stream.set_nodelay(true)?;
+    async fn serve(&self, mut stream: TcpStream, caller: &Caller) -> io::Result<()> {
+        // A stranger is not logged, since it could fill the log.
         let after = timeout(HELLO_TIMEOUT, self.read_hello(&mut stream)).await??;
+        let client = stream.peer_addr()?;
+        let served =
+            if caller.take_seat() { self.relay(stream, after).await } else { Err(invalid("too many clients")) };
+        served.inspect_err(|error| {
+            if error.kind() == io::ErrorKind::InvalidData {
+                eprintln!("closed the connection of client {client}: {error}");
+            }
+        })
+    }
+
+    async fn relay(&self, mut stream: TcpStream, after: u64) -> io::Result<()> {
         let (reader, writer) = stream.split();
         let mut telling = std::pin::pin!(self.notices.tell(writer, after));
         let mut batching = std::pin::pin!(batcher::run(self, reader));

@@ -19,7 +19,7 @@ pub struct Arguments {
     /// The installation's settings, as JSON
     #[arg(long)]
     site: PathBuf,
-    /// Where the results and their metrics are served
+    /// Where the results' metrics are served
     #[arg(long, default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
 }

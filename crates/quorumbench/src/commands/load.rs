@@ -28,6 +28,6 @@ pub fn main(Arguments { control, supervised }: Arguments) -> Outcome {
         let listener =
             tokio::net::TcpListener::bind(control).await.with_context(|| format!("listening on {control}"))?;
         say(&listener.local_addr()?.to_string());
-        Ok(quorumbench_load::serve(listener, token, environment::describe(None)).await?)
+        quorumbench_load::serve(listener, token, environment::describe(None)).await
     }))
 }

@@ -1,6 +1,7 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, anyhow};
+use quorumbench_listener::serve_http;
 use quorumbench_runner::monitoring::Exporter;
 
 use super::{run::RESULTS_ROOT, runtime};
@@ -28,6 +29,6 @@ pub fn main(Arguments { root, listen }: Arguments) -> Outcome {
         let listener = tokio::net::TcpListener::bind(listen).await;
         let listener = listener.with_context(|| format!("--listen: {listen}")).map_err(Failure::BadCall)?;
         say(&listener.local_addr()?.to_string());
-        Ok(axum::serve(listener, Exporter::router(root.unwrap_or(RESULTS_ROOT.into()), |_| None)?).await?)
+        serve_http(listener, Exporter::router(root.unwrap_or(RESULTS_ROOT.into()), |_| None)?).await
     }))
 }

@@ -12,6 +12,7 @@ pub mod report;
 pub mod results;
 pub mod run;
 pub mod schema;
+pub mod shaper;
 pub mod step;
 pub mod validate;
 pub mod validator;

@@ -1,11 +1,14 @@
 use std::path::PathBuf;
 
-use quorumbench_experiment::plan::Plan;
+use anyhow::anyhow;
+use quorumbench_cluster::emulator::Means;
+use quorumbench_experiment::{cloud::Cloud, plan::Plan, spec::Emulator};
+use quorumbench_runner::{Emulation, local};
 use serde_json::json;
 
 use super::run::BackendName;
 use crate::{
-    exit::{Outcome, say},
+    exit::{Failure, Outcome, say},
     manifest::{self, ManifestArguments},
     price::{Cost, imagine_cloud, read_cloud},
     progress::roughly,
@@ -35,6 +38,7 @@ pub fn main(arguments: Arguments) -> Outcome {
     let cloud = arguments.cloud.as_deref().map(read_cloud).transpose()?;
     let cloud = cloud.or_else(|| Some(imagine_cloud(&plan, arguments.instance_type.as_ref()?)));
     let cost = cloud.as_ref().map(|cloud| Cost::of(cloud, &plan, &arguments.manifest.file)).transpose()?;
+    let auto = auto_emulation(&plan, arguments.backend, cloud.as_ref())?;
     if arguments.json {
         say(&serde_json::to_string_pretty(&as_json(&plan, cost.map(Cost::into_json)))?);
         return Ok(());
@@ -45,8 +49,23 @@ pub fn main(arguments: Arguments) -> Outcome {
     let (settings, runs) = (plan.cells.len(), plan.runs.len());
     let clock = if arguments.backend == Some(BackendName::Sim) { " of virtual time" } else { "" };
     say(&format!("{}: settings: {settings}, runs: {runs}, about {}{clock}", plan.name, roughly(plan.expected_time())));
+    auto.inspect(|auto| say(&format!("network emulator: {auto}")));
     cost.inspect(|cost| say(&cost.to_string()));
     Ok(())
+}
+
+/// What `auto` means on the backend, where it shapes any network. A cluster is taken to have Chaos Mesh.
+fn auto_emulation(plan: &Plan, backend: Option<BackendName>, cloud: Option<&Cloud>) -> Outcome<Option<Emulation>> {
+    let means = Means { has_chaos_mesh: true, has_shaper: true, cloud };
+    let auto = match backend {
+        Some(BackendName::Local) => local::auto_emulation(&plan.cells),
+        Some(BackendName::Kubernetes) => means
+            .choose(&plan.cells, None)
+            .map_err(|(field, reason)| Failure::BadCall(anyhow!("spec.{field}: {reason}")))?,
+        Some(BackendName::Sim) | None => return Ok(None),
+    };
+    let mut automatic = plan.cells.iter().filter(|spec| spec.network.emulator == Emulator::Auto);
+    Ok(automatic.any(|spec| means.emulation_of(spec, &auto).emulator != Emulator::None).then_some(auto))
 }
 
 fn as_json(plan: &Plan, cost: Option<serde_json::Value>) -> serde_json::Value {

@@ -6,7 +6,7 @@ use quorumbench_runner::{archive, publish};
 
 use super::{report, runtime};
 use crate::{
-    exit::{Failure, Outcome, say},
+    exit::{Failure, Outcome, note, say},
     target::Target,
 };
 
@@ -28,6 +28,7 @@ enum Action {
     },
     /// Download results, also those of an experiment that is still running
     Fetch {
+        /// Their name in the list, or that of an Experiment for its newest
         name: String,
         /// A new folder for them [default: results/NAME]
         #[arg(long, value_name = "DIR")]
@@ -54,14 +55,19 @@ pub fn main(Arguments { action, target }: Arguments) -> Outcome {
                 }
             }
             Action::Fetch { name, out } => {
-                if !stored.iter().any(|stored| stored.name == name) {
+                let named = stored.iter().find(|stored| stored.name == name);
+                let Some(found) = named.or(stored.iter().rfind(|stored| stored.experiment == name)) else {
                     return Err(Failure::BadCall(anyhow!(
-                        "there are no results named {name}; see `quorumbench results list`"
+                        "there are no results named {name}, nor any of such an experiment; see `quorumbench results list`"
                     )));
+                };
+                if named.is_none() {
+                    note(&format!("The newest results of {name} are {}, from {}.", found.name, found.started_at));
                 }
-                let out = out.unwrap_or(PathBuf::from("results").join(&name));
+                let name = &found.name;
+                let out = out.unwrap_or(PathBuf::from("results").join(name));
                 archive::claim_empty(&out).map_err(Failure::BadCall)?;
-                volume::download(&cluster, &name, &out).await?;
+                volume::download(&cluster, name, &out).await?;
                 report::publish(&[publish::source(&out, archive::read(&out)?)], &out)?;
             }
         }

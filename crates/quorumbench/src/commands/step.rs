@@ -2,7 +2,7 @@ use std::{io::Write, path::PathBuf};
 
 use quorumbench_cluster::{
     Kubernetes, Site,
-    steps::{self, Steps, TrialPhase},
+    steps::{self, Steps},
     workflow::Owner,
 };
 use quorumbench_runner::environment;
@@ -47,9 +47,7 @@ pub struct Arguments {
 enum Step {
     Plan,
     PlanNight,
-    Deploy,
-    Impair,
-    Measure,
+    Run,
     TearDown,
     Report,
     Compare,
@@ -75,20 +73,17 @@ fn carry_out(arguments: Arguments) -> Outcome {
     let site = Site::read(&arguments.site)?;
     let request = || steps::request(&arguments.manifest, &arguments.sets).map_err(Failure::BadCall);
     runtime(1)?.block_on(until_signalled(async {
-        let (clusters, workflow) =
-            (site.connect(namespace).await?, Owner { name: arguments.workflow, uid: arguments.workflow_uid });
-        let steps = Steps::new(Kubernetes { clusters, workflow, site }, &arguments.volume, &arguments.resume)
-            .map_err(Failure::BadCall)?;
+        let workflow = Owner { name: arguments.workflow, uid: arguments.workflow_uid };
+        let backend = Kubernetes::connect(site, namespace, workflow).await?;
+        let steps = Steps::new(backend, &arguments.volume, &arguments.resume).map_err(Failure::BadCall)?;
+        let give_runs = |planned: anyhow::Result<Vec<usize>>| -> Outcome {
+            Ok(std::fs::write(&answer, serde_json::to_string(&planned.map_err(Failure::BadCall)?)?)?)
+        };
         match step {
-            Step::Plan | Step::PlanNight => {
-                let plan = if step == Step::Plan { Steps::plan } else { Steps::plan_night };
-                let runs = plan(&steps, request()?, environment::build(COMMIT)).map_err(Failure::BadCall)?;
-                std::fs::write(answer, serde_json::to_string(&runs)?)?;
-            }
-            Step::Deploy => steps.advance(TrialPhase::Deploy, run).await?,
-            Step::Impair => steps.advance(TrialPhase::Impair, run).await?,
-            Step::Measure => steps.advance(TrialPhase::Measure, run).await?,
-            Step::TearDown => std::fs::write(answer, if steps.tear_down(run).await? { "again" } else { "done" })?,
+            Step::Plan => give_runs(steps.plan(request()?, environment::build(COMMIT)).await)?,
+            Step::PlanNight => give_runs(steps.plan_night(request()?, environment::build(COMMIT)).await)?,
+            Step::Run => steps.run(run).await?,
+            Step::TearDown => steps.tear_down(run).await?,
             Step::Report => say(&steps.report()?),
             Step::Compare => steps.compare(say)?,
             Step::CleanUp => steps.clean_up().await?,

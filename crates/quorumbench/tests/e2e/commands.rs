@@ -59,8 +59,8 @@ fn a_bad_call_exits_with_2_names_the_cause_and_creates_nothing() {
         ("run m.yaml --backend sim --set transport.name=quic", "spec.transport: the simulator"),
         ("run m.yaml --namespace bench", "--namespace applies only with --backend kubernetes"),
         (
-            "plan m.yaml --backend kubernetes --set network.emulator=chaos-mesh --set network.rtt=1s --set load.transactionSize=1MB",
-            "netem's queue",
+            "plan m.yaml --backend kubernetes --set cases=[{\"network\":{\"loss\":\"1%\"}},{\"faults\":[{\"kind\":\"network\",\"rtt\":\"1s\"}]}]",
+            "only Chaos Mesh drops packets",
         ),
         ("run m.yaml --backend cloud", "--backend"),
         ("run m.yaml --scratch nowhere", "--scratch"),

@@ -19,6 +19,9 @@ use tokio::runtime::Runtime;
 
 use crate::workspace::{BINARY, until};
 
+/// What a process usually gets.
+pub const OPEN_FILES: usize = 1_024;
+
 pub struct Committee {
     pub runtime: Runtime,
     pub record: RunRecord,
@@ -49,7 +52,8 @@ impl Committee {
     }
 
     pub fn start(&mut self, index: usize) {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("ulimit -n {OPEN_FILES} && exec \"$@\""), "sh", BINARY]);
         command.args(["validator", "--supervised", "--data"]).arg(self.data.path().join(index.to_string()));
         for (flag, address) in ["--control", "--peer", "--client"].iter().zip(self.addresses[index]) {
             command.arg(flag).arg(address.to_string());

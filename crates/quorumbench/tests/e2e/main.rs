@@ -6,6 +6,7 @@ mod browser;
 mod commands;
 mod committee;
 mod conformance;
+mod connections;
 mod contract;
 mod faults;
 mod interruption;

@@ -45,11 +45,13 @@ fn packets_are_lost_and_delayed_as_asked_and_a_closed_loop_survives_it_and_a_res
 #[cfg(target_os = "linux")]
 #[test]
 fn packets_are_lost_without_the_privileges_of_root() {
-    let (_machine, workspace) = (machine(), Workspace::new("{network: {loss: 4%}}"));
+    let (_machine, workspace) = (machine(), Workspace::new("{network: {loss: 4%}}, {network: {rtt: 10ms}}"));
     let mut command = std::process::Command::new("setpriv");
     command.args(nix::unistd::geteuid().is_root().then_some("--bounding-set=-all"));
     command.args([crate::workspace::BINARY, "run", "m.yaml", "--out", "out"]).current_dir(workspace.path(""));
     let output = command.output().unwrap();
     assert!(output.status.success(), "{output:?}");
-    assert!(workspace.results("out").runs[0].measurement.network.as_ref().unwrap().measured_loss_percent > Some(3.2));
+    let runs = workspace.results("out").runs;
+    assert!(runs[0].measurement.network.as_ref().unwrap().measured_loss_percent > Some(3.2));
+    assert_eq!(runs[1].emulator(), Some(Emulator::Packets), "one experiment has one emulator");
 }

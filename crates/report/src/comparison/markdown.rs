@@ -3,7 +3,7 @@
 use quorumbench_experiment::spec::spelling;
 
 use super::{Comparison, Row, Value, Verdict};
-use crate::format::number;
+use crate::format::{emulator_note, number};
 
 const HEAD: [&str; 7] = ["setting", "figure", "baseline", "new", "change", "interval", "verdict"];
 
@@ -26,6 +26,7 @@ impl Comparison {
                 self.margin_percent
             ));
         }
+        parts.extend(emulator_note(&self.emulators).as_deref().map(inert));
         if !self.notes.is_empty() {
             parts.push(self.notes.iter().map(|note| format!("- {}", inert(note))).collect::<Vec<_>>().join("\n"));
         }

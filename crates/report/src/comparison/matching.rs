@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use quorumbench_experiment::{
     results::{Results, Run, Status},
     settings::{describe, varying},
-    spec::{Emulator, Spec},
+    spec::{Spec, spelling},
 };
 
 use crate::format::list;
@@ -37,25 +37,22 @@ fn settings(results: &Results) -> (Vec<String>, HashMap<String, Vec<&Run>>) {
     (order, groups)
 }
 
-fn emulator(run: &Run) -> Option<Emulator> {
-    run.measurement.network.as_ref().map(|network| network.emulator)
-}
-
 impl<'a> Matching<'a> {
     pub fn new(baselines: &'a [Results], new: &'a Results) -> Self {
         let (baselines, mut notes) = like_ones(baselines, new);
         let earlier: Vec<_> = baselines.iter().map(|baseline| settings(baseline).1).collect();
         let (order, mut groups) = settings(new);
         let paths = varying(&order.iter().map(|key| &groups[key][0].parameters).collect::<Vec<_>>());
-        let (mut matches, mut used, mut unmatched, mut other_emulator) = (Vec::new(), BTreeSet::new(), 0, false);
+        let (mut matches, mut used, mut unmatched) = (Vec::new(), BTreeSet::new(), 0);
+        let mut other_emulators = BTreeSet::new();
         for key in &order {
             let runs = groups.remove(key).unwrap_or_default();
-            let ours = runs.iter().find_map(|run| emulator(run));
+            let ours = runs.iter().find_map(|run| run.emulator());
             let mut found = Vec::new();
             for (index, theirs) in earlier.iter().enumerate().filter_map(|(at, groups)| Some((at, groups.get(key)?))) {
                 let (like, unlike): (Vec<_>, Vec<&Run>) =
-                    theirs.iter().partition(|run| emulator(run).zip(ours).is_none_or(|(theirs, ours)| theirs == ours));
-                other_emulator |= !unlike.is_empty();
+                    theirs.iter().partition(|run| run.emulator().zip(ours).is_none_or(|(theirs, ours)| theirs == ours));
+                other_emulators.extend(unlike.iter().filter_map(|run| run.emulator().as_ref().map(spelling)));
                 if !like.is_empty() {
                     used.insert(index);
                     found.push(like);
@@ -67,8 +64,9 @@ impl<'a> Matching<'a> {
                 matches.push(Match { name: name.unwrap_or(new.experiment.clone()), baselines: found, new: runs });
             }
         }
-        if other_emulator {
-            notes.push("Baseline runs on another network emulator were left out.".into());
+        if !other_emulators.is_empty() {
+            let names = Vec::from_iter(other_emulators).join(", ");
+            notes.push(format!("Baseline runs on another network emulator ({names}) were left out."));
         }
         if unmatched > 0 {
             notes.push(format!("{unmatched} of the {} new settings are in no baseline.", order.len()));

@@ -3,6 +3,8 @@
 mod markdown;
 mod matching;
 
+use std::collections::BTreeSet;
+
 use matching::{Match, Matching};
 use quorumbench_experiment::{
     change::{BASELINES_FOR_DRIFT, Change, Samples, changes},
@@ -25,6 +27,9 @@ pub struct Comparison {
     /// How many baselines had a setting of the new results.
     pub baselines: usize,
     pub margin_percent: f64,
+    /// Those of the new runs. A baseline counts only on the same one.
+    #[serde(default)]
+    pub emulators: BTreeSet<String>,
     pub rows: Vec<Row>,
     pub notes: Vec<String>,
 }
@@ -98,7 +103,8 @@ impl Comparison {
             ));
         }
         let baseline_build = used.last().map(|last| build(last));
-        Self { baseline_build, new_build: build(new), baselines: used.len(), margin_percent, rows, notes }
+        let emulators = new.runs.iter().filter_map(|run| run.emulator().as_ref().map(spelling)).collect();
+        Self { baseline_build, new_build: build(new), baselines: used.len(), margin_percent, emulators, rows, notes }
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {

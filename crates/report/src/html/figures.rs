@@ -9,10 +9,10 @@ use quorumbench_experiment::{
 
 use crate::{
     Study,
-    format::number,
+    format::{emulator_note, number},
     metric::{MEDIAN, Metric, THROUGHPUT},
     plot::{Line, Mark, Plot, Point, stacked_bars},
-    study::Cell,
+    study::{Cell, emulators},
 };
 
 /// Keeps the report of a large matrix small enough to open.
@@ -40,7 +40,8 @@ fn lines(study: &Study, cells: &[&Cell], joined: bool, points: impl Fn(&Cell) ->
             Some(_) if own().any(|cell| !cell.is_simulated()) => " (partly simulated)",
             simulated => simulated.map_or("", |cell| cell.origin()),
         };
-        Line { name: format!("{name}{origin}"), colour, joined, points: own().flat_map(|cell| points(cell)).collect() }
+        let points = own().flat_map(|cell| points(cell)).collect();
+        Line { name: format!("{name}{origin}"), colour, joined, points, emulators: emulators(own().copied()) }
     };
     study.contenders.iter().enumerate().map(line).filter(|line| !line.points.is_empty()).collect()
 }
@@ -179,5 +180,7 @@ pub(super) fn breakdown(study: &Study, scale: f64, unit: &str, of: fn(&Run) -> V
         (seconds > 0.0).then(|| (name, parts.iter().map(|part| scale * sum(part) / seconds).collect()))
     };
     let rows: Vec<_> = cells.iter().filter_map(row).take(MAX_BARS).collect();
-    (!parts.is_empty()).then(|| stacked_bars(&parts, &rows, |total| format!("{} {unit}", number(total))))
+    let note = emulator_note(&emulators(&study.cells));
+    (!parts.is_empty())
+        .then(|| stacked_bars(&parts, &rows, note.as_deref(), |total| format!("{} {unit}", number(total))))
 }

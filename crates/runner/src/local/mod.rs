@@ -35,15 +35,22 @@ pub struct Local {
     processes: RefCell<Vec<Process>>,
 }
 
+/// What `auto` means for these settings: only the packet emulator can lose packets.
+pub fn auto_emulation(settings: &[Spec]) -> Emulation {
+    let is_lossy = settings.iter().any(|spec| spec.network.emulator == Emulator::Auto && spec.network.is_lossy());
+    if is_lossy { Emulator::Packets } else { Emulator::Builtin }.into()
+}
+
 pub fn refusal(spec: &Spec) -> Option<Refusal> {
     if spec.validators > MAX_VALIDATORS {
         return Some(("validators", format!("the local backend runs at most {MAX_VALIDATORS} validators")));
     }
+    let needs_packets = spec.network.emulator == Emulator::Packets || spec.network.is_lossy();
     let needs_cluster = [
         ("resources", spec.resources != Resources::default()),
         ("placement", spec.placement != Placement::default()),
         ("image", spec.image.is_some()),
-        ("network.loss", spec.network.needs_packets() && !cfg!(target_os = "linux")),
+        ("network.loss", needs_packets && !cfg!(target_os = "linux")),
         ("network.emulator", spec.network.emulator == Emulator::ChaosMesh || spec.network.needs_real_regions()),
     ];
     let Some((field, _)) = needs_cluster.into_iter().find(|(_, set)| *set) else {
@@ -81,7 +88,7 @@ impl Local {
     ) -> anyhow::Result<Process> {
         let threads = (environment::cores() / record.run.parameters.validators).clamp(1, 64).to_string();
         let mut command = self.foreign.clone().unwrap_or_else(|| self.own(&["validator", "--threads", &threads]));
-        command.extend(record.run.parameters.network.needs_packets().then(|| "--isolated".into()));
+        command.extend((record.emulation.emulator == Emulator::Packets).then(|| "--isolated".into()));
         let (mut process, store) =
             (Process::new(format!("validator {index}"), command, logs), self.store(record, index));
         if self.foreign.is_some() {
@@ -132,12 +139,6 @@ impl Backend for Local {
             hosts: vec![Host { node: None, machine: environment::describe(None) }],
             cuts_links: false,
         })
-    }
-
-    async fn impair(&self, record: &RunRecord, _: &Path) -> anyhow::Result<Emulation> {
-        let network = &record.run.parameters.network;
-        let of_messages = if network.is_shaped() { Emulator::Builtin } else { Emulator::None };
-        Ok(if network.needs_packets() { Emulator::Packets } else { of_messages }.into())
     }
 
     async fn begin_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()> {

@@ -1,6 +1,6 @@
 //! Holds the packets that the emulator's queues dropped in the window against the loss that was asked for.
 
-use quorumbench_load::Egress;
+use quorumbench_shaper::Egress;
 
 /// Chance, and the packets that are queued when a partition rebuilds the queues, stay below these.
 const EXCESS_FACTOR: f64 = 1.5;
@@ -12,17 +12,21 @@ const CERTAIN_DROPS: f64 = 200.0;
 pub(super) struct Drops {
     last: Vec<Option<Egress>>,
     total: Option<Egress>,
+    pub peak_delayed_packets: Option<u32>,
 }
 
 impl Drops {
     pub fn sample(&mut self, readings: Vec<Option<Egress>>) {
         for (before, now) in std::iter::zip(&self.last, &readings).filter_map(|(before, now)| before.zip(*now)) {
             let rebuilt = now.packets < before.packets || now.drops < before.drops;
-            let before = if rebuilt { Egress { drops: before.drops.min(now.drops), packets: 0 } } else { before };
+            let before =
+                if rebuilt { Egress { drops: before.drops.min(now.drops), packets: 0, ..before } } else { before };
             let total = self.total.get_or_insert_default();
             total.packets += now.packets - before.packets;
             total.drops += now.drops - before.drops;
         }
+        let fullest = readings.iter().flatten().filter_map(|reading| reading.delayed_packets).max();
+        self.peak_delayed_packets = self.peak_delayed_packets.max(fullest);
         self.last = readings;
     }
 
@@ -31,10 +35,11 @@ impl Drops {
     }
 
     pub fn fault(&self, asked_percent: f64) -> Option<String> {
-        let (Egress { packets, drops }, percent) = (self.total?, self.percent()?);
+        let Egress { packets, drops, .. } = self.total?;
+        let percent = self.percent()?;
         let expected = asked_percent / 100.0 * (packets + drops) as f64;
         let excess = drops as f64 > EXCESS_FACTOR * expected + EXCESS_DEVIATIONS * expected.sqrt();
-        let advice = if excess { " Their queues overflowed; lower the rate, or use `emulator: builtin`." } else { "" };
+        let advice = if excess { " Their queues overflowed; see whether the shaper runs." } else { "" };
         (excess || (drops == 0 && expected > CERTAIN_DROPS)).then(|| {
             format!("The links dropped {drops} packets in the window ({percent:.3}%), and {asked_percent}% was asked for.{advice}")
         })
@@ -47,7 +52,9 @@ mod tests {
 
     fn fault(readings: &[(u64, u64)], asked_percent: f64) -> Option<String> {
         let mut drops = Drops::default();
-        readings.iter().for_each(|&(packets, lost)| drops.sample(vec![Some(Egress { packets, drops: lost }), None]));
+        for &(packets, lost) in readings {
+            drops.sample(vec![Some(Egress { packets, drops: lost, ..Egress::default() }), None]);
+        }
         drops.fault(asked_percent)
     }
 

@@ -92,6 +92,7 @@ pub(crate) async fn measure(
     outcome.measurement.network = record.network.clone();
     if let Some(network) = &mut outcome.measurement.network {
         network.measured_loss_percent = network.measured_loss_percent.or(samples.drops.percent());
+        network.peak_delayed_packets = samples.drops.peak_delayed_packets;
     }
     Ok(outcome.judged(&spec, watch.audit.divergence, record.network_fault.clone().or(drop_fault)))
 }

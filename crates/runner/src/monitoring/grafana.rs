@@ -5,8 +5,8 @@ use reqwest::Url;
 use super::unix_seconds;
 
 const MAX_URL_BYTES: usize = 256;
-/// Lets the last scrape of a run into its window.
-const MARGIN_SECONDS: i64 = 5;
+/// Ends the dashboard's time after the run's results have been scraped, which is every 15 seconds.
+const MARGIN_SECONDS: i64 = 20;
 
 /// Where users reach Grafana.
 #[derive(Clone, Debug)]
@@ -48,7 +48,7 @@ mod tests {
         let grafana: Grafana = "https://example.org/grafana/?orgId=2".parse().unwrap();
         assert_eq!(
             grafana.link("a&b #", "c-0", "1970-01-01T00:01:00Z", Some("1970-01-01T00:02:00Z")),
-            "https://example.org/grafana/d/quorumbench-live?orgId=2&var-results=a%26b+%23&var-run=c-0&from=60000&to=125000"
+            "https://example.org/grafana/d/quorumbench-live?orgId=2&var-results=a%26b+%23&var-run=c-0&from=60000&to=140000"
         );
         for refused in ["localhost:3000", "javascript:alert(1)", "http://me:secret@example.org"] {
             assert!(refused.parse::<Grafana>().is_err(), "{refused}");

@@ -15,8 +15,8 @@ use crate::{
     stop::Stop,
 };
 
-/// Four pods start one after another, and a committee comes and goes.
-const STEP_OVERHEAD: Duration = Duration::from_secs(25);
+/// A step's pod starts, and a committee comes and goes.
+const STEP_OVERHEAD: Duration = Duration::from_secs(12);
 const POLL: Duration = Duration::from_secs(1);
 /// A laptop's connection may drop for a while during an hour's experiment.
 const TOLERATED_ERRORS: usize = 60;

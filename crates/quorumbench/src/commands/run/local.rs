@@ -3,7 +3,12 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow};
 use quorumbench_experiment::plan::Plan;
 use quorumbench_runner::{
-    Backend, Live, archive::Archive, environment, local::Local, monitoring::Grafana, phases, publish, trials,
+    Backend, Emulation, Live,
+    archive::Archive,
+    environment,
+    local::{Local, auto_emulation},
+    monitoring::Grafana,
+    phases, publish, trials,
 };
 
 use super::Ending;
@@ -27,13 +32,16 @@ pub(super) async fn run(
     let out = choose_out()?;
     let mut archive =
         Archive::open(&out, plan, "local", environment::describe(COMMIT), resume).map_err(Failure::BadCall)?;
+    let auto = auto_emulation(&plan.cells);
+    auto.check_continues(&archive.results).context("--resume").map_err(Failure::BadCall)?;
     let backend = Local::new(std::env::current_exe()?, scratch.unwrap_or(out.clone()));
-    Ok(Ending { interrupted: run_all(&backend, plan, &mut archive, grafana.as_ref()).await, out })
+    Ok(Ending { interrupted: run_all(&backend, plan, &auto, &mut archive, grafana.as_ref()).await, out })
 }
 
 async fn run_all(
     backend: &impl Backend,
     plan: &Plan,
+    auto: &Emulation,
     archive: &mut Archive,
     grafana: Option<&Grafana>,
 ) -> anyhow::Result<Option<u8>> {
@@ -51,8 +59,8 @@ async fn run_all(
         archive.begin(planned)?;
         let (started_at, mut done) = (publish::now(), Vec::new());
         while let Some(rate) = trials::next_rate(&planned.parameters, &done) {
-            let (mut record, directory) =
-                (archive.new_trial(planned, rate)?, archive.trial_directory(planned, done.len()));
+            let mut record = archive.new_trial(planned, rate, auto.of(&planned.parameters))?;
+            let directory = archive.trial_directory(planned, done.len());
             let carried_out = stop.unless_signalled(async {
                 phases::deploy(backend, &mut record, &directory).await;
                 phases::impair(backend, &mut record, &directory).await;

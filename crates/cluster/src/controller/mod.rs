@@ -1,5 +1,9 @@
 //! Turns each `Experiment` into a workflow, and reports back. It remembers nothing, so a restart loses nothing.
 
+mod events;
+mod queue;
+mod status;
+
 use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::future::join_all;
@@ -7,14 +11,13 @@ use kube::{
     Api, ResourceExt,
     api::{DynamicObject, ListParams, Patch, PatchParams},
 };
+use queue::Queue;
 use quorumbench_experiment::{
     manifest::{API_VERSION, KIND},
     plan::Plan,
-    quantity::Dollars,
 };
-use quorumbench_runner::publish;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
+use status::{Phase, Status};
 
 use crate::{
     Cluster,
@@ -23,8 +26,8 @@ use crate::{
     limits,
     nightly::Schedule,
     sweep::sweep_orphans,
-    volume::{Link, Progress},
-    workflow::{self, Phase, Request},
+    volume::Progress,
+    workflow::{self, Request},
 };
 
 /// An owner reference cannot cross namespaces, so this label ties a workflow to its Experiment.
@@ -43,33 +46,15 @@ pub struct Controller {
     pub schedule: Arc<Schedule>,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    phase: String,
-    runs: Option<String>,
-    result: Option<String>,
-    message: Option<String>,
-    warnings: Vec<String>,
-    workflow: Option<String>,
-    dashboards: Vec<Link>,
-    cost: Option<String>,
-    observed_generation: Option<i64>,
-}
-
-impl Status {
-    fn is_final(&self) -> bool {
-        ["Invalid", "Succeeded", "Failed"].contains(&self.phase.as_str())
-    }
-}
-
 impl Controller {
     /// Never returns.
     pub async fn run(&self) {
         let hub = &self.cluster;
         let sweep = async |cluster: &Cluster| sweep_orphans(cluster, hub).await.map_err(|error| cluster.blame(error));
+        let queue = Queue::default();
         tokio::join!(
             repeat(PERIOD, async || self.reconcile_all().await),
+            repeat(PERIOD, async || queue.end_stopped(hub).await),
             repeat(PERIOD, async || self.schedule.refresh(hub).await),
             repeat(PERIOD, async || sweep(hub).await),
             join_all(self.spokes.iter().map(async |spoke| repeat(SPOKE_PERIOD, async || sweep(spoke).await).await)),
@@ -99,36 +84,40 @@ impl Controller {
         Ok(())
     }
 
-    async fn reconcile(&self, experiment: &DynamicObject, name: &str, phase: Option<Phase>) -> anyhow::Result<()> {
+    async fn reconcile(
+        &self,
+        experiment: &DynamicObject,
+        name: &str,
+        listed: Option<workflow::Phase>,
+    ) -> anyhow::Result<()> {
         let old: Status = serde_json::from_value(experiment.data["status"].clone()).unwrap_or_default();
         let observed_generation = experiment.metadata.generation;
         let is_current = old.observed_generation == observed_generation;
         // A workflow that `argo retry` has revived is followed again.
-        if is_current && old.is_final() && phase.is_none_or(Phase::is_final) {
+        if is_current && old.phase.is_final() && listed.is_none_or(workflow::Phase::is_final) {
             return Ok(());
         }
-        let status = match is_current && old.workflow.is_some() {
-            true => self.follow(name, phase.unwrap_or(Phase::Failed), old.clone()).await?,
+        // Read after the phase, so that a workflow that has ended has all its runs in it.
+        let phase = match listed {
+            Some(phase) if !phase.is_final() => phase,
+            _ => workflow::phase(&self.cluster, name).await?,
+        };
+        let progress = Progress::read(&self.volume.join(name));
+        let mut status = match is_current && old.workflow.is_some() {
+            true => self.follow(name, phase, progress.as_ref(), old.clone()).await?,
             false => Status { observed_generation, ..self.start(experiment, name).await },
         };
+        status.conclude(progress.as_ref().and_then(|it| it.shortfall.as_deref()), &old);
         if status == old {
             return Ok(());
         }
-        let holds = [
-            ("Finished", status.is_final()),
-            ("Complete", status.phase == "Succeeded"),
-            ("Failed", status.is_final() && status.phase != "Succeeded"),
-        ];
-        let mut patch = json!({"status": status});
-        patch["status"]["conditions"] = json!(holds.map(|(name, holds)| {
-            let value = if holds { "True" } else { "False" };
-            let mut earlier = experiment.data["status"]["conditions"].as_array().into_iter().flatten();
-            let since = earlier.find(|it| it["type"] == name && it["status"] == value).map(|it| it["lastTransitionTime"].clone());
-            json!({"type": name, "status": value, "reason": status.phase, "lastTransitionTime": since.unwrap_or(publish::now().into())})
-        }));
         let namespace = experiment.namespace().unwrap_or_default();
         let api = Cluster { namespace, ..self.cluster.clone() }.api(EXPERIMENT);
-        if_found(api.patch_status(&experiment.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await)?;
+        let patch = Patch::Merge(json!({"status": status}));
+        if_found(api.patch_status(&experiment.name_any(), &PatchParams::default(), &patch).await)?;
+        for notice in events::between(&old, &status, progress.as_ref().and_then(|it| it.last_run.as_ref())) {
+            events::publish(&self.cluster.client, experiment, notice).await?;
+        }
         Ok(())
     }
 
@@ -137,14 +126,14 @@ impl Controller {
         let request = Request { manifest: manifest.to_string(), ..Request::default() };
         let plan = match check(&request) {
             Ok(plan) => plan,
-            Err(problems) => return Status { phase: "Invalid".into(), message: Some(problems), ..Status::default() },
+            Err(problems) => return Status { phase: Phase::Invalid, message: Some(problems), ..Status::default() },
         };
         let created = self
             .cluster
             .create(&request.object(json!({"name": name, "labels": {EXPERIMENT_LABEL: experiment.uid()}})))
             .await;
         Status {
-            phase: "Queued".into(),
+            phase: Phase::Queued,
             runs: Some(format!("0/{}", plan.runs.len())),
             warnings: plan.warnings.iter().map(ToString::to_string).collect(),
             workflow: created.is_ok().then(|| name.into()),
@@ -153,25 +142,41 @@ impl Controller {
         }
     }
 
-    async fn follow(&self, name: &str, phase: Phase, mut status: Status) -> anyhow::Result<Status> {
-        let progress = Progress::read(&self.volume.join(name));
+    async fn follow(
+        &self,
+        name: &str,
+        phase: workflow::Phase,
+        progress: Option<&Progress>,
+        mut status: Status,
+    ) -> anyhow::Result<Status> {
         let (phase, message) = match phase {
-            Phase::New => (
-                "Queued",
-                Some("Waiting for Argo to take the workflow; if this lasts, run `quorumbench doctor`.".into()),
+            workflow::Phase::New => (
+                Phase::Queued,
+                "Waiting for Argo to take the workflow; if this lasts, run `quorumbench doctor`.".into(),
             ),
-            Phase::Queued => ("Queued", Some("Waiting for an earlier experiment to end.".into())),
-            Phase::Running => ("Running", progress.as_ref().and_then(|progress| progress.current.clone())),
-            Phase::Succeeded => ("Succeeded", Some(format!("Get the report with `quorumbench results fetch {name}`."))),
-            Phase::Failed => ("Failed", Some(workflow::failure(&self.cluster, name).await?)),
+            workflow::Phase::Queued => (Phase::Queued, "Waiting for an earlier experiment to end.".into()),
+            workflow::Phase::Running => (Phase::Running, activity(progress)),
+            workflow::Phase::Succeeded => {
+                let shortfall =
+                    progress.and_then(|it| it.shortfall.as_ref()).map_or(String::new(), |it| format!("{it} "));
+                (Phase::Succeeded, format!("{shortfall}Get the report with `quorumbench results fetch {name}`."))
+            }
+            workflow::Phase::Failed => (Phase::Failed, workflow::failure(&self.cluster, name).await?),
         };
-        (status.phase, status.message) = (phase.into(), message);
-        if let Some(progress) = progress {
-            (status.runs, status.result) = (Some(format!("{}/{}", progress.done, progress.runs)), progress.headline);
-            status.dashboards = progress.dashboards;
-            status.cost = progress.cost_usd.map(|cost| Dollars(cost).to_string());
-        }
+        status.phase = phase;
+        status.message = Some(message);
+        progress.inspect(|progress| status.take_progress(progress));
         Ok(status)
+    }
+}
+
+/// What a running workflow is doing.
+fn activity(progress: Option<&Progress>) -> String {
+    match progress {
+        None => "planning".into(),
+        Some(Progress { current: Some(run), stage: Some(stage), .. }) => format!("{run}: {stage}"),
+        Some(progress) if progress.done == progress.runs => "reporting".into(),
+        Some(_) => "starting the next run".into(),
     }
 }
 

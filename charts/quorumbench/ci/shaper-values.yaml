@@ -1,0 +1,2 @@
+images: {pullSecrets: [registry]}
+shaper: {enabled: true, networkNamespaces: /var/run/docker/netns}

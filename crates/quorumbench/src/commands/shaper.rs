@@ -1,0 +1,26 @@
+use std::path::PathBuf;
+
+use quorumbench_cluster::{Cluster, shaper};
+
+use super::runtime;
+use crate::{exit::Outcome, stop::until_signalled};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where validators run
+    #[arg(long)]
+    namespace: String,
+    /// The node that this runs on
+    #[arg(long, env = "NODE_NAME")]
+    node: String,
+    /// The folder in which the node keeps its pods' network namespaces
+    #[arg(long)]
+    network_namespaces: PathBuf,
+}
+
+pub fn main(Arguments { namespace, node, network_namespaces }: Arguments) -> Outcome {
+    runtime(1)?.block_on(until_signalled(async {
+        let cluster = Cluster::connect(None, namespace).await?;
+        shaper::run(&cluster, &node, &network_namespaces).await
+    }))
+}
