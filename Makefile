@@ -1,5 +1,5 @@
 SHELL := bash
-MANIFEST ?= experiments/quick-start.yaml
+MANIFEST ?=
 ARGS ?=
 TOOLS := $(CURDIR)/.tools
 BINARY := $(or $(CARGO_TARGET_DIR),target)/release/quorumbench
@@ -21,7 +21,7 @@ build: ## Build the binary
 	cargo build --release --locked
 
 run: build ## Run the quick start, or MANIFEST=file ARGS='--set ...'
-	"$(BINARY)" run "$(MANIFEST)" $(ARGS)
+	$(if $(MANIFEST)$(ARGS),"$(BINARY)" run "$(or $(MANIFEST),experiments/quick-start.yaml)" $(ARGS),tools/quick-start.sh "$(BINARY)")
 
 test: lint test-dashboards test-findings test-terraform ## Run the linters and every test that needs no cluster
 	$(WITH_TOOLS) cargo test --workspace --locked

@@ -4,7 +4,7 @@ set -euo pipefail
 name=$("$1" --version | tr ' ' -)-$(uname -sm | tr 'A-Z ' a-z-)
 rm -rf "dist/$name"
 mkdir -p "dist/$name"
-cp -R "$1" LICENSE README.md CHANGELOG.md docs experiments dashboards monitoring "dist/$name"
+cp -R "$1" LICENSE README.md CHANGELOG.md docs examples experiments dashboards monitoring "dist/$name"
 tar -C dist -czf "dist/$name.tar.gz" "$name"
 rm -rf "dist/$name"
 echo "dist/$name.tar.gz"

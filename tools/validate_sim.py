@@ -113,8 +113,8 @@ def main(binary: str) -> int:
         reach.append(f"{worst:.0%} in {len(settings)} {grid} settings of {min(sizes)} to {max(sizes)} validators")
         lines += ["", f"`{grid}.yaml` on {machine['cores']} cores of an {machine['cpu']}:", "", *table(settings, free)]
     SENTENCE.write_text(
-        f"With Jolteon, the model was off from local runs by at most {', and '.join(reach)}. "
-        "It was not checked against larger committees, other protocols or real networks.\n"
+        f"In settings chosen to avoid that, Jolteon was off from local runs by up to {', and '.join(reach)}. "
+        "Larger committees and other protocols were not checked.\n"
     )
     PAGE.write_text("\n".join([PAGE.read_text().split(MARKER)[0] + MARKER, *lines, ""]))
     print("\n".join(lines))

@@ -115,6 +115,14 @@ spec:
                 - {name: step, value: conform}
                 - {name: manifest, value: "{{workflow.parameters.manifest}}"}
 
+    # Makes the night that `resume` names the start of a new baseline.
+    - name: accept
+      steps:
+        - - name: accept
+            template: step
+            arguments:
+              parameters: [{name: step, value: accept}]
+
     # Argo skips this after a termination or a deletion; then the controller cleans up.
     - name: clean-up
       steps:

@@ -123,7 +123,7 @@ def test_one_committee_is_measured_faulted_and_scraped_in_both_clusters(cloud, t
     )
     results = read(tmp_path / "out")
     (run,) = results["runs"]
-    assert run["status"] == "ok" and [it["node"] for it in run["validators"]] == ["hub", "spoke"] * 2, run
+    assert run["status"] == "halted" and [it["node"] for it in run["validators"]] == ["hub", "spoke"] * 2, run
     assert (results["environment"]["instanceType"], results["environment"]["mtu"]) == ("t3.medium", 1500)
     folder = tmp_path / "out" / "runs" / run["id"]
     assert "validator 3 of run" in (folder / "logs" / "validator-3.log").read_text()

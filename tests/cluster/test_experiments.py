@@ -148,6 +148,19 @@ def test_an_image_that_cannot_start_fails_its_run_and_spares_the_rest(tmp_path):
     assert good["transactions"]["committed"] == 1200
 
 
+def test_a_missed_requirement_fails_the_experiment_and_the_command(tmp_path):
+    strict = {"network": {"rtt": "100ms", "emulator": "builtin"}, "require": {"p99": "50ms"}}
+    apply("strict", **strict)
+    ending = finished("strict")
+    met = condition(ending, "RequirementsMet")
+    assert (ending["phase"], met["status"], condition(ending, "Measured")["status"]) == ("Failed", "False", "True")
+    assert "is over 50ms" in met["message"] and "is over 50ms" in kubectl("get", "experiments")
+
+    (tmp_path / "kept.yaml").write_text(kubectl("get", "experiments", "-o", "yaml", "--show-managed-fields"))
+    command = ["quorumbench", "run", tmp_path / "kept.yaml", "--backend", "kubernetes", "--out", tmp_path / "out"]
+    assert "missed a requirement" in call(*command, status=3)
+
+
 def test_a_search_has_several_trials_in_one_run(tmp_path):
     # No rate passes, which keeps the search short.
     apply("search", duration="1s", load={"rate": "search", "maxP99": "1ms", "transactionSize": "8B"})

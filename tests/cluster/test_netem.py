@@ -1,4 +1,4 @@
-"""Chaos Mesh's delay and loss, on a node whose kernel has netem. Its cores are emulated, so loads are tiny."""
+"""Chaos Mesh's delay and loss, on a node whose kernel has netem. Its core is emulated, so loads are tiny."""
 
 import base64
 import json

@@ -85,6 +85,11 @@ def test_two_nights_take_the_tags_image_and_are_scraped_and_compared(repository,
         assert [(it["health"], it["state"]) for it in rules] == [("ok", "inactive")] * 4
     kubectl("delete", "cronworkflow", "quorumbench-nightly")
 
+    assert "no night named" in call("quorumbench", "results", "accept", "other", status=2)
+    call("quorumbench", "results", "accept", second)
+    fetch(second, tmp_path / "accepted")
+    assert json.loads((tmp_path / "accepted" / "comparison.json").read_text())["accepted"] is True
+
 
 def test_a_night_that_hangs_is_stopped_so_that_the_next_starts_and_an_alert_says_so(tmp_path):
     """Under `Forbid`, one stale workflow holds back all later ones: argoproj/argo-workflows#2297."""

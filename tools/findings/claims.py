@@ -1,12 +1,22 @@
-"""Each paper's main claims, with what we measured and the test by which it holds."""
+"""Each paper's main claims, with what we measured and what that shows."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum
 
 import crossover
 from crossover import EACH, EDDSA, MARGIN, OPTIMISTIC, SLOW
 from studies import Json, Runs, at, stored
+
+TOO_FEW = "two repeats of 6 s on shared cores"
+
+
+class Outcome(Enum):
+    HELD = "held"
+    DID_NOT_HOLD = "**did not hold**"
+    INCONCLUSIVE = "inconclusive"
+    NOT_TESTED = "not tested"
 
 
 @dataclass(frozen=True)
@@ -15,7 +25,13 @@ class Claim:
     study: str
     theirs: str
     ours: str
-    held: bool
+    outcome: Outcome
+    # Why the study cannot decide the claim.
+    reason: str = ""
+
+
+def held_if(condition: bool) -> Outcome:
+    return Outcome.HELD if condition else Outcome.DID_NOT_HOLD
 
 
 def eddsa_vs_bls() -> Iterator[Claim]:
@@ -31,14 +47,15 @@ def eddsa_vs_bls() -> Iterator[Claim]:
         "latency",
         f"{theirs(40):+.0%} latency at 40",
         excesses(40),
-        crossover.excess(EACH, 40) <= MARGIN,
+        held_if(crossover.excess(EACH, 40) <= MARGIN),
     )
     yield Claim(
         "Larger committees should favour EdDSA",
         "latency",
         f"{theirs(80):+.0%} latency at 80",
         excesses(80),
-        crossover.first_loss(OPTIMISTIC) is not None,
+        Outcome.NOT_TESTED,
+        "their validator was not modelled, only its costs of BLS",
     )
     slow = Runs.of("capacity").where("signatures.group", "g2")
     sixty, eighty = (slow.where("validators", size) for size in (60, 80))
@@ -47,7 +64,8 @@ def eddsa_vs_bls() -> Iterator[Claim]:
         "capacity",
         "20,000 tx/s at 60, a few thousand at 80",
         f"{sixty.tps:,.0f} and {eighty.tps:,.0f} of 80,000 offered, with their costs",
-        not eighty.is_ok,
+        Outcome.NOT_TESTED,
+        "our mempool verifies no signature, so no cost of BLS could lower this throughput",
     )
     listed, summed = (crossover.curves()[name][40].mean("certificateBytes") for name in (EDDSA, OPTIMISTIC))
     yield Claim(
@@ -55,7 +73,7 @@ def eddsa_vs_bls() -> Iterator[Claim]:
         "latency",
         "100 B against 2,500 B at 40",
         f"{summed:,.0f} B against {listed:,.0f} B",
-        listed > 10 * summed,
+        held_if(listed > 10 * summed),
     )
     timings = [row for row in stored("key-aggregation")["costs"]["calibrated"]["schemes"] if row["validators"] == 100]
     by_method = {row["signatures"]["keyAggregation"]: row for row in timings}
@@ -66,7 +84,7 @@ def eddsa_vs_bls() -> Iterator[Claim]:
         "f additions in place of 2f + 1",
         f"{cached:,.0f} µs against {recomputed:,.0f} µs at 100, of "
         f"{by_method['cached']['verifyCertificate']['micros']:,.0f} µs for a certificate (timed)",
-        cached < (1 - MARGIN) * recomputed,
+        held_if(cached < (1 - MARGIN) * recomputed),
     )
 
 
@@ -77,7 +95,8 @@ def which_signature_scheme() -> Iterator[Claim]:
         "moonshot",
         "slightly slower at 300",
         f"{bls.median:,.0f} ms against {eddsa.median:,.0f} ms",
-        bls.is_ok and bls.median <= (1 + MARGIN) * eddsa.median,
+        Outcome.INCONCLUSIVE,
+        "one run, with the opposite sign to theirs",
     )
     for protocol, votes in (("jolteon", "to one"), ("moonshot", "to all")):
         runs = Runs.of("threshold").where("protocol.name", protocol)
@@ -88,7 +107,7 @@ def which_signature_scheme() -> Iterator[Claim]:
             "cheaper to aggregate",
             f"{multi.mean('certifyMs'):.1f} ms against {threshold.mean('certifyMs'):.1f} ms for a certificate at 100; "
             f"latency {multi.median:,.0f} ms against {threshold.median:,.0f} ms",
-            multi.mean("certifyMs") < (1 - MARGIN) * threshold.mean("certifyMs"),
+            held_if(multi.mean("certifyMs") < (1 - MARGIN) * threshold.mean("certifyMs")),
         )
 
 
@@ -104,14 +123,16 @@ def jumbo() -> Iterator[Claim]:
         "line-rate",
         "about 250,000 tx/s",
         f"{healthy.tps:,.0f} of 220,000 offered at 64, in {healthy.median / 1e3:.1f} s",
-        healthy.is_ok,
+        Outcome.NOT_TESTED,
+        "the load was chosen, and no capacity was searched for",
     )
     yield Claim(
         "f crashes leave its throughput",
         "line-rate",
         "almost unchanged",
         f"{crashed.tps:,.0f}, in {crashed.median / 1e3:.1f} s",
-        crashed.tps >= (1 - MARGIN) * healthy.tps,
+        Outcome.NOT_TESTED,
+        "the load was chosen, and no capacity was searched for",
     )
     exponents, ours = {}, []
     for name in ("jumbo", "dumbo-ng"):
@@ -124,7 +145,7 @@ def jumbo() -> Iterator[Claim]:
         "authenticators",
         "n² against up to n⁴",
         " against ".join(ours) + " from 16 to 128",
-        exponents["jumbo"] < exponents["dumbo-ng"] - 1,
+        held_if(exponents["jumbo"] < exponents["dumbo-ng"] - 1),
     )
     own, fin_ng, fin, dumbo = (
         Runs.of("global").where("protocol.name", name) for name in ("jumbo", "fin-ng", "fin", "dumbo-ng")
@@ -133,18 +154,21 @@ def jumbo() -> Iterator[Claim]:
     def carried(runs: Runs) -> str:
         return f"takes {runs.median / 1e3:.1f} s" if runs.is_ok else f"saturates at {runs.tps:,.0f}"
 
-    def outruns(runs: Runs, rival: Runs) -> bool:
-        return runs.is_ok and (not rival.is_ok or rival.median > (1 + MARGIN) * runs.median)
-
     yield Claim(
         "On 100 Mbit it outruns FIN and Dumbo-NG",
         "global",
         "5 and 70 times at 256",
         f"at 64 and 40,000 tx/s it {carried(own)}, FIN {carried(fin)} and Dumbo-NG {carried(dumbo)}",
-        outruns(own, fin) and outruns(own, dumbo),
+        Outcome.NOT_TESTED,
+        "one run at 64 validators, where the claim is about 256",
     )
     yield Claim(
-        "FIN-NG outruns FIN", "global", "in nearly all settings", f"there it {carried(fin_ng)}", outruns(fin_ng, fin)
+        "FIN-NG outruns FIN",
+        "global",
+        "in nearly all settings",
+        f"there it {carried(fin_ng)}",
+        Outcome.INCONCLUSIVE,
+        "one run in one setting",
     )
     attacked = Runs.of("bad-signatures")
     yield Claim(
@@ -153,7 +177,8 @@ def jumbo() -> Iterator[Claim]:
         "negligible at 256",
         f"{len(attacked.runs[0]['blocklisted'])} of 21 blocklisted at 64; "
         f"median {attacked.median / 1e3:.1f} s, p99 {attacked.mean('latencyMs.p99') / 1e3:.1f} s",
-        attacked.is_ok and len(attacked.runs[0]["blocklisted"]) == 21,
+        Outcome.NOT_TESTED,
+        "64 validators, and no healthy run to set beside it",
     )
     free, fair = (Runs.of("flood").where("protocol.fairness", beta).mean("leastCorrectShare") for beta in (0, 0.5))
     yield Claim(
@@ -161,7 +186,7 @@ def jumbo() -> Iterator[Claim]:
         "flood",
         "a share of β/(1 + β)",
         f"{fair:.0%} at β = 0.5 against {free:.0%} without, at 16",
-        free < 1 / 3 <= fair,
+        held_if(free < 1 / 3 <= fair),
     )
 
 
@@ -176,7 +201,8 @@ def transport_protocols() -> Iterator[Claim]:
         "loss",
         "TCP is the best",
         f"{tps('tcp', '1%'):,.0f} tx/s at 1%, against {rivals[best]:,.0f} with `{best}`",
-        all(tps(name, loss) <= (1 + MARGIN) * tps("tcp", loss) for name in rivals for loss in ("0.25%", "0.5%", "1%")),
+        Outcome.INCONCLUSIVE,
+        TOO_FEW,
     )
     slowdowns = {name: tps(name, "0.25%") / tps(name, "2%") for name in ("tcp", "udp", "rudp", "sctp")}
     yield Claim(
@@ -184,14 +210,16 @@ def transport_protocols() -> Iterator[Claim]:
         "loss",
         "about tenfold",
         ", ".join(f"`{name}` {times:.1f}×" for name, times in slowdowns.items()),
-        min(slowdowns.values()) >= 5,
+        Outcome.INCONCLUSIVE,
+        TOO_FEW,
     )
     yield Claim(
         "SCTP beats TCP at 2% and 4%",
         "loss",
         "it does",
         f"{tps('sctp', '2%') / tps('tcp', '2%'):.2f} and {tps('sctp', '4%') / tps('tcp', '4%'):.2f} of TCP's tx/s",
-        all(tps("sctp", loss) > tps("tcp", loss) for loss in ("2%", "4%")),
+        Outcome.INCONCLUSIVE,
+        TOO_FEW,
     )
     timers = Runs.of("timeouts").where("network.loss", "1%")
     gain = timers.where("transport.timers", "s50").tps / timers.where("transport.timers", "default").tps
@@ -200,7 +228,8 @@ def transport_protocols() -> Iterator[Claim]:
         "timeouts",
         "up to 35% at 1%",
         f"{gain:.1f} times the tx/s",
-        gain > 1 + MARGIN,
+        Outcome.INCONCLUSIVE,
+        TOO_FEW,
     )
     plain, secure = (
         Runs.of("secure-channels").where("transport.name", "tcp").where("transport.secure", on) for on in (False, True)
@@ -210,7 +239,8 @@ def transport_protocols() -> Iterator[Claim]:
         "secure-channels",
         "+16% latency at 16",
         f"{secure.median / plain.median - 1:+.0%}",
-        secure.median / plain.median - 1 <= 0.16 + MARGIN,
+        Outcome.INCONCLUSIVE,
+        TOO_FEW,
     )
     some, many = (Runs.of("saturation").where("load.outstanding", count) for count in (11_200, 44_800))
     yield Claim(
@@ -218,5 +248,6 @@ def transport_protocols() -> Iterator[Claim]:
         "saturation",
         "and no throughput",
         f"44,800 in place of 11,200 give {many.median / some.median:.1f} times the latency and {many.tps / some.tps:.1f} times the tx/s",
-        many.median / some.median > many.tps / some.tps,
+        Outcome.INCONCLUSIVE,
+        TOO_FEW,
     )

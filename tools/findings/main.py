@@ -26,9 +26,10 @@ def verdicts(paper: Iterable[claims.Claim]) -> str:
         study = STUDIES[claim.study]
         manifest = f"[{claim.study}](../experiments/{study.manifest}.yaml)"
         backend = "simulated" if study.backend == "sim" else study.backend
-        return [claim.text, f"{manifest}, {backend}", claim.theirs, claim.ours, "held" if claim.held else "**no**"]
+        outcome = ": ".join(filter(None, [claim.outcome.value, claim.reason]))
+        return [claim.text, f"{manifest}, {backend}", claim.theirs, claim.ours, outcome]
 
-    return table([["claim", "manifest", "theirs", "ours", ""], *map(row, paper)])
+    return table([["claim", "manifest", "theirs", "ours", "outcome"], *map(row, paper)])
 
 
 def under_loss(study: str, path: str) -> str:

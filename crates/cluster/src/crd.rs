@@ -29,7 +29,7 @@ pub fn crd() -> Value {
             "dashboards": {"type": "array", "items": link, "description": "The newest runs in Grafana, each over its own time."},
             "cost": text("On a cloud, what it has cost so far by list prices."),
             "observedGeneration": {"type": "integer", "description": "The generation that this status is about."},
-            "conditions": {"type": "array", "items": condition, "description": "Finished, Complete, Failed, and Measured, which holds only when every run measured something."},
+            "conditions": {"type": "array", "items": condition, "description": "Finished, Complete and Failed; Measured, which holds only when every run measured something; and RequirementsMet."},
         },
     });
     let column = |name: &str, path: &str, priority: u8| json!({"name": name, "type": "string", "jsonPath": path, "priority": priority});

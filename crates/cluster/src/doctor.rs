@@ -93,7 +93,7 @@ pub async fn examine(cluster: &Cluster, canary: bool, tell: &mut impl FnMut(Find
 
 fn committed(run: Option<&Run>) -> anyhow::Result<&Measurement> {
     let measurement = &run.context("the run left no result")?.measurement;
-    ensure!(measurement.status >= Status::Saturated, "{}", measurement.reason.as_deref().unwrap_or_default());
+    ensure!(measurement.status > Status::Stalled, "{}", measurement.reason.as_deref().unwrap_or_default());
     Ok(measurement)
 }
 

@@ -1,5 +1,7 @@
 //! Argo Workflows made from the platform's template.
 
+use std::time::Duration;
+
 use anyhow::{Context, anyhow, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::{
@@ -7,6 +9,7 @@ use kube::{
     api::{DeleteParams, ListParams, Patch, PatchParams},
 };
 use quorumbench_experiment::plan::Plan;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
@@ -30,8 +33,18 @@ pub struct Request {
     pub sets: Vec<String>,
     /// The name of stored results to add to.
     pub resume: Option<String>,
+    pub entrypoint: Entrypoint,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Entrypoint {
+    #[default]
+    Experiment,
     /// Try the manifest's image against the contract, and run nothing else.
-    pub conform: bool,
+    Conform,
+    /// Accept the night that `resume` names.
+    Accept,
 }
 
 impl Request {
@@ -56,7 +69,7 @@ impl Request {
         ];
         let spec = json!({
             "workflowTemplateRef": {"name": PLATFORM},
-            "entrypoint": if self.conform { "conform" } else { "experiment" },
+            "entrypoint": self.entrypoint,
             "arguments": {"parameters": parameters.map(|(name, value)| json!({"name": name, "value": value}))},
         });
         json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": metadata, "spec": spec})
@@ -142,6 +155,15 @@ pub async fn phase(cluster: &Cluster, name: &str) -> anyhow::Result<Phase> {
     match Phase::of(workflow.labels().get(PHASE_LABEL).map(String::as_str)) {
         Phase::Succeeded if api.get_opt(name).await?.is_none_or(|it| has_never_started(&it.data)) => Ok(Phase::Failed),
         phase => Ok(phase),
+    }
+}
+
+pub async fn await_end(cluster: &Cluster, name: &str) -> anyhow::Result<Phase> {
+    loop {
+        match phase(cluster, name).await? {
+            phase if phase.is_final() => return Ok(phase),
+            _ => tokio::time::sleep(Duration::from_secs(1)).await,
+        }
     }
 }
 

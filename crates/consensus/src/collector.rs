@@ -40,6 +40,8 @@ struct Tally {
     stake: [u64; 3],
     grace_ends: Option<Time>,
     assembling: bool,
+    /// An assembly has failed. Further ballots are checked one by one, or bad signers could take turns to spoil it.
+    was_spoiled: bool,
 }
 
 struct Ballot {
@@ -57,7 +59,7 @@ enum Check {
 
 enum Pending {
     Check { subject: Statement, signer: usize },
-    Assembly { subject: Statement, statements: Vec<Statement> },
+    Assembly { subject: Statement, statements: Vec<Statement>, signers: Vec<usize> },
 }
 
 impl Tally {
@@ -193,17 +195,24 @@ impl Collector {
             }
             (Pending::Check { subject, signer }, _) => {
                 self.withdraw(subject, signer);
+                if !self.verifies_each(subject) {
+                    self.block(signer, fx);
+                }
                 self.advance(subject, fx);
             }
             (Pending::Assembly { statements, .. }, Outcome::Assembled(Ok(certificate))) => {
                 return Some(Formed { statements, certificate: certificate.clone() });
             }
-            (Pending::Assembly { subject, .. }, Outcome::Assembled(Err(BadSigners(bad)))) => {
+            (Pending::Assembly { subject, signers, .. }, Outcome::Assembled(Err(BadSigners(bad)))) => {
                 for signer in bad {
                     self.withdraw(subject, *signer);
                     self.block(*signer, fx);
                 }
-                self.tallies.get_mut(&subject)?.assembling = false;
+                let tally = self.tallies.get_mut(&subject)?;
+                tally.assembling = false;
+                tally.was_spoiled = true;
+                // The others may have passed only together, so the next assembly is verified again.
+                signers.into_iter().for_each(|signer| tally.mark(&self.committee, signer, Check::Passed));
                 if !bad.is_empty() {
                     self.advance(subject, fx);
                 }
@@ -233,8 +242,13 @@ impl Collector {
         if matches!(subject.kind, Kind::Timeout | Kind::CommitVote) { Duration::ZERO } else { self.grace }
     }
 
+    fn verifies_each(&self, subject: Statement) -> bool {
+        self.verifies_each && subject.kind != Kind::Coin
+    }
+
     fn advance(&mut self, subject: Statement, fx: &mut Effects) {
-        let (each, grace) = (self.verifies_each && subject.kind != Kind::Coin, self.grace_for(subject));
+        let (verified, grace) = (self.verifies_each(subject), self.grace_for(subject));
+        let each = verified || self.tallies.get(&subject).is_some_and(|tally| tally.was_spoiled);
         if each {
             self.start_checks(subject, fx);
         }
@@ -255,8 +269,9 @@ impl Collector {
         }
         tally.assembling = true;
         let statements = groups.keys().copied().collect();
-        let task = fx.compute(Task::Assemble { groups: groups.into_iter().collect(), verified: each });
-        self.tasks.insert(task, Pending::Assembly { subject, statements });
+        let signers = groups.values().flatten().map(|signed| signed.signer).collect();
+        let task = fx.compute(Task::Assemble { groups: groups.into_iter().collect(), verified });
+        self.tasks.insert(task, Pending::Assembly { subject, statements, signers });
     }
 
     /// Checks no more signatures than the certificate will hold.
@@ -266,7 +281,7 @@ impl Collector {
             return;
         };
         // Faulty validators alone must not be able to order work for rounds that may never come.
-        if subject.round > self.round && tally.total() <= self.committee.tolerated() {
+        if subject.round > self.round && !tally.was_spoiled && tally.total() <= self.committee.tolerated() {
             return;
         }
         while tally.total() - tally.stake[Check::Unchecked as usize] < wanted {

@@ -49,11 +49,15 @@ pub struct Setup {
     pub me: usize,
     pub committee: Committee,
     pub spec: Spec,
+    /// The validator at each place of the leaders' rotation.
+    pub leader_order: Vec<usize>,
 }
 
 impl Setup {
+    /// With the leaders in the order of the committee.
     pub fn new(me: usize, spec: &Spec) -> Self {
-        Self { me, committee: Committee::new(&spec.stakes()), spec: spec.clone() }
+        let leader_order = (0..spec.validators).collect();
+        Self { me, committee: Committee::new(&spec.stakes()), spec: spec.clone(), leader_order }
     }
 }
 

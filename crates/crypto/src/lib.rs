@@ -1,6 +1,7 @@
 //! Signatures and certificates. A protocol sees only [`Scheme`]; [`schemes`] maps a name to one.
 
 mod committee;
+mod culprits;
 mod digest;
 mod scheme;
 pub mod schemes;

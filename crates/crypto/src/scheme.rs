@@ -1,6 +1,8 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::culprits;
+
 /// One validator's signature, in its scheme's standard encoding.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature(pub Bytes);
@@ -41,16 +43,16 @@ pub trait Scheme: Send + Sync {
     /// `messages` are those of the groups that were combined, in the same order.
     fn verify_certificate(&self, messages: &[&[u8]], certificate: &Certificate) -> bool;
 
-    /// Combines unchecked signatures and checks them all at once. Only a failure looks at each.
+    /// Whether the sum of a group's signatures is right, where that costs about as much as checking one.
+    fn verify_sum(&self, _group: Group) -> Option<bool> {
+        None
+    }
+
+    /// Combines unchecked signatures and checks them all at once. A failure names at least one bad signer, if there is any.
     fn assemble(&self, groups: &[Group]) -> Result<Certificate, BadSigners> {
         let messages: Vec<_> = groups.iter().map(|group| group.message).collect();
-        self.combine(groups).filter(|certificate| self.verify_certificate(&messages, certificate)).ok_or_else(|| {
-            let bad = groups.iter().flat_map(|group| {
-                let signatures = group.signatures.iter();
-                signatures.filter(|signed| !self.verify(signed.signer, group.message, &signed.signature))
-            });
-            BadSigners(bad.map(|signed| signed.signer).collect())
-        })
+        let certificate = self.combine(groups).filter(|certificate| self.verify_certificate(&messages, certificate));
+        certificate.ok_or_else(|| BadSigners(culprits::find(self, groups)))
     }
 
     /// Makes one of many certificates that cover one message each, without checking them. Unless the

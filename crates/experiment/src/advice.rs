@@ -223,7 +223,7 @@ impl Question {
             "matrix": {"signatures": schemes},
         });
         self.stake.iter().for_each(|stake| spec["stake"] = json!(stake));
-        Ok(manifest::write("advice", spec))
+        Ok(manifest::write("advice", &spec))
     }
 }
 

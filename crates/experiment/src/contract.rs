@@ -50,6 +50,8 @@ pub const EMULATION: &str = "emulation";
 pub const PROBE: &str = "probe";
 /// The capability of answering `PUT /v1/conditions`.
 pub const CONDITIONS: &str = "conditions";
+/// The capability of taking turns in the order of an assignment's `leaders`.
+pub const LEADER_ORDER: &str = "leader-order";
 
 /// The answer to `GET /v1/info`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -91,6 +93,9 @@ pub struct Assignment {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls_key: Option<Hex>,
     pub parameters: Spec,
+    /// The member at each place of the leaders' rotation, unless that is the order of `members`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaders: Option<Vec<usize>>,
     /// Present when the validator is to shape its own links.
     pub emulation: Option<Shaping>,
 }

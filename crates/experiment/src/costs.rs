@@ -1,6 +1,8 @@
 //! What a validator's work costs on some machine. The simulator charges these.
 
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::{
     results::Environment,
@@ -41,6 +43,9 @@ pub struct Costs {
     /// Where they were measured.
     pub environment: Environment,
     pub host: HostCosts,
+    /// Half the width of the 95% interval of each of those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_margins: Option<HostCosts>,
     /// The most threads that sign and verify at once; one for each core when null.
     pub crypto_threads: Option<u8>,
     pub schemes: Vec<SchemeCosts>,
@@ -150,6 +155,13 @@ impl SchemeCosts {
     }
 }
 
+/// From the normal distribution whose 95% interval is `mean` ± `margin`.
+fn draw(mean: f64, margin: f64, random: &mut StdRng) -> f64 {
+    let normal = Normal::standard();
+    let deviation = normal.inverse_cdf(random.random_range(0.001..0.999)) / normal.inverse_cdf(0.975);
+    (mean + deviation * margin).max(0.0)
+}
+
 impl Costs {
     pub fn from_json(text: &str) -> Result<Self, String> {
         let mut input = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
@@ -158,12 +170,15 @@ impl Costs {
         if !costs.host.figures().into_iter().all(|micros| in_range(*micros)) {
             return Err(format!("host: use 0 to {MAX_MICROS} microseconds"));
         }
+        if !costs.host_margins.iter_mut().flat_map(HostCosts::figures).all(|micros| in_range(*micros)) {
+            return Err(format!("hostMargins: use 0 to {MAX_MICROS} microseconds"));
+        }
         if costs.crypto_threads == Some(0) {
             return Err("cryptoThreads: use 1 or more, or null".into());
         }
         for (index, row) in costs.schemes.iter_mut().enumerate() {
             row.signatures = row.signatures.variant();
-            if !row.timings().all(|timing| in_range(timing.micros)) {
+            if !row.timings().all(|timing| in_range(timing.micros) && timing.margin.is_none_or(in_range)) {
                 return Err(format!("schemes[{index}]: use 0 to {MAX_MICROS} microseconds"));
             }
             if !(1..=row.validators).contains(&row.signers) {
@@ -200,6 +215,36 @@ impl Costs {
         };
         let slope = (of(high) - of(low)) / (high.signers - low.signers).max(1) as f64;
         Some((of(high) + slope * (signers as f64 - high.signers as f64)).max(0.0))
+    }
+
+    /// Whether both make the same simulation of `spec`.
+    pub fn charges_like(&self, other: &Self, spec: &Spec) -> bool {
+        // Sizes beyond the first that covers the committee play no part.
+        let rows = |costs: &Self, signatures: &Signatures| {
+            let rows = costs.of(signatures);
+            let needed = rows.iter().position(|row| row.validators >= spec.validators).map_or(rows.len(), |at| at + 1);
+            rows[..needed].iter().copied().cloned().collect::<Vec<_>>()
+        };
+        (self.host, self.host_margins, self.crypto_threads) == (other.host, other.host_margins, other.crypto_threads)
+            && spec.schemes().all(|signatures| rows(self, &signatures) == rows(other, &signatures))
+    }
+
+    /// The costs that another calibration might have found. Contenders with the same `seed` get the same draws.
+    pub fn drawn(&self, seed: u64) -> Self {
+        let mut costs = self.clone();
+        let margins = costs.host_margins.iter_mut().flat_map(HostCosts::figures);
+        let mut random = StdRng::seed_from_u64(seed);
+        for (micros, margin) in std::iter::zip(costs.host.figures(), margins) {
+            *micros = draw(*micros, *margin, &mut random);
+        }
+        for row in &mut costs.schemes {
+            // Every row starts anew, so that a draw does not depend on what else was calibrated.
+            let mut random = StdRng::seed_from_u64(!seed);
+            for timing in row.timings() {
+                timing.micros = draw(timing.micros, timing.margin.unwrap_or(0.0), &mut random);
+            }
+        }
+        costs
     }
 
     /// What no scheme can do better than.

@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     manifest::{self, Finding, Layer, Manifest, Problem, rules},
-    quantity::{Dollars, Rate},
-    search,
+    quantity::{Dollars, Rate, Span},
+    search::{self, Trial},
     settings::{describe, leaves, merge, varying},
     spec::Spec,
 };
@@ -23,6 +23,8 @@ pub type Refusal = (&'static str, String);
 pub struct Plan {
     pub name: String,
     pub max_cost: Option<Dollars>,
+    /// The manifest of this Experiment alone, without any `--set`.
+    pub manifest: String,
     /// Each distinct setting once, with defaults filled in.
     pub cells: Vec<Spec>,
     /// Repeats are interleaved, so that a drifting machine touches every setting alike.
@@ -43,9 +45,25 @@ impl PlannedRun {
         Self { id: format!("{}-{repeat}", fingerprint(&parameters)), repeat, parameters }
     }
 
-    /// The seed of this repeat: the same for every setting, so that they meet the same load.
+    /// The seed of this repeat: the same for every setting, so that they meet the same load and the same leaders.
     pub fn seed(&self) -> u64 {
         self.parameters.seed.wrapping_mul(1_000).wrapping_add(self.repeat.into())
+    }
+
+    /// The validator at each place of the leaders' rotation.
+    pub fn leader_order(&self) -> Vec<usize> {
+        self.parameters.leader_order(self.seed())
+    }
+
+    /// This run as one trial carries it out: with that rate and window, and with the victims that this repeat draws.
+    pub fn for_trial(&self, trial: Trial) -> Self {
+        let faults = self.parameters.drawn_faults(&self.leader_order());
+        let mut parameters = Spec { faults, duration: trial.window, ..self.parameters.clone() };
+        if parameters.load.rate != Rate::ClosedLoop {
+            parameters.load.rate = Rate::Fixed(trial.rate);
+            parameters.load.max_p99 = None;
+        }
+        Self { parameters: parameters.without_goals(), ..self.clone() }
     }
 
     /// An estimate for a run that does not saturate, with its set-up.
@@ -53,10 +71,10 @@ impl PlannedRun {
         let spec = &self.parameters;
         let (_, rtt) = spec.network.round_trip_range(spec.validators);
         let overhead = Duration::from_millis(700 + 30 * spec.validators as u64) + 8 * rtt;
-        let trial = spec.warmup.0 + spec.duration.0 + overhead;
+        let trial = |window: Span| spec.warmup.0 + window.0 + overhead;
         match spec.load.rate {
-            Rate::Fixed(_) | Rate::ClosedLoop => trial,
-            Rate::Search => trial * search::TYPICAL_TRIALS,
+            Rate::Fixed(_) | Rate::ClosedLoop => trial(spec.duration),
+            Rate::Search => trial(spec.duration) * search::TYPICAL_TRIALS + trial(search::confirming(spec.duration)),
         }
     }
 }
@@ -68,9 +86,35 @@ fn fingerprint(spec: &Spec) -> String {
 }
 
 impl Plan {
-    /// Plans the manifest in `text`, with `sets`, each a `path=value`, applied over it.
+    /// Plans every Experiment in `text`, with `sets`, each a `path=value`, applied over it.
+    pub fn all_from_yaml(text: &str, sets: &[String]) -> Result<Vec<Self>, Vec<Problem>> {
+        let mut plans: Vec<Self> = Vec::new();
+        for manifest in Manifest::parse_all(text, sets)? {
+            plans.push(Self::new(manifest)?);
+            if plans.iter().map(|plan| plan.runs.len()).sum::<usize>() > MAX_RUNS {
+                return Err(vec![Problem::of_file(format!(
+                    "its Experiments make over {MAX_RUNS} runs; split the file"
+                ))]);
+            }
+        }
+        // As written, it keeps its anchors, and may be far shorter.
+        if let [only] = plans.as_mut_slice()
+            && text.len() < only.manifest.len()
+        {
+            only.manifest = text.into();
+        }
+        Ok(plans)
+    }
+
+    /// The same where there must be one.
     pub fn from_yaml(text: &str, sets: &[String]) -> Result<Self, Vec<Problem>> {
-        let manifest = Manifest::parse(text, sets)?;
+        let several =
+            |plans: Vec<Self>| vec![Problem::of_file(format!("this has {} Experiments; give one", plans.len()))];
+        let [plan] = Self::all_from_yaml(text, sets)?.try_into().map_err(several)?;
+        Ok(plan)
+    }
+
+    fn new(manifest: Manifest) -> Result<Self, Vec<Problem>> {
         let combinations = combinations(&manifest).map_err(|problem| vec![problem])?;
         let (mut errors, mut warnings) = (Vec::new(), manifest.warnings.clone());
         check_sets(&manifest, &combinations, &mut errors, &mut warnings);
@@ -79,7 +123,7 @@ impl Plan {
         let mut cells = Vec::new();
         for layers in &combinations {
             let cell = resolve(&manifest, layers, &mut errors, &mut warnings);
-            cells.extend(cell.filter(|spec| seen.insert(fingerprint(spec))));
+            cells.extend(cell.filter(|spec| errors.is_empty() && seen.insert(fingerprint(spec))));
         }
         if !errors.is_empty() {
             return Err(errors);
@@ -95,7 +139,7 @@ impl Plan {
                 due.map(move |spec| PlannedRun::new(spec.clone(), repeat))
             })
             .collect();
-        Ok(Self { name: manifest.name, max_cost: manifest.max_cost, cells, runs, warnings })
+        Ok(Self { name: manifest.name, max_cost: manifest.max_cost, manifest: manifest.text, cells, runs, warnings })
     }
 
     pub fn expected_time(&self) -> Duration {
@@ -118,7 +162,7 @@ impl Plan {
         if let Some(ceiling) = self.max_cost {
             spec["maxCost"] = ceiling.0.to_string().into();
         }
-        manifest::write(&self.name, spec)
+        manifest::write(&self.name, &spec)
     }
 }
 
@@ -169,9 +213,8 @@ fn resolve(
     Some(spec)
 }
 
-/// Keeps a list readable when thousands of cells share a mistake.
 fn note_once(list: &mut Vec<Problem>, problem: Problem) {
-    if list.len() < 50 && !list.contains(&problem) {
+    if list.len() < manifest::MAX_PROBLEMS && !list.contains(&problem) {
         list.push(problem);
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    costs::Costs,
+    costs::{Costs, Source},
     plan::PlannedRun,
     quantity::Rate,
-    spec::{Emulator, FaultKind, Spec},
+    spec::{Emulator, FaultKind, LeaderOrder, Spec},
 };
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -46,7 +46,11 @@ impl Results {
             None => return Err("no formatVersion, so these are not quorumbench results".into()),
         }
         let mut results: Self = serde_path_to_error::deserialize(value).map_err(|error| error.to_string())?;
-        results.runs.iter_mut().for_each(|run| run.parameters.fill_defaults());
+        for Run { parameters, .. } in &mut results.runs {
+            // Runs that lack the field had their leaders as listed.
+            parameters.protocol.leader_order.get_or_insert(LeaderOrder::Listed);
+            parameters.fill_defaults();
+        }
         Ok(results)
     }
 
@@ -59,6 +63,14 @@ impl Results {
         self.backend == SIMULATOR
     }
 
+    /// Whether a simulation of `spec` here is charged what one of `theirs` is in `other`.
+    pub fn charges_like(&self, spec: &Spec, other: &Self, theirs: &Spec) -> bool {
+        match (self.costs.get(Source::name_in(spec)), other.costs.get(Source::name_in(theirs))) {
+            (Some(costs), Some(others)) => costs.charges_like(others, spec),
+            _ => true,
+        }
+    }
+
     /// `the local backend with 2 × AMD EPYC`.
     pub fn place(&self) -> String {
         format!("the {} backend with {}", self.backend, self.environment.machine())
@@ -67,7 +79,9 @@ impl Results {
     /// Whether both ran on one backend and one kind of machine, as far as that is known.
     pub fn is_like(&self, other: &Self) -> bool {
         let unknown = self.environment.cores == 0 || other.environment.cores == 0;
-        self.backend == other.backend && (unknown || self.environment.machine() == other.environment.machine())
+        // A simulation depends on its costs, and not on the machine that ran it.
+        self.backend == other.backend
+            && (unknown || self.is_simulated() || self.environment.machine() == other.environment.machine())
     }
 }
 
@@ -106,11 +120,22 @@ pub struct Run {
     pub dashboard: Option<String>,
     pub parameters: Spec,
     pub repeat: u32,
-    /// For a search, its best trial.
+    /// For a search, the trial that confirmed its answer.
     #[serde(flatten)]
     pub measurement: Measurement,
     /// Every step of a search.
     pub trials: Vec<Measurement>,
+    /// What kept a search from going higher.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
+}
+
+/// The lowest rate above a search's answer that did not pass.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Limit {
+    pub offered_tps: u64,
+    pub reason: String,
 }
 
 impl Run {
@@ -129,6 +154,11 @@ impl Run {
         self.measurement.network.as_ref().map(|network| network.emulator)
     }
 
+    /// The length of the window that the figures cover.
+    pub fn window_seconds(&self) -> f64 {
+        self.measurement.window_seconds.unwrap_or(self.parameters.duration.0.as_secs_f64())
+    }
+
     pub fn is_search(&self) -> bool {
         self.parameters.load.rate == Rate::Search
     }
@@ -143,6 +173,7 @@ pub enum Status {
     Failed,
     Invalid,
     Stalled,
+    Halted,
     Saturated,
     Ok,
 }
@@ -165,6 +196,15 @@ impl Status {
 pub struct Measurement {
     pub status: Status,
     pub reason: Option<String>,
+    /// What a reader must know before quoting the figures.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// `duration`, except in the trial that confirms a search.
+    pub window_seconds: Option<f64>,
+    /// How long load went on after the window.
+    pub extension_seconds: Option<f64>,
+    /// Where the window was too short to tell whether the committee keeps up: one that would do.
+    pub needed_window_seconds: Option<f64>,
     pub offered_tps: u64,
     pub throughput_tps: Option<f64>,
     pub latency_ms: Option<Latency>,
@@ -187,7 +227,7 @@ pub struct Measurement {
     pub sent_bytes_by_content: Option<BTreeMap<String, u64>>,
     /// With Byzantine validators in an asynchronous protocol: the lowest share of one decision's slots that the correct ones had.
     pub least_correct_share: Option<f64>,
-    /// The longest time in the window in which no validator announced a commit.
+    /// The longest time without a commit that reaches into the window, in its whole length.
     pub longest_gap_ms: Option<f64>,
     /// The validators that any correct one has blocklisted.
     pub blocklisted: Option<Vec<usize>>,
@@ -206,7 +246,7 @@ pub struct FaultReport {
     pub start_seconds: f64,
     pub end_seconds: Option<f64>,
     /// From its end, or its start if it lasts, until every live, correct validator has committed a later
-    /// transaction. Null if one never did.
+    /// transaction, and the outage that a lasting fault brings is over. Null if that never came.
     pub recovery_ms: Option<f64>,
 }
 
@@ -223,6 +263,17 @@ pub struct ValidatorReport {
 impl Measurement {
     pub fn failed(offered_tps: u64, reason: String) -> Self {
         Self { status: Status::Failed, reason: Some(reason), offered_tps, ..Self::default() }
+    }
+
+    /// Whether the latency is the committee's own. Behind a growing backlog it only says how long the run was.
+    pub fn has_whole_latency(&self) -> bool {
+        let has_all = self.transactions.is_some_and(|counts| counts.pending + counts.rejected == 0);
+        self.status == Status::Ok || (self.status == Status::Halted && has_all)
+    }
+
+    /// The share of the window's load that was due at a validator that was down.
+    pub fn unreachable_percent(&self) -> Option<f64> {
+        self.transactions.map(|counts| 100.0 * counts.unreachable as f64 / counts.offered.max(1) as f64)
     }
 
     /// The longest recovery from a fault, if there was one from each.

@@ -1,24 +1,83 @@
-//! Finds the highest rate that passes, by bisection.
+//! Finds the highest rate that passes by bisection, and confirms it with a longer trial.
+
+use crate::quantity::Span;
 
 const FIRST_RATE: u64 = 10_000;
 const LOWEST_RATE: u64 = 10;
 const HIGHEST_RATE: u64 = 100_000_000;
 const STRIDE: u64 = 4;
-/// The search ends when the lowest failing rate is within this factor of the highest passing one.
+/// Bisection ends when the lowest failing rate is within this factor of the highest passing one.
 const PRECISION: f64 = 1.05;
+/// A trial can pass about 1% above the capacity, so the one that confirms it stays twice that far below.
+const CONFIRMED_SHARE: f64 = 0.98;
+const SHORTEST_CONFIRMATION: Span = Span::secs(10);
+const LONGEST_WINDOW: Span = Span::secs(6 * 3_600);
 
-/// Three strides and five halvings.
+/// Three strides and five halvings, before the confirmation.
 pub const TYPICAL_TRIALS: u32 = 8;
 
-#[derive(Clone, Copy, Debug, Default)]
+/// One committee under one rate of load.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Trial {
+    /// 0 for a closed loop.
+    pub rate: u64,
+    pub window: Span,
+}
+
+/// The window of the trial that confirms a search.
+pub fn confirming(window: Span) -> Span {
+    Span(2 * window.0).clamp(SHORTEST_CONFIRMATION, LONGEST_WINDOW)
+}
+
+#[derive(Clone, Copy, Debug)]
 pub struct Search {
+    window: Span,
     passed: Option<u64>,
     failed: Option<u64>,
+    failed_confirmations: u32,
+    is_over: bool,
+    is_confirmed: bool,
 }
 
 impl Search {
-    /// The rate to try next, or nothing when the search is over.
-    pub fn next_rate(&self) -> Option<u64> {
+    pub fn new(window: Span) -> Self {
+        Self { window, passed: None, failed: None, failed_confirmations: 0, is_over: false, is_confirmed: false }
+    }
+
+    /// Nothing when the search is over.
+    pub fn next_trial(&self) -> Option<Trial> {
+        if self.is_over {
+            return None;
+        }
+        match self.next_bisection() {
+            Some(rate) => Some(Trial { rate, window: self.window }),
+            None => Some(Trial { rate: self.rate_to_confirm()?, window: confirming(self.window) }),
+        }
+    }
+
+    /// Takes the outcome of [`Self::next_trial`].
+    pub fn record(&mut self, has_passed: bool) {
+        match self.next_bisection() {
+            Some(rate) if has_passed => self.passed = Some(rate),
+            Some(rate) => self.failed = Some(rate),
+            None => {
+                self.is_confirmed = has_passed;
+                self.is_over = has_passed || self.rate_to_confirm() == Some(LOWEST_RATE);
+                self.failed_confirmations += u32::from(!has_passed);
+            }
+        }
+    }
+
+    /// Whether the last trial is the answer.
+    pub fn is_confirmed(&self) -> bool {
+        self.is_confirmed
+    }
+
+    pub fn failed_confirmations(&self) -> u32 {
+        self.failed_confirmations
+    }
+
+    fn next_bisection(&self) -> Option<u64> {
         match (self.passed, self.failed) {
             (None, None) => Some(FIRST_RATE),
             (Some(passed), None) => (passed < HIGHEST_RATE).then(|| (passed * STRIDE).min(HIGHEST_RATE)),
@@ -31,7 +90,10 @@ impl Search {
         }
     }
 
-    pub fn record(&mut self, rate: u64, passed: bool) {
-        *(if passed { &mut self.passed } else { &mut self.failed }) = Some(rate);
+    /// Each failure goes twice as far down as the one before.
+    fn rate_to_confirm(&self) -> Option<u64> {
+        let steps = (1 << self.failed_confirmations) - 1;
+        let rate = self.passed? as f64 * CONFIRMED_SHARE / PRECISION.powi(steps);
+        Some((rate as u64).max(LOWEST_RATE))
     }
 }

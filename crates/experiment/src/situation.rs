@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub struct Situation<'a> {
-    /// Each with its victims, in the manifest's order.
+    /// Each with those that it affects, in the manifest's order.
     faults: Vec<(&'a Fault, BTreeSet<usize>)>,
 }
 
@@ -18,7 +18,7 @@ impl<'a> Situation<'a> {
     pub fn new(spec: &'a Spec, in_force: &BTreeSet<usize>) -> Self {
         let stakes = spec.stakes();
         let faults = in_force.iter().map(|index| &spec.faults[*index]);
-        Self { faults: faults.map(|fault| (fault, fault.victims(&stakes).into_iter().collect())).collect() }
+        Self { faults: faults.map(|fault| (fault, fault.affected(&stakes).into_iter().collect())).collect() }
     }
 
     /// The validators that are down or cut off.

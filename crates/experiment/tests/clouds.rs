@@ -64,9 +64,10 @@ fn transfer_is_the_payload_that_crosses_regions_at_each_senders_price() {
     assert_eq!(cost("load: {rate: 100k}, network: {rtt: 200ms}").transfer_usd, 0.0);
 
     // At worst a search tries 10, 40 and 160 thousand, and then six times about what the disks take.
+    // It then confirms twice, with twice the window.
     let flat_out = cost(&format!("load: {{rate: 100000000}}, {PAIR}")).transfer_usd;
     let trials = cost(&format!("load: {{rate: search}}, {PAIR}")).transfer_usd / flat_out;
-    assert!((6.0..6.9).contains(&trials), "{trials}");
+    assert!((9.8..10.9).contains(&trials), "{trials}");
 }
 
 #[test]

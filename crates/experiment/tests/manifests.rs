@@ -1,6 +1,12 @@
 #![allow(clippy::unwrap_used)]
 
-use quorumbench_experiment::{plan::Plan, settings::lookup};
+use std::collections::BTreeSet;
+
+use quorumbench_experiment::{
+    plan::{Plan, PlannedRun},
+    search::Trial,
+    settings::lookup,
+};
 
 const HEADER: &str = "apiVersion: quorumbench.io/v1alpha1\nkind: Experiment\nmetadata: {name: test}\nspec:\n";
 
@@ -112,6 +118,20 @@ fn mistakes_are_placed_named_and_explained() {
         ("image: \"a b\"", "m.yaml:5: spec.image", "not an image reference"),
         ("settings: {mode: fast}", "m.yaml:5: spec.settings", "only with `image`"),
         ("placement: {nodeSelector: {pool: \"{{x}}\"}}", "m.yaml:5: spec.placement.nodeSelector", "letters, digits"),
+        ("load: {rate: 10.000}", "m.yaml:5: spec.load.rate", "ambiguous; write `10000` or `10`"),
+        (
+            "matrix:\n  protocol.batchSize: [1KB, \"500.000\"]",
+            "m.yaml:6: spec.matrix.protocol.batchSize[1]",
+            "ambiguous",
+        ),
+        (
+            "stake: [1, 1, 1, 10]\nfaults: [{kind: crash, validators: f}]",
+            "m.yaml:6: spec.faults[0].validators",
+            "none of the last validators, which `f` picks; name lighter ones, as in `ids: [0]`",
+        ),
+        ("require: {throughput: search}", "m.yaml:5: spec.require.throughput", "whole transactions"),
+        ("rankBy: recovery", "m.yaml:5: spec.rankBy", "only with `faults`"),
+        ("rankBy: P99", "m.yaml:5: spec.rankBy", "did you mean `p99`"),
         ("seed: 1\nseed: 2", "m.yaml:6", "seed"),
         ("matrix: {load: [{rate: 1}], load.rate: [2]}", "m.yaml:5: spec.matrix.load.rate", "keep it in one"),
         (&millions, "m.yaml:5: spec.matrix", "27000000 runs"),
@@ -165,4 +185,110 @@ fn the_resolved_manifest_plans_the_same_runs() {
 fn an_alias_bomb_is_refused() {
     let level = |n: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", "));
     assert!(plan_with(&format!("a0: &a0 [x]\n{}", (1..12).map(level).collect::<String>()), &[]).is_err());
+}
+
+fn warnings(spec: &str) -> String {
+    plan_with(spec, &[]).unwrap().warnings.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn only_a_number_that_may_be_misread_is_questioned() {
+    for spec in ["matrix: {validators: [40,100]}", "matrix: {load.rate: [100,200,400]}", "resources: {cpu: 2.000}"] {
+        assert_eq!(warnings(spec), "", "{spec}");
+    }
+    for spec in ["matrix: {load.rate: [2,500]}", "matrix: {load.rate: [12,500, 17,500]}"] {
+        assert!(warnings(spec).contains("as two numbers"), "{spec}");
+    }
+    assert!(plan_with("seed: 1", &["load.rate=10.000"]).unwrap_err().contains("ambiguous"));
+}
+
+#[test]
+fn the_plan_warns_of_faults_whose_figures_would_mislead() {
+    let dead = "validators: 160\nnetwork: {rtt: 400ms}\nfaults: [{kind: crash, validators: f}]";
+    assert!(warnings(dead).contains("cannot hold the turns of 53 dead leaders among 160"));
+    assert_eq!(warnings(&format!("{dead}\nduration: 573s")), "");
+    assert_eq!(warnings(&format!("{dead}\nprotocol: {{name: tusk}}\nwarmup: 10s")), "");
+    for fault in ["{kind: network, rtt: 2500ms}", "{kind: slow, validators: 1, delay: 400ms}"] {
+        assert!(warnings(&format!("protocol: {{timeout: 1s}}\nfaults: [{fault}]")).contains("passes protocol.timeout"));
+        assert_eq!(warnings(&format!("faults: [{fault}]")), "");
+    }
+}
+
+#[test]
+fn manifests_as_kubernetes_users_keep_them_plan_like_clean_ones() {
+    let experiment = |metadata: &str| {
+        format!(
+            "{{apiVersion: quorumbench.io/v1alpha1, kind: Experiment, metadata: {{{metadata}}}, spec: {{validators: 7}}}}"
+        )
+    };
+    let clean = experiment("name: a");
+    let from_kubectl =
+        experiment("name: a, uid: x, generation: 1, resourceVersion: '9', managedFields: [{fieldsV1: {'f:spec': {}}}]")
+            .replace("spec: {val", "status: {phase: Succeeded}, spec: {val");
+    let expected = Plan::from_yaml(&clean, &[]).unwrap();
+    for text in [
+        format!("---\n{clean}\n---\n"),
+        format!("{clean}\n---\n# nothing more\n...\n"),
+        format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: n}}}}\n---\n{clean}"),
+        format!("{{apiVersion: v1, kind: List, metadata: {{resourceVersion: ''}}, items: [{from_kubectl}]}}"),
+        from_kubectl.clone(),
+        experiment("generateName: a-"),
+    ] {
+        let plan = Plan::from_yaml(&text, &[]).unwrap_or_else(|problems| panic!("{text}\n{problems:?}"));
+        assert_eq!((&plan.name, &plan.runs, &plan.warnings), (&expected.name, &expected.runs, &Vec::new()), "{text}");
+        assert_eq!(Plan::from_yaml(&plan.manifest, &[]).unwrap().runs, expected.runs);
+    }
+
+    let with_second = |second: &str| Plan::all_from_yaml(&format!("{clean}\n---\n{second}"), &["seed=5".into()]);
+    let plans = with_second(&experiment("name: b")).unwrap();
+    assert_eq!(Vec::from_iter(plans.iter().map(|plan| (&*plan.name, plan.cells[0].seed))), [("a", 5), ("b", 5)]);
+    for (second, complaint) in [
+        (clean.clone(), "m:3: metadata.name: an earlier Experiment has this name"),
+        (experiment("name: b").replace("Experiment", "Expriment"), "m:3: kind"),
+        (experiment("name: b").replace('7', "3"), "m:3: spec.validators"),
+    ] {
+        assert!(with_second(&second).unwrap_err()[0].render("m").starts_with(complaint), "{second}");
+    }
+}
+
+#[test]
+fn many_cases_may_merge_one_anchor() {
+    let cases: String = (2..=300).map(|seed| format!("- {{<<: *a, seed: {seed}}}\n")).collect();
+    assert_eq!(values(&format!("cases:\n- &a {{validators: 7}}\n{cases}"), &[], "validators"), ["7"; 300]);
+}
+
+#[test]
+fn a_long_name_is_refused_before_its_values_multiply_it() {
+    let error = plan_with(&format!("? {}\n: [{}]", "k".repeat(100_000), "{}, ".repeat(30_000)), &[]).unwrap_err();
+    assert!(error.contains("this name is too long") && error.len() < 300, "{error:.300}");
+}
+
+#[test]
+fn the_largest_schedule_of_faults_is_planned() {
+    let crash = |at| format!("- {{kind: crash, validators: f, pick: scattered, at: {at}s, for: 1s, every: 110s}}\n");
+    let faults: String = (0..32).map(|index| crash(3 * index)).collect();
+    let spec = format!("validators: 1000\nprotocol: {{batchSize: 10KB}}\nduration: 6h\nfaults:\n{faults}");
+    assert_eq!(plan_with(&spec, &["matrix.seed=[1, 2, 3]"]).unwrap().cells.len(), 3);
+}
+
+#[test]
+fn each_repeat_draws_its_leaders_and_all_contenders_meet_the_same() {
+    let spec = "validators: 10\nrepeats: 5\nmatrix: {protocol.name: [jolteon, tusk]}\n\
+                faults: [{kind: crash, validators: 2}, {kind: slow, ids: [0], delay: 1ms}]";
+    let drawn = |sets: &[&str]| {
+        let draw = |run: &PlannedRun| {
+            let faults = run.for_trial(Trial { rate: 1, window: run.parameters.duration }).parameters.faults;
+            (run.leader_order(), faults[0].victims(&[1; 10]), faults[1].victims(&[1; 10]))
+        };
+        plan_with(spec, sets).unwrap().runs.iter().map(draw).collect::<Vec<_>>()
+    };
+    let shuffled = drawn(&[]);
+    assert!(shuffled.chunks(2).all(|contenders| contenders[0] == contenders[1]));
+    assert_eq!(BTreeSet::from_iter(&shuffled).len(), 5);
+    for (order, crashed, slowed) in shuffled {
+        let last = BTreeSet::from_iter(order.into_iter().rev().filter(|validator| *validator != 0).take(2));
+        assert_eq!((crashed, slowed), (Vec::from_iter(last), vec![0]));
+    }
+    assert_eq!(drawn(&["protocol.leaderOrder=listed"]), vec![(Vec::from_iter(0..10), vec![8, 9], vec![0]); 10]);
+    assert_eq!(values("image: theirs", &[], "protocol.leaderOrder"), ["listed"]);
 }

@@ -6,15 +6,20 @@ use std::time::Duration;
 use quorumbench_experiment::{
     contract::Notice,
     network::{Parcel, Priority, Shaping, Uplink},
+    quantity::Span,
     search::Search,
     situation::Situation,
     spec::{Profile, Spec},
-    stats::{Estimate, Verdict, compare},
+    stats::{Difference, Estimate, Verdict},
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 fn estimate(samples: &[f64]) -> Estimate {
     Estimate::of(samples.iter().copied()).unwrap()
+}
+
+fn compare(baseline: &Estimate, candidate: &Estimate) -> Verdict {
+    Difference::unpaired(baseline, candidate).verdict(1, 0.0)
 }
 
 #[test]
@@ -42,15 +47,41 @@ fn equal_settings_are_told_apart_about_one_time_in_twenty_at_most() {
 }
 
 #[test]
-fn a_search_ends_within_a_twentieth_of_the_capacity() {
-    for capacity in [10, 333, 9_999, 10_000, 123_456, 7_000_000, 100_000_000] {
-        let (mut search, mut best, mut trials) = (Search::default(), 0, 0);
-        while let Some(rate) = search.next_rate() {
-            search.record(rate, rate <= capacity);
-            (best, trials) = (if rate <= capacity { rate } else { best }, trials + 1);
-        }
-        assert!(best as f64 * 1.05 >= capacity as f64 && trials <= 13, "{capacity}: {best} in {trials}");
+fn pairs_cancel_what_their_repeats_share_and_more_comparisons_need_more_evidence() {
+    let pairs = [(100.0, 111.0), (150.0, 163.0), (200.0, 212.0)];
+    let (baseline, candidate): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+    assert!(matches!(compare(&estimate(&baseline), &estimate(&candidate)), Verdict::Inconclusive { .. }));
+    let paired = Difference::paired(&pairs).unwrap();
+    assert_eq!(paired.verdict(1, 0.0), Verdict::Higher);
+    assert!(matches!(paired.verdict(100, 0.0), Verdict::Inconclusive { repeats: 4 }));
+    assert_eq!(paired.verdict(1, 0.1), Verdict::WithinAllowance);
+}
+
+/// Gives the rate that was confirmed and the number of trials, where a rate passes if `passes` it for that many seconds.
+fn search(passes: impl Fn(u64, u64) -> bool) -> (Option<u64>, u32) {
+    let (mut search, mut last, mut trials) = (Search::new(Span::secs(2)), 0, 0);
+    while let Some(trial) = search.next_trial() {
+        search.record(passes(trial.rate, trial.window.0.as_secs()));
+        (last, trials) = (trial.rate, trials + 1);
     }
+    (search.is_confirmed().then_some(last), trials)
+}
+
+#[test]
+fn a_search_confirms_a_rate_just_below_the_capacity() {
+    for capacity in [10, 333, 9_999, 10_000, 123_456, 7_000_000, 100_000_000] {
+        let (found, trials) = search(|rate, _| rate <= capacity);
+        let share = found.unwrap() as f64 / capacity as f64;
+        assert!((0.98 / 1.05..=1.0).contains(&share) && trials <= 14, "{capacity}: {found:?} in {trials}");
+    }
+    assert_eq!(search(|_, _| false).0, None);
+}
+
+#[test]
+fn a_rate_that_only_short_trials_pass_is_no_answer() {
+    let (found, _) = search(|rate, seconds| rate <= if seconds < 10 { 5_000 } else { 4_000 });
+    assert!((3_000..=4_000).contains(&found.unwrap()), "{found:?}");
+    assert_eq!(search(|_, seconds| seconds < 10).0, None);
 }
 
 #[test]

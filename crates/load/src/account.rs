@@ -11,7 +11,7 @@ use quorumbench_metrics::load::Totals;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Schedule, Tally, Timing,
+    INTERVAL, Schedule, Tally, Timing,
     id_set::{IdSet, overlap},
     pace::{Loop, Pace},
     tally::{SLOT, SLOTS, histogram},
@@ -45,6 +45,9 @@ pub struct Account {
     outstanding: IdSet,
     /// Outstanding when a connection broke.
     doubtful: IdSet,
+    /// Given up while the validator was down, and while it pushed back.
+    unreachable: IdSet,
+    rejected: IdSet,
     latencies: Histogram<u64>,
     tally: Tally,
     totals: Totals,
@@ -71,6 +74,8 @@ impl Account {
             open_marks: Vec::new(),
             outstanding: IdSet::default(),
             doubtful: IdSet::default(),
+            unreachable: IdSet::default(),
+            rejected: IdSet::default(),
             latencies: histogram(),
             tally: Tally::default(),
             totals: Totals::default(),
@@ -129,8 +134,9 @@ impl Account {
         let due = self.pace.due_before(now + Duration::from_nanos(1));
         let taken = self.next..due.clamp(self.next, self.next + limit);
         let overdue = self.overdue(now, LATE_AFTER).min(taken.end);
-        let delayed = overlap(&(taken.start..overdue), &self.window);
-        *(if self.is_own_fault(now) { &mut self.tally.late } else { &mut self.tally.held_back }) += delayed;
+        if self.is_own_fault(now) {
+            self.tally.late += overlap(&(taken.start..overdue), &self.window);
+        }
         if let Link::Open(excused_until) = &mut self.link
             && taken.end >= due
         {
@@ -193,11 +199,9 @@ impl Account {
         self.tally.spurious = self.tally.spurious.saturating_add(ids.end.saturating_sub(ids.start) - count);
         self.release(now, freed);
         if count > 0 {
-            self.tally.last_commit = Some(now);
             let interval = self.tally.interval(now);
             interval.commits += count;
             interval.busy_slots |= 1 << (now.as_millis() / SLOT.as_millis() % SLOTS);
-            self.tally.committed_in_window += if self.timing.window.contains(&now) { count } else { 0 };
         }
     }
 
@@ -222,6 +226,8 @@ impl Account {
             transactions: Transactions {
                 offered: self.window.end - self.window.start,
                 pending: self.pending(),
+                rejected: self.rejected.count_within(&self.window),
+                unreachable: self.unreachable.count_within(&self.window),
                 lost: self.doubtful.count_within(&self.window),
                 ..self.tally.transactions
             },
@@ -232,9 +238,21 @@ impl Account {
         if self.is_faulty {
             let counts = &mut tally.transactions;
             counts.lost += std::mem::take(&mut counts.pending) + std::mem::take(&mut counts.rejected);
-            tally.held_back = 0;
+        } else if let Pace::Open(schedule) = self.pace {
+            self.add_backlog(&mut tally, schedule, now);
         }
         tally
+    }
+
+    fn add_backlog(&self, tally: &mut Tally, schedule: Schedule, now: Duration) {
+        for start in (0..).map(|index| INTERVAL * index).take_while(|start| *start <= now) {
+            let due = schedule.due_before(start)..schedule.due_before(start + INTERVAL);
+            let excused = self.unreachable.count_within(&due) + self.doubtful.count_within(&due);
+            let interval = tally.interval(start);
+            interval.owed = due.end - due.start - excused;
+            interval.rejected = self.rejected.count_within(&due);
+            interval.paid = interval.commits;
+        }
     }
 
     /// In a closed loop, makes `count` more transactions fall due.
@@ -273,12 +291,11 @@ impl Account {
         let count = overlap(&abandoned, &self.window);
         self.next = abandoned.end;
         self.tally.late += if self.is_own_fault(now) { count } else { 0 };
-        let (counts, totals) = (&mut self.tally.transactions, &mut self.totals);
-        let (in_window, ever) = match self.link {
-            Link::Down => (&mut counts.unreachable, &mut totals.unreachable),
-            _ => (&mut counts.rejected, &mut totals.rejected),
+        let (set, total) = match self.link {
+            Link::Down => (&mut self.unreachable, &mut self.totals.unreachable),
+            _ => (&mut self.rejected, &mut self.totals.rejected),
         };
-        *in_window += count;
-        *ever += abandoned.end - abandoned.start;
+        *total += abandoned.end - abandoned.start;
+        set.insert(abandoned);
     }
 }

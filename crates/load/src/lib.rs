@@ -11,4 +11,4 @@ mod tally;
 pub use account::{Account, Mark};
 pub use schedule::{Schedule, Timing};
 pub use service::{Job, Progress, Target, serve};
-pub use tally::{INTERVAL, Tally};
+pub use tally::{INTERVAL, Interval, Tally};

@@ -11,7 +11,8 @@ const NANOS: u128 = 1_000_000_000;
 #[serde(rename_all = "camelCase")]
 pub struct Timing {
     pub window: Range<Duration>,
-    /// The end of the drain.
+    pub drain_end: Duration,
+    /// The end of the longest extension, at which load stops.
     pub end: Duration,
     /// A transaction that its validator has not taken this long after it was due is rejected.
     pub patience: Duration,
@@ -20,8 +21,13 @@ pub struct Timing {
 impl Timing {
     pub fn of(spec: &Spec) -> Self {
         let window = spec.warmup.0..spec.warmup.0 + spec.duration.0;
-        // One silent leader must not turn waiting transactions into rejected ones.
-        Self { end: window.end + spec.drain(), window, patience: spec.protocol.timeout.0.max(Duration::from_secs(2)) }
+        Self {
+            drain_end: window.end + spec.drain(),
+            end: window.end + spec.longest_extension(),
+            window,
+            // One silent leader must not turn waiting transactions into rejected ones.
+            patience: spec.protocol.timeout.0.max(Duration::from_secs(2)),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The generator's HTTP API, which the runner calls in this order: job, start, progress and mark, stop. As a
+//! The generator's HTTP API, which the runner calls in this order: job, start, progress, mark and tally, stop. As a
 //! sidecar it also describes its validator's node and network interface.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -65,6 +65,11 @@ impl Work {
     fn now(&self) -> Duration {
         self.started.map_or(Duration::ZERO, |started| started.elapsed().min(self.end))
     }
+
+    fn tally(&self) -> Tally {
+        let now = self.now();
+        self.accounts.iter().map(|account| account.lock().tally(now)).fold(Tally::default(), Tally::merge)
+    }
 }
 
 type Shared = State<Arc<Generator>>;
@@ -81,6 +86,7 @@ pub async fn serve(listener: TcpListener, token: String, host: Environment) -> !
         .route("/v1/start", post(start))
         .route("/v1/progress", get(progress))
         .route("/v1/mark", post(mark))
+        .route("/v1/tally", get(tally))
         .route("/v1/stop", post(stop));
     let router = require_token(router, &generator.token).route("/metrics", get(metrics));
     serve_http(listener, router.with_state(generator)).await
@@ -161,11 +167,15 @@ async fn mark(State(generator): Shared, Json(mark): Json<Mark>) -> Answer<Status
     })
 }
 
+async fn tally(State(generator): Shared) -> Answer<Json<Tally>> {
+    with_work(&generator, |work| Json(work.tally()))
+}
+
 async fn stop(State(generator): Shared) -> Answer<Json<Tally>> {
     with_work(&generator, |work| {
         work.running.abort_all();
         work.end = work.now();
-        Json(work.accounts.iter().map(|account| account.lock().tally(work.end)).fold(Tally::default(), Tally::merge))
+        Json(work.tally())
     })
 }
 

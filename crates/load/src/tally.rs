@@ -20,13 +20,8 @@ pub struct Tally {
     pub transactions: Transactions,
     /// Sent late, or never, by the generator's own fault.
     pub late: u64,
-    /// Sent late because the validator pushed back.
-    pub held_back: u64,
     /// Ids in notices that were announced before or never sent, at any time.
     pub spurious: u64,
-    /// Commits inside the window, whenever they were due.
-    pub committed_in_window: u64,
-    pub last_commit: Option<Duration>,
     /// For each [`crate::Mark`], the longest that a validator took to commit a later transaction;
     /// [`Duration::MAX`] while one has not.
     pub recoveries: BTreeMap<usize, Duration>,
@@ -44,6 +39,20 @@ pub struct Interval {
     /// Of the transactions that were due in this interval and have committed.
     pub resolved: u64,
     pub latency_micros: u64,
+    /// Of the transactions that were due in this interval, those that the committee has to commit: all but the
+    /// unreachable and the lost. None in a closed loop, which can have no backlog.
+    pub owed: u64,
+    /// Those of them that were given up, since their validator pushed back.
+    pub rejected: u64,
+    /// The commits of owed transactions in this interval, whenever they were due.
+    pub paid: u64,
+}
+
+impl Interval {
+    /// When its commits came, from its start.
+    pub fn commit_times(self) -> impl DoubleEndedIterator<Item = Duration> {
+        (0..SLOTS as u32).filter(move |slot| self.busy_slots >> slot & 1 == 1).map(|slot| SLOT * slot)
+    }
 }
 
 /// Buckets are a thousandth of their value wide, at most.
@@ -63,10 +72,7 @@ impl Tally {
     pub fn merge(mut self, other: Self) -> Self {
         self.transactions += other.transactions;
         self.late += other.late;
-        self.held_back += other.held_back;
         self.spurious += other.spurious;
-        self.committed_in_window += other.committed_in_window;
-        self.last_commit = self.last_commit.max(other.last_commit);
         for (mark, theirs) in other.recoveries {
             let ours = self.recoveries.entry(mark).or_default();
             *ours = theirs.max(*ours);
@@ -80,6 +86,9 @@ impl Tally {
             ours.busy_slots |= theirs.busy_slots;
             ours.resolved += theirs.resolved;
             ours.latency_micros += theirs.latency_micros;
+            ours.owed += theirs.owed;
+            ours.rejected += theirs.rejected;
+            ours.paid += theirs.paid;
         }
         self
     }
@@ -110,15 +119,14 @@ impl Tally {
         self.recoveries.get(&mark).copied().filter(|time| *time < Duration::MAX)
     }
 
-    /// The longest stretch of `window` without a commit.
-    pub fn longest_gap(&self, window: &Range<Duration>) -> Duration {
-        let [first, end] = [window.start, window.end].map(|time| time.as_millis() / SLOT.as_millis());
-        let is_busy = |slot: &u128| {
-            self.intervals.get((slot / SLOTS) as usize).is_some_and(|it| it.busy_slots >> (slot % SLOTS) & 1 == 1)
-        };
-        let ends = (first..end).filter(is_busy).chain([end]);
-        let gaps = ends.scan(first, |last, slot| Some(slot - std::mem::replace(last, slot)));
-        SLOT * gaps.max().unwrap_or(0) as u32
+    /// The times between commits, from the start of load to `end`. The last is still open then.
+    pub fn gaps(&self, end: Duration) -> impl Iterator<Item = Range<Duration>> {
+        let commits =
+            self.intervals.iter().enumerate().flat_map(|(index, interval)| {
+                interval.commit_times().map(move |offset| INTERVAL * index as u32 + offset)
+            });
+        let ends = commits.take_while(move |time| *time < end).chain([end]);
+        ends.scan(Duration::ZERO, |last, time| Some(std::mem::replace(last, time)..time))
     }
 
     /// One sample for each whole interval before `end`.

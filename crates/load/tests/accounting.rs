@@ -12,7 +12,7 @@ fn ms(millis: u64) -> Duration {
 
 /// One transaction a millisecond, with a window from 1 s to 3 s.
 fn account() -> Account {
-    let timing = Timing { window: ms(1_000)..ms(3_000), end: ms(10_000), patience: ms(500) };
+    let timing = Timing { window: ms(1_000)..ms(3_000), drain_end: ms(10_000), end: ms(10_000), patience: ms(500) };
     Account::new(Schedule { rate: 4_000, validators: 4, validator: 0 }, timing)
 }
 
@@ -52,7 +52,8 @@ fn a_healthy_run_commits_the_window_and_nothing_else_counts() {
     assert!(account.is_resolved(ms(3_100)));
     let tally = account.tally(ms(3_100));
     assert_eq!(tally.transactions, Transactions { offered: 2_000, committed: 2_000, ..Transactions::default() });
-    assert_eq!((tally.committed_in_window, tally.late, tally.held_back, tally.spurious), (2_000, 0, 0, 0));
+    assert_eq!((tally.late, tally.spurious), (0, 0));
+    assert_eq!((tally.intervals[3].owed, tally.intervals[3].paid), (500, 500));
     assert!((tally.latency_ms().unwrap().p99 - 40.0).abs() < 0.05);
     assert_eq!(tally.series(ms(3_100))[3].committed_tps, 1_000.0);
 }
@@ -67,7 +68,7 @@ fn latency_counts_from_the_due_time_when_the_validator_pushes_back() {
     account.committed(ms(2_000), &ids);
     let tally = account.tally(ms(2_000));
     assert_eq!((ids, tally.transactions.rejected), (1_500..2_001, 500));
-    assert_eq!((tally.late, tally.held_back), (0, 400));
+    assert_eq!((tally.late, tally.intervals[2].rejected), (0, 500));
     assert!((tally.latency_ms().unwrap().mean - 250.0).abs() < 0.5);
 }
 
@@ -77,7 +78,7 @@ fn a_generator_that_falls_behind_by_itself_takes_the_blame() {
     serve(&mut account, 0..1_000, 0);
     account.take_due(ms(2_000), 10_000);
     let tally = account.tally(ms(2_000));
-    assert_eq!((tally.late, tally.held_back), (900, 0));
+    assert_eq!(tally.late, 900);
 }
 
 #[test]
@@ -102,7 +103,9 @@ fn a_crash_makes_transactions_lost_or_unreachable_unless_a_notice_is_replayed() 
     account.committed(ms(2_000), &(1_400..1_430));
     let expected =
         Transactions { offered: 2_000, committed: 430, pending: 1_000, rejected: 0, unreachable: 500, lost: 70 };
-    assert_eq!(account.tally(ms(2_000)).transactions, expected);
+    let tally = account.tally(ms(2_000));
+    assert_eq!(tally.transactions, expected);
+    assert_eq!((tally.intervals[2].owed, tally.intervals[3].owed), (430, 0), "neither is part of a backlog");
 }
 
 #[test]
@@ -112,7 +115,7 @@ fn a_repeated_or_invented_commit_adds_no_throughput() {
     account.committed(ms(2_000), &(1_000..1_010));
     account.committed(ms(2_000), &(5_000..5_005));
     let tally = account.tally(ms(2_000));
-    assert_eq!((tally.committed_in_window, tally.spurious), (1_000, 15));
+    assert_eq!((tally.transactions.committed, tally.spurious), (1_000, 15));
 }
 
 #[test]
@@ -166,8 +169,8 @@ fn a_gap_is_a_time_without_commits_anywhere_and_a_recovery_waits_for_the_last_va
         account.tally(ms(to))
     };
     let (one, other) = (with_outage(1_200, 2_950), with_outage(1_700, 2_500));
-    let window = ms(1_000)..ms(3_000);
-    assert_eq!((one.longest_gap(&window), other.recovery(0)), (ms(1_710), Some(ms(700))));
+    let longest_gap = |tally: &Tally| tally.gaps(ms(3_000)).map(|gap| gap.end - gap.start).max().unwrap();
+    assert_eq!((longest_gap(&one), other.recovery(0)), (ms(1_710), Some(ms(700))));
     let both = one.merge(other);
-    assert_eq!((both.longest_gap(&window), both.recovery(0), both.recovery(1)), (ms(760), Some(ms(1_650)), None));
+    assert_eq!((longest_gap(&both), both.recovery(0), both.recovery(1)), (ms(760), Some(ms(1_650)), None));
 }

@@ -57,7 +57,7 @@ fn variant(signatures: &Signatures) -> String {
 
 /// Every setting that is not the default and has no label of its own: `rtt=20ms duration=4s`.
 pub(crate) fn conditions(spec: &Spec) -> String {
-    let labelled = ["signatures.", "validators", "load.rate", "load.maxP99", "repeats"];
+    let labelled = ["signatures.", "validators", "load.rate", "load.maxP99", "repeats", "rankBy", "require."];
     let rest = departures(spec, Spec::default())
         .into_iter()
         .filter(|(path, _)| !labelled.iter().any(|start| path.starts_with(start)))

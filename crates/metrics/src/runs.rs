@@ -26,7 +26,7 @@ pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run, times: [Op
         return;
     }
     let seconds = |ms: Option<f64>| ms.map(|ms| ms / 1e3);
-    let offered = measured.transactions.map(|counts| counts.offered as f64 / spec.duration.0.as_secs_f64());
+    let offered = measured.transactions.map(|counts| counts.offered as f64 / run.window_seconds());
     let figures = [
         ("run_offered_transactions_per_second", "Due in the window.", offered),
         ("run_throughput_transactions_per_second", "Committed in the window.", measured.throughput_tps),
@@ -36,7 +36,7 @@ pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run, times: [Op
         (
             "run_cpu_cores",
             "The cores that all validators kept busy.",
-            measured.cpu_seconds.map(|cpu| cpu / spec.duration.0.as_secs_f64()),
+            measured.cpu_seconds.map(|cpu| cpu / run.window_seconds()),
         ),
         ("run_peak_memory_bytes", "The largest validator.", measured.peak_rss_bytes.map(|bytes| bytes as f64)),
         (

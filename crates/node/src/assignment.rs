@@ -45,6 +45,10 @@ pub(crate) fn check(assignment: Assignment) -> Result<Checked, String> {
     if assignment.index >= size {
         return Err(format!("index: use 0 to {}", size - 1));
     }
+    let has_each_once = |order: &Vec<usize>| order.len() == size && (0..size).all(|member| order.contains(&member));
+    if !assignment.leaders.iter().all(has_each_once) {
+        return Err(format!("leaders: list the members from 0 to {}, once each", size - 1));
+    }
     assignment.emulation.iter().try_for_each(|shaping| check_shaping(shaping, size))?;
     let has_tls_keys = assignment.tls_key.is_some() && assignment.members.iter().all(|it| it.tls_public_key.is_some());
     if spec.transport.is_secure() && !has_tls_keys {

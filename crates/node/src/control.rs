@@ -48,7 +48,9 @@ async fn info(State(node): Node) -> Answer<Json<Info>> {
     Ok(Json(Info {
         contract: contract::VERSION,
         implementation: concat!("quorumbench ", env!("CARGO_PKG_VERSION")).into(),
-        capabilities: [contract::EMULATION, contract::PROBE, contract::CONDITIONS].map(String::from).into(),
+        capabilities: [contract::EMULATION, contract::PROBE, contract::CONDITIONS, contract::LEADER_ORDER]
+            .map(String::from)
+            .into(),
         peer_port: node.peer.tcp.local_addr().map_err(broken)?.port(),
         client_port: node.client.local_addr().map_err(broken)?.port(),
         run: node.validator.get().map(|validator| validator.assignment.run.clone()),

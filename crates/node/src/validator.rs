@@ -37,7 +37,8 @@ pub(crate) struct Validator {
 impl Validator {
     pub fn start(Checked { assignment, spec, schemes, peers }: Checked, node: &Shared) -> anyhow::Result<Self> {
         let (spec, me) = (&spec, assignment.index);
-        let setup = Setup::new(me, spec);
+        let mut setup = Setup::new(me, spec);
+        assignment.leaders.iter().for_each(|order| setup.leader_order.clone_from(order));
         let counters = Arc::new(Counters::default());
         let (inputs, inbox) = mpsc::unbounded_channel();
         let (store, registers) = Store::open(&node.options.data, &spec.storage, &counters, &node.fail)?;

@@ -15,8 +15,15 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 /// With no scheme yet. `scratch` is a folder on the disk that stores would use.
 pub fn time_host(scratch: &Path) -> anyhow::Result<Costs> {
     note("Timing this machine; other work on it now would skew the figures.");
-    let host = calibration::time_host(scratch).with_context(|| format!("timing a store in {}", scratch.display()))?;
-    Ok(Costs { environment: environment::describe(COMMIT), host, crypto_threads: None, schemes: Vec::new() })
+    let (host, margins) =
+        calibration::time_host(scratch).with_context(|| format!("timing a store in {}", scratch.display()))?;
+    Ok(Costs {
+        environment: environment::describe(COMMIT),
+        host,
+        host_margins: Some(margins),
+        crypto_threads: None,
+        schemes: Vec::new(),
+    })
 }
 
 /// Unless `costs` has that row already.

@@ -1,6 +1,9 @@
 //! How a command ends.
 
-use std::{io::Write, process::ExitCode};
+use std::{
+    io::{ErrorKind, Write},
+    process::ExitCode,
+};
 
 pub enum Failure {
     /// The work could not be done.
@@ -15,6 +18,8 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 
 pub const FAILED: u8 = 1;
 pub const BAD_CALL: u8 = 2;
+/// The results do not show what was asked: a run missed a requirement, or a comparison could not tell.
+pub const NOT_SHOWN: u8 = 3;
 
 impl<E: Into<anyhow::Error>> From<E> for Failure {
     fn from(error: E) -> Self {
@@ -34,8 +39,14 @@ pub fn code(outcome: Outcome) -> ExitCode {
 }
 
 /// Writes a line of results. Unlike `println!`, it lets a reader such as `head` leave early.
+/// Any other failure ends the process, since a script must not take lost output for success.
 pub fn say(line: &str) {
-    _ = writeln!(std::io::stdout(), "{line}");
+    if let Err(error) = writeln!(std::io::stdout(), "{line}")
+        && error.kind() != ErrorKind::BrokenPipe
+    {
+        note(&format!("error: writing to standard output: {error}"));
+        std::process::exit(FAILED.into());
+    }
 }
 
 /// Writes a line of progress or a complaint.

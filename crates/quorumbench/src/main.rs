@@ -22,8 +22,8 @@ const COMMIT: Option<&str> = option_env!("QUORUMBENCH_COMMIT");
 
 /// Benchmarks BFT consensus: which signature scheme, protocol and transport to ship.
 ///
-/// Exits with 0 when every run was measured, 1 when one failed or was unsafe, and 2 for a bad
-/// manifest or call.
+/// Exits with 0 when every run was measured, 1 when one failed or was unsafe, 2 for a bad
+/// manifest or call, and 3 when a run missed a requirement.
 #[derive(Parser)]
 #[command(name = "quorumbench", version)]
 enum Command {
@@ -35,7 +35,7 @@ enum Command {
     Run(run::Arguments),
     /// Rebuild the report from stored results
     Report(report::Arguments),
-    /// Say what changed from a baseline beyond noise; exits with 1 on a regression, and 2 when nothing matches
+    /// Say what changed from a baseline beyond noise; exits with 1 on a regression, and 3 when it cannot tell
     Compare(compare::Arguments),
     /// Time every signature scheme's operations on this machine
     Crypto(crypto::Arguments),
@@ -43,7 +43,7 @@ enum Command {
     Advise(advise::Arguments),
     /// Serve local runs, live and finished, to Prometheus
     Metrics(metrics::Arguments),
-    /// List and download the results on a cluster
+    /// List and download the results on a cluster, or accept a night's regressions
     Results(results::Arguments),
     /// Check a cluster for everything that a run needs
     Doctor(doctor::Arguments),

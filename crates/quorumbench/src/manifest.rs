@@ -20,18 +20,21 @@ pub struct ManifestArguments {
     pub set: Vec<String>,
 }
 
-pub fn plan(file: &Path, sets: &[String]) -> Outcome<Plan> {
+/// One plan for each Experiment in the file.
+pub fn plan(file: &Path, sets: &[String]) -> Outcome<Vec<Plan>> {
     plan_text(file, &read(file)?, sets)
 }
 
-pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> Outcome<Plan> {
+pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> Outcome<Vec<Plan>> {
     let name = file.display().to_string();
-    let plan = Plan::from_yaml(text, sets).map_err(|problems| {
+    let plans = Plan::all_from_yaml(text, sets).map_err(|problems| {
         problems.iter().for_each(|problem| note(&format!("error: {}", problem.render(&name))));
         Failure::Explained(BAD_CALL)
     })?;
-    plan.warnings.iter().for_each(|warning| note(&format!("warning: {}", warning.render(&name))));
-    Ok(plan)
+    for warning in plans.iter().flat_map(|plan| &plan.warnings) {
+        note(&format!("warning: {}", warning.render(&name)));
+    }
+    Ok(plans)
 }
 
 pub fn read(file: &Path) -> Outcome<String> {

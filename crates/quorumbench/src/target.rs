@@ -17,14 +17,14 @@ pub struct Target {
 }
 
 impl Target {
-    pub async fn connect(self) -> Outcome<Cluster> {
-        let namespace = self.namespace.unwrap_or("quorumbench".into());
+    pub async fn connect(&self) -> Outcome<Cluster> {
+        let namespace = self.namespace.clone().unwrap_or("quorumbench".into());
         if !(1..=63).contains(&namespace.len())
             || !namespace.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         {
             return Err(Failure::BadCall(anyhow!("--namespace: use lower-case letters, digits and hyphens")));
         }
-        Cluster::connect(self.context, namespace).await.map_err(Failure::BadCall)
+        Cluster::connect(self.context.clone(), namespace).await.map_err(Failure::BadCall)
     }
 
     /// For a call that uses no cluster. `needs` is what would make it use one.

@@ -7,6 +7,7 @@ mod format;
 mod html;
 mod metric;
 mod plot;
+mod ranking;
 mod spreadsheet;
 mod study;
 mod table;

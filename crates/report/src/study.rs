@@ -25,6 +25,8 @@ pub struct Study<'a> {
     pub(crate) conditions: Vec<String>,
     /// The choices that a team would ship: scheme, protocol and transport.
     pub(crate) contenders: Vec<String>,
+    /// How many simulations were left out, since they repeat the draws of another.
+    pub(crate) repeated_simulations: usize,
 }
 
 /// The repeats of one setting in one place.
@@ -56,6 +58,7 @@ fn place(source: &Source, run: &Run) -> [String; 4] {
 /// A spec's contender, and its conditions, each with the other left at the defaults.
 fn split(spec: &Spec) -> (Spec, Spec) {
     let (mut contender, mut conditions) = (Spec::default(), Spec { repeats: 1, ..spec.clone() });
+    conditions.require = Default::default();
     std::mem::swap(&mut contender.signatures, &mut conditions.signatures);
     std::mem::swap(&mut contender.transport, &mut conditions.transport);
     std::mem::swap(&mut contender.protocol.name, &mut conditions.protocol.name);
@@ -92,6 +95,7 @@ impl<'a> Study<'a> {
     pub fn new(sources: &'a [Source]) -> Self {
         let mut groups: Vec<(&Source, [String; 4], Vec<&Run>)> = Vec::new();
         let mut known = HashMap::new();
+        let mut repeated_simulations = 0;
         for (source, run) in sources.iter().flat_map(|source| source.results.runs.iter().map(move |run| (source, run)))
         {
             let place = place(source, run);
@@ -99,19 +103,31 @@ impl<'a> Study<'a> {
             if index == groups.len() {
                 groups.push((source, place, Vec::new()));
             }
-            groups[index].2.push(run);
+            let runs = &mut groups[index].2;
+            if source.results.is_simulated() && runs.iter().any(|earlier| earlier.repeat == run.repeat) {
+                repeated_simulations += 1;
+            } else {
+                runs.push(run);
+            }
         }
         let (contender_specs, condition_specs): (Vec<_>, Vec<_>) =
             groups.iter().map(|(_, _, runs)| split(&runs[0].parameters)).unzip();
         let contender_paths = varying(&contender_specs.iter().collect::<Vec<_>>());
         let condition_paths = varying(&condition_specs.iter().collect::<Vec<_>>());
         let conditions: Vec<_> = condition_specs.iter().map(|spec| values(spec, &condition_paths)).collect();
-        // An emulator that follows from the other conditions is none itself, or it would cut the plots' lines apart.
+        // Simulated rows say so themselves.
+        let real = sources.iter().filter(|source| !source.results.is_simulated());
+        let has_one_real_backend = real.map(|source| &source.results.backend).collect::<BTreeSet<_>>().len() == 1;
+        // A backend or an emulator that follows from the other conditions is none itself, or it would cut the plots' lines apart.
         let places: Vec<usize> = (0..PLACE.len())
             .filter(|part| {
                 let mut seen = HashMap::new();
                 std::iter::zip(&groups, &conditions).any(|((_, place, _), conditions)| {
-                    let peers = (PLACE[*part] == "emulator").then_some((conditions, &place[0]));
+                    let peers = match PLACE[*part] {
+                        "backend" if has_one_real_backend => Some((conditions, None)),
+                        "emulator" => Some((conditions, Some(&place[0]))),
+                        _ => None,
+                    };
                     !place[*part].is_empty() && *seen.entry(peers).or_insert(&place[*part]) != &place[*part]
                 })
             })
@@ -127,7 +143,7 @@ impl<'a> Study<'a> {
         });
         let cells = cells.collect();
         let names = condition_paths.iter().map(|path| short_name(path)).chain(places.iter().map(|part| PLACE[*part]));
-        Self { sources, cells, conditions: names.map(String::from).collect(), contenders }
+        Self { sources, cells, conditions: names.map(String::from).collect(), contenders, repeated_simulations }
     }
 
     /// The cells that share every condition but `except`, each group with a name such as `validators=4`.
@@ -166,13 +182,13 @@ pub(crate) fn emulators<'a>(cells: impl IntoIterator<Item = &'a Cell<'a>>) -> BT
     cells.into_iter().filter_map(Cell::emulator).collect()
 }
 
-impl Cell<'_> {
+impl<'a> Cell<'a> {
     pub fn spec(&self) -> &Spec {
         &self.runs[0].parameters
     }
 
     /// The runs whose numbers say something about the committee.
-    pub fn measured(&self) -> impl Iterator<Item = &Run> {
+    pub fn measured(&self) -> impl Iterator<Item = &'a Run> {
         self.runs.iter().copied().filter(|run| run.measurement.status.is_measured())
     }
 
@@ -188,7 +204,7 @@ impl Cell<'_> {
     }
 
     pub fn is_lower_bound(&self, metric: Metric) -> bool {
-        metric.is_latency && self.status() != Status::Ok
+        metric.is_latency && !self.measured().all(|run| run.measurement.has_whole_latency())
     }
 
     /// Of the first repeat that has one.

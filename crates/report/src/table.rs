@@ -1,21 +1,25 @@
 //! The summary table, one row for each setting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use quorumbench_experiment::spec::spelling;
 
 use crate::{
     Study,
     format::{emulator_note, like, number, printable},
-    metric::{CERTIFICATE, CERTIFY, GAP, MEDIAN, Metric, RECOVERY, ROUND, TAIL, THROUGHPUT},
+    metric::{CERTIFICATE, CERTIFY, GAP, MEDIAN, Metric, RECOVERY, ROUND, TAIL, THROUGHPUT, UNREACHABLE},
     study::{Cell, emulators},
 };
 
 /// `make validate-sim` writes the second part.
 pub(crate) const SIMULATED: &str = concat!(
-    "Simulated figures are predictions, and their intervals cover only the seeds. ",
+    "Simulated figures are predictions. Their intervals cover the leaders' order and the calibration's spread, and not the \
+     model's error. Published cloud runs of Jolteon had 30% and more latency than it predicts, and where small batches fill \
+     shared cores its rounds are up to twice too long. ",
     include_str!("validated.txt")
 );
+/// Keeps the notes under a large table short.
+const MAX_REMARKS: usize = 8;
 
 pub(crate) struct Table {
     pub head: Vec<String>,
@@ -27,6 +31,8 @@ pub(crate) struct Table {
 
 /// `intervals` says how many of `metrics`, from the first, show their confidence interval.
 pub(crate) fn summary(study: &Study, metrics: &[Metric], intervals: usize) -> Table {
+    let has_unreachable = |cell: &Cell| cell.estimate(UNREACHABLE).is_some_and(|share| share.mean > 0.0);
+    let metrics = &[metrics, study.cells.iter().any(has_unreachable).then_some(UNREACHABLE).as_slice()].concat();
     let emulators = emulators(&study.cells);
     let adds_emulator = emulators.len() > 1 && !study.conditions.iter().any(|name| name == "emulator");
     let mut head = study.conditions.clone();
@@ -45,13 +51,38 @@ pub(crate) fn summary(study: &Study, metrics: &[Metric], intervals: usize) -> Ta
     let notes = [
         ('±', "± half the 95% confidence interval of the mean over the repeats"),
         ('≥', "≥ a lower bound: the committee did not keep up"),
-        ('*', "* the validators competed for the host's cores, so this measures the host as well"),
+        (
+            '*',
+            "* the validators competed for the host's cores, so this measures the host as well, and decides no verdict",
+        ),
     ];
     let used = |mark: char| rows.iter().any(|row| row[first_figure - 1..].concat().contains(mark));
     let simulated = study.cells.iter().any(Cell::is_simulated).then(|| SIMULATED.trim_end());
     let notes = notes.into_iter().filter(|(mark, _)| used(*mark)).map(|(_, note)| note).chain(simulated);
     let notes = notes.map(String::from).chain(emulator_note(&emulators)).collect();
     Table { head, rows, first_figure, notes }
+}
+
+/// What a reader must know beside the main table.
+pub(crate) fn remarks(study: &Study) -> Vec<String> {
+    let mut remarks = Vec::new();
+    for cell in study.all_ordered() {
+        let label = study.label(cell);
+        let warnings = BTreeSet::from_iter(cell.runs.iter().flat_map(|run| &run.measurement.warnings));
+        remarks.extend(warnings.into_iter().map(|warning| format!("warning: {label}: {warning}")));
+        let miss = cell.runs.iter().find_map(|run| run.missed_requirements().into_iter().next());
+        remarks.extend(miss.map(|miss| format!("missed: {label}: {miss}")));
+    }
+    if let further @ 1.. = remarks.len().saturating_sub(MAX_REMARKS) {
+        remarks.truncate(MAX_REMARKS);
+        remarks.push(format!("and {further} more such notes"));
+    }
+    if let count @ 1.. = study.repeated_simulations {
+        remarks.push(format!(
+            "{count} simulations repeat the seed of another, and were left out; change `seed` for new data"
+        ));
+    }
+    remarks
 }
 
 /// `ok`, or `2 ok, 1 saturated`.
@@ -76,7 +107,8 @@ fn figure(cell: &Cell, metric: Metric, with_interval: bool) -> String {
 /// For a terminal.
 pub fn text(study: &Study) -> String {
     let metrics = [THROUGHPUT, MEDIAN, TAIL, ROUND, CERTIFY, CERTIFICATE, GAP, RECOVERY];
-    let table = summary(study, &metrics[..if study.has_faults() { 8 } else { 6 }], 2);
+    let mut table = summary(study, &metrics[..if study.has_faults() { 8 } else { 6 }], 2);
+    table.notes.extend(remarks(study));
     table.text()
 }
 

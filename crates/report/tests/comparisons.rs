@@ -1,9 +1,9 @@
 #![allow(clippy::unwrap_used)]
 
 use quorumbench_experiment::{
-    quantity::Rate,
+    quantity::{Rate, Span},
     results::{Environment, FORMAT_VERSION, Latency, Measurement, NetworkReport, Results, Run, Status},
-    spec::{Emulator, Spec},
+    spec::{Emulator, LeaderOrder, Spec},
 };
 use quorumbench_report::comparison::{Comparison, Verdict};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -44,6 +44,7 @@ fn night(rng: &mut StdRng, noise: Noise, settings: usize, repeats: u32) -> Resul
                     ..Measurement::default()
                 },
                 trials: Vec::new(),
+                limit: None,
             });
         }
     }
@@ -150,7 +151,7 @@ fn a_setting_that_stops_working_is_a_regression_and_a_spoiled_run_is_not() {
 fn it_says_what_weakens_a_comparison() {
     let (verdicts, text) = compared(1, |_, new| scale_latency(&mut new.runs, 2.0));
     assert!(
-        verdicts.iter().all(|(_, verdict)| *verdict == Verdict::TooFewRepeats) && text.contains("too few to test 4")
+        verdicts.iter().all(|(_, verdict)| *verdict == Verdict::TooFewRepeats) && text.contains("too few to test 6")
     );
     let (_, text) = compared(1, |_, new| new.runs[0].measurement.status = Status::Saturated);
     assert!(text.starts_with("**Too few repeats to tell"), "{text}");
@@ -180,4 +181,85 @@ fn runs_match_across_images_and_never_across_emulators() {
     });
     assert!(text.contains("No setting matches") && text.contains("another network emulator (builtin)"), "{text}");
     assert!(text.contains("network emulator: chaos-mesh"), "{text}");
+}
+
+type Change = fn(&mut Run);
+
+fn comparison(repeats: u32, baseline_change: Change, new_change: Change) -> Comparison {
+    let (rng, noise) = (&mut StdRng::seed_from_u64(1), Noise { repeats: 0.001, ..Noise::default() });
+    let [baseline, new] = [baseline_change, new_change].map(|change| {
+        let mut results = night(rng, noise, 2, repeats);
+        for run in &mut results.runs {
+            (run.measurement.certificate_bytes, run.measurement.cpu_seconds) = (Some(49.0), Some(10.0));
+            change(run);
+        }
+        results
+    });
+    Comparison::new(&[baseline], &new, 5.0)
+}
+
+#[test]
+fn the_tail_the_certificate_and_the_cpu_can_regress() {
+    let changes: [(&str, Change); 3] = [
+        ("p99 latency", |run| run.measurement.latency_ms.as_mut().unwrap().p99 *= 2.0),
+        ("certificate size", |run| run.measurement.certificate_bytes = Some(97.0)),
+        ("CPU of all validators", |run| run.measurement.cpu_seconds = Some(12.0)),
+    ];
+    for (figure, change) in changes {
+        let rows = comparison(3, |_| {}, change).rows;
+        let regressed = rows.iter().filter(|row| row.verdict == Verdict::Regression).map(|row| &*row.figure);
+        assert_eq!(regressed.collect::<Vec<_>>(), [figure; 2]);
+    }
+}
+
+#[test]
+fn it_knows_when_it_could_not_tell() {
+    let could_tell = |repeats, change| comparison(repeats, |_| {}, change).could_tell;
+    assert!(could_tell(3, |_| {}) && could_tell(3, |run| run.parameters.require.p99 = Some(Span::secs(1))));
+    assert!(!could_tell(1, |_| {}), "too few repeats");
+    assert!(!could_tell(3, |run| run.measurement.status = Status::Invalid));
+    assert!(!could_tell(3, |run| run.parameters.seed = 2), "changed settings");
+    assert!(!could_tell(3, |run| run.parameters.validators = 4), "a missing setting");
+    assert!(!could_tell(3, |run| run.measurement.latency_ms.as_mut().unwrap().p50 *= 0.7 + 0.3 * f64::from(run.repeat)));
+}
+
+/// The leaders' order moves the median by a tenth either way.
+fn shuffled(run: &mut Run) {
+    run.parameters.network.regions = Some(vec!["us-east-1".into(), "eu-west-1".into()]);
+    run.parameters.protocol.leader_order = Some(LeaderOrder::Shuffled);
+    run.measurement.latency_ms.as_mut().unwrap().p50 *= 0.9 + 0.1 * f64::from(run.repeat);
+}
+
+#[test]
+fn the_leaders_order_neither_hides_a_regression_nor_makes_one() {
+    assert!(comparison(3, shuffled, shuffled).could_tell);
+    let slower = comparison(3, shuffled, |run| {
+        shuffled(run);
+        scale_latency(std::slice::from_mut(run), 1.08);
+    });
+    assert_eq!(slower.count(Verdict::Regression), 2);
+
+    let listed: Change = |run| {
+        run.parameters.network.regions = Some(vec!["us-east-1".into(), "eu-west-1".into()]);
+        run.parameters.protocol.leader_order = Some(LeaderOrder::Listed);
+        scale_latency(std::slice::from_mut(run), 0.85);
+    };
+    let against_older = comparison(3, listed, shuffled);
+    assert_eq!((against_older.rows.len(), against_older.count(Verdict::Regression)), (10, 0));
+    assert!(against_older.markdown().contains("The baseline has protocol.leaderOrder listed"));
+}
+
+#[test]
+fn a_regression_is_kept_on_a_night_that_is_too_noisy_to_show_it() {
+    let regressed = comparison(3, |_| {}, |run| scale_latency(std::slice::from_mut(run), 1.3));
+    let mut noisy = comparison(
+        3,
+        |_| {},
+        |run| run.measurement.latency_ms.as_mut().unwrap().p50 *= 1.0 + 0.3 * f64::from(run.repeat),
+    );
+    let mut mended = comparison(3, |_| {}, |_| {});
+    assert_eq!(noisy.count(Verdict::Regression), 0);
+    noisy.carry_over(&regressed);
+    mended.carry_over(&regressed);
+    assert_eq!([noisy, mended].map(|it| it.count(Verdict::Regression)), [2, 0]);
 }

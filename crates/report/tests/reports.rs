@@ -1,10 +1,12 @@
 #![allow(clippy::unwrap_used)]
 
 use quorumbench_experiment::{
-    results::{Environment, FORMAT_VERSION, Latency, Measurement, NetworkReport, Results, Run, Status},
-    spec::{Emulator, SchemeName, Spec},
+    quantity::{Rate, Span},
+    results::{Environment, FORMAT_VERSION, Latency, Measurement, NetworkReport, Results, Run, Status, Transactions},
+    spec::{Emulator, RankBy, SchemeName, Spec},
 };
 use quorumbench_report::{Source, Study, headline, html, runs_csv, table};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 fn runs(scheme: SchemeName, status: Status, medians: &[f64]) -> Vec<Run> {
     let mut parameters = Spec::default();
@@ -23,6 +25,7 @@ fn runs(scheme: SchemeName, status: Status, medians: &[f64]) -> Vec<Run> {
             ..Measurement::default()
         },
         trials: Vec::new(),
+        limit: None,
     };
     medians.iter().zip(0..).map(run).collect()
 }
@@ -51,7 +54,7 @@ fn the_verdict_says_how_sure_it_is() {
     for (status, medians, ending) in [
         (Status::Ok, [149.0, 150.0, 151.0], "bls-multi is worse (150 ms, +50%)."),
         (Status::Ok, [100.0, 101.0, 102.0], "bls-multi is equivalent within 5% (101 ms)."),
-        (Status::Ok, [100.0, 110.0, 120.0], "bls-multi is inconclusive (110 ms; it needs about 7 repeats)."),
+        (Status::Ok, [100.0, 110.0, 120.0], "bls-multi is inconclusive (110 ms; it needs about 6 repeats)."),
         (Status::Saturated, [1.0, 1.0, 1.0], "bls-multi ended saturated at 1,000 tx/s."),
         (Status::Invalid, [1.0, 1.0, 1.0], "bls-multi ended invalid."),
     ] {
@@ -151,4 +154,119 @@ fn results_in_which_the_emulator_changes_say_so_row_by_row() {
     let text = table(&Study::new(&sources));
     let second_column: Vec<_> = text.lines().take(3).map(|line| line.split_whitespace().nth(1).unwrap()).collect();
     assert_eq!(second_column, ["emulator", "chaos-mesh", "builtin"]);
+}
+
+fn changed(mut runs: Vec<Run>, change: impl Fn(&mut Run)) -> Vec<Run> {
+    runs.iter_mut().for_each(change);
+    runs
+}
+
+fn verdict(runs: Vec<Run>) -> String {
+    headline(&Study::new(&[source(runs)]))
+}
+
+/// Ed25519 at about 100 ms, and BLS at about `bls_ms`.
+fn both(bls_ms: f64) -> Vec<Run> {
+    let bls = runs(SchemeName::BlsMulti, Status::Ok, &[bls_ms - 1.1, bls_ms, bls_ms + 1.1]);
+    [runs(SchemeName::Ed25519, Status::Ok, &[99.0, 100.0, 101.0]), bls].concat()
+}
+
+fn is_bls(run: &Run) -> bool {
+    run.parameters.signatures.scheme == SchemeName::BlsMulti
+}
+
+#[test]
+fn among_six_equal_and_noisy_contenders_one_is_seldom_called_worse() {
+    use SchemeName::*;
+    let is_alarm = |seed: &u64| {
+        let mut random = StdRng::seed_from_u64(*seed);
+        let mut noisy = || [(); 3].map(|()| (0..12).map(|_| random.random_range(50.0..150.0)).sum());
+        let all = [Ed25519, Ecdsa, SchnorrHalf, BlsMulti, BlsThreshold, MlDsa].map(|it| runs(it, Status::Ok, &noisy()));
+        verdict(all.concat()).contains("is worse")
+    };
+    let alarms = (0..400).filter(is_alarm).count();
+    assert!(alarms <= 20, "{alarms} of 400");
+}
+
+#[test]
+fn a_run_that_measured_the_host_decides_no_verdict() {
+    let crowded = changed(both(180.0), |run| {
+        run.parameters.validators = 16;
+        run.measurement.host_saturated = Some(is_bls(run));
+    });
+    assert!(verdict(crowded.clone()).ends_with("bls-multi measured the host's cores and has no rank (180 ms)."));
+    let whole = verdict([both(102.0), crowded].concat());
+    assert!(whole.contains("bls-multi is the best or equivalent to it in 1 and measured the host in 1"), "{whole}");
+    assert!(whole.contains("no rival") && !whole.contains("worse"), "{whole}");
+}
+
+#[test]
+fn the_headline_sums_up_every_setting() {
+    let at = |validators, bls_ms| changed(both(bls_ms), |run| run.parameters.validators = validators);
+    assert_eq!(
+        verdict([at(100, 160.0), at(40, 120.0), at(4, 101.0)].concat()),
+        "By median latency over 3 settings: ed25519 is the best or equivalent to it in all; \
+         bls-multi is worse in 2 (as far as +60% with validators=100) and is the best or equivalent to it in 1."
+    );
+    let alone = |validators, status| {
+        changed(runs(SchemeName::Ed25519, status, &[7.0]), |run| run.parameters.validators = validators)
+    };
+    assert_eq!(
+        verdict([alone(10, Status::Halted), alone(4, Status::Ok)].concat()),
+        "ed25519 kept up in 1 of 2 settings, with 1,000 tx/s at a median of 7.00 ms; 1 ended halted, with validators=10."
+    );
+}
+
+#[test]
+fn a_closed_loop_is_ranked_by_throughput_unless_rank_by_says_otherwise() {
+    let closed = changed(both(150.0), |run| {
+        run.parameters.load.rate = Rate::ClosedLoop;
+        run.measurement.throughput_tps = Some(if is_bls(run) { 2_000.0 } else { 1_000.0 });
+    });
+    assert!(verdict(closed.clone()).ends_with("ed25519 is worse (1,000 tx/s, -50%)."));
+    let by_tail = verdict(changed(closed, |run| run.parameters.rank_by = Some(RankBy::P99)));
+    assert!(by_tail.ends_with("its p99 latency is 100 ms; bls-multi is worse (150 ms, +50%)."), "{by_tail}");
+}
+
+fn simulated(runs: Vec<Run>) -> Source {
+    let mut source = source(runs);
+    source.results.backend = "sim".into();
+    source
+}
+
+#[test]
+fn a_simulated_verdict_allows_for_the_model_s_error() {
+    let with = |bls_ms| headline(&Study::new(&[simulated(both(bls_ms))]));
+    assert!(verdict(both(107.0)).contains("is worse") && with(107.0).contains("is within the model's error"));
+    assert!(with(115.0).contains("is worse"));
+}
+
+#[test]
+fn a_simulation_that_is_run_again_narrows_no_interval() {
+    let once = || simulated(runs(SchemeName::Ed25519, Status::Ok, &[90.0, 100.0, 110.0]));
+    let text = table(&Study::new(&[once(), once()]));
+    assert!(text.contains("100 ± 25") && text.contains("3 simulations repeat the seed"), "{text}");
+}
+
+#[test]
+fn tables_show_unreachable_load_warnings_and_missed_requirements() {
+    assert!(!table(&Study::new(&[source(both(150.0))])).contains("unreachable"));
+    let sources = [source(changed(both(150.0), |run| {
+        run.measurement.transactions =
+            Some(Transactions { offered: 10, committed: 7, unreachable: 3, ..Default::default() });
+        run.measurement.warnings = vec!["mind this".into()];
+        run.parameters.require.p99 = Some(Span::millis(120));
+    }))];
+    let study = Study::new(&sources);
+    for text in [table(&study), html(&study)] {
+        for part in [
+            "unreachable (%)",
+            "30.0",
+            "warning: ed25519: mind this",
+            "missed: bls-multi: require.p99: 148.9 ms is over 120ms",
+        ] {
+            assert!(text.contains(part), "{part}");
+        }
+        assert!(!text.contains("missed: ed25519"));
+    }
 }

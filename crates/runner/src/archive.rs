@@ -11,6 +11,7 @@ use quorumbench_experiment::{
     plan::{Plan, PlannedRun},
     quantity::Rate,
     results::{Environment, FORMAT_VERSION, Results, Run, Series, Status},
+    search::Trial,
 };
 use quorumbench_load::Tally;
 use quorumbench_metrics::Labels;
@@ -21,7 +22,7 @@ use crate::{
 };
 
 pub const RESULTS: &str = "results.json";
-const MANIFEST: &str = "manifest.yaml";
+pub const MANIFEST: &str = "manifest.yaml";
 const SERIES: &str = "series.json";
 const HISTOGRAM: &str = "histogram.csv";
 const MAX_RESULTS_BYTES: u64 = 512 << 20;
@@ -52,10 +53,19 @@ impl Archive {
         let (costs, runs) = Default::default();
         let fresh = Results { format_version: FORMAT_VERSION, experiment, backend, environment, costs, runs };
         let results = if directory.join(RESULTS).exists() {
-            ensure!(resume, "--out: {shown} already holds results; add --resume to carry on, or choose another folder");
             let stored = read(directory)?;
-            check_resumable(&stored, &fresh, plan).with_context(|| format!("--resume: {shown}"))?;
-            stored
+            // A start that failed before any run has left nothing to keep.
+            let is_retry = stored.runs.is_empty() && stored.experiment == fresh.experiment;
+            ensure!(
+                resume || is_retry,
+                "--out: {shown} already holds results; add --resume to carry on, or choose another folder"
+            );
+            if resume {
+                check_resumable(&stored, &fresh, plan).with_context(|| format!("--resume: {shown}"))?;
+                stored
+            } else {
+                fresh
+            }
         } else {
             claim_empty(directory)?;
             fresh
@@ -89,8 +99,8 @@ impl Archive {
         if planned.parameters.load.rate == Rate::Search { run.join(format!("trial-{trial}")) } else { run }
     }
 
-    pub fn new_trial(&self, planned: &PlannedRun, rate: u64, emulation: Emulation) -> anyhow::Result<RunRecord> {
-        let (name, mut record) = (Stored::at(&self.directory).name, RunRecord::new(planned.clone(), rate)?);
+    pub fn new_trial(&self, planned: &PlannedRun, trial: Trial, emulation: Emulation) -> anyhow::Result<RunRecord> {
+        let (name, mut record) = (Stored::at(&self.directory).name, RunRecord::new(planned, trial)?);
         record.emulation = emulation;
         record.labels = Labels::of_run(&name, &self.results.experiment, &planned.id, &planned.parameters);
         Ok(record)
@@ -139,7 +149,10 @@ impl Archive {
 pub fn claim_empty(directory: &Path) -> anyhow::Result<()> {
     let shown = directory.display();
     fs::create_dir_all(directory).with_context(|| format!("--out: creating {shown}"))?;
-    ensure!(fs::read_dir(directory)?.next().is_none(), "--out: {shown} is not empty; choose a new folder");
+    // A process that was killed in its first write leaves this, and nothing of worth.
+    let unfinished = directory.join(RESULTS).with_extension("tmp");
+    let is_empty = fs::read_dir(directory)?.all(|entry| entry.is_ok_and(|entry| entry.path() == unfinished));
+    ensure!(is_empty, "--out: {shown} is not empty; choose a new folder");
     Ok(())
 }
 
@@ -201,5 +214,6 @@ pub fn write(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
         file.sync_all()?;
         fs::rename(&unfinished, path)
     };
-    write().with_context(|| format!("writing {}", path.display()))
+    // Left behind on a full disk, it would make a new results folder look used.
+    write().inspect_err(|_| _ = fs::remove_file(&unfinished)).with_context(|| format!("writing {}", path.display()))
 }

@@ -7,6 +7,7 @@ use quorumbench_experiment::{
     contract::{self, Assignment, Info, Notice, OrderCheckpoint, Status, client_hello},
     plan::PlannedRun,
     quantity::Span,
+    search::Trial,
     spec::{Emulator, Fault, FaultKind, Spec},
 };
 use reqwest::{Method, StatusCode};
@@ -41,7 +42,8 @@ pub fn record(spec: &Spec) -> anyhow::Result<RunRecord> {
     let mut spec =
         Spec { validators: 4, stake: None, faults: vec![crash], network: Default::default(), ..spec.clone() };
     spec.network.rtt = Some(Span::millis(100));
-    RunRecord::new(PlannedRun::new(spec.resolved().map_err(anyhow::Error::msg)?, 0), 1)
+    let trial = Trial { rate: 1, window: spec.duration };
+    RunRecord::new(&PlannedRun::new(spec.resolved().map_err(anyhow::Error::msg)?, 0), trial)
 }
 
 /// Stops at a breach that leaves nothing more to try. The caller tears down.
@@ -140,7 +142,7 @@ impl<'a> Subject<'a> {
     }
 
     async fn probes(&self, emulator: Emulator) -> anyhow::Result<()> {
-        let mut spec = self.record.spec();
+        let mut spec = self.record.run.parameters.clone();
         spec.network.rtt.take_if(|_| emulator == Emulator::None);
         probe::probe(&spec, &emulator.into(), &self.apis).await?.1.map_or(Ok(()), |fault| bail!(fault))
     }

@@ -8,7 +8,7 @@ use quorumbench_crypto::{KeyPair, schemes, tls};
 use quorumbench_experiment::{
     contract::{self, Assignment, Hex, Info, Member, Status},
     network::isolated_address,
-    spec::{Emulator, Signatures},
+    spec::{Emulator, LeaderOrder, Signatures},
 };
 use tokio::time::{Instant, sleep};
 
@@ -49,7 +49,10 @@ impl<'a> Dealer<'a> {
     }
 
     pub fn assignment(&self, index: usize, emulator: Emulator) -> Assignment {
-        let (record, spec) = (self.record, self.record.spec());
+        let record = self.record;
+        let mut spec = record.run.parameters.clone();
+        // `leaders` says it, and a validator that knows no such field would refuse the parameters.
+        let is_shuffled = spec.protocol.leader_order.take() == Some(LeaderOrder::Shuffled);
         let link_key =
             |peer: usize| Hex(record.derive(&format!("link {} {}", index.min(peer), index.max(peer))).into());
         Assignment {
@@ -61,6 +64,7 @@ impl<'a> Dealer<'a> {
             emulation: record.links(index, emulator),
             coin_key: self.coin.get(index).map(|pair| Hex(pair.secret.clone())),
             tls_key: tls_keys(record, index).map(|keys| Hex(keys.private)),
+            leaders: is_shuffled.then(|| record.run.leader_order()),
             parameters: spec,
         }
     }
@@ -80,6 +84,11 @@ pub(crate) async fn enlist(record: &RunRecord, emulator: Emulator) -> anyhow::Re
         ensure!(
             emulator != Emulator::Builtin || info.can(contract::EMULATION),
             "network.emulator: the validator has no `emulation` capability, which the built-in emulator needs"
+        );
+        ensure!(
+            record.run.parameters.protocol.leader_order != Some(LeaderOrder::Shuffled)
+                || info.can(contract::LEADER_ORDER),
+            "protocol.leaderOrder: the validator has no `leader-order` capability, which `shuffled` needs; use `listed`"
         );
         if let Some(fault) = record.run.parameters.faults.iter().find(|fault| record.is_left_to_validators(fault.kind))
         {

@@ -35,12 +35,12 @@ pub async fn impair(backend: &impl Backend, record: &mut RunRecord, directory: &
     let impaired = async {
         record.deployed()?;
         backend.impair(record, directory).await?;
-        let spec = record.spec();
+        let spec = &record.run.parameters;
         let emulation = &record.emulation;
         if dealer::enlist(record, emulation.emulator).await?.iter().all(|info| info.can(contract::PROBE)) {
-            probe::probe(&spec, emulation, &Api::validators(record)?).await
+            probe::probe(spec, emulation, &Api::validators(record)?).await
         } else {
-            Ok((probe::unprobed(&spec, emulation), None))
+            Ok((probe::unprobed(spec, emulation), None))
         }
     };
     match impaired.await {

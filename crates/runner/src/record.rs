@@ -7,9 +7,9 @@ use quorumbench_experiment::{
     contract::Hex,
     network::Shaping,
     plan::PlannedRun,
-    quantity::Rate,
     results::{Environment, Measurement, NetworkReport},
-    spec::{Emulator, FaultKind, Spec},
+    search::Trial,
+    spec::{Emulator, FaultKind},
 };
 use quorumbench_metrics::Labels;
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,7 @@ use crate::Emulation;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunRecord {
+    /// As this trial carries it out.
     pub run: PlannedRun,
     pub rate: u64,
     pub emulation: Emulation,
@@ -36,12 +37,12 @@ pub struct RunRecord {
 }
 
 impl RunRecord {
-    pub fn new(run: PlannedRun, rate: u64) -> anyhow::Result<Self> {
+    pub fn new(planned: &PlannedRun, trial: Trial) -> anyhow::Result<Self> {
         let mut secret = vec![0; 32];
         getrandom::fill(&mut secret).map_err(|error| anyhow::anyhow!("no randomness for keys: {error}"))?;
         Ok(Self {
-            run,
-            rate,
+            run: planned.for_trial(trial),
+            rate: trial.rate,
             emulation: Emulator::None.into(),
             labels: Labels::default(),
             secret: Hex(secret),
@@ -50,15 +51,6 @@ impl RunRecord {
             network_fault: None,
             measurement: None,
         })
-    }
-
-    /// The run's parameters with this trial's rate.
-    pub fn spec(&self) -> Spec {
-        let mut spec = self.run.parameters.clone();
-        if spec.load.rate != Rate::ClosedLoop {
-            (spec.load.rate, spec.load.max_p99) = (Rate::Fixed(self.rate), None);
-        }
-        spec
     }
 
     /// Whether the validators carry out such a fault, as opposed to the backend.

@@ -6,6 +6,7 @@ use quorumbench_experiment::{
     costs::Costs,
     plan::{PlannedRun, Refusal},
     results::{NetworkReport, Series},
+    search,
     situation::Situation,
     spec::{Emulator, Episode, FaultKind, Placement, Simulation as Settings, Spec, Transport},
 };
@@ -14,8 +15,9 @@ use quorumbench_sim::Simulation;
 
 use crate::{
     Emulation,
+    judge::{Evidence, Observed, Progress, judge},
     measure::{
-        OrderAudit, Outcome, faults,
+        OrderAudit, Outcome, count, faults,
         usage::{SATURATED_SHARE, Snapshot},
     },
     probe,
@@ -44,16 +46,20 @@ pub fn only_there(spec: &Spec) -> Option<Refusal> {
 }
 
 /// `advanced` hears of each stretch of virtual time that has passed. `costs` must cover the run.
-pub fn trial(run: &PlannedRun, rate: u64, costs: &Costs, advanced: impl Fn(Duration)) -> Outcome {
-    let (spec, timing) = (&run.parameters, Timing::of(&run.parameters));
+pub fn trial(planned: &PlannedRun, trial: search::Trial, costs: &Costs, advanced: impl Fn(Duration)) -> Outcome {
+    let run = &planned.for_trial(trial);
+    let spec = &run.parameters;
+    let timing = Timing::of(spec);
+    let leader_order = &run.leader_order();
     let episodes = spec.episodes();
-    let mut trial =
-        Trial { run, simulation: Simulation::new(spec, rate, run.seed(), costs), in_force: BTreeSet::new() };
+    let faults = &Vec::from_iter(episodes.iter().map(|episode| faults::report(spec, *episode)));
+    let simulation = Simulation::new(run, trial.rate, &costs.drawn(run.seed()));
+    let mut trial = Trial { run, simulation, in_force: BTreeSet::new() };
     let mut audit = OrderAudit::new(spec.validators).ignoring(spec.byzantine());
     let changes = episodes.iter().flat_map(|episode| episode.end.into_iter().chain([episode.start]));
     let stops = BTreeSet::from_iter(changes.chain([timing.window.start, timing.window.end, timing.end]));
     let (mut now, mut window) = (Duration::ZERO, Vec::new());
-    loop {
+    let tally = loop {
         trial.simulation.run_until(now);
         if stops.contains(&now) {
             trial.change(&episodes, now);
@@ -62,19 +68,28 @@ pub fn trial(run: &PlannedRun, rate: u64, costs: &Costs, advanced: impl Fn(Durat
         if [timing.window.start, timing.window.end].contains(&now) {
             window.push(trial.snapshot(now));
         }
-        let next = stops.range(now + Duration::from_nanos(1)..).next().map(|stop| (now + INTERVAL).min(*stop));
-        let Some(next) = next.filter(|_| now < timing.window.end || !trial.simulation.is_resolved()) else { break };
-        advanced(next - std::mem::replace(&mut now, next));
-    }
-    let (tally, last) = (trial.simulation.tally(), trial.snapshot(now));
-    let series = Series { load: tally.series(now), ..Series::default() };
-    let reports = episodes.iter().map(|episode| faults::report(spec, *episode)).collect();
-    let mut outcome = Outcome::new(spec, rate, tally, series, [&window[0], &window[1], &last], reports);
-    let used = outcome.measurement.cpu_seconds.unwrap_or(0.0) / spec.duration.0.as_secs_f64();
+        if now >= timing.drain_end || (now >= timing.window.end && trial.simulation.is_resolved()) {
+            let tally = trial.simulation.tally();
+            let is_clear = || Progress::new(Observed { spec, leader_order, tally: &tally, faults, now }).is_clear();
+            if now >= timing.end || audit.divergence.is_some() || is_clear() {
+                break tally;
+            }
+        }
+        let next =
+            stops.range(now + Duration::from_nanos(1)..).take(1).fold(now + INTERVAL, |next, stop| next.min(*stop));
+        // The progress bar expects the window alone.
+        advanced(next.min(timing.window.end).saturating_sub(now));
+        now = next;
+    };
+    let series = Series { load: tally.series(now), distribution: tally.distribution(), ..Series::default() };
+    let observed = Observed { spec, leader_order, tally: &tally, faults, now };
+    let mut measurement = count(&observed, [&window[0], &window[1], &trial.snapshot(now)]);
+    let used = measurement.cpu_seconds.unwrap_or(0.0) / spec.duration.0.as_secs_f64();
     let is_crowded = spec.simulation.shared_cores.is_some_and(|cores| 1e3 * used > SATURATED_SHARE * cores.0 as f64);
-    outcome.measurement.host_saturated = Some(is_crowded);
-    outcome.measurement.network = Some(network(spec));
-    outcome.judged(spec, audit.divergence, None)
+    measurement.host_saturated = Some(is_crowded);
+    measurement.network = Some(network(spec));
+    judge(&Evidence { observed, series: &series, divergence: audit.divergence, network_fault: None }, &mut measurement);
+    Outcome { measurement, tally, series }
 }
 
 /// The links are the built-in emulator's, and exactly as asked for.

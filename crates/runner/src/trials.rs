@@ -3,25 +3,28 @@
 use quorumbench_experiment::{
     plan::PlannedRun,
     quantity::{Rate, Span},
-    results::{Measurement, Run, Status},
-    search::Search,
+    results::{Limit, Measurement, Run, Status},
+    search::{Search, Trial},
     spec::{Spec, spelling},
 };
 
 use crate::publish;
 
-/// The rate of the next trial, 0 for a closed loop, or nothing when the run is over.
-pub fn next_rate(spec: &Spec, trials: &[Measurement]) -> Option<u64> {
+/// Nothing when the run is over.
+pub fn next(spec: &Spec, trials: &[Measurement]) -> Option<Trial> {
+    let only = |rate| trials.is_empty().then_some(Trial { rate, window: spec.duration });
     match spec.load.rate {
-        Rate::Fixed(rate) => trials.is_empty().then_some(rate),
-        Rate::ClosedLoop => trials.is_empty().then_some(0),
+        Rate::Fixed(rate) => only(rate),
+        Rate::ClosedLoop => only(0),
         Rate::Search if trials.iter().any(|trial| trial.status.is_failure()) => None,
-        Rate::Search => {
-            let mut search = Search::default();
-            trials.iter().for_each(|trial| search.record(trial.offered_tps, passes(spec, trial)));
-            search.next_rate()
-        }
+        Rate::Search => search(spec, trials).next_trial(),
     }
+}
+
+fn search(spec: &Spec, trials: &[Measurement]) -> Search {
+    let mut search = Search::new(spec.duration);
+    trials.iter().for_each(|trial| search.record(passes(spec, trial)));
+    search
 }
 
 fn passes(spec: &Spec, trial: &Measurement) -> bool {
@@ -29,53 +32,69 @@ fn passes(spec: &Spec, trial: &Measurement) -> bool {
     trial.status == Status::Ok && spec.load.max_p99.is_none_or(in_time)
 }
 
-/// `ok, 9998 of 10000 tx/s, p50 35.2 ms`, with any reason on a second line.
+/// `ok, 9998 of 10000 tx/s, p50 35.2 ms`, with any reason and warnings on further lines.
 pub fn describe(trial: &Measurement) -> String {
+    let unreachable = trial.unreachable_percent().filter(|percent| *percent > 0.0);
+    let unreachable = unreachable.map(|percent| format!(" ({percent:.1}% unreachable)")).unwrap_or_default();
     let figures = trial.throughput_tps.zip(trial.latency_ms).map(|(throughput, latency)| {
-        format!(", {throughput:.0} of {} tx/s, p50 {:.1} ms", trial.offered_tps, latency.p50)
+        format!(", {throughput:.0} of {} tx/s{unreachable}, p50 {:.1} ms", trial.offered_tps, latency.p50)
     });
-    let reason = trial.reason.as_ref().map(|reason| format!("\n  {reason}"));
-    spelling(&trial.status) + &figures.unwrap_or_default() + &reason.unwrap_or_default()
+    let first = spelling(&trial.status) + &figures.unwrap_or_default();
+    let warnings = trial.warnings.iter().map(|warning| format!("warning: {warning}"));
+    std::iter::once(first).chain(trial.reason.clone()).chain(warnings).collect::<Vec<_>>().join("\n  ")
+}
+
+/// A search's answer, with the latency at that rate and what kept it from going higher.
+pub fn describe_search(run: &Run) -> Option<String> {
+    let (limit, latency) = (run.limit.as_ref()?, run.measurement.latency_ms?);
+    Some(format!(
+        "confirmed {} tx/s at p50 {:.1} ms and p99 {:.1} ms\n  At {} tx/s: {}",
+        run.measurement.offered_tps, latency.p50, latency.p99, limit.offered_tps, limit.reason
+    ))
 }
 
 /// The run, and the index of the trial that stands for it.
 pub fn conclude(planned: &PlannedRun, started_at: String, trials: Vec<Measurement>) -> (Run, usize) {
     let spec = &planned.parameters;
-    let searched = spec.load.rate == Rate::Search;
-    let (best, measurement) = if searched { best_trial(spec, &trials) } else { None }
-        .unwrap_or_else(|| (trials.len().saturating_sub(1), trials.last().cloned().unwrap_or_default()));
-    let (id, parameters, trials) = (planned.id.clone(), spec.clone(), if searched { trials } else { Vec::new() });
-    (
-        Run {
-            id,
-            started_at,
-            finished_at: Some(publish::now()),
-            dashboard: None,
-            parameters,
-            repeat: planned.repeat,
-            measurement,
-            trials,
-        },
-        best,
-    )
+    let mut run = Run {
+        id: planned.id.clone(),
+        started_at,
+        finished_at: Some(publish::now()),
+        dashboard: None,
+        parameters: spec.clone(),
+        repeat: planned.repeat,
+        // A search ends with its confirmation, its lowest rate, or a failure.
+        measurement: trials.last().cloned().unwrap_or_default(),
+        trials: Vec::new(),
+        limit: None,
+    };
+    let last = trials.len().saturating_sub(1);
+    if spec.load.rate == Rate::Search {
+        if search(spec, &trials).is_confirmed() {
+            add_limit(&mut run, &trials);
+        } else if !run.measurement.status.is_failure() {
+            let lowest = &mut run.measurement;
+            lowest.reason = Some(format!("No rate passed. At {} tx/s: {}", lowest.offered_tps, why_not(lowest)));
+            lowest.status = lowest.status.min(Status::Saturated);
+        }
+        run.trials = trials;
+    }
+    (run, last)
 }
 
-/// Nothing when the search ended in a failure.
-fn best_trial(spec: &Spec, trials: &[Measurement]) -> Option<(usize, Measurement)> {
-    trials.last().filter(|last| !last.status.is_failure())?;
-    let (passed, failed): (Vec<_>, Vec<_>) = trials.iter().enumerate().partition(|(_, trial)| passes(spec, trial));
-    let limit = failed.into_iter().min_by_key(|(_, trial)| trial.offered_tps);
-    let Some((index, best)) = passed.into_iter().max_by_key(|(_, trial)| trial.offered_tps) else {
-        let (index, lowest) = limit?;
-        let reason = lowest.reason.as_deref().unwrap_or("Latency was over load.maxP99.");
-        let reason = Some(format!("No rate passed. At {} tx/s: {reason}", lowest.offered_tps));
-        return Some((index, Measurement { status: lowest.status.min(Status::Saturated), reason, ..lowest.clone() }));
-    };
-    let mut best = best.clone();
-    if let Some((_, limit)) = limit.filter(|(_, limit)| limit.status == Status::Invalid) {
-        let (rate, reason) = (limit.offered_tps, limit.reason.as_deref().unwrap_or_default());
-        best.status = Status::Invalid;
-        best.reason = Some(format!("The harness set this limit, so capacity may be higher. At {rate} tx/s: {reason}"));
+fn why_not(trial: &Measurement) -> String {
+    trial.reason.clone().unwrap_or("Latency was over load.maxP99.".into())
+}
+
+fn add_limit(run: &mut Run, trials: &[Measurement]) {
+    let failed = trials.iter().filter(|trial| !passes(&run.parameters, trial));
+    let Some(limit) = failed.min_by_key(|trial| trial.offered_tps) else { return };
+    let (offered_tps, reason) = (limit.offered_tps, why_not(limit));
+    // A trial that could not tell was at the edge of the capacity, which is no fault of the harness.
+    if limit.status == Status::Invalid && limit.needed_window_seconds.is_none() {
+        run.measurement.status = Status::Invalid;
+        run.measurement.reason =
+            Some(format!("The harness set this limit, so capacity may be higher. At {offered_tps} tx/s: {reason}"));
     }
-    Some((index, best))
+    run.limit = Some(Limit { offered_tps, reason });
 }

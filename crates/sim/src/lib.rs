@@ -26,6 +26,7 @@ use quorumbench_experiment::{
     contract::{Conditions, OrderCheckpoint, Status},
     costs::Costs,
     network::Uplink,
+    plan::PlannedRun,
     quantity::Cores,
     spec::Spec,
 };
@@ -44,6 +45,7 @@ const DEFAULT_CORES: Cores = Cores(2_000);
 pub struct Simulation {
     spec: Spec,
     committee: Committee,
+    leader_order: Vec<usize>,
     /// It seeds the coin, as a run's keys do.
     instance: Digest,
     prices: Prices,
@@ -58,8 +60,10 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    /// Starts the committee, and runs it up to the start of load. `costs` must cover `spec`.
-    pub fn new(spec: &Spec, rate: u64, seed: u64, costs: &Costs) -> Self {
+    /// Starts the committee, and runs it up to the start of load. `costs` must cover the run.
+    pub fn new(run: &PlannedRun, rate: u64, costs: &Costs) -> Self {
+        let spec = &run.parameters;
+        let seed = run.seed();
         let (size, shared) = (spec.validators, spec.simulation.shared_cores);
         let cores = shared.or(spec.resources.cpu).unwrap_or(DEFAULT_CORES);
         let threads = match shared {
@@ -91,6 +95,7 @@ impl Simulation {
         let mut simulation = Self {
             spec: spec.clone(),
             committee: Committee::new(&spec.stakes()),
+            leader_order: run.leader_order(),
             instance: Digest::of(&seed.to_be_bytes()),
             prices: Prices::new(costs, spec),
             now: 0,
@@ -182,7 +187,12 @@ impl Simulation {
     }
 
     fn start(&mut self, me: usize) {
-        let setup = Setup { me, committee: self.committee.clone(), spec: self.spec.clone() };
+        let setup = Setup {
+            me,
+            committee: self.committee.clone(),
+            spec: self.spec.clone(),
+            leader_order: self.leader_order.clone(),
+        };
         let validator = &mut self.validators[me];
         validator.protocol = Some(quorumbench_consensus::create(setup, &self.disks.registers(me)));
         validator.effects = Effects::default();

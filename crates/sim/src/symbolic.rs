@@ -35,6 +35,11 @@ fn decode(bytes: &[u8]) -> Option<(Tag, usize)> {
     Some((*tag, u32::from_be_bytes(*rest.first_chunk()?) as usize))
 }
 
+fn is_signed(group: &Group) -> bool {
+    let tag = subject(&[group.message]);
+    group.signatures.iter().all(|signed| decode(&signed.signature.0) == Some((tag, signed.signer)))
+}
+
 impl Symbolic<'_> {
     fn charge(&self, signers: usize, cost: impl Fn(&Operations) -> Nanos) {
         self.bill.fetch_add(cost(&self.prices[signers.min(self.committee.size())]), Ordering::Relaxed);
@@ -52,19 +57,25 @@ impl Scheme for Symbolic<'_> {
         decode(&signature.0) == Some((subject(&[message]), signer))
     }
 
+    fn verify_sum(&self, group: Group) -> Option<bool> {
+        // Only BLS, whose certificates do not grow with their signers, has sums.
+        (self.sizes.per_signer == 0).then(|| {
+            self.charge(group.signatures.len(), |price| price.combine + price.verify);
+            is_signed(&group)
+        })
+    }
+
     fn combine(&self, groups: &[Group]) -> Option<Certificate> {
         let mut signers: Vec<_> = groups.iter().flat_map(|group| group.signatures).map(|it| it.signer).collect();
         let count = signers.len();
         self.charge(count, |price| price.combine);
         signers.sort_unstable();
         signers.dedup();
-        let all_signed = |group: &Group| {
-            let tag = subject(&[group.message]);
-            group.signatures.iter().all(|signed| decode(&signed.signature.0) == Some((tag, signed.signer)))
-        };
         let is_quorum = signers.len() == count && self.committee.stake_of(signers) >= self.committee.quorum();
         let messages: Vec<_> = groups.iter().map(|group| group.message).collect();
-        let tag = if is_quorum && groups.iter().all(all_signed) { subject(&messages) } else { Tag::default() };
+        let tag = if is_quorum && groups.iter().all(is_signed) { subject(&messages) } else { Tag::default() };
+        // A threshold signature is the same whoever made it, which the coin relies on.
+        let count = if self.sizes.is_anonymous { self.committee.size() } else { count };
         Some(Certificate(encode(tag, count, self.sizes.certificate(self.committee.size(), groups.len(), count)).into()))
     }
 

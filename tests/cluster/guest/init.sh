@@ -6,7 +6,7 @@ export PATH=/bin:/sbin
 
 # A container cannot pivot away from the kernel's first file system, so the guest moves to a mount of it.
 if [ "${1:-}" != moved ]; then
-  busybox --install -s /bin
+  /bin/busybox --install -s /bin
   mkdir -p /new /proc /sys /dev /run /tmp /etc /var/lib /var/log
   mount --bind / /new
   cd /new
@@ -26,8 +26,8 @@ echo "127.0.0.1 localhost" >/etc/hosts
 echo "root:x:0:0::/:/bin/sh" >/etc/passwd
 touch /etc/resolv.conf
 
-# Like any node, it loads Chaos Mesh's modules when they are first asked for.
-/sbin/modprobe --all virtio_pci virtio_net overlay
+# The kernel loads Chaos Mesh's other modules when they are first asked for.
+/sbin/modprobe --all virtio_pci virtio_net overlay ip_tables
 ip link set lo up
 ip link set eth0 up
 ip address add "$LINK.2/24" dev eth0
@@ -41,6 +41,7 @@ for archive in *.tar; do
   ctr -n k8s.io images import "$archive"
   rm "$archive"
 done
-# The kubelet polls all the time, and emulated cores are scarce.
-exec nice -n 19 kubelet --kubeconfig admin.conf --config kubelet.yaml --node-ip "$LINK.2" \
+# The kubelet polls all the time, and the one emulated core is slow.
+renice -n 19 -p $$
+exec kubelet --kubeconfig admin.conf --config kubelet.yaml --node-ip "$LINK.2" \
   --node-labels kernel=netem --register-with-taints kernel=netem:NoSchedule --housekeeping-interval 60s

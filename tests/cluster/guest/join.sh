@@ -23,7 +23,7 @@ install -D -t "$tree$STATE" "$STATE"/{admin.conf,ca.crt,tls.crt,tls.key} \
   echo "makeIPTablesUtilChains: false" >>kubelet.yaml
 )
 # conda's runc finds its libraries beside itself, and it is not in the same place here.
-cp "$tree$TOOLS"/lib/*.so* "$tree/lib"
+cp "$tree$(realpath "$TOOLS")"/lib/*.so* "$tree/lib"
 (cd "$tree" && find . | cpio --quiet --create --format newc) >"$STATE/guest.cpio"
 rm -r "$tree"
 
@@ -33,8 +33,8 @@ ip link set guest up
 ip route add "$PODS.0/24" via "$LINK.2"
 
 # Emulated, so that it also runs where the host is a virtual machine. Fixed addresses let qemu reuse the code
-# that it has translated, which makes a program start three times as fast.
-qemu-system-x86_64 -accel tcg,thread=multi -cpu max -smp 2 -m 4G -nodefaults -display none -no-reboot -daemonize \
+# that it has translated, which makes a program start three times as fast. With a second core, qemu 7.2 has hung.
+qemu-system-x86_64 -accel tcg -cpu max -m 4G -nodefaults -display none -no-reboot -daemonize \
   -serial "file:$STATE/log/guest.log" -nic tap,ifname=guest,script=no,downscript=no,model=virtio-net-pci \
   -kernel "$kernel"/boot/vmlinuz-* -initrd "$STATE/guest.cpio" \
   -append "console=ttyS0 quiet panic=-1 norandmaps mitigations=off tsc=reliable LINK=$LINK STATE=$STATE"

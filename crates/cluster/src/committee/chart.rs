@@ -33,7 +33,7 @@ fn values(part: &Part, record: &RunRecord, site: &Site) -> Value {
         "placement": spec.placement,
         "peerNetworks": clusters.map(|cluster| &cluster.cidr).collect::<Vec<_>>(),
         "crashes": Objects { identity, spec }.crashes(),
-        "deadlineSeconds": (set_up + spec.warmup.0 + spec.duration.0 + spec.drain() + SPARE).as_secs(),
+        "deadlineSeconds": (set_up + spec.warmup.0 + spec.duration.0 + spec.longest_extension() + SPARE).as_secs(),
     });
     if let Some(needs) = chaos::shaper_needs(spec).filter(|_| record.emulation.emulator == Emulator::ChaosMesh) {
         values["shaping"] = json!(needs).to_string().into();

@@ -41,7 +41,7 @@ fn of_phase(status: &Status) -> Notice {
     };
     Notice {
         reason: format!("{:?}", status.phase),
-        is_warning: status.phase.is_final() && !status.is_measured(),
+        is_warning: status.phase.is_final() && !(status.phase == Phase::Succeeded && status.is_measured()),
         message: message.unwrap_or_default(),
     }
 }

@@ -107,7 +107,7 @@ impl Controller {
             true => self.follow(name, phase, progress.as_ref(), old.clone()).await?,
             false => Status { observed_generation, ..self.start(experiment, name).await },
         };
-        status.conclude(progress.as_ref().and_then(|it| it.shortfall.as_deref()), &old);
+        status.conclude(progress.as_ref(), &old);
         if status == old {
             return Ok(());
         }

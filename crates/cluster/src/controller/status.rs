@@ -60,11 +60,14 @@ impl Status {
         self.cost = progress.cost_usd.map(|cost| Dollars(cost).to_string());
     }
 
-    /// Derives the summary and the conditions. `shortfall` says which runs have measured nothing.
-    pub fn conclude(&mut self, shortfall: Option<&str>, before: &Self) {
+    /// Derives the summary and the conditions.
+    pub fn conclude(&mut self, progress: Option<&Progress>, before: &Self) {
+        let shortfall = progress.and_then(|it| it.shortfall.as_deref());
+        let missed = progress.and_then(|it| it.missed_requirements.as_deref());
         let has_succeeded = self.phase == Phase::Succeeded;
-        let is_measured = has_succeeded && shortfall.is_none();
-        let summary = if is_measured { &self.result } else { &self.message };
+        let has_all_runs = self.phase.is_final() && progress.is_some_and(|it| it.done == it.runs);
+        let is_measured = (has_succeeded || (has_all_runs && missed.is_some())) && shortfall.is_none();
+        let summary = if is_measured && has_succeeded { &self.result } else { &self.message };
         self.summary = summary.as_ref().map(|text| format!("{:.MAX_SUMMARY_CHARACTERS$}", text.replace('\n', " ")));
 
         let condition = |name: &str, holds: bool| {
@@ -85,11 +88,17 @@ impl Status {
         } else if !is_measured && self.phase.is_final() {
             measured.message = self.message.clone();
         }
+        let mut requirements = condition("RequirementsMet", has_succeeded);
+        if let Some(missed) = missed {
+            requirements.reason = "RequirementMissed".into();
+            requirements.message = Some(missed.into());
+        }
         self.conditions = vec![
             condition("Finished", self.phase.is_final()),
             condition("Complete", has_succeeded),
             condition("Failed", self.phase.is_final() && !has_succeeded),
             measured,
+            requirements,
         ];
     }
 

@@ -26,6 +26,7 @@ fn store(root: &Path, day: usize, nightly: bool, cores: usize, throughput: f64) 
             ..Measurement::default()
         },
         trials: Vec::new(),
+        limit: None,
     };
     let results = Results {
         costs: Default::default(),
@@ -41,28 +42,42 @@ fn store(root: &Path, day: usize, nightly: bool, cores: usize, throughput: f64) 
     Progress { name, started_at, nightly, ..Progress::default() }.save(&folder).unwrap();
 }
 
+fn settings(keep_nights: usize) -> Nightly {
+    let (image, pull_policy) = Default::default();
+    Nightly { image, pull_policy, baseline_nights: 7, keep_nights, margin_percent: 5.0 }
+}
+
 fn night(root: &Path, day: usize, cores: usize, throughput: f64) -> Night {
     store(root, day, true, cores, throughput);
-    let (image, pull_policy) = Default::default();
-    let settings = Nightly { image, pull_policy, baseline_nights: 7, keep_nights: 30, margin_percent: 5.0 };
-    judge(root, &root.join(format!("day-{day:02}")), "image:tag", &settings).unwrap()
+    judge(root, &root.join(format!("day-{day:02}")), "image:tag", &settings(30)).unwrap()
 }
 
 #[test]
-fn a_regression_names_both_digests_is_reported_for_four_nights_and_then_is_the_baseline() {
+fn a_regression_names_both_digests_and_is_reported_until_it_is_accepted() {
     let root = tempfile::tempdir().unwrap();
-    let nights: Vec<_> =
-        (1..=14).map(|day| night(root.path(), day, 2, if day < 9 { 1_000.0 } else { 800.0 })).collect();
-    let regressions: Vec<_> = nights.iter().map(Night::regressions).collect();
-    assert_eq!(regressions, [0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 0, 0]);
-    let headline = nights[9].comparison.headline();
-    assert_eq!(headline, "1 regression in sha256:10 against 6 baselines, the last of them sha256:08.");
+    let after_pruning = |day| {
+        prune(root.path(), &settings(7)).unwrap();
+        night(root.path(), day, 2, if day < 9 { 1_000.0 } else { 800.0 })
+    };
+    let nights: Vec<_> = (1..=24).map(after_pruning).collect();
+    assert_eq!(Vec::from_iter(nights.iter().map(Night::regressions)), [[0; 8], [1; 8], [1; 8]].concat());
+    let headline = nights[23].comparison.headline();
+    assert_eq!(headline, "1 regression in sha256:24 against 7 baselines, the last of them sha256:08.");
 
-    let mut page = Page::default();
-    Night::export(root.path(), &mut page);
-    let (page, labels) = (page.render(), r#"baseline_image="sha256:08",image="sha256:10",results="day-10""#);
-    assert!(page.contains(&format!("\nquorumbench_nightly_regressions{{{labels}}} 1\n")), "{page}");
-    assert!(page.contains("\nquorumbench_nightly_latest{results=\"day-14\"} 1\n"), "{page}");
+    let exported = || {
+        let mut page = Page::default();
+        Night::export(root.path(), &mut page);
+        page.render()
+    };
+    let series = r#"quorumbench_nightly_regressions{baseline_image="sha256:08",image="sha256:23",results="day-23"}"#;
+    assert!(exported().contains(&format!("\n{series} 1\n")), "{}", exported());
+    assert!(exported().contains("\nquorumbench_nightly_latest{results=\"day-24\"} 1\n"));
+
+    Night::accept(&root.path().join("day-24")).unwrap();
+    assert!(exported().contains(&format!("\n{series} 0\n")), "{}", exported());
+    let next = after_pruning(25);
+    assert_eq!((next.regressions(), next.comparison.baselines), (0, 1));
+    assert_eq!(night(root.path(), 26, 2, 600.0).regressions(), 1);
 }
 
 #[test]
@@ -80,7 +95,7 @@ fn retention_spares_other_results_and_the_last_measured_nights() {
     store(root.path(), 1, false, 2, 1.0);
     (2..=4).for_each(|day| drop(night(root.path(), day, 2, 1.0)));
     (5..=7).for_each(|day| store(root.path(), day, true, 2, 1.0));
-    prune(root.path(), 2).unwrap();
+    prune(root.path(), &settings(2)).unwrap();
     let left: Vec<_> = crate::volume::stored(root.path()).into_iter().map(|(_, progress)| progress.name).collect();
     assert_eq!(left, ["day-01", "day-03", "day-04", "day-06", "day-07"]);
 }

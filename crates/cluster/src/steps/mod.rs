@@ -119,7 +119,7 @@ impl Steps {
         Ok(waiting)
     }
 
-    /// Gives the table and the verdict, and fails unless every run was measured.
+    /// Gives the table and the verdict, and fails unless every run was carried out and met its requirements.
     pub fn report(&self) -> anyhow::Result<String> {
         let (plan, archive) = (self.state()?.plan()?, Archive::reopen(&self.folder)?);
         let summary = self.publish(&archive, |_| {})?;
@@ -132,7 +132,7 @@ impl Steps {
             plan.runs.len(),
             failures[0]
         );
-        Ok(summary)
+        archive.results.missed_requirements().map_or(Ok(summary), |missed| Err(anyhow!(missed)))
     }
 
     /// Rewrites the report, so that it is there however the workflow ends.
@@ -143,6 +143,7 @@ impl Steps {
         progress.stage = None;
         progress.committed_tps = None;
         progress.shortfall = shortfall(&archive.results.runs);
+        progress.missed_requirements = archive.results.missed_requirements();
         progress.headline = Some(summary.headline.clone()).filter(|_| !archive.results.runs.is_empty());
         change(&mut progress);
         progress.save(&self.folder)?;

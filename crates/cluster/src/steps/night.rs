@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use quorumbench_experiment::results::Environment;
-use quorumbench_runner::RunRecord;
+use quorumbench_runner::{RunRecord, monitoring::Night};
 
 use super::{Steps, state::State};
 use crate::{nightly, site::Image, volume::Progress, workflow::Request};
@@ -11,13 +11,20 @@ impl Steps {
     pub async fn plan_night(&self, request: Request, build: Environment) -> anyhow::Result<Vec<usize>> {
         ensure!(!self.resumes, "parameter `resume`: a night starts afresh; leave it out");
         let settings = &self.backend.site.nightly;
-        nightly::prune(&self.volume, settings.keep_nights)?;
+        nightly::prune(&self.volume, settings)?;
         let runs = self.plan(request, build).await?;
         let mut state = self.state()?;
         state.night_image = Some(Image { name: settings.image.clone(), pull_policy: settings.pull_policy.clone() });
         state.save()?;
         Progress::update(&self.folder, |progress| progress.nightly = true)?;
         Ok(runs)
+    }
+
+    /// For the night that the workflow's `resume` names.
+    pub fn accept(&self) -> anyhow::Result<()> {
+        let is_night = Progress::read(&self.folder).is_some_and(|progress| progress.nightly);
+        ensure!(is_night, "there is no night named {}; see `quorumbench results list`", self.name);
+        Night::accept(&self.folder)
     }
 
     /// Fails on a regression.
@@ -30,7 +37,11 @@ impl Steps {
             Progress::update(&self.folder, |progress| progress.headline = Some(headline.clone()))?;
         }
         show(&night.comparison.markdown());
-        ensure!(night.regressions() == 0, headline);
+        let advice = format!(
+            "It stays reported until it is mended, or accepted with `quorumbench results accept {}`.",
+            self.name
+        );
+        ensure!(night.regressions() == 0, "{headline} {advice}");
         Ok(())
     }
 }

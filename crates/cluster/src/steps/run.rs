@@ -75,8 +75,8 @@ impl<'a> Job<'a> {
         let spec = self.planned.parameters.clone();
         let emulation = self.steps.backend.site.means(true).emulation_of(&spec, &self.state.auto);
         self.steps.backend.log.say(&format!("{}: the emulator is {emulation}", self.label));
-        while let Some(rate) = trials::next_rate(&spec, &current.trials) {
-            let mut record = self.archive.new_trial(&self.planned, rate, emulation.clone())?;
+        while let Some(trial) = trials::next(&spec, &current.trials) {
+            let mut record = self.archive.new_trial(&self.planned, trial, emulation.clone())?;
             // Before any pod exists, so that they can all be found should this step be lost.
             self.remember(current, &record)?;
             self.carry_out(current, &mut record).await?;
@@ -149,7 +149,7 @@ impl<'a> Job<'a> {
         let line = format!("{}: {}", self.label, trials::describe(&measurement));
         backend.log.say(&line);
         current.trials.push(measurement);
-        let is_last = trials::next_rate(&self.planned.parameters, &current.trials).is_none();
+        let is_last = trials::next(&self.planned.parameters, &current.trials).is_none();
         if is_last {
             self.store(current, &record)?;
         }
@@ -159,6 +159,7 @@ impl<'a> Job<'a> {
             progress.cost_usd = budget.spent_usd();
             if let Some(run) = self.archive.results.runs.last().filter(|_| is_last) {
                 progress.done += 1;
+                progress.trials.extend(trials::describe_search(run).map(|answer| format!("{}: {answer}", self.label)));
                 progress.link(&self.label, run.dashboard.clone());
                 let line = format!("{}: {}", self.label, trials::describe(&run.measurement));
                 progress.last_run = Some(FinishedRun { line, status: run.measurement.status });

@@ -39,6 +39,8 @@ pub struct Progress {
     pub headline: Option<String>,
     /// Which runs have measured nothing, and why.
     pub shortfall: Option<String>,
+    /// Which runs have missed a limit of `require`.
+    pub missed_requirements: Option<String>,
     /// The newest runs in Grafana, the one in hand last.
     pub dashboards: Vec<Link>,
     /// Whether these are a night's results, which are compared and in time removed.

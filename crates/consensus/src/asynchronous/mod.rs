@@ -60,6 +60,9 @@ pub(crate) struct Engine<O> {
     restored: Vec<Entry>,
     payloads: VecDeque<Payload>,
     batch_delay: Duration,
+    batch_bytes: u64,
+    /// When this validator's last slot opened, and what share of a full batch it had.
+    last_slot: (Time, f64),
     has_room: bool,
     /// Since when this validator could have opened a slot.
     idle_since: Option<Time>,
@@ -134,6 +137,8 @@ impl<O: Ordering> Engine<O> {
             restored,
             payloads: VecDeque::new(),
             batch_delay: setup.spec.protocol.batch_delay.0.max(LEAST_BATCH_DELAY),
+            batch_bytes: setup.spec.batch_bytes(),
+            last_slot: (Time::ZERO, 0.0),
             has_room: false,
             idle_since: None,
             stall_at: Time::ZERO,
@@ -276,17 +281,27 @@ impl<O: Ordering> Engine<O> {
             (self.has_room, self.idle_since) = (false, None);
             return None;
         };
-        let empty_at = is_needed.then_some(*self.idle_since.get_or_insert(fx.now) + self.batch_delay);
+        let idle_since = *self.idle_since.get_or_insert(fx.now);
+        let empty_at = is_needed.then(|| idle_since + self.wait_for_a_batch(idle_since));
         let payload = may_fill.then(|| self.payloads.pop_front()).flatten();
         let Some(payload) = payload.or_else(|| empty_at.filter(|time| *time <= fx.now).map(|_| Payload::empty()))
         else {
             self.has_room = may_fill;
             return empty_at;
         };
+        self.last_slot = (fx.now, (f64::from(payload.handle.length) / self.batch_bytes as f64).min(1.0));
         self.lanes.open(payload, self.ordering.vertex(), &mut self.core, fx);
         self.stuck_at.get_or_insert(fx.now + self.core.patience);
         (self.has_room, self.idle_since) = (false, None);
         None
+    }
+
+    /// A slot settles with a quorum, while its batch is still on its way to the other peers, and the driver holds the
+    /// next batch back until then. Going out empty meanwhile would leave a full upload idle for the next round.
+    fn wait_for_a_batch(&self, idle_since: Time) -> Duration {
+        let (opened, fullness) = self.last_slot;
+        let still_sending = idle_since.saturating_sub(opened).mul_f64(fullness).min(self.core.patience / 2);
+        self.batch_delay.max(still_sending)
     }
 
     fn on_committed(&mut self, has_caught_up: bool, fx: &mut Effects) {

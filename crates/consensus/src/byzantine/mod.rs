@@ -7,7 +7,7 @@ pub(crate) mod minimal_inputs;
 mod silent;
 mod withhold;
 
-use bad_signatures::BadSignatures;
+use bad_signatures::{BadSignatures, InTurn};
 use equivocate::Equivocate;
 use flood::Flood;
 use quorumbench_experiment::spec::FaultKind;
@@ -53,6 +53,7 @@ pub(crate) fn wrap(correct: Box<dyn Protocol>, setup: &Setup, registers: &[Recor
     let protocol = with(correct, setup, || Equivocate::new(setup, registers));
     let protocol = with(protocol, setup, || Flood);
     let protocol = with(protocol, setup, BadSignatures::default);
+    let protocol = with(protocol, setup, || InTurn::new(setup));
     let protocol = with(protocol, setup, || Withhold::new(setup));
     with(protocol, setup, || Silent)
 }

@@ -40,7 +40,7 @@ impl Core {
             Record::Voting(state) => Some(*state.clone()),
             _ => None,
         });
-        let leaders = Leaders::new(&setup.committee, term);
+        let leaders = Leaders::new(setup, term);
         Self {
             me: setup.me,
             committee: setup.committee.clone(),

@@ -75,7 +75,7 @@ fn an_equivocator_splits_nobody() {
 
 #[test]
 fn behaviours_come_and_go_among_loss_and_restarts() {
-    over_everything(planning(7, &FaultKind::BYZANTINE[..4], json!("f")), |mut world| {
+    over_everything(planning(7, &FaultKind::BYZANTINE[..5], json!("f")), |mut world| {
         (world.delay, world.work, world.loss) = (ms(1)..=ms(150), ms(20), 0.02);
         for _ in 0..8 {
             let restarted = world.rng.random_range(0..7);

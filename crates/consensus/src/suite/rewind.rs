@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, collections::HashMap};
 
-use quorumbench_crypto::{Committee, Digest, Scheme, Signature};
+use quorumbench_crypto::{Digest, Scheme, Signature};
 use rand::RngExt;
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use super::{
     world::{World, ms},
 };
 use crate::{
-    Keyring, Message, Outcome, Round, Statement, Task,
+    Keyring, Message, Outcome, Round, Setup, Statement, Task,
     chain::{Block, BlockRef, Contents, Ledger, Qc},
     flaw::{Flaw, PLANTED},
     leaders::Leaders,
@@ -95,7 +95,7 @@ fn rewind_after_timeouts(mut world: World) -> usize {
     world.audit.excuse(culprit);
     // A fork needs whoever committed first to go unheard for some rounds.
     let mut unheard: Vec<_> = (0..30).flat_map(|_| [world.rng.random_range(0..2 * size); 5]).collect();
-    let leaders = Leaders::new(&Committee::new(&world.spec.stakes()), depth as Round);
+    let leaders = Leaders::new(&Setup::new(0, &world.spec), depth as Round);
     for round in (8..140).filter(|round| leaders.of(round + 1) == culprit && leaders.of(*round) != culprit) {
         // With terms, chance alone seldom silences a leader just as it hands over to the culprit.
         if depth > 1 && world.rng.random_bool(0.3) {

@@ -158,7 +158,7 @@ impl World {
         if self.is_forgetful {
             validator.registers.retain(|record| record.key() != Key::Register(Register::Voting));
         }
-        let setup = Setup { me: validator.identity, committee: self.committee.clone(), spec: self.spec.clone() };
+        let setup = Setup { committee: self.committee.clone(), ..Setup::new(validator.identity, &self.spec) };
         let protocol = create(setup, &validator.registers);
         validator.running = Some((protocol, Effects::default()));
         self.schedule(self.now, me, Step::Event(Event::Start));

@@ -25,6 +25,7 @@ pub(super) trait SignatureGroup: 'static {
     fn add_keys(keys: &[&Self::Key]) -> Option<Self::KeySum>;
     fn subtract(sum: Self::KeySum, part: &Self::KeySum) -> Self::KeySum;
     fn to_key(sum: &Self::KeySum) -> Self::Key;
+    fn is_identity(key: &Self::Key) -> bool;
     fn sign(secret: &Self::Secret, message: &[u8], tag: &[u8]) -> Vec<u8>;
     /// Leaves the subgroup check to whoever verifies the sum.
     fn add_signatures<'a>(signatures: impl Iterator<Item = &'a [u8]>) -> Option<Vec<u8>>;
@@ -89,6 +90,10 @@ macro_rules! signature_group {
 
             fn to_key(sum: &Self::KeySum) -> Self::Key {
                 sum.to_public_key()
+            }
+
+            fn is_identity(key: &Self::Key) -> bool {
+                *key == Self::Key::default()
             }
 
             fn sign(secret: &Self::Secret, message: &[u8], tag: &[u8]) -> Vec<u8> {

@@ -56,9 +56,15 @@ impl<G: SignatureGroup> BlsMulti<G> {
         Some(KeyPair { secret: encoded.into(), public: PublicKey { key, proof_of_possession } })
     }
 
-    fn verify_sum(&self, messages: &[&[u8]], (groups, signature): signers::Decoded) -> bool {
-        let keys: Option<Vec<_>> = groups.iter().map(|signers| self.joint_key(signers)).collect();
-        keys.is_some_and(|keys| G::verify(signature, messages, &keys.iter().collect::<Vec<_>>(), G::SIGNATURE_TAG))
+    fn verify_groups(&self, messages: &[&[u8]], (groups, signature): signers::Decoded) -> bool {
+        let Some(keys) = groups.iter().map(|signers| self.joint_key(signers)).collect::<Option<Vec<_>>>() else {
+            return false;
+        };
+        // Faulty validators can choose keys that sum to the identity, which blst refuses. Their signatures then sum to
+        // nothing as well. Proofs of possession keep a correct validator's key out of any such sum.
+        let signed = std::iter::zip(messages.iter().copied(), &keys).filter(|(_, key)| !G::is_identity(key));
+        let (messages, keys): (Vec<_>, Vec<_>) = signed.unzip();
+        !keys.is_empty() && G::verify(signature, &messages, &keys, G::SIGNATURE_TAG)
     }
 
     /// The sum of the keys of `signers`, which rise.
@@ -89,6 +95,16 @@ impl<G: SignatureGroup> Scheme for BlsMulti<G> {
         key.is_some_and(|key| G::verify(&signature.0, &[message], &[key], G::SIGNATURE_TAG))
     }
 
+    fn verify_sum(&self, group: Group) -> Option<bool> {
+        let check = || {
+            let keys = group.signatures.iter().map(|signed| self.public.get(signed.signer));
+            let key = G::to_key(&G::add_keys(&keys.collect::<Option<Vec<_>>>()?)?);
+            let sum = G::add_signatures(group.signatures.iter().map(|signed| &signed.signature.0[..]))?;
+            Some(G::verify(&sum, &[group.message], &[&key], G::SIGNATURE_TAG))
+        };
+        Some(check() == Some(true))
+    }
+
     fn combine(&self, groups: &[Group]) -> Option<Certificate> {
         let mut certificate = signers::encode(&self.committee, groups)?;
         let signatures = groups.iter().flat_map(|group| group.signatures);
@@ -98,7 +114,7 @@ impl<G: SignatureGroup> Scheme for BlsMulti<G> {
 
     fn verify_certificate(&self, messages: &[&[u8]], certificate: &Certificate) -> bool {
         signers::decode_quorum(&self.committee, messages.len(), &certificate.0)
-            .is_some_and(|it| self.verify_sum(messages, it))
+            .is_some_and(|it| self.verify_groups(messages, it))
     }
 
     /// All the bitmaps, and one sum (figure 13 of the JUMBO paper).
@@ -110,7 +126,7 @@ impl<G: SignatureGroup> Scheme for BlsMulti<G> {
 
     fn verify_aggregate(&self, messages: &[&[u8]], aggregate: &Certificate) -> bool {
         signers::decode_quorums(&self.committee, messages.len(), &aggregate.0)
-            .is_some_and(|it| self.verify_sum(messages, it))
+            .is_some_and(|it| self.verify_groups(messages, it))
     }
 
     fn aggregate_keys(&self, signers: &[usize]) -> Option<()> {

@@ -102,6 +102,10 @@ impl<G: SignatureGroup> Scheme for BlsThreshold<G> {
         self.shares.verify(signer, message, signature)
     }
 
+    fn verify_sum(&self, group: Group) -> Option<bool> {
+        self.shares.verify_sum(group)
+    }
+
     fn combine(&self, groups: &[Group]) -> Option<Certificate> {
         let [group] = groups else { return self.shares.combine(groups) };
         signers::encode(&self.shares.committee, groups)?;

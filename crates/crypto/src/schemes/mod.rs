@@ -48,9 +48,9 @@ pub struct Sizes {
     pub signature: usize,
     /// A certificate's, besides its bitmaps.
     fixed: usize,
-    per_signer: usize,
+    pub per_signer: usize,
     /// Whether a certificate on one message does without a bitmap.
-    is_anonymous: bool,
+    pub is_anonymous: bool,
 }
 
 impl Sizes {

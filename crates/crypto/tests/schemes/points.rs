@@ -168,3 +168,57 @@ fn a_rogue_key_signs_for_nobody_else() {
         }
     }
 }
+
+fn negated(secret: &[u8]) -> [u8; 32] {
+    (-Scalar::from_bytes_be(secret.try_into().unwrap()).unwrap()).to_bytes_be()
+}
+
+#[test]
+fn two_keys_that_sum_to_the_identity_cannot_block_a_timeout_certificate() {
+    for settings in Signatures::variants().into_iter().filter(|it| it.scheme == SchemeName::BlsMulti) {
+        let mut pairs = schemes::deal(&settings, 7, &[1; 32]).unwrap();
+        let secret = negated(&pairs[5].secret);
+        macro_rules! public {
+            ($module:ident, $tag:literal) => {{
+                let secret = blst::$module::SecretKey::from_bytes(&secret).unwrap();
+                let key = secret.sk_to_pk().compress().to_vec();
+                quorumbench_crypto::PublicKey {
+                    proof_of_possession: secret.sign(&key, $tag, &[]).compress().into(),
+                    key,
+                }
+            }};
+        }
+        let public = match settings.group {
+            Some(Group::G2) => public!(min_pk, b"BLS_POP_BLS12381G2_XMD:SHA-256_SSWU_RO_POP_"),
+            _ => public!(min_sig, b"BLS_POP_BLS12381G1_XMD:SHA-256_SSWU_RO_POP_"),
+        };
+        pairs[6] = KeyPair { secret: secret.into(), public };
+        let members: Vec<_> = (0..7).map(|index| load(&settings, &[1; 7], &pairs, index).unwrap()).collect();
+
+        let (correct, faulty) = (sign(&members, &[0, 1, 2], b"high 7"), sign(&members, &[5, 6], b"high 3"));
+        let certificate = members[0].assemble(&[group(b"high 3", &faulty), group(b"high 7", &correct)]).unwrap();
+        assert!(members[3].verify_certificate(&[b"high 3", b"high 7"], &certificate), "{settings}");
+        assert!(!members[3].verify_certificate(&[b"high 3", b"high 8"], &certificate), "{settings}");
+    }
+}
+
+#[test]
+fn bad_signers_are_found_wherever_they_stand_and_no_other_is_blamed() {
+    let mut rng = StdRng::seed_from_u64(1);
+    for settings in Signatures::variants().into_iter().filter(|it| it.scheme.is_bls()) {
+        let members = committee(&settings, &[1; 25]);
+        let good = sign(&members, &Vec::from_iter(0..17), b"m");
+        for count in [1, 2, 8] {
+            let mut bad = rand::seq::index::sample(&mut rng, 17, count).into_vec();
+            bad.sort_unstable();
+            let mut votes = good.clone();
+            bad.iter().for_each(|signer| votes[*signer].signature = members[*signer].sign(b"other"));
+            assert_eq!(members[0].assemble(&[group(b"m", &votes)]), Err(BadSigners(bad)), "{settings}");
+        }
+        // Swapped, two signatures still have the right sum.
+        let mut swapped = good.clone();
+        (swapped[0].signature, swapped[1].signature) = (good[1].signature.clone(), good[0].signature.clone());
+        let expected = settings.scheme.needs_equal_stake().then(|| BadSigners(vec![0, 1]));
+        assert_eq!(members[0].assemble(&[group(b"m", &swapped)]).err(), expected, "{settings}");
+    }
+}

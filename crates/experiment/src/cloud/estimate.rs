@@ -7,7 +7,7 @@ use crate::{
     contract::LENGTH_PREFIX_BYTES,
     plan::Refusal,
     quantity::{Dollars, Rate},
-    search::Search,
+    search::{Search, Trial},
     spec::Spec,
 };
 
@@ -41,19 +41,20 @@ impl Estimate {
             // The nodes that a smaller committee left idle may have gone.
             hours += if spec.validators > std::mem::replace(&mut last, spec.validators) { BOOT_HOURS } else { 0.0 };
             std::iter::zip(&mut nodes, cloud.nodes(spec)).for_each(|(most, count)| *most = count.max(*most));
-            let seconds = (spec.warmup.0 + spec.duration.0 + spec.drain()).as_secs_f64();
+            let seconds = |trial: Trial| (spec.warmup.0 + trial.window.0 + spec.drain()).as_secs_f64();
             // Every validator stores every transaction, so a committee commits no more than one disk takes.
             let most_tps =
                 cloud.validators.disk_mib_per_second * f64::from(1 << 20) / spec.load.transaction_size.0 as f64;
             let price: f64 = cloud.byte_prices(spec).iter().sum();
-            let transfer = |rate: u64| price * seconds * upload(spec, (rate as f64).min(most_tps));
-            let worst = |cost: &dyn Fn(u64) -> f64| match spec.load.rate {
-                Rate::Fixed(rate) => cost(rate),
-                Rate::ClosedLoop => cost(most_tps as u64),
-                Rate::Search => dearest(Search::default(), most_tps, cost),
+            let transfer = |trial: Trial| price * seconds(trial) * upload(spec, (trial.rate as f64).min(most_tps));
+            let window = spec.duration;
+            let worst = |cost: &dyn Fn(Trial) -> f64| match spec.load.rate {
+                Rate::Fixed(rate) => cost(Trial { rate, window }),
+                Rate::ClosedLoop => cost(Trial { rate: most_tps as u64, window }),
+                Rate::Search => dearest(Search::new(window), most_tps, cost),
             };
             transfer_usd += worst(&transfer);
-            hours += worst(&|_| (seconds + STEP_SECONDS) / 3_600.0);
+            hours += worst(&|trial| (seconds(trial) + STEP_SECONDS) / 3_600.0);
         }
         // Repeats are interleaved, so the nodes of the largest committee are taken to stay throughout.
         let instances_usd = cloud.hourly_for(&nodes) * (hours + LINGER_HOURS);
@@ -86,13 +87,14 @@ fn upload(spec: &Spec, rate: f64) -> f64 {
     WIRE_FACTOR * (spec.validators - 1) as f64 * (payload + BATCH_BYTES * batches) + CHATTER_BYTES
 }
 
-/// The highest sum of `cost` over the trials of any search in which no rate above `most` passes.
-fn dearest(search: Search, most: f64, cost: &dyn Fn(u64) -> f64) -> f64 {
-    let Some(rate) = search.next_rate() else { return 0.0 };
-    let rest = |passed: bool| {
+/// The highest sum of `cost` over the trials of any search in which no rate above `most` passes, and whose second
+/// confirmation is its last.
+fn dearest(search: Search, most: f64, cost: &dyn Fn(Trial) -> f64) -> f64 {
+    let Some(trial) = search.next_trial().filter(|_| search.failed_confirmations() < 2) else { return 0.0 };
+    let rest = |has_passed: bool| {
         let mut search = search;
-        search.record(rate, passed);
+        search.record(has_passed);
         dearest(search, most, cost)
     };
-    cost(rate) + if rate as f64 <= most { rest(true).max(rest(false)) } else { rest(false) }
+    cost(trial) + if trial.rate as f64 <= most { rest(true).max(rest(false)) } else { rest(false) }
 }

@@ -1,6 +1,9 @@
 //! The limits on planned faults.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    time::Duration,
+};
 
 use super::{
     problem::Finding,
@@ -8,7 +11,7 @@ use super::{
 };
 use crate::{
     quantity::{Count, Span},
-    spec::{Emulator, Episode, Fault, FaultKind, Spec, spelling},
+    spec::{Emulator, Episode, Fault, FaultKind, Spec, spelling, tolerated_stake},
 };
 
 const MAX_FAULTS: usize = 32;
@@ -22,15 +25,44 @@ pub(super) fn check(spec: &Spec) -> Vec<Finding> {
     if spec.faults.len() > MAX_FAULTS {
         return vec![Finding::new("faults", format!("list at most {MAX_FAULTS}"))];
     }
+    let stakes = spec.stakes();
+    let victims: Vec<_> = spec.faults.iter().map(|fault| fault.victims(&stakes)).collect();
     let finding = |(index, fault): (usize, &Fault)| {
-        let mistake = in_victims(spec, fault).or_else(|| in_links(spec, fault)).or_else(|| in_times(spec, index));
+        let mistake = in_victims(spec, fault, &victims[index])
+            .or_else(|| in_links(spec, fault))
+            .or_else(|| in_times(spec, index, &victims));
         mistake.map(|(field, message)| Finding::new(format!("faults[{index}].{field}"), message))
     };
     spec.faults.iter().enumerate().filter_map(finding).collect()
 }
 
-fn in_victims(spec: &Spec, fault: &Fault) -> Mistake {
-    let (size, victims) = (spec.validators, fault.victims(&spec.stakes()));
+/// What is allowed, and will not give the figures that its author expects. The faults must have passed [`check`].
+pub(super) fn doubts(spec: &Spec) -> Vec<Finding> {
+    let timeout = spec.protocol.timeout;
+    let (_, longest) = spec.network.round_trip_range(spec.validators);
+    let too_slow = |(index, fault): (usize, &Fault)| {
+        let (field, round_trip, whose) = match (fault.rtt, fault.delay) {
+            (Some(rtt), _) => ("rtt", rtt.0, "every round"),
+            (_, Some(delay)) => ("delay", longest + 2 * delay.0, "these validators' rounds"),
+            _ => return None,
+        };
+        // As for the network's own round trip, a round takes three one-way delays.
+        let round = Span(3 * round_trip / 2);
+        let message = format!(
+            "with a round trip of {}, a round takes up to {round} and passes protocol.timeout, which is {timeout}, \
+             so {whose} may time out; use a timeout of {} or more",
+            Span(round_trip),
+            Span(2 * round.0),
+        );
+        (round >= timeout).then(|| Finding::new(format!("faults[{index}].{field}"), message))
+    };
+    let timed = spec.faults.iter().enumerate().filter(|_| !spec.protocol.name.is_asynchronous());
+    let short_window = spec.rotation_warning().map(|message| Finding::new("duration", message));
+    timed.filter_map(too_slow).chain(short_window).collect()
+}
+
+fn in_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
+    let size = spec.validators;
     let most = if fault.kind == FaultKind::Partition { size - 1 } else { size };
     let chooser = if fault.ids.is_some() { "ids" } else { "validators" };
     if !fault.kind.applies_to(spec.protocol.name) {
@@ -48,8 +80,10 @@ fn in_victims(spec: &Spec, fault: &Fault) -> Mistake {
         names_some.then(|| (chooser, "`network` changes every link; remove this, or use `kind: slow`".into()))
     } else if fault.validators.is_some() == fault.ids.is_some() {
         Some((chooser, "give either `validators`, as in `1` or `f`, or `ids`, as in `[0, 2]`".into()))
-    } else if victims.iter().any(|id| *id >= size) || BTreeSet::from_iter(&victims).len() < victims.len() {
+    } else if victims.iter().any(|id| *id >= size) || BTreeSet::from_iter(victims).len() < victims.len() {
         Some((chooser, format!("name validators from 0 to {}, once each", size - 1)))
+    } else if victims.is_empty() && fault.validators == Some(Count::Tolerated) {
+        Some((chooser, none_tolerated(&spec.stakes())))
     } else if !(1..=most).contains(&victims.len())
         || matches!(fault.validators, Some(Count::Exactly(count)) if count > most)
     {
@@ -57,6 +91,15 @@ fn in_victims(spec: &Spec, fault: &Fault) -> Mistake {
     } else {
         None
     }
+}
+
+fn none_tolerated(stakes: &[u64]) -> String {
+    let tolerated = tolerated_stake(stakes);
+    let lightest = (0..stakes.len()).min_by_key(|validator| stakes[*validator]).unwrap_or(0);
+    format!(
+        "this stake tolerates faults of {tolerated} in all, and so none of the last validators, which `f` picks; \
+         name lighter ones, as in `ids: [{lightest}]`, or list the stake from heavy to light"
+    )
 }
 
 fn in_links(spec: &Spec, fault: &Fault) -> Mistake {
@@ -87,7 +130,7 @@ fn in_links(spec: &Spec, fault: &Fault) -> Mistake {
     }
 }
 
-fn in_times(spec: &Spec, index: usize) -> Mistake {
+fn in_times(spec: &Spec, index: usize, victims: &[Vec<usize>]) -> Mistake {
     let (fault, load_end) = (&spec.faults[index], Span(spec.warmup.0 + spec.duration.0));
     if fault.at >= load_end {
         Some(("at", format!("the window ends at {load_end}; begin earlier")))
@@ -99,19 +142,25 @@ fn in_times(spec: &Spec, index: usize) -> Mistake {
         Some(("every", format!("needs a `for` that is at least {SHORTEST} shorter")))
     } else if spec.episodes_of(index).nth(MAX_EPISODES).is_some() {
         Some(("every", format!("this repeats the fault over {MAX_EPISODES} times; use a longer interval")))
-    } else if fault.kind == FaultKind::Crash && (0..index).any(|earlier| crashes_overlap(spec, earlier, index)) {
+    } else if fault.kind == FaultKind::Crash && (0..index).any(|earlier| crashes_overlap(spec, victims, earlier, index))
+    {
         Some(("at", "an earlier crash has one of these validators down then; leave time between them".into()))
     } else {
         None
     }
 }
 
-fn crashes_overlap(spec: &Spec, earlier: usize, crash: usize) -> bool {
-    let [theirs, ours] = [earlier, crash].map(|index| spec.faults[index].victims(&spec.stakes()));
-    let end = |episode: &Episode| episode.end.unwrap_or(Duration::MAX);
-    let meets =
-        |one: Episode| spec.episodes_of(crash).any(|other| one.start <= end(&other) && other.start <= end(&one));
-    spec.faults[earlier].kind == FaultKind::Crash
-        && theirs.iter().any(|victim| ours.contains(victim))
-        && spec.episodes_of(earlier).take(MAX_EPISODES).any(meets)
+fn crashes_overlap(spec: &Spec, victims: &[Vec<usize>], earlier: usize, crash: usize) -> bool {
+    let are_down_together = || {
+        let end = |episode: &Episode| episode.end.unwrap_or(Duration::MAX);
+        let mut theirs = spec.episodes_of(earlier).take(MAX_EPISODES).peekable();
+        // Both come in order of time, so each is passed once.
+        spec.episodes_of(crash).any(|ours| {
+            while theirs.next_if(|other| end(other) < ours.start).is_some() {}
+            theirs.peek().is_some_and(|other| other.start <= end(&ours))
+        })
+    };
+    let share_a_victim =
+        || !HashSet::<_>::from_iter(&victims[earlier]).is_disjoint(&HashSet::from_iter(&victims[crash]));
+    spec.faults[earlier].kind == FaultKind::Crash && are_down_together() && share_a_victim()
 }

@@ -8,8 +8,37 @@ use super::{
     schema::{SPEC, fields},
 };
 
-const TOP: [&str; 4] = ["apiVersion", "kind", "metadata", "spec"];
-const METADATA: [&str; 4] = ["name", "namespace", "labels", "annotations"];
+const TOP: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+/// From `generateName` on, these come with `kubectl get -o yaml`.
+const METADATA: [&str; 15] = [
+    "name",
+    "namespace",
+    "labels",
+    "annotations",
+    "generateName",
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generation",
+    "managedFields",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+pub(super) fn name(document: &Value) -> &str {
+    let metadata = &document["metadata"];
+    let stem = metadata["generateName"].as_str().map(|stem| stem.trim_end_matches('-'));
+    metadata["name"].as_str().or(stem).unwrap_or_default()
+}
+
+/// Whether this is some other Kubernetes object, as opposed to an Experiment with a mistake in it.
+pub(super) fn is_foreign(document: &Value) -> bool {
+    let says = |key: &str, word: &str| document[key].as_str().map(|text| text.to_lowercase().contains(word));
+    says("apiVersion", "quorumbench") == Some(false) && says("kind", "experiment") == Some(false)
+}
 
 pub(super) fn check(document: &Value) -> Vec<Finding> {
     let Some(top) = document.as_object() else {
@@ -33,7 +62,7 @@ pub(super) fn check(document: &Value) -> Vec<Finding> {
                 .push(Finding::new(format!("metadata.{key}"), format!("unknown field; {}", suggest(key, &METADATA))));
         }
     }
-    if !document["metadata"]["name"].as_str().is_some_and(is_name) {
+    if !is_name(name(document)) {
         let message = "give a name of up to 63 lower-case letters, digits and inner hyphens, as in `eddsa-vs-bls`";
         findings.push(Finding::new("metadata.name", message));
     }

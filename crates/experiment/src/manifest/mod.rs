@@ -7,6 +7,7 @@ mod problem;
 mod protocol_rules;
 pub(crate) mod rules;
 mod schema;
+mod separators;
 mod shape;
 mod source;
 mod transport_rules;
@@ -15,7 +16,7 @@ pub(crate) use problem::{Finding, suggest};
 pub use problem::{Place, Problem};
 pub use schema::{json_schema, reference_table};
 use serde_json::{Map, Value};
-use source::Lines;
+use source::{Lines, Source};
 
 use crate::{
     quantity::Dollars,
@@ -25,13 +26,19 @@ use crate::{
 pub const API_VERSION: &str = "quorumbench.io/v1alpha1";
 pub const KIND: &str = "Experiment";
 pub const MAX_MANIFEST_BYTES: usize = 256 << 10;
+const MAX_EXPERIMENTS: usize = 100;
+/// Keeps a list readable when thousands of cases share a mistake.
+pub(crate) const MAX_PROBLEMS: usize = 50;
 /// The fields of `spec` that are about the whole experiment, and so no setting of a run.
 const OF_THE_WHOLE: [&str; 3] = ["matrix", "cases", "maxCost"];
 
+fn document(name: &str, spec: &Value) -> Value {
+    serde_json::json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec})
+}
+
 /// A whole manifest around `spec`, as YAML.
-pub(crate) fn write(name: &str, spec: Value) -> String {
-    let manifest =
-        serde_json::json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec});
+pub(crate) fn write(name: &str, spec: &Value) -> String {
+    let manifest = document(name, spec);
     serde_saphyr::to_string(&manifest).unwrap_or_else(|_| manifest.to_string())
 }
 
@@ -39,6 +46,8 @@ pub(crate) fn write(name: &str, spec: Value) -> String {
 pub struct Manifest {
     pub name: String,
     pub max_cost: Option<Dollars>,
+    /// This Experiment alone, as JSON, without what a cluster has added to it.
+    pub(crate) text: String,
     /// The file's own settings, then each `--set`.
     pub(crate) base: Vec<Layer>,
     pub(crate) cases: Vec<Layer>,
@@ -80,16 +89,39 @@ impl Layer {
 }
 
 impl Manifest {
-    /// Reads `text` with `sets`, each a `path=value`, applied over it.
-    pub fn parse(text: &str, sets: &[String]) -> Result<Self, Vec<Problem>> {
+    /// Reads every Experiment in `text`, with `sets`, each a `path=value`, applied over it.
+    pub fn parse_all(text: &str, sets: &[String]) -> Result<Vec<Self>, Vec<Problem>> {
         if text.len() > MAX_MANIFEST_BYTES {
-            let message = "the file is over 256 KiB; split the experiment".into();
-            return Err(vec![Problem { place: Place::Line(1), field: String::new(), message }]);
+            return Err(vec![Problem::of_file("the file is over 256 KiB; split the experiment")]);
         }
-        let source = source::parse(text).map_err(|problem| vec![problem])?;
+        let documents = source::documents(text).map_err(|problem| vec![problem])?;
+        let (mut foreign, mut own): (Vec<_>, Vec<_>) =
+            documents.into_iter().partition(|it| header::is_foreign(&it.value));
+        if own.is_empty() {
+            // The header's check then says what is expected.
+            own.push(foreign.pop().unwrap_or_default());
+        }
+        if own.len() > MAX_EXPERIMENTS {
+            return Err(vec![Problem::of_file(format!("a file may have {MAX_EXPERIMENTS} Experiments; split it"))]);
+        }
+        let mut manifests: Vec<Self> = Vec::new();
+        for source in own {
+            let manifest = Self::parse(source, sets)?;
+            if manifests.iter().any(|earlier| earlier.name == manifest.name) {
+                let finding = Finding::new("metadata.name", "an earlier Experiment has this name; give each its own");
+                return Err(vec![manifest.problem(false, finding)]);
+            }
+            manifests.push(manifest);
+        }
+        Ok(manifests)
+    }
+
+    fn parse(source: Source, sets: &[String]) -> Result<Self, Vec<Problem>> {
+        let name = header::name(&source.value);
         let mut manifest = Self {
-            name: source.value["metadata"]["name"].as_str().unwrap_or_default().to_owned(),
+            name: name.into(),
             max_cost: None,
+            text: document(name, &source.value["spec"]).to_string(),
             base: Vec::new(),
             cases: Vec::new(),
             axes: Vec::new(),
@@ -116,6 +148,7 @@ impl Manifest {
         }
         problems.extend(manifest.clashing_axes());
         problems.dedup();
+        problems.truncate(MAX_PROBLEMS);
         if problems.is_empty() { Ok(manifest) } else { Err(problems) }
     }
 
@@ -126,7 +159,7 @@ impl Manifest {
             return Err(refuse(set, "write `path=value`, as in `load.rate=20000`; the value `null` resets".into()));
         };
         let path = path.strip_prefix("spec.").unwrap_or(path);
-        let source = source::parse(text).map_err(|problem| refuse(path, problem.message))?;
+        let source = source::value(text, path).map_err(|problem| refuse(path, problem.message))?;
         self.warnings.extend(source.warnings.into_iter().map(|warning| refuse(path, warning.message)));
         match (path, path.strip_prefix("matrix.")) {
             ("cases", _) => self.set_cases(source.value, true),

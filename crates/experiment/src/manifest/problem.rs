@@ -17,6 +17,10 @@ pub enum Place {
 }
 
 impl Problem {
+    pub(crate) fn of_file(message: impl Into<String>) -> Self {
+        Self { place: Place::Line(1), field: String::new(), message: message.into() }
+    }
+
     /// `file:line: field: message`, the form that editors can jump to.
     pub fn render(&self, file: &str) -> String {
         match self.place {

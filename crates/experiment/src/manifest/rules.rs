@@ -12,7 +12,9 @@ use crate::{
     costs::Source,
     network::regions,
     quantity::{Bandwidth, Cores, Percent, Rate, Size, Span},
-    spec::{Emulator, Fault, FaultKind, ProtocolName, SchemeName, Signatures, Spec, VALIDATORS, Verify},
+    spec::{
+        Emulator, Fault, FaultKind, LeaderOrder, ProtocolName, RankBy, SchemeName, Signatures, Spec, VALIDATORS, Verify,
+    },
 };
 
 pub(super) const MIN_BANDWIDTH: Bandwidth = Bandwidth(100_000);
@@ -40,6 +42,9 @@ impl Spec {
     pub(crate) fn fill_defaults(&mut self) {
         self.signatures.fill_defaults();
         protocol_rules::fill_defaults(&mut self.protocol);
+        // Another image may have an order of its own.
+        let order = if self.image.is_some() { LeaderOrder::Listed } else { LeaderOrder::Shuffled };
+        self.protocol.leader_order.get_or_insert(order);
         self.transport.fill_defaults();
         if self.load.rate == Rate::ClosedLoop {
             self.load.outstanding.get_or_insert(25u64.saturating_mul(self.validators as u64));
@@ -63,7 +68,11 @@ pub(crate) fn resolve(spec: &mut Spec) -> Review {
         review.check_capacity(spec);
         protocol_rules::check(spec, &mut review);
         review.check_simulation(spec);
+        review.check_goals(spec);
         review.errors.extend(fault_rules::check(spec).into_iter().chain(pod_rules::check(spec)));
+    }
+    if review.errors.is_empty() {
+        review.warnings.extend(fault_rules::doubts(spec));
     }
     review
 }
@@ -87,6 +96,8 @@ impl Review {
         let (signatures, scheme) = (spec.signatures, spec.signatures.scheme);
         let is_open = spec.load.rate != Rate::ClosedLoop;
         let not_searching = spec.load.rate != Rate::Search;
+        let is_healthy = spec.faults.is_empty();
+        let ranks_recovery = spec.rank_by == Some(RankBy::Recovery);
         let own_image = spec.image.is_none();
         let cannot_batch = signatures.verify == Some(Verify::Optimistic) && !scheme.checks_at_once();
         let Signatures { verify, group, key_aggregation, .. } = &mut spec.signatures;
@@ -109,6 +120,8 @@ impl Review {
             ("load.outstanding", "`rate: closed-loop`", spec.load.outstanding.take_if(|_| is_open).is_some()),
             ("settings", "`image`", spec.settings.take_if(|_| own_image).is_some()),
             ("load.maxP99", "`rate: search`", spec.load.max_p99.take_if(|_| not_searching).is_some()),
+            ("require.recovery", "`faults`", spec.require.recovery.take_if(|_| is_healthy).is_some()),
+            ("rankBy", "`faults`, for `recovery`", spec.rank_by.take_if(|_| is_healthy && ranks_recovery).is_some()),
         ];
         for (path, needs, _) in taken.into_iter().filter(|(.., taken)| *taken) {
             self.dropped.push(Finding::new(path, format!("applies only with {needs}")));
@@ -231,7 +244,7 @@ impl Review {
             self.warn(
                 "warmup",
                 format!(
-                    "ends before the first commit, so throughput will read low; use {} or more",
+                    "ends before the first commit, so the window has the start of load in it; use {} or more",
                     Span(first_commit)
                 ),
             );
@@ -259,6 +272,18 @@ impl Review {
                 "simulation.costs",
                 format!("neither a profile nor a `.json` file of up to 512 characters; {advice}"),
             );
+        }
+    }
+
+    fn check_goals(&mut self, spec: &Spec) {
+        match (spec.require.throughput, spec.load.rate) {
+            (Some(Rate::Search | Rate::ClosedLoop), _) => {
+                self.refuse("require.throughput", "write whole transactions a second, like `9500`");
+            }
+            (Some(Rate::Fixed(least)), Rate::Fixed(offered)) if least > offered => {
+                self.warn("require.throughput", format!("is more than load.rate, {offered}, so the run will miss it"));
+            }
+            _ => {}
         }
     }
 

@@ -4,17 +4,25 @@ use std::{collections::HashMap, fmt};
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
-use serde_saphyr::Spanned;
+use serde_saphyr::{Location, Spanned};
 
-use super::problem::{Place, Problem};
+use super::{
+    problem::{Place, Problem},
+    separators::{self, Comma, Doubt},
+};
 use crate::settings::join;
 
+/// Every value keeps its whole path, so one long name would multiply. An annotation's may have 317 bytes.
+const MAX_PATH_BYTES: usize = 512;
+
+#[derive(Default)]
 pub(crate) struct Source {
     pub value: Value,
     pub lines: Lines,
     pub warnings: Vec<Problem>,
 }
 
+/// The line of each path. The empty path is the document's start.
 #[derive(Default)]
 pub(crate) struct Lines(HashMap<String, u64>);
 
@@ -22,47 +30,86 @@ impl Lines {
     /// The line of `path`, or of the nearest thing around it that the file has.
     pub fn of(&self, path: &str) -> Place {
         let mut path = path;
-        loop {
-            if let Some(line) = self.0.get(path) {
-                return Place::Line(*line);
-            }
-            match path.rfind(['.', '[']) {
-                Some(end) => path = &path[..end],
-                None => return Place::Line(1),
-            }
+        while !path.is_empty() && !self.0.contains_key(path) {
+            path = &path[..path.rfind(['.', '[']).unwrap_or(0)];
         }
+        Place::Line(self.0.get(path).copied().unwrap_or(1))
     }
 }
 
-pub(crate) fn parse(text: &str) -> Result<Source, Problem> {
+/// Every document in `text` that is not empty, and in place of a Kubernetes `List` each of its items.
+pub(crate) fn documents(text: &str) -> Result<Vec<Source>, Problem> {
+    let text = text.trim_start_matches('\u{feff}');
+    let nodes: Vec<Spanned<Node>> =
+        serde_saphyr::from_multiple_with_options(text, options()).map_err(syntax_problem)?;
+    let nodes = nodes.into_iter().flat_map(items).filter(|node| !matches!(node.value, Node::Scalar(Value::Null)));
+    nodes.map(|node| Source::read(text, "", node)).collect()
+}
+
+/// The value that `--set` gives to `path`.
+pub(crate) fn value(text: &str, path: &str) -> Result<Source, Problem> {
+    Source::read(text, path, serde_saphyr::from_str_with_options(text, options()).map_err(syntax_problem)?)
+}
+
+fn options() -> serde_saphyr::Options {
     let mut options = serde_saphyr::Options::default();
     options.with_snippet = false;
     options.strict_booleans = true;
     options.leading_zero_numbers_as_strings = true;
-    let node: Node =
-        serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), options).map_err(|error| Problem {
-            place: Place::Line(error.location().map_or(1, |at| at.line().max(1))),
-            field: String::new(),
-            message: format!("not valid YAML: {}", error.render_with_formatter(&serde_saphyr::UserMessageFormatter)),
-        })?;
-    let mut source = Source { value: Value::Null, lines: Lines::default(), warnings: Vec::new() };
-    source.value = source.absorb("", node)?;
-    Ok(source)
+    // Many cases may well merge one anchor. The limits on nodes and bytes still stop an alias bomb.
+    options.budget.iter_mut().for_each(|budget| budget.enforce_alias_anchor_ratio = false);
+    options
+}
+
+fn syntax_problem(error: serde_saphyr::Error) -> Problem {
+    Problem {
+        place: Place::Line(error.location().map_or(1, |at| at.line().max(1))),
+        field: String::new(),
+        message: format!("not valid YAML: {}", error.render_with_formatter(&serde_saphyr::UserMessageFormatter)),
+    }
+}
+
+/// The items of a `List`, or else the document itself.
+fn items(mut document: Spanned<Node>) -> Vec<Spanned<Node>> {
+    let Node::Map(entries) = &mut document.value else { return vec![document] };
+    let is_list = entries.iter().any(|(key, node)| match &node.value {
+        Node::Scalar(Value::String(kind)) => key.value == "kind" && kind.ends_with("List"),
+        _ => false,
+    });
+    match entries.iter_mut().find(|(key, _)| is_list && key.value == "items").map(|(_, node)| &mut node.value) {
+        Some(Node::List(items)) => std::mem::take(items),
+        _ => vec![document],
+    }
 }
 
 impl Source {
-    fn absorb(&mut self, path: &str, node: Node) -> Result<Value, Problem> {
-        match node {
-            Node::Scalar(value) => Ok(value),
+    fn read(text: &str, path: &str, node: Spanned<Node>) -> Result<Self, Problem> {
+        let mut source = Self::default();
+        source.lines.0.insert(String::new(), node.referenced.line().max(1));
+        source.value = source.absorb(text, path, node)?;
+        Ok(source)
+    }
+
+    fn absorb(&mut self, text: &str, path: &str, node: Spanned<Node>) -> Result<Value, Problem> {
+        let problem =
+            |message| Problem { place: Place::Line(node.referenced.line()), field: format!("{path:.80}"), message };
+        if path.len() > MAX_PATH_BYTES {
+            return Err(problem(format!(
+                "this name is too long; with those around it, a name may have {MAX_PATH_BYTES} bytes"
+            )));
+        }
+        match node.value {
+            Node::Scalar(value) => {
+                let written = value.as_str().or(written_at(text, &node.defined)).unwrap_or_default();
+                separators::dotted_thousands(path, written).map_or(Ok(value), |message| Err(problem(message)))
+            }
             Node::List(items) => {
-                for pair in items.windows(2) {
-                    self.check_separator(path, &pair[0], &pair[1])?;
-                }
+                self.check_commas(path, &items)?;
                 let mut list = Vec::new();
                 for (index, item) in items.into_iter().enumerate() {
                     let path = format!("{path}[{index}]");
                     self.lines.0.insert(path.clone(), item.referenced.line());
-                    list.push(self.absorb(&path, item.value)?);
+                    list.push(self.absorb(text, &path, item)?);
                 }
                 Ok(Value::Array(list))
             }
@@ -71,7 +118,7 @@ impl Source {
                 for (key, value) in entries {
                     let path = join(path, &key.value);
                     self.lines.0.insert(path.clone(), key.referenced.line());
-                    map.insert(key.value, self.absorb(&path, value)?);
+                    map.insert(key.value, self.absorb(text, &path, value)?);
                 }
                 Ok(Value::Object(map))
             }
@@ -79,35 +126,38 @@ impl Source {
     }
 
     /// Catches a thousands separator in a list, which YAML takes for the end of an item.
-    fn check_separator(&mut self, path: &str, left: &Spanned<Node>, right: &Spanned<Node>) -> Result<(), Problem> {
-        let (Some(high), Some(low)) = (left.value.digits(), right.value.digits()) else {
-            return Ok(());
-        };
-        let touching = left.referenced.line() == right.referenced.line()
-            && left.referenced.column() + high.len() as u64 + 1 == right.referenced.column();
-        if !touching || high.len() > 3 || low.len() != 3 {
-            return Ok(());
+    fn check_commas(&mut self, path: &str, items: &[Spanned<Node>]) -> Result<(), Problem> {
+        let commas: Vec<_> = items.windows(2).filter_map(|pair| comma_between(&pair[0], &pair[1])).collect();
+        for comma in &commas {
+            let problem = || Problem { place: Place::Line(comma.line), field: path.into(), message: comma.advice() };
+            match comma.doubt(path, &commas) {
+                Doubt::None => {}
+                Doubt::Possible => self.warnings.push(problem()),
+                Doubt::Certain => return Err(problem()),
+            }
         }
-        let problem = Problem {
-            place: Place::Line(left.referenced.line()),
-            field: path.to_owned(),
-            message: format!(
-                "YAML reads `{high},{low}` in a list as two numbers; write `{high}{low}` for one, \
-                 or put a space after the comma for two"
-            ),
-        };
-        if low.starts_with('0') {
-            return Err(problem);
-        }
-        self.warnings.push(problem);
         Ok(())
     }
+}
+
+fn written_at<'a>(text: &'a str, location: &Location) -> Option<&'a str> {
+    let start = location.span().byte_offset()? as usize;
+    text.get(start..start + location.span().byte_len()? as usize)
+}
+
+/// Nothing unless both are whole numbers.
+fn comma_between(left: &Spanned<Node>, right: &Spanned<Node>) -> Option<Comma> {
+    let (before, after) = (left.value.digits()?, right.value.digits()?);
+    let line = left.referenced.line();
+    let is_tight = line == right.referenced.line()
+        && left.referenced.column() + before.len() as u64 + 1 == right.referenced.column();
+    Some(Comma { before, after, is_tight, line })
 }
 
 enum Node {
     Scalar(Value),
     List(Vec<Spanned<Node>>),
-    Map(Vec<(Spanned<String>, Node)>),
+    Map(Vec<(Spanned<String>, Spanned<Node>)>),
 }
 
 impl Node {

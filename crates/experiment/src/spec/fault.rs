@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ProtocolName, Spec, spelling};
+use super::{LeaderOrder, ProtocolName, Spec, spelling};
 use crate::quantity::{Bandwidth, Count, Span};
 
 /// Something that goes wrong at a planned time.
@@ -15,7 +15,7 @@ pub struct Fault {
     /// How many validators, or `f` for as many as the committee tolerates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validators: Option<Count>,
-    /// With `validators`: the `last` of the committee, which lead one after another, or some `scattered` through it.
+    /// With `validators`: those at the `last` places of the leaders' order, which lead one after another, or some `scattered` through it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pick: Option<Pick>,
     /// Which validators, counted from 0, in place of `validators`.
@@ -51,6 +51,7 @@ pub enum FaultKind {
     Silent,
     Equivocate,
     BadSignatures,
+    BadSignaturesInTurn,
     Withhold,
     Flood,
     MinimalInputs,
@@ -64,8 +65,15 @@ pub enum Pick {
 }
 
 impl FaultKind {
-    pub const BYZANTINE: [Self; 6] =
-        [Self::Silent, Self::Equivocate, Self::BadSignatures, Self::Withhold, Self::Flood, Self::MinimalInputs];
+    pub const BYZANTINE: [Self; 7] = [
+        Self::Silent,
+        Self::Equivocate,
+        Self::BadSignatures,
+        Self::BadSignaturesInTurn,
+        Self::Withhold,
+        Self::Flood,
+        Self::MinimalInputs,
+    ];
 
     pub fn is_byzantine(self) -> bool {
         Self::BYZANTINE.contains(&self)
@@ -111,26 +119,66 @@ impl Fault {
         Self { kind, validators, pick, ids: Some(ids), at, length, every, delay, rtt, bandwidth }
     }
 
+    /// The validators that it names, or that it picks where the leaders' order is as listed.
     pub fn victims(&self, stakes: &[u64]) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..stakes.len()).rev().collect();
-        if self.pick == Some(Pick::Scattered) {
-            // Even spacing would be no kinder: it can leave no three correct leaders in a row.
-            order.sort_by_cached_key(|validator| *blake3::hash(&(*validator as u64).to_be_bytes()).as_bytes());
-        }
+        let mut places = self.places(stakes.len());
         let count = match self.validators {
             None if self.kind == FaultKind::Network => stakes.len(),
             None => return self.ids.clone().unwrap_or_default(),
             Some(Count::Exactly(count)) => count,
-            Some(Count::Tolerated) => {
-                let mut left = stakes.iter().sum::<u64>().saturating_sub(1) / 3;
-                let fits = |validator: &&usize| left.checked_sub(stakes[**validator]).map(|rest| left = rest).is_some();
-                order.iter().take_while(fits).count()
-            }
+            Some(Count::Tolerated) => places.iter().copied().take_while(fits_within_f(stakes)).count(),
         };
-        order.truncate(count);
-        order.sort_unstable();
-        order
+        places.truncate(count);
+        places.sort_unstable();
+        places
     }
+
+    /// The validators that lose their part in the committee. A partition is the same from either side, and cuts off
+    /// the lighter one.
+    pub fn affected(&self, stakes: &[u64]) -> Vec<usize> {
+        let victims = self.victims(stakes);
+        if self.kind != FaultKind::Partition {
+            return victims;
+        }
+        let others = (0..stakes.len()).filter(|validator| !victims.contains(validator)).collect();
+        let weight = |side: &Vec<usize>| (side.iter().map(|id| stakes[*id]).sum::<u64>(), side.contains(&0));
+        std::cmp::min_by_key(victims, others, weight)
+    }
+
+    /// The places of the rotation, in the order in which this fault picks them.
+    fn places(&self, validators: usize) -> Vec<usize> {
+        let mut places: Vec<usize> = (0..validators).rev().collect();
+        if self.pick == Some(Pick::Scattered) {
+            // Even spacing would be no kinder: it can leave no three correct leaders in a row.
+            places.sort_by_cached_key(|place| *blake3::hash(&(*place as u64).to_be_bytes()).as_bytes());
+        }
+        places
+    }
+
+    /// The same fault with `ids`, for a shuffled `order`. Validators that other faults have `named` come last,
+    /// so that two faults do not meet on one validator by chance.
+    fn drawn(&self, stakes: &[u64], order: &[usize], named: &BTreeSet<usize>) -> Self {
+        let Some(count) = self.validators else { return self.clone() };
+        let mut candidates: Vec<usize> = self.places(order.len()).into_iter().map(|place| order[place]).collect();
+        candidates.sort_by_key(|validator| named.contains(validator));
+        match count {
+            Count::Exactly(count) => candidates.truncate(count),
+            Count::Tolerated => candidates.retain(fits_within_f(stakes)),
+        }
+        candidates.sort_unstable();
+        Self { validators: None, pick: None, ids: Some(candidates), ..self.clone() }
+    }
+}
+
+/// f: the most stake that may be faulty.
+pub fn tolerated_stake(stakes: &[u64]) -> u64 {
+    stakes.iter().sum::<u64>().saturating_sub(1) / 3
+}
+
+/// Accepts each validator that fits within f beside those that it has accepted.
+fn fits_within_f(stakes: &[u64]) -> impl FnMut(&usize) -> bool {
+    let mut left = tolerated_stake(stakes);
+    move |validator| left.checked_sub(stakes[*validator]).map(|rest| left = rest).is_some()
 }
 
 impl Spec {
@@ -148,10 +196,25 @@ impl Spec {
         (0..self.faults.len()).flat_map(|fault| self.episodes_of(fault)).collect()
     }
 
-    /// The validators that any of the faults that are `wanted` names.
+    /// The faults of a repeat whose leaders are in `order`.
+    pub fn drawn_faults(&self, order: &[usize]) -> Vec<Fault> {
+        if self.protocol.leader_order != Some(LeaderOrder::Shuffled) {
+            return self.faults.clone();
+        }
+        let stakes = self.stakes();
+        let named = self.faults.iter().flat_map(|fault| fault.ids.iter().flatten().copied()).collect();
+        self.faults.iter().map(|fault| fault.drawn(&stakes, order, &named)).collect()
+    }
+
+    pub fn exceeds_f(&self, validators: &BTreeSet<usize>) -> bool {
+        let stakes = self.stakes();
+        validators.iter().map(|validator| stakes[*validator]).sum::<u64>() > tolerated_stake(&stakes)
+    }
+
+    /// The validators that any of the faults that are `wanted` affects.
     pub fn victims_of(&self, wanted: impl Fn(&Fault) -> bool) -> BTreeSet<usize> {
         let stakes = self.stakes();
-        self.faults.iter().filter(|fault| wanted(fault)).flat_map(|fault| fault.victims(&stakes)).collect()
+        self.faults.iter().filter(|fault| wanted(fault)).flat_map(|fault| fault.affected(&stakes)).collect()
     }
 
     /// The validators that misbehave at any time. Nothing that they say counts as evidence.

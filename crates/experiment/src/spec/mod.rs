@@ -2,6 +2,7 @@
 //! so a field's doc comment is what users read.
 
 mod fault;
+mod goals;
 mod pod;
 mod protocol;
 mod signatures;
@@ -10,9 +11,10 @@ mod transport;
 
 use std::time::Duration;
 
-pub use fault::{Episode, Fault, FaultKind, Pick};
+pub use fault::{Episode, Fault, FaultKind, Pick, tolerated_stake};
+pub use goals::{RankBy, Require};
 pub use pod::{Effect, Operator, Placement, Resources, Toleration};
-pub use protocol::{Leader, Protocol, ProtocolName};
+pub use protocol::{Leader, LeaderOrder, Protocol, ProtocolName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use signatures::{Group, KeyAggregation, SchemeName, Signatures, Verify};
@@ -67,8 +69,14 @@ pub struct Spec {
     pub duration: Span,
     /// How often each setting runs, from 1 to 100. An interval needs at least 2.
     pub repeats: u32,
-    /// Seeds the transactions' bytes, the emulator's jitter and the simulator, together with the repeat's number.
+    /// Seeds the leaders' order, the transactions' bytes, the emulator's jitter and the simulator, together with the repeat's number.
     pub seed: u64,
+    /// The figure that verdicts rank: `p50` at a fixed rate, and otherwise `throughput`, when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank_by: Option<RankBy>,
+    /// Limits for every run. One that misses a limit fails the experiment.
+    #[serde(skip_serializing_if = "is_default")]
+    pub require: Require,
 }
 
 impl Default for Spec {
@@ -92,6 +100,8 @@ impl Default for Spec {
             duration: Span::secs(30),
             repeats: 3,
             seed: 1,
+            rank_by: None,
+            require: Require::default(),
         }
     }
 }
@@ -112,9 +122,21 @@ impl Spec {
         std::iter::once(self.signatures).chain(self.protocol.name.is_asynchronous().then_some(Signatures::COIN))
     }
 
-    /// How long load goes on after the window, at most, for the window's transactions to resolve.
+    /// How long load goes on after the window for the window's transactions to resolve, unless they do so sooner.
     pub fn drain(&self) -> Duration {
         (3 * self.protocol.timeout.0).max(Duration::from_secs(10))
+    }
+
+    /// How long load may go on after the window while it is unclear whether the committee keeps up.
+    pub fn longest_extension(&self) -> Duration {
+        // The window may end just as the dead leaders' turns begin.
+        let dead_turns = self.dead_leaders().map_or(Duration::ZERO, |dead| dead.longest_rotation);
+        (2 * self.drain()).max(Duration::from_secs(60)) + dead_turns.min(self.duration.0)
+    }
+
+    /// Without what only judges its results.
+    pub fn without_goals(self) -> Self {
+        Self { rank_by: None, require: Require::default(), ..self }
     }
 
     /// The bytes of its own batches that a validator may have waiting for a commit. The whole

@@ -25,6 +25,9 @@ pub struct Protocol {
     /// `hotstuff` only: a `rotating` leader, the default, keeps two rounds; a `stable` one stays until a round times out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leader: Option<Leader>,
+    /// The order in which validators take turns to lead: `shuffled` anew for each repeat, or as `listed`. The default is `shuffled`, and `listed` with an `image`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leader_order: Option<LeaderOrder>,
     /// `jumbo` only: the paper's β, from 0 (no limit) to 1; 0.5 when left out. No lane runs more than 1/β times as fast as a quorum does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fairness: Option<f64>,
@@ -41,6 +44,7 @@ impl Default for Protocol {
             vote_grace: Span::millis(0),
             commit_votes: None,
             leader: None,
+            leader_order: None,
             fairness: None,
         }
     }
@@ -75,4 +79,11 @@ pub enum Leader {
     #[default]
     Rotating,
     Stable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LeaderOrder {
+    Shuffled,
+    Listed,
 }

@@ -15,7 +15,7 @@ use quorumbench_experiment::{
     costs::HostCosts,
     network::Priority,
     spec::{Durability, Network, Spec, Storage},
-    stats::median,
+    stats::{Estimate, median},
 };
 use quorumbench_transport::{self as transport, Body, Channel, Frame, Peer, Port, Received, Settings, Transport};
 use tokio::{
@@ -38,17 +38,21 @@ const SIZES: [usize; 2] = [1_000, 129_000];
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Nothing else in this process may run meanwhile. `scratch` is a folder on the disk that stores would use.
-pub fn time_host(scratch: &Path) -> anyhow::Result<HostCosts> {
+/// Gives the costs, and half the width of each one's 95% interval.
+pub fn time_host(scratch: &Path) -> anyhow::Result<(HostCosts, HostCosts)> {
     // The caller's thread may be driving a runtime already.
     let pass = |_| {
         std::thread::scope(|scope| scope.spawn(|| time_parts(scratch)).join()).ok().context("the timing broke off")?
     };
     let mut passes = (0..PASSES).map(pass).collect::<anyhow::Result<Vec<_>>>()?;
     let mut costs = passes[0];
-    for (index, figure) in costs.figures().into_iter().enumerate() {
-        *figure = median(passes.iter_mut().map(|pass| *pass.figures()[index])).unwrap_or_default();
+    let mut margins = costs;
+    for (index, (cost, margin)) in std::iter::zip(costs.figures(), margins.figures()).enumerate() {
+        let samples: Vec<f64> = passes.iter_mut().map(|pass| *pass.figures()[index]).collect();
+        *cost = median(samples.iter().copied()).unwrap_or_default();
+        *margin = Estimate::of(samples).and_then(|estimate| estimate.margin()).unwrap_or_default();
     }
-    Ok(costs)
+    Ok((costs, margins))
 }
 
 fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {

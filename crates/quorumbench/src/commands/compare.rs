@@ -1,11 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::anyhow;
+use anyhow::ensure;
 use quorumbench_experiment::{results::Results, stats::EQUIVALENCE_MARGIN};
 use quorumbench_report::comparison::{Comparison, Verdict};
 use quorumbench_runner::{archive, monitoring::Night};
 
-use crate::exit::{BAD_CALL, FAILED, Failure, Outcome, say};
+use crate::exit::{FAILED, Failure, NOT_SHOWN, Outcome, say};
 
 const MAX_BASELINES: usize = 100;
 
@@ -26,6 +26,9 @@ pub struct Arguments {
     /// Keep the outcome in NEW, which puts it on the nightly dashboard
     #[arg(long)]
     record: bool,
+    /// With --record: accept what has regressed, so that later comparisons start their baseline with NEW
+    #[arg(long, requires = "record")]
+    accept: bool,
 }
 
 fn margin(text: &str) -> Result<f64, &'static str> {
@@ -33,28 +36,50 @@ fn margin(text: &str) -> Result<f64, &'static str> {
     percent.filter(|percent| (0.0..100.0).contains(percent)).ok_or("use a percentage from 0 to under 100")
 }
 
-pub fn main(Arguments { baselines, new: new_folder, margin, json, record }: Arguments) -> Outcome {
-    if baselines.len() > MAX_BASELINES {
-        return Err(Failure::BadCall(anyhow!("BASELINE: name at most {MAX_BASELINES} folders")));
+pub fn main(Arguments { baselines, new: new_folder, margin, json, record, accept }: Arguments) -> Outcome {
+    let new = archive::read(&new_folder).map_err(Failure::BadCall)?;
+    let mut earlier = read_baselines(baselines, &new_folder, &new).map_err(Failure::BadCall)?;
+    earlier.sort_by_key(|(_, results)| results.runs.first().map(|run| run.started_at.clone()));
+    let folders: Vec<_> = earlier.iter().map(|(folder, _)| folder.clone()).collect();
+    let fit = Night::baselines(&folders);
+    let used: Vec<_> = earlier.into_iter().filter(|(folder, _)| fit.contains(&folder)).map(|(_, it)| it).collect();
+
+    let mut comparison = Comparison::new(&used, &new, margin);
+    Night::carry_over(&folders, &mut comparison);
+    if let count @ 1.. = folders.len() - used.len() {
+        comparison.notes.push(format!(
+            "{count} baselines were left out, since they have a recorded regression or came before an accepted one."
+        ));
     }
-    let (new, mut earlier) = (archive::read(&new_folder).map_err(Failure::BadCall)?, Vec::<Results>::new());
-    for folder in &baselines {
-        let results = archive::read(folder).map_err(Failure::BadCall)?;
-        // Counted twice, a run would make the noise look smaller than it is.
-        if earlier.iter().chain([&new]).any(|other| other.overlaps(&results)) {
-            return Err(Failure::BadCall(anyhow!("{} repeats runs of another folder; name it once", folder.display())));
-        }
-        earlier.push(results);
-    }
-    earlier.sort_by_key(|results| results.runs.first().map(|run| run.started_at.clone()));
-    let comparison = Comparison::new(&earlier, &new, margin);
     say(&if json { serde_json::to_string_pretty(&comparison)? } else { comparison.markdown() });
     if record {
         Night::record(&new_folder, &new, comparison.clone())?;
     }
+    if accept {
+        return Ok(Night::accept(&new_folder)?);
+    }
     match comparison.count(Verdict::Regression) {
-        0 if comparison.rows.is_empty() => Err(Failure::Explained(BAD_CALL)),
-        0 => Ok(()),
+        0 if comparison.could_tell => Ok(()),
+        0 => Err(Failure::Explained(NOT_SHOWN)),
         _ => Err(Failure::Explained(FAILED)),
     }
+}
+
+fn read_baselines(folders: Vec<PathBuf>, new_folder: &Path, new: &Results) -> anyhow::Result<Vec<(PathBuf, Results)>> {
+    ensure!(folders.len() <= MAX_BASELINES, "BASELINE: name at most {MAX_BASELINES} folders");
+    let mut baselines: Vec<(PathBuf, Results)> = Vec::new();
+    for folder in folders {
+        let results = archive::read(&folder)?;
+        let others = baselines.iter().map(|(folder, results)| (folder.as_path(), results));
+        for (other_folder, other) in others.chain([(new_folder, new)]) {
+            // Counted twice, a run would make the noise look smaller than it is. Two simulations may well be alike.
+            let is_repeated = match results.is_simulated() {
+                true => folder.canonicalize()? == other_folder.canonicalize()?,
+                false => other.overlaps(&results),
+            };
+            ensure!(!is_repeated, "{} repeats runs of another folder; name it once", folder.display());
+        }
+        baselines.push((folder, results));
+    }
+    Ok(baselines)
 }

@@ -1,9 +1,9 @@
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::anyhow;
 use quorumbench_cluster::{
     volume,
-    workflow::{self, Request},
+    workflow::{self, Entrypoint, Request},
 };
 use quorumbench_experiment::manifest::{API_VERSION, KIND};
 use quorumbench_runner::{
@@ -42,12 +42,12 @@ pub fn main(Arguments { image, command, set, target }: Arguments) -> Outcome {
     let spec = json!({"image": image.as_deref().unwrap_or("program"), "repeats": 1});
     let text =
         json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": "conform"}, "spec": spec}).to_string();
-    let plan = manifest::plan_text(&PathBuf::from("--image"), &text, &set)?;
+    let plan = manifest::plan_text(&PathBuf::from("--image"), &text, &set)?.remove(0);
     let checks = runtime(1)?.block_on(async {
         let mut stop = Stop::listen()?;
         if image.is_some() {
-            return on_cluster(target, Request { manifest: text, sets: set, conform: true, resume: None }, &mut stop)
-                .await;
+            let request = Request { manifest: text, sets: set, entrypoint: Entrypoint::Conform, resume: None };
+            return on_cluster(target, request, &mut stop).await;
         }
         target.refuse("--image")?;
         let (folder, mut record) = (tempfile::tempdir()?, conform::record(&plan.cells[0])?);
@@ -72,14 +72,8 @@ async fn on_cluster(target: Target, request: Request, stop: &mut Stop) -> Outcom
     let cluster = target.connect().await?;
     let name = request.submit(&cluster, "conform").await?;
     note(&format!("Submitted workflow {name}."));
-    let ended = stop.unless_signalled(async {
-        while !workflow::phase(&cluster, &name).await?.is_final() {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-        anyhow::Ok(())
-    });
-    match ended.await {
-        Ok(ended) => ended?,
+    match stop.unless_signalled(workflow::await_end(&cluster, &name)).await {
+        Ok(ended) => _ = ended?,
         Err(status) => {
             return workflow::stop(&cluster, &name).await.map_err(Failure::Failed).and(Err(Failure::Explained(status)));
         }

@@ -1,4 +1,4 @@
-use std::net::SocketAddr;
+use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
 use quorumbench_runner::environment;
@@ -17,12 +17,15 @@ pub struct Arguments {
     /// Exit when standard input closes
     #[arg(long, hide = true)]
     supervised: bool,
+    /// Delete this folder then, since a validator that is down cannot delete its own
+    #[arg(long, hide = true, requires = "supervised")]
+    store: Vec<PathBuf>,
 }
 
-pub fn main(Arguments { control, supervised }: Arguments) -> Outcome {
+pub fn main(Arguments { control, supervised, store }: Arguments) -> Outcome {
     let token = part::token()?;
     if supervised {
-        part::exit_with_parent(None);
+        part::exit_with_parent(store);
     }
     runtime(1)?.block_on(until_signalled(async {
         let listener =

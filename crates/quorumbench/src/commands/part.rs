@@ -1,6 +1,6 @@
 //! What a validator and a load generator share as processes.
 
-use std::path::PathBuf;
+use std::{io::ErrorKind, path::PathBuf};
 
 use anyhow::Context;
 use quorumbench_experiment::contract::TOKEN_VARIABLE;
@@ -15,14 +15,14 @@ pub fn token() -> Outcome<String> {
         .map_err(Failure::BadCall)
 }
 
-/// Exits once standard input closes, which happens however the parent dies.
-pub fn exit_with_parent(scratch: Option<PathBuf>) {
+/// Deletes `stores` and exits once standard input closes, which happens however the parent dies.
+pub fn exit_with_parent(stores: Vec<PathBuf>) {
     std::thread::spawn(move || {
         _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-        // The store may add a file while it is being removed.
-        while scratch.as_ref().is_some_and(|path| {
-            std::fs::remove_dir_all(path).is_err_and(|error| error.kind() == std::io::ErrorKind::DirectoryNotEmpty)
-        }) {}
+        for store in stores {
+            // A validator may add a file while its store is being removed.
+            while std::fs::remove_dir_all(&store).is_err_and(|error| error.kind() == ErrorKind::DirectoryNotEmpty) {}
+        }
         std::process::exit(0);
     });
 }

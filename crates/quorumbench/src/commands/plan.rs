@@ -27,31 +27,42 @@ pub struct Arguments {
     /// Also give the cost on a cloud of such machines in the manifest's regions, or in us-east-1 where those are emulated
     #[arg(long, value_name = "TYPE")]
     instance_type: Option<String>,
-    /// Print JSON, with every run's full parameters
+    /// Print JSON, with every run's full parameters; a list where the file has several Experiments
     #[arg(long)]
     json: bool,
 }
 
 pub fn main(arguments: Arguments) -> Outcome {
-    let plan = manifest::plan(&arguments.manifest.file, &arguments.manifest.set)?;
-    arguments.backend.map_or(Ok(()), |backend| backend.check(&plan, &arguments.manifest.file))?;
-    let cloud = arguments.cloud.as_deref().map(read_cloud).transpose()?;
-    let cloud = cloud.or_else(|| Some(imagine_cloud(&plan, arguments.instance_type.as_ref()?)));
-    let cost = cloud.as_ref().map(|cloud| Cost::of(cloud, &plan, &arguments.manifest.file)).transpose()?;
-    let auto = auto_emulation(&plan, arguments.backend, cloud.as_ref())?;
-    if arguments.json {
-        say(&serde_json::to_string_pretty(&as_json(&plan, cost.map(Cost::into_json)))?);
-        return Ok(());
+    let mut objects = Vec::new();
+    for plan in manifest::plan(&arguments.manifest.file, &arguments.manifest.set)? {
+        arguments.backend.map_or(Ok(()), |backend| backend.check(&plan, &arguments.manifest.file))?;
+        let cloud = arguments.cloud.as_deref().map(read_cloud).transpose()?;
+        let cloud = cloud.or_else(|| Some(imagine_cloud(&plan, arguments.instance_type.as_ref()?)));
+        let cost = cloud.as_ref().map(|cloud| Cost::of(cloud, &plan, &arguments.manifest.file)).transpose()?;
+        let auto = auto_emulation(&plan, arguments.backend, cloud.as_ref())?;
+        if arguments.json {
+            objects.push(as_json(&plan, cost.map(Cost::into_json)));
+        } else {
+            list(&plan, arguments.backend, auto, cost);
+        }
     }
+    match objects.as_slice() {
+        [] => {}
+        [only] => say(&serde_json::to_string_pretty(only)?),
+        several => say(&serde_json::to_string_pretty(several)?),
+    }
+    Ok(())
+}
+
+fn list(plan: &Plan, backend: Option<BackendName>, auto: Option<Emulation>, cost: Option<Cost>) {
     for (run, label) in plan.runs.iter().zip(plan.labels()) {
         say(&format!("{:<13} {:>6}  {label}", run.id, roughly(run.expected_time())));
     }
     let (settings, runs) = (plan.cells.len(), plan.runs.len());
-    let clock = if arguments.backend == Some(BackendName::Sim) { " of virtual time" } else { "" };
+    let clock = if backend == Some(BackendName::Sim) { " of virtual time" } else { "" };
     say(&format!("{}: settings: {settings}, runs: {runs}, about {}{clock}", plan.name, roughly(plan.expected_time())));
     auto.inspect(|auto| say(&format!("network emulator: {auto}")));
     cost.inspect(|cost| say(&cost.to_string()));
-    Ok(())
 }
 
 /// What `auto` means on the backend, where it shapes any network. A cluster is taken to have Chaos Mesh.

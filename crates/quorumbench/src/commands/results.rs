@@ -1,7 +1,10 @@
 use std::path::PathBuf;
 
-use anyhow::anyhow;
-use quorumbench_cluster::volume;
+use anyhow::{anyhow, bail};
+use quorumbench_cluster::{
+    Cluster, volume,
+    workflow::{self, Entrypoint, Phase, Request},
+};
 use quorumbench_runner::{archive, publish};
 
 use super::{report, runtime};
@@ -34,6 +37,11 @@ enum Action {
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
+    /// Accept a night's regressions, and start a new baseline with it
+    Accept {
+        /// The night's name in the list
+        name: String,
+    },
 }
 
 pub fn main(Arguments { action, target }: Arguments) -> Outcome {
@@ -54,6 +62,12 @@ pub fn main(Arguments { action, target }: Arguments) -> Outcome {
                     ));
                 }
             }
+            Action::Accept { name } => {
+                if !stored.iter().any(|stored| stored.name == name && stored.nightly) {
+                    return Err(Failure::BadCall(anyhow!("there is no night named {name}; see `quorumbench results list`")));
+                }
+                accept(&cluster, name).await?;
+            }
             Action::Fetch { name, out } => {
                 let named = stored.iter().find(|stored| stored.name == name);
                 let Some(found) = named.or(stored.iter().rfind(|stored| stored.experiment == name)) else {
@@ -73,4 +87,16 @@ pub fn main(Arguments { action, target }: Arguments) -> Outcome {
         }
         Ok(())
     })
+}
+
+/// Through a workflow, since only those write to the volume.
+async fn accept(cluster: &Cluster, night: String) -> anyhow::Result<()> {
+    let request = Request { entrypoint: Entrypoint::Accept, resume: Some(night.clone()), ..Request::default() };
+    let name = request.submit(cluster, "accept").await?;
+    note(&format!("Submitted workflow {name}, which waits for any experiment that runs."));
+    if workflow::await_end(cluster, &name).await? == Phase::Failed {
+        bail!(workflow::failure(cluster, &name).await?);
+    }
+    say(&format!("The baseline now starts with {night}."));
+    Ok(())
 }

@@ -51,6 +51,7 @@ enum Step {
     TearDown,
     Report,
     Compare,
+    Accept,
     CleanUp,
     Conform,
 }
@@ -86,6 +87,7 @@ fn carry_out(arguments: Arguments) -> Outcome {
             Step::TearDown => steps.tear_down(run).await?,
             Step::Report => say(&steps.report()?),
             Step::Compare => steps.compare(say)?,
+            Step::Accept => steps.accept()?,
             Step::CleanUp => steps.clean_up().await?,
             Step::Conform => steps.conform(request()?).await?,
         }

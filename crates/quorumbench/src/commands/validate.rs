@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use quorumbench_experiment::plan::Plan;
+
 use crate::{
     exit::{self, BAD_CALL, Failure, Outcome, say},
     manifest,
@@ -17,13 +19,10 @@ pub fn main(arguments: Arguments) -> Outcome {
     let mut outcome = Ok(());
     for file in arguments.files {
         match manifest::plan(&file, &[]) {
-            Ok(plan) => {
-                say(&format!(
-                    "{}: valid; runs: {}, about {}",
-                    file.display(),
-                    plan.runs.len(),
-                    roughly(plan.expected_time())
-                ));
+            Ok(plans) => {
+                let runs: usize = plans.iter().map(|plan| plan.runs.len()).sum();
+                let time = roughly(plans.iter().map(Plan::expected_time).sum());
+                say(&format!("{}: valid; runs: {runs}, about {time}", file.display()));
             }
             Err(failure) => {
                 exit::code(Err(failure));

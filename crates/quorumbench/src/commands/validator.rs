@@ -42,7 +42,7 @@ pub fn main(Arguments { control, peer, client, data, threads, supervised, isolat
     runtime(threads)?.block_on(until_signalled(async {
         let node = Node::start(bound).await?;
         if supervised {
-            part::exit_with_parent(Some(data));
+            part::exit_with_parent(vec![data]);
         }
         say(&node.control_address()?.to_string());
         Ok(node.serve().await?)

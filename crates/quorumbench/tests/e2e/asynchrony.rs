@@ -25,7 +25,7 @@ fn each_commits_everything_with_sixteen_validators() {
 fn each_goes_on_after_all_four_validators_were_killed() {
     let crash = "--set faults=[{\"kind\":\"crash\",\"validators\":4,\"at\":\"1500ms\",\"for\":\"200ms\"}]";
     for Run { measurement, .. } in run(&format!("--set duration=3s --set protocol.timeout=1s {crash}")) {
-        assert!(measurement.status >= Status::Invalid && measurement.recovery_ms().is_some(), "{measurement:?}");
+        assert!(measurement.status == Status::Halted && measurement.recovery_ms().is_some(), "{measurement:?}");
         assert_eq!(measurement.transactions.unwrap().pending, 0);
     }
 }

@@ -1,8 +1,8 @@
-//! The commands that start nothing.
+//! The commands that start nothing, and what stops a run from starting.
 
-use std::fs;
+use std::{fs, process::Command};
 
-use crate::workspace::{Workspace, checkout};
+use crate::workspace::{BINARY, Workspace, checkout, machine};
 
 #[test]
 fn every_shipped_manifest_is_valid_without_a_warning() {
@@ -74,4 +74,46 @@ fn a_bad_call_exits_with_2_names_the_cause_and_creates_nothing() {
         assert!(error.contains(cause), "{arguments}: {error}");
     }
     assert_eq!(fs::read_dir(workspace.path("")).unwrap().count(), 3);
+}
+
+/// Runs the binary from a shell, as `$0`.
+fn in_shell(workspace: &Workspace, shell: &[&str], script: &str) -> (Option<i32>, String) {
+    let mut command = Command::new(shell[0]);
+    let output =
+        command.args(&shell[1..]).args(["-c", script, BINARY]).current_dir(workspace.path("")).output().unwrap();
+    (output.status.code(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn output_that_is_lost_is_a_failure_unless_its_reader_has_left() {
+    let workspace = Workspace::new("{repeats: 100}");
+    let (code, error) = in_shell(&workspace, &["bash"], "$0 plan m.yaml --json >/dev/full");
+    assert!(code == Some(1) && error.contains("standard output: No space left"), "{error}");
+    assert_eq!(in_shell(&workspace, &["bash"], "set -o pipefail; $0 plan m.yaml --json | true").0, Some(0));
+}
+
+#[test]
+fn too_few_open_files_are_refused_and_the_number_named_is_enough() {
+    let (_machine, workspace) = (machine(), Workspace::new("{validators: 7}"));
+    let (code, error) = in_shell(&workspace, &["bash"], "ulimit -n 32; $0 run m.yaml --out out");
+    assert!(code == Some(2) && error.contains("`ulimit -n 99`"), "{error}");
+    let (code, error) = in_shell(&workspace, &["bash"], "ulimit -n 99; $0 run m.yaml --out out");
+    assert_eq!(code, Some(0), "{error}");
+}
+
+#[test]
+fn a_full_disk_at_the_start_blocks_no_later_attempt() {
+    let (_machine, workspace) = (machine(), Workspace::new("{}"));
+    // With no page free the results cannot be written, and with one the manifest cannot.
+    let script = "set -e; mkdir disk; mount -t tmpfs -o size=1m tmpfs disk
+        for attempt in '1024 a' '1024 b --resume' '1020 c' '1020 d --resume'; do
+          set -- $attempt
+          head -c $1K /dev/zero >disk/filler
+          if $0 run m.yaml --out disk/$2 --scratch .; then exit 9; fi
+          rm disk/filler
+          $0 run m.yaml --out disk/$2 --scratch . $3
+          rm -r disk/$2
+        done";
+    let (code, error) = in_shell(&workspace, &["unshare", "--map-root-user", "--mount", "bash"], script);
+    assert!(code == Some(0) && error.matches("No space left").count() == 4, "{error}");
 }

@@ -11,6 +11,7 @@ use std::{
 use quorumbench_experiment::{
     contract::{Assignment, Info, Notice, OrderCheckpoint, Status, TOKEN_VARIABLE, client_hello},
     plan::PlannedRun,
+    search::Trial,
     spec::{Emulator, Spec},
 };
 use quorumbench_runner::{RunRecord, api::Api, dealer::Dealer};
@@ -33,9 +34,10 @@ pub struct Committee {
 
 impl Committee {
     pub fn idle(spec: Spec) -> Self {
+        let trial = Trial { rate: 1, window: spec.duration };
         let mut committee = Self {
             runtime: Runtime::new().unwrap(),
-            record: RunRecord::new(PlannedRun::new(spec.resolved().unwrap(), 0), 1).unwrap(),
+            record: RunRecord::new(&PlannedRun::new(spec.resolved().unwrap(), 0), trial).unwrap(),
             addresses: vec![["127.0.0.1:0".parse().unwrap(); 3]; 4],
             processes: (0..4).map(|_| None).collect(),
             data: tempfile::tempdir().unwrap(),

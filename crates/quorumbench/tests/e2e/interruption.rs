@@ -62,6 +62,17 @@ fn a_signal_leaves_nothing_behind_and_resume_carries_on() {
 }
 
 #[test]
+fn a_hang_up_leaves_no_store_of_a_validator_that_is_down() {
+    let _machine = machine();
+    let workspace = Workspace::new("{}, {duration: 60s, faults: [{kind: crash, validators: 1, at: 2s, for: 50s}]}");
+    let (mut runner, _) = second_run(&workspace);
+    until("one is down", || processes().iter().filter(|(_, parent, _)| *parent == runner.id()).count() == 4);
+    kill(Pid::from_raw(runner.id() as i32), Signal::SIGHUP).unwrap();
+    runner.wait().unwrap();
+    until("no store is left", || stores(&workspace) == 0);
+}
+
+#[test]
 fn a_validator_that_dies_fails_its_run_and_resume_tries_it_again() {
     let _machine = machine();
     let workspace = Workspace::new("{}, {duration: 4s}");

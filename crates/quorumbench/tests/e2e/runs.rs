@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use quorumbench_experiment::results::{Run, Status};
+use quorumbench_experiment::{
+    plan::Plan,
+    results::{Run, Status},
+};
 
 use crate::{
     browser,
@@ -24,7 +27,11 @@ fn an_experiment_compares_the_schemes_and_leaves_a_report_that_a_browser_shows()
     assert_eq!(sizes, [3.0 * 64.0 + 1.0, 4.0 * 64.0 + 1.0, 49.0, 49.0, 49.0, 49.0]);
     for run in &results.runs {
         let transactions = run.measurement.transactions.unwrap();
-        assert_eq!((transactions.offered, transactions.committed), (200, 200), "{run:?}");
+        assert_eq!(
+            (run.measurement.status, transactions.offered, transactions.committed),
+            (Status::Ok, 200, 200),
+            "{run:?}"
+        );
         let histogram = fs::read_to_string(workspace.path(&format!("out/runs/{}/histogram.csv", run.id))).unwrap();
         let counts = histogram.lines().skip(1).map(|row| row.split_once(',').unwrap().1.parse::<u64>().unwrap());
         assert_eq!(counts.sum::<u64>(), 200);
@@ -98,20 +105,49 @@ fn odd_settings_commit_everything() {
 fn compare_exits_by_its_verdict() {
     let _machine = machine();
     let workspace = Workspace::new("{}");
-    workspace.run("run m.yaml --out base --set repeats=2", 0);
+    workspace.run("run m.yaml --out real", 0);
+    // Copies of one run, so that a busy machine's noise decides nothing.
     let derive = |folder: &str, change: fn(&mut Run)| {
-        let mut results = workspace.results("base");
-        results.runs.iter_mut().for_each(|run| run.started_at += " again");
+        let mut results = workspace.results("real");
+        let copy = |repeat| Run { repeat, started_at: folder.into(), ..results.runs[0].clone() };
+        results.runs = (0..3).map(copy).collect();
         results.runs.iter_mut().for_each(change);
         fs::create_dir(workspace.path(folder)).unwrap();
         fs::write(workspace.path(folder).join("results.json"), serde_json::to_vec(&results).unwrap()).unwrap();
     };
+    derive("base", |_| {});
     derive("same", |_| {});
     derive("forked", |run| run.measurement.status = Status::Unsafe);
     derive("other", |run| run.parameters.validators = 5);
     assert!(workspace.run("compare base same", 0).0.contains("| setting | figure "));
+    derive("spoiled", |run| run.measurement.status = Status::Invalid);
+    assert!(workspace.run("compare base spoiled", 3).0.contains("Nothing could be tested"));
     assert!(workspace.run("compare base forked --json", 1).0.contains(r#""verdict": "regression""#));
-    assert!(workspace.run("compare base other", 2).0.contains("No setting matches"));
+    assert!(workspace.run("compare base other", 3).0.contains("No setting matches"));
+    assert!(workspace.run("compare base real", 3).0.contains("Too few repeats"));
+
+    for folder in ["slower", "slower-again", "slower-still"] {
+        derive(folder, |run| run.measurement.latency_ms.as_mut().unwrap().p99 *= 2.0);
+    }
+    workspace.run("compare base slower --record", 1);
+    assert!(workspace.run("compare base slower slower-again", 1).0.contains("1 baselines were left out"));
+    workspace.run("compare base slower slower-again --record --accept", 0);
+    workspace.run("compare base slower slower-again slower-still", 0);
     assert!(workspace.run("compare base base same", 2).1.contains("name it once"));
     assert!(workspace.run("compare base same --margin=-1", 2).1.contains("from 0 to under 100"));
+}
+
+#[test]
+fn real_validators_lead_in_the_order_that_was_drawn() {
+    let _machine = machine();
+    // Under a stable leader, only the crash of the first in the order costs a timeout.
+    let workspace = Workspace::new("{protocol: {name: hotstuff, leader: stable, timeout: 2s}, duration: 5s, seed: 2}");
+    let first =
+        Plan::from_yaml(&fs::read_to_string(workspace.path("m.yaml")).unwrap(), &[]).unwrap().runs[0].leader_order()[0];
+    assert_ne!(first, 0, "this seed must move the first validator");
+    let crash = format!(r#"faults=[{{"kind":"crash","ids":[{first}],"at":"1500ms"}}]"#);
+    workspace
+        .run(&format!("run m.yaml --out out --set {crash} --set matrix.protocol.leaderOrder=[shuffled,listed]"), 0);
+    let timeouts: Vec<_> = workspace.results("out").runs.iter().map(|run| run.measurement.timeouts).collect();
+    assert_eq!(timeouts, [Some(1), Some(0)]);
 }

@@ -1,8 +1,8 @@
 //! The command line around the simulator.
 
-use std::fs;
+use std::{fs, os::unix::fs::symlink, process::Command};
 
-use crate::workspace::{Workspace, machine};
+use crate::workspace::{BINARY, Workspace, checkout, machine};
 
 #[test]
 fn a_simulation_says_what_it_is_and_its_stored_costs_give_the_same_result_again() {
@@ -48,4 +48,62 @@ fn what_a_backend_cannot_honour_is_refused_by_name_before_anything_starts() {
         let (_, error) = workspace.run(&format!("run m.yaml --out out {arguments}"), 2);
         assert!(error.contains(complaint) && !workspace.path("out").exists(), "{error}");
     }
+}
+
+#[test]
+fn simulations_are_compared_on_the_same_costs_and_can_be_rerun_without_their_file() {
+    let _machine = machine();
+    let workspace = Workspace::new("{network: {profile: aws-4-regions}, warmup: 2s, repeats: 3}");
+    workspace.run("run m.yaml --backend sim --out base", 0);
+    workspace.run("run m.yaml --backend sim --out same --costs base/costs.json", 0);
+    assert!(workspace.run("compare base same", 0).0.starts_with("**No regression"));
+
+    let mut slower = workspace.results("base").costs["calibrated"].clone();
+    slower.host.event = 5_000.0;
+    fs::write(workspace.path("slower.json"), serde_json::to_vec(&slower).unwrap()).unwrap();
+    workspace.run("run m.yaml --backend sim --out slower --set simulation.costs=slower.json", 0);
+    let (text, _) = workspace.run("compare base slower", 3);
+    assert!(text.contains("--costs BASELINE/costs.json") && !text.contains("**regression**"), "{text}");
+
+    fs::remove_file(workspace.path("slower.json")).unwrap();
+    workspace.run("run slower/manifest.yaml --backend sim --out again", 0);
+    let [first, again] = ["slower", "again"].map(|folder| workspace.results(folder).runs);
+    assert!(first.iter().map(|run| &run.measurement).eq(again.iter().map(|run| &run.measurement)));
+}
+
+#[test]
+fn every_experiment_of_a_file_runs_and_a_missed_requirement_exits_with_3() {
+    let _machine = machine();
+    let workspace = Workspace::new("{network: {rtt: 100ms}, require: {p99: 1s, throughput: 200, longestGap: 1s}}");
+    let met = fs::read_to_string(workspace.path("m.yaml")).unwrap();
+    let missed = met.replace("name: test", "name: strict").replace("p99: 1s", "p99: 100ms");
+    fs::write(workspace.path("two.yaml"), format!("{missed}---\n{met}---\n")).unwrap();
+    let (_, error) = workspace.run("run two.yaml --backend sim --out out", 3);
+    assert_eq!(error.matches("1 of 1 runs missed a requirement").count(), 1, "{error}");
+    assert!(error.contains("ms is over 100ms"), "{error}");
+    assert_eq!(workspace.results("out/test").missed_requirements(), None);
+
+    let stall = r#"--set faults=[{"kind":"crash","validators":2,"at":"1900ms"}]"#;
+    let (_, error) = workspace.run(&format!("run m.yaml --backend sim --costs out/test/costs.json {stall}"), 3);
+    assert!(error.contains("require.p99: the run ended stalled"), "{error}");
+    let (plans, _) = workspace.run("plan two.yaml --json", 0);
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&plans).unwrap()[1]["experiment"], "test");
+}
+
+#[test]
+fn the_sample_workflow_s_own_commands_pass_an_unchanged_pull_request() {
+    let (_machine, workspace) = (machine(), Workspace::new("{}"));
+    for side in ["base", "new"] {
+        fs::create_dir_all(workspace.path(side).join("bin")).unwrap();
+        symlink(BINARY, workspace.path(side).join("bin/quorumbench")).unwrap();
+    }
+    symlink(checkout().join("examples"), workspace.path("new/examples")).unwrap();
+    let workflow = fs::read_to_string(checkout().join("examples/github-actions.yaml")).unwrap();
+    let steps = workflow.lines().filter_map(|line| line.trim().strip_prefix("run: ")).filter(|line| *line != "|");
+    let mut shell = Command::new("bash");
+    shell.args(["-eo", "pipefail", "-c", &steps.collect::<Vec<_>>().join("\n")]).current_dir(workspace.path(""));
+    let output =
+        shell.envs([("MANIFEST", "examples/gate.yaml"), ("GITHUB_STEP_SUMMARY", "summary.md")]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(fs::read_to_string(workspace.path("summary.md")).unwrap().starts_with("**No regression"));
 }

@@ -20,7 +20,8 @@ fn seven_hotstuff_validators_commit_over_every_transport() {
     let runs = run(&format!("{}, {{transport: {{name: quic}}}}", plain_and_secure.join(", ")), "--set validators=7");
     assert_eq!(runs.len(), 9);
     for Run { parameters, measurement, .. } in runs {
-        assert_eq!(measurement.transactions.unwrap().committed, 200, "{:?}", parameters.transport);
+        let committed = measurement.transactions.unwrap().committed;
+        assert_eq!((measurement.status, committed), (Status::Ok, 200), "{:?} {measurement:?}", parameters.transport);
         assert_eq!(measurement.retransmissions.is_none(), parameters.transport.name == TransportName::Udp);
     }
 }
@@ -37,7 +38,7 @@ fn packets_are_lost_and_delayed_as_asked_and_a_closed_loop_survives_it_and_a_res
         let network = measurement.network.as_ref().unwrap();
         let (asked, found) = (network.requested_loss_percent.unwrap(), network.measured_loss_percent.unwrap());
         assert!(network.emulator == Emulator::Packets && (found - asked).abs() <= asked / 5.0, "{network:?}");
-        assert!(measurement.status >= Status::Invalid && measurement.retransmissions > Some(0), "{measurement:?}");
+        assert!(measurement.status == Status::Ok && measurement.retransmissions > Some(0), "{measurement:?}");
         assert!(measurement.transactions.unwrap().committed >= 100, "{measurement:?}");
     }
 }

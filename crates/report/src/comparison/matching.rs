@@ -1,11 +1,11 @@
 //! Finds, for each setting of the new results, the like runs of each baseline.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use quorumbench_experiment::{
     results::{Results, Run, Status},
     settings::{describe, varying},
-    spec::{Spec, spelling},
+    spec::{LeaderOrder, Spec, spelling},
 };
 
 use crate::format::list;
@@ -15,6 +15,10 @@ pub(super) struct Match<'a> {
     /// Only an unsafe setting is kept without any.
     pub baselines: Vec<Vec<&'a Run>>,
     pub new: Vec<&'a Run>,
+    /// Whether the baselines were simulated with other costs.
+    pub has_other_costs: bool,
+    /// Whether they had the leaders in another order.
+    pub has_other_order: bool,
 }
 
 pub(super) struct Matching<'a> {
@@ -22,14 +26,27 @@ pub(super) struct Matching<'a> {
     /// The baselines that had a match.
     pub used: Vec<&'a Results>,
     pub notes: Vec<String>,
+    /// Whether each side has all the settings of the other.
+    pub is_whole: bool,
 }
 
-/// An image is what is being compared, unless the experiment itself has several.
+/// The runs of one setting in one baseline, with that baseline's index.
+type Candidate<'a> = (usize, Vec<&'a Run>);
+
+/// An image is what is being compared, and the costs' name and the leaders' order are weighed apart. Each belongs to
+/// the setting only where the experiment has several.
 fn settings(results: &Results) -> (Vec<String>, HashMap<String, Vec<&Run>>) {
-    let images: BTreeSet<_> = results.runs.iter().map(|run| &run.parameters.image).collect();
+    let varies =
+        |of: fn(&Spec) -> String| results.runs.iter().map(|run| of(&run.parameters)).collect::<HashSet<_>>().len() > 1;
+    let has_images = varies(|spec| spelling(&spec.image));
+    let has_costs = varies(|spec| spelling(&spec.simulation.costs));
+    let has_orders = !has_images && varies(|spec| spelling(&spec.protocol.leader_order));
     let (mut order, mut groups) = (Vec::new(), HashMap::<_, Vec<_>>::new());
     for run in &results.runs {
-        let setting = Spec { image: run.parameters.image.clone().filter(|_| images.len() > 1), ..run.setting() };
+        let mut setting = run.setting().without_goals();
+        setting.image.take_if(|_| !has_images);
+        setting.simulation.costs.take_if(|_| !has_costs);
+        setting.protocol.leader_order.take_if(|_| !has_orders);
         let key = serde_json::to_string(&setting).unwrap_or_default();
         order.extend((!groups.contains_key(&key)).then(|| key.clone()));
         groups.entry(key).or_default().push(run);
@@ -37,31 +54,48 @@ fn settings(results: &Results) -> (Vec<String>, HashMap<String, Vec<&Run>>) {
     (order, groups)
 }
 
+/// Keeps the candidates that are `alike` if there are any, and says whether there were none.
+fn prefer(candidates: &mut Vec<Candidate>, alike: impl Fn(&Candidate) -> bool) -> bool {
+    let has_alike = candidates.iter().any(&alike);
+    candidates.retain(|candidate| !has_alike || alike(candidate));
+    !has_alike && !candidates.is_empty()
+}
+
 impl<'a> Matching<'a> {
     pub fn new(baselines: &'a [Results], new: &'a Results) -> Self {
         let (baselines, mut notes) = like_ones(baselines, new);
         let earlier: Vec<_> = baselines.iter().map(|baseline| settings(baseline).1).collect();
         let (order, mut groups) = settings(new);
-        let paths = varying(&order.iter().map(|key| &groups[key][0].parameters).collect::<Vec<_>>());
+        let specs: Vec<_> = order.iter().map(|key| groups[key][0].setting().without_goals()).collect();
+        let paths = varying(&specs.iter().collect::<Vec<_>>());
         let (mut matches, mut used, mut unmatched) = (Vec::new(), BTreeSet::new(), 0);
         let mut other_emulators = BTreeSet::new();
-        for key in &order {
+        for (key, spec) in std::iter::zip(&order, &specs) {
             let runs = groups.remove(key).unwrap_or_default();
             let ours = runs.iter().find_map(|run| run.emulator());
-            let mut found = Vec::new();
+            let mut found: Vec<Candidate> = Vec::new();
             for (index, theirs) in earlier.iter().enumerate().filter_map(|(at, groups)| Some((at, groups.get(key)?))) {
                 let (like, unlike): (Vec<_>, Vec<&Run>) =
                     theirs.iter().partition(|run| run.emulator().zip(ours).is_none_or(|(theirs, ours)| theirs == ours));
                 other_emulators.extend(unlike.iter().filter_map(|run| run.emulator().as_ref().map(spelling)));
-                if !like.is_empty() {
-                    used.insert(index);
-                    found.push(like);
-                }
+                found.extend((!like.is_empty()).then_some((index, like)));
             }
+            let has_other_costs =
+                prefer(&mut found, |(at, theirs)| new.charges_like(spec, baselines[*at], &theirs[0].parameters));
+            let has_other_order = prefer(&mut found, |(_, theirs)| {
+                theirs[0].parameters.protocol.leader_order == spec.protocol.leader_order
+            });
+            // Simulations with one seed are no new data, so only the last counts.
+            if found.iter().all(|(at, _)| baselines[*at].is_simulated()) {
+                found.drain(..found.len().saturating_sub(1));
+            }
+            used.extend(found.iter().map(|(at, _)| *at));
             unmatched += usize::from(found.is_empty());
             if !found.is_empty() || runs.iter().any(|run| run.measurement.status == Status::Unsafe) {
-                let name = Some(describe(&runs[0].parameters, &paths)).filter(|name| !name.is_empty());
-                matches.push(Match { name: name.unwrap_or(new.experiment.clone()), baselines: found, new: runs });
+                let name =
+                    Some(describe(spec, &paths)).filter(|name| !name.is_empty()).unwrap_or(new.experiment.clone());
+                let baselines = found.into_iter().map(|(_, runs)| runs).collect();
+                matches.push(Match { name, baselines, new: runs, has_other_costs, has_other_order });
             }
         }
         if !other_emulators.is_empty() {
@@ -75,11 +109,33 @@ impl<'a> Matching<'a> {
         if missing > 0 {
             notes.push(format!("{missing} settings of the last baseline are not in the new results."));
         }
-        if matches.iter().flat_map(|found| &found.new).any(|run| run.measurement.host_saturated == Some(true)) {
-            notes.push("In some new runs the validators competed for cores, so those measure the host too.".into());
-        }
-        Self { matches, used: used.into_iter().map(|index| baselines[index]).collect(), notes }
+        notes.extend(caveats(&matches));
+        let used = used.into_iter().map(|index| baselines[index]).collect();
+        Self { matches, used, notes, is_whole: unmatched + missing == 0 }
     }
+}
+
+fn caveats(matches: &[Match]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if matches.iter().any(|found| found.has_other_costs) {
+        notes.push(
+            "The baseline was simulated with other costs, so a change need not come from the code. \
+             Simulate again with its costs: quorumbench run FILE --backend sim --costs BASELINE/costs.json"
+                .into(),
+        );
+    }
+    if let Some(found) = matches.iter().find(|found| found.has_other_order) {
+        let [theirs, ours] = [&found.baselines[0], &found.new].map(|runs| runs[0].parameters.protocol.leader_order);
+        let [theirs, ours] = [theirs, ours].map(|order| spelling(&order.unwrap_or(LeaderOrder::Listed)));
+        notes.push(format!(
+            "The baseline has protocol.leaderOrder {theirs}, and the new results {ours}. \
+             Between regions, the order alone moves latency."
+        ));
+    }
+    if matches.iter().flat_map(|found| &found.new).any(|run| run.measurement.host_saturated == Some(true)) {
+        notes.push("In some new runs the validators competed for cores, so those measure the host too.".into());
+    }
+    notes
 }
 
 /// Baselines from another backend or machine count only when there are no others.

@@ -3,19 +3,20 @@
 mod markdown;
 mod matching;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use matching::{Match, Matching};
 use quorumbench_experiment::{
-    change::{BASELINES_FOR_DRIFT, Change, Samples, changes},
+    change::{BASELINES_FOR_DRIFT, Change, Draws, Samples, changes},
+    quantity::Rate,
     results::{Results, Run, Status},
-    spec::spelling,
+    spec::{LeaderOrder, spelling},
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
     format::{list, printable},
-    metric::{MEDIAN, Metric, THROUGHPUT},
+    metric::{CERTIFICATE, CPU, MEDIAN, Metric, TAIL, THROUGHPUT, UNREACHABLE},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,6 +31,9 @@ pub struct Comparison {
     /// Those of the new runs. A baseline counts only on the same one.
     #[serde(default)]
     pub emulators: BTreeSet<String>,
+    /// Whether every setting was matched, and each figure has either regressed or surely not.
+    #[serde(default)]
+    pub could_tell: bool,
     pub rows: Vec<Row>,
     pub notes: Vec<String>,
 }
@@ -38,7 +42,7 @@ pub struct Comparison {
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     pub setting: String,
-    /// `throughput`, `median latency` or `status`.
+    /// A figure's name, or `status`.
     pub figure: String,
     pub unit: String,
     pub baseline: Value,
@@ -65,46 +69,93 @@ pub enum Verdict {
     Equivalent,
 }
 
-/// A figure, and whether it is that of searches. Their latencies are at different rates, so they are not compared.
-const FAMILIES: [(Metric, bool); 3] = [(THROUGHPUT, true), (THROUGHPUT, false), (MEDIAN, false)];
+const STATUS: &str = "status";
+
+/// The kinds of load at which a figure is compared.
+type Loads = fn(Rate) -> bool;
+
+/// Searches end at different rates, and a closed loop that got faster uses more CPU.
+const FAMILIES: [(Metric, Loads); 6] = [
+    (THROUGHPUT, |rate| rate == Rate::Search),
+    (THROUGHPUT, |rate| rate != Rate::Search),
+    (MEDIAN, |rate| rate != Rate::Search),
+    (TAIL, |rate| rate != Rate::Search),
+    (CERTIFICATE, |_| true),
+    (CPU, |rate| matches!(rate, Rate::Fixed(_))),
+];
 
 impl Comparison {
     /// `baselines` come oldest first. A change within `margin_percent` is no regression. Nothing matched
     /// when there are no rows.
     pub fn new(baselines: &[Results], new: &Results, margin_percent: f64) -> Self {
-        let Matching { matches, used, mut notes } = Matching::new(baselines, new);
+        let Matching { matches, used, mut notes, is_whole } = Matching::new(baselines, new);
         let (owners, families): (Vec<Vec<_>>, Vec<Vec<_>>) = FAMILIES
             .iter()
-            .map(|(metric, searched)| {
-                let own = matches.iter().enumerate().filter(|(_, found)| found.new[0].is_search() == *searched);
-                own.filter_map(|(index, found)| Some((index, samples(found, *metric)?))).unzip()
+            .map(|(metric, applies)| {
+                let own = matches.iter().enumerate().filter(|(_, found)| applies(found.new[0].parameters.load.rate));
+                own.filter_map(|(index, found)| Some((index, samples(found, *metric, new.is_simulated())?))).unzip()
             })
             .unzip();
         let mut rows: Vec<_> = matches.iter().enumerate().filter_map(|(at, it)| Some((at, status_row(it)?))).collect();
+        let mut doubtful = 0;
         for (((metric, _), owners), changes) in FAMILIES.iter().zip(owners).zip(changes(&families)) {
-            let row = |(owner, change): (usize, Change)| (owner, row(&matches[owner], *metric, change, margin_percent));
-            rows.extend(owners.into_iter().zip(changes).map(row));
+            for (owner, change) in owners.into_iter().zip(changes) {
+                let row = row(&matches[owner], *metric, change, margin_percent);
+                doubtful +=
+                    usize::from(row.verdict == Verdict::Inconclusive && may_be_worse(&row, *metric, margin_percent));
+                rows.push((owner, row));
+            }
+        }
+        for (owner, row) in rows.iter_mut().filter(|(owner, _)| matches[*owner].has_other_costs) {
+            let is_unsafe = matches[*owner].new.iter().any(|run| run.measurement.status == Status::Unsafe);
+            if row.verdict < Verdict::Inconclusive && !(is_unsafe && row.figure == STATUS) {
+                row.verdict = Verdict::Inconclusive;
+            }
         }
         rows.sort_by_key(|(owner, row)| (row.verdict.min(Verdict::Inconclusive), *owner));
         let rows: Vec<_> = rows.into_iter().map(|(_, row)| row).collect();
 
-        let count = |verdict| rows.iter().filter(|row| row.verdict == verdict && row.change_percent.is_some()).count();
-        if let figures @ 1.. = count(Verdict::TooFewRepeats) {
-            notes.push(format!("The repeats are too few to test {figures} of the figures; set repeats to 2 or more."));
+        let untested = rows.iter().filter(|row| row.verdict == Verdict::TooFewRepeats).count();
+        if untested > 0 {
+            notes.push(format!("The repeats are too few to test {untested} of the figures; set repeats to 2 or more."));
         }
-        if let figures @ 1.. = count(Verdict::Inconclusive) {
+        if doubtful > 0 {
             notes.push(format!(
-                "The repeats or baselines are too few to rule out a change of {margin_percent}% in {figures} of the figures."
+                "The repeats or baselines are too few to rule out a regression of {margin_percent}% in {doubtful} of the figures."
             ));
         }
-        if (1..BASELINES_FOR_DRIFT).contains(&used.len()) {
+        if (1..BASELINES_FOR_DRIFT).contains(&used.len()) && !new.is_simulated() {
             notes.push(format!(
                 "With fewer than {BASELINES_FOR_DRIFT} baselines, a machine that drifts from day to day looks like a change."
             ));
         }
+        let unreachable = new.runs.iter().filter_map(UNREACHABLE.of).fold(0.0, f64::max);
+        if unreachable > 0.0 {
+            notes
+                .push(format!("Up to {unreachable:.1}% of a new run's load was unreachable, and is in no throughput."));
+        }
+        let has_open_status = rows.iter().any(|row| row.figure == STATUS && row.verdict == Verdict::Inconclusive);
+        let has_other_costs = matches.iter().any(|found| found.has_other_costs);
+        let could_tell =
+            is_whole && !rows.is_empty() && untested + doubtful == 0 && !has_open_status && !has_other_costs;
         let baseline_build = used.last().map(|last| build(last));
         let emulators = new.runs.iter().filter_map(|run| run.emulator().as_ref().map(spelling)).collect();
-        Self { baseline_build, new_build: build(new), baselines: used.len(), margin_percent, emulators, rows, notes }
+        let (new_build, baselines) = (build(new), used.len());
+        Self { baseline_build, new_build, baselines, margin_percent, emulators, could_tell, rows, notes }
+    }
+
+    /// Keeps each regression of `earlier` that is still there beyond the margin. Noise could otherwise let it slip into
+    /// the baseline on some night.
+    pub fn carry_over(&mut self, earlier: &Self) {
+        for row in self.rows.iter_mut().filter(|row| row.verdict == Verdict::Inconclusive) {
+            let regressed = earlier.rows.iter().filter(|before| before.verdict == Verdict::Regression);
+            let mut same = regressed.filter(|before| (&before.setting, &before.figure) == (&row.setting, &row.figure));
+            let changes = same.next().and_then(|before| before.change_percent.zip(row.change_percent));
+            if changes.is_some_and(|(before, now)| before.signum() * now > self.margin_percent) {
+                row.verdict = Verdict::Regression;
+            }
+        }
+        self.rows.sort_by_key(|row| row.verdict != Verdict::Regression);
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -117,7 +168,8 @@ impl Comparison {
         let mut found = match self.count(Verdict::Regression) {
             _ if self.rows.is_empty() => return "No setting matches one of a baseline.".into(),
             0 if is_untested && self.count(Verdict::TooFewRepeats) > 0 => vec!["Too few repeats to tell".into()],
-            0 if is_untested => vec!["Nothing could be tested".into()],
+            0 if is_untested && !self.could_tell => vec!["Nothing could be tested".into()],
+            0 if !self.could_tell => vec!["Could not rule out a regression".into()],
             0 => vec!["No regression".into()],
             count => vec![counted(count, "regression")],
         };
@@ -136,15 +188,37 @@ fn build(results: &Results) -> String {
     environment.image_digest.as_ref().or(environment.commit.as_ref()).unwrap_or(&environment.version).clone()
 }
 
-fn samples(found: &Match, metric: Metric) -> Option<Samples> {
-    let least = if metric.is_latency { Status::Ok } else { Status::Saturated };
-    let values = |runs: &Vec<&Run>| {
-        let fit = runs.iter().filter(|run| run.measurement.status >= least);
-        let values: Vec<_> = fit.filter_map(|run| (metric.of)(run)).filter(|value| *value > 0.0).collect();
-        (!values.is_empty()).then_some(values)
+fn samples(found: &Match, metric: Metric, is_simulated: bool) -> Option<Samples> {
+    let by_repeat = |runs: &Vec<&Run>| {
+        let is_fit = |run: &&&Run| match metric.more_is_better {
+            true => run.measurement.status > Status::Stalled,
+            false => run.measurement.has_whole_latency(),
+        };
+        let values = runs.iter().filter(is_fit).filter_map(|run| Some((run.repeat, (metric.of)(run)?)));
+        Some(values.filter(|(_, value)| *value > 0.0).collect::<BTreeMap<_, _>>()).filter(|values| !values.is_empty())
     };
-    let baselines: Vec<_> = found.baselines.iter().filter_map(values).collect();
-    (!baselines.is_empty()).then_some(Samples { baselines, new: values(&found.new)? })
+    let baselines: Vec<_> = found.baselines.iter().filter_map(by_repeat).collect();
+    let new = by_repeat(&found.new).filter(|_| !baselines.is_empty())?;
+
+    let spec = &found.new[0].parameters;
+    let is_shuffled = spec.protocol.leader_order == Some(LeaderOrder::Shuffled);
+    let order_matters =
+        is_shuffled && (spec.network.regions.is_some() || spec.stake.is_some() || !spec.faults.is_empty());
+    let is_shared = |repeat: &u32| baselines.iter().all(|values| values.contains_key(repeat));
+    let draws = match found.has_other_order {
+        true if order_matters => Draws::FixedInBaselines,
+        false if (order_matters || is_simulated) && new.keys().copied().filter(is_shared).count() > 1 => Draws::Shared,
+        _ => Draws::Independent,
+    };
+    let is_kept = |repeat: &u32| draws != Draws::Shared || (is_shared(repeat) && new.contains_key(repeat));
+    let kept =
+        |values: &BTreeMap<u32, f64>| values.iter().filter(|(repeat, _)| is_kept(repeat)).map(|(_, it)| *it).collect();
+    Some(Samples { baselines: baselines.iter().map(kept).collect(), new: kept(&new), draws })
+}
+
+/// Whether the interval reaches beyond the margin on the bad side.
+fn may_be_worse(row: &Row, metric: Metric, margin: f64) -> bool {
+    row.interval_percent.is_none_or(|[low, high]| if metric.more_is_better { low < -margin } else { high > margin })
 }
 
 fn row(found: &Match, metric: Metric, Change { baseline, new, interval }: Change, margin: f64) -> Row {
@@ -152,7 +226,8 @@ fn row(found: &Match, metric: Metric, Change { baseline, new, interval }: Change
     let (change, interval) = (percent(new / baseline), interval.map(|ends| ends.map(percent)));
     let verdict = match interval {
         None => Verdict::TooFewRepeats,
-        Some([low, high]) if low * high > 0.0 && change.abs() > margin => match (change > 0.0) == metric.is_latency {
+        Some([low, high]) if low * high > 0.0 && change.abs() > margin => match (change < 0.0) == metric.more_is_better
+        {
             true => Verdict::Regression,
             false => Verdict::Improvement,
         },
@@ -182,18 +257,23 @@ fn status_row(found: &Match) -> Option<Row> {
         sound.get(sound.len() / 2).copied()
     };
     let was_seen = |status| baseline.iter().filter(|earlier| **earlier == status).count() * 10 > baseline.len();
+    // An invalid run says nothing of the committee, and the others give the figures.
+    let is_as_good = |status: Status, before: Status| status >= before || status == Status::Invalid;
     let verdict = match (typical(&baseline), typical(&new)) {
         _ if new.contains(&Status::Unsafe) => Verdict::Regression,
         // Near its capacity a committee saturates by chance.
         (Some(Status::Ok), Some(Status::Saturated)) if new.len() == 1 => Verdict::Inconclusive,
         (Some(before), Some(now)) if now < before && !was_seen(now) => Verdict::Regression,
         (Some(before), Some(now)) if now > before && !was_seen(now) => Verdict::Improvement,
-        (Some(before), _) if before >= Status::Saturated && new.iter().all(|status| *status >= before) => return None,
+        (Some(Status::Stalled), Some(Status::Stalled)) => Verdict::Equivalent,
+        (Some(before), Some(_)) if before > Status::Stalled && new.iter().all(|it| is_as_good(*it, before)) => {
+            return None;
+        }
         _ => Verdict::Inconclusive,
     };
     Some(Row {
         setting: found.name.clone(),
-        figure: "status".into(),
+        figure: STATUS.into(),
         unit: String::new(),
         baseline: tally(baseline),
         new: tally(new),

@@ -2,14 +2,14 @@
 
 use maud::{Markup, html};
 use quorumbench_experiment::{
-    results::{NetworkReport, Status},
+    results::{NetworkReport, Run, Status},
     settings::flatten,
     spec::spelling,
     stats::{EQUIVALENCE_MARGIN, Estimate},
 };
 
 use super::table;
-use crate::{Study, format::number, metric::RETRANSMISSIONS, study::Cell, table::Table};
+use crate::{Study, format::number, metric::RETRANSMISSIONS, ranking::MODEL_ERROR, study::Cell, table::Table};
 
 fn plain_table(head: &[&str], first_figure: usize, rows: Vec<Vec<String>>) -> Markup {
     table(&Table { head: head.iter().map(|name| name.to_string()).collect(), rows, first_figure, notes: Vec::new() })
@@ -28,6 +28,25 @@ pub(super) fn reasons(study: &Study) -> Markup {
             h2 { "Runs that were not ok" }
             p.note { "Unsafe, failed and invalid runs count in no figure." }
             (plain_table(&["setting", "run", "status", "reason"], usize::MAX, rows))
+        }
+    }
+}
+
+/// Each row is one trial, so its figures belong together.
+pub(super) fn limits(study: &Study) -> Markup {
+    let row = |cell: &Cell, run: &Run| {
+        let (limit, latency) = (run.limit.as_ref()?, run.measurement.latency_ms?);
+        let figures = [run.measurement.offered_tps as f64, latency.p50, latency.p99, limit.offered_tps as f64];
+        let names = [study.label(cell), run.id.clone()];
+        Some(names.into_iter().chain(figures.map(number)).chain([limit.reason.clone()]).collect())
+    };
+    let cells = study.all_ordered().into_iter();
+    let rows: Vec<_> = cells.flat_map(|cell| cell.runs.iter().filter_map(move |run| row(cell, run))).collect();
+    let head = ["setting", "run", "confirmed (tx/s)", "p50 (ms)", "p99 (ms)", "failed (tx/s)", "why"];
+    html! {
+        @if !rows.is_empty() {
+            h2 { "What limited each search" }
+            (plain_table(&head, usize::MAX, rows))
         }
     }
 }
@@ -96,16 +115,18 @@ pub(super) fn method(study: &Study) -> Markup {
             "Transactions of distinct bytes fall due at even intervals, and go to the validators in turn; in a closed \
              loop, each falls due when an earlier one commits. " b { "Latency" } " runs from a transaction’s due time until a separate generator process hears that \
              its validator committed it. It covers every transaction due in the window, and its percentiles come from \
-             one merged histogram. " b { "Throughput" } " is the distinct transactions that committed inside the window, \
-             over its length. " b { "Round time" } " is the window over its rounds, so it includes any wait for a batch. \
+             one merged histogram. " b { "Throughput" } " is the window’s load that committed, over its length; \
+             behind a growing backlog it is the rate of commits. " b { "Round time" } " is the window over its rounds, so it includes any wait for a batch. \
              The " b { "leader’s CPU per certificate" } " is the time spent checking votes and assembling them. \
              Storage is for one certificate a round at that pace."
         }
         p {
-            "Repeats of different settings are interleaved, and each starts a new committee. Intervals use Student’s t. \
-             Each contender is compared with the leading one by Welch’s 95% interval for their difference: it is \
-             equivalent when that lies within " (100.0 * EQUIVALENCE_MARGIN) "%, worse when it excludes zero, and \
-             otherwise inconclusive. The latency of a saturated run is never compared. The validators’ commit orders \
+            "Repeats of different settings are interleaved, and each starts a new committee. The contenders of one repeat \
+             meet the same order of leaders. Intervals use Student’s t. Each contender is compared with the leading one \
+             repeat by repeat. It is equivalent when the 95% interval of their difference lies within "
+            (100.0 * EQUIVALENCE_MARGIN) "%. It is worse when that interval, widened for the number of comparisons, \
+             excludes zero, or in a simulation " (100.0 * MODEL_ERROR) "%. Otherwise it is inconclusive. A run that \
+             measured the host, and the latency of a saturated one, are never compared. The validators’ commit orders \
              are compared in every run."
         }
         p.settings { "Shared settings: " @for (path, value) in common { code { (path) "=" (value) } " " } }

@@ -146,7 +146,7 @@ pub(super) fn time_series(study: &Study, cells: &[&Cell]) -> Vec<Figure> {
         }),
     ];
     let spec = cells[0].spec();
-    let window = spec.warmup.0.as_secs_f64()..(spec.warmup.0 + spec.duration.0).as_secs_f64();
+    let window = spec.warmup.0.as_secs_f64()..spec.warmup.0.as_secs_f64() + cells[0].runs[0].window_seconds();
     // The cells share their faults, and carry them out at nearly the same times.
     let first = cells[0].runs.iter().find(|run| cells[0].source.series.contains_key(&run.id));
     let span =
@@ -173,7 +173,7 @@ pub(super) fn breakdown(study: &Study, scale: f64, unit: &str, of: fn(&Run) -> V
     let runs = cells.iter().flat_map(|cell| cell.measured());
     let parts: Vec<&str> = BTreeSet::from_iter(runs.flat_map(of).map(|(part, _)| part)).into_iter().collect();
     let row = |cell: &&Cell| {
-        let seconds = cell.spec().duration.0.as_secs_f64() * (cell.spec().validators * cell.measured().count()) as f64;
+        let seconds = cell.spec().validators as f64 * cell.measured().map(Run::window_seconds).sum::<f64>();
         let sum =
             |part: &&str| cell.measured().flat_map(of).filter(|(name, _)| name == part).map(|(_, it)| it).sum::<f64>();
         let name = study.label(cell) + if cell.host_saturated() { "*" } else { "" };

@@ -15,7 +15,7 @@ use crate::{
         BLOCKLISTED, CERTIFICATE, CERTIFY, CPU, GAP, MEDIAN, MEMORY, RECOVERY, ROUND, SHARE, STORAGE, TAIL, THROUGHPUT,
         TIMEOUTS,
     },
-    table::{Table, summary},
+    table::{Table, remarks, summary},
     verdict::{headline, verdicts},
 };
 
@@ -48,7 +48,9 @@ pub fn render(study: &Study) -> String {
             ul { @for verdict in &verdicts { li { (verdict) } } }
         }
         (table(&summary(study, &[THROUGHPUT, MEDIAN, TAIL, CPU, MEMORY], 3)))
+        @for remark in remarks(study) { p.note { b { (remark) } } }
         (appendix::reasons(study))
+        (appendix::limits(study))
 
         h2 { "Latency and throughput" }
         p.note { "Error bars are 95% confidence intervals of the mean over the repeats." }
@@ -78,7 +80,8 @@ pub fn render(study: &Study) -> String {
             h2 { "Faults" }
             p.note {
                 "Recovery runs from a fault’s end, or from its start if it lasts, until every live, correct \
-                 validator has committed a later transaction. A run that never recovered has no figure."
+                 validator has committed a later transaction, and the outage that a lasting fault brings is over. \
+                 A run that never recovered has no figure."
             }
             (table(&summary(study, &[GAP, RECOVERY, TIMEOUTS, BLOCKLISTED, SHARE], 2)))
         }

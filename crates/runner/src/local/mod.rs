@@ -127,7 +127,9 @@ impl Backend for Local {
             self.processes.borrow_mut().push(process);
             controls.push(async move { if addresses[0] == ANY_PORT { announced.await } else { Ok(addresses[0]) } });
         }
-        let mut generator = Process::new("load generator".into(), self.own(&["load", "--control=127.0.0.1:0"]), &logs);
+        let mut command = self.own(&["load", "--control=127.0.0.1:0"]);
+        command.extend((0..size).flat_map(|index| ["--store".into(), self.store(record, index).into()]));
+        let mut generator = Process::new("load generator".into(), command, &logs);
         generator.environment.push((TOKEN_VARIABLE, record.token().into()));
         generator.start(true)?;
         let announced = generator.control_address();

@@ -1,4 +1,4 @@
-//! Loads a committee, and watches it until the window's transactions have resolved.
+//! Loads a committee, and watches it until it is clear whether it keeps up.
 
 mod drops;
 pub(crate) mod faults;
@@ -8,7 +8,7 @@ pub(crate) mod usage;
 mod watch;
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{OnceCell, RefCell},
     collections::BTreeSet,
     net::SocketAddr,
     time::Duration,
@@ -19,7 +19,12 @@ use faults::Injector;
 use futures::future::{try_join, try_join_all};
 pub(crate) use order::OrderAudit;
 pub use outcome::Outcome;
-use quorumbench_experiment::{contract::Info, results::Series, spec::Emulator};
+pub(crate) use outcome::count;
+use quorumbench_experiment::{
+    contract::Info,
+    results::{FaultReport, Series},
+    spec::Emulator,
+};
 use quorumbench_load::{Job, Progress, Tally, Target, Timing};
 use quorumbench_metrics::live::Stage;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -29,6 +34,7 @@ use watch::Watch;
 use crate::{
     Backend, RunRecord,
     api::{Api, get_all},
+    judge::{self, Evidence, Observed},
 };
 
 /// How a trial is going.
@@ -45,7 +51,7 @@ pub(crate) async fn measure(
     record: &RunRecord,
     live: &dyn Fn(Live),
 ) -> anyhow::Result<Outcome> {
-    let (spec, generators) = (record.spec(), Api::generators(record)?);
+    let (spec, generators) = (&record.run.parameters, Api::generators(record)?);
     let mut watch = Watch::new(record)?;
     prepare_load(record, &generators).await?;
     try_join_all(generators.iter().map(|generator| generator.post::<()>("/v1/start", &()))).await?;
@@ -55,7 +61,7 @@ pub(crate) async fn measure(
         generators: &generators,
         start: Instant::now(),
         faults: RefCell::default(),
-        faults_over: Cell::new(false),
+        carried_out: OnceCell::new(),
     };
     let injector = Injector {
         backend,
@@ -67,34 +73,35 @@ pub(crate) async fn measure(
         down: RefCell::default(),
         telling: Default::default(),
     };
-    let injected = async {
-        let reports = injector.run().await;
-        sampler.faults_over.set(true);
-        reports
-    };
-    let (faults, mut samples) = tokio::select! {
+    let injected = async { injector.run().await.map(|reports| _ = sampler.carried_out.set(reports)) };
+    let ((), Samples { mut series, window, drops, tally, end }) = tokio::select! {
         sampled = try_join(injected, sampler.run(backend, &mut watch, live)) => sampled?,
         cause = trouble(backend, record) => return Err(cause),
     };
-    let tallies = try_join_all(generators.iter().map(|generator| generator.post("/v1/stop", &()))).await?;
-    let tally = tallies.into_iter().fold(Tally::default(), Tally::merge);
-    samples.series.load = tally.series(sampler.start.elapsed().min(Timing::of(&spec).end));
+    try_join_all(generators.iter().map(|generator| generator.post::<Tally>("/v1/stop", &()))).await?;
+    series.load = tally.series(end);
+    series.distribution = tally.distribution();
     let last = watch.look(backend, sampler.start).await?;
     backend.check(record).await?;
     if let Some(validator) = watch.missing() {
         anyhow::bail!("validator {validator} was not back from its crash by the end of the drain");
     }
 
-    let [before, after] = samples.window.each_ref().map(|end| end.as_ref().unwrap_or(&last));
-    let drop_fault = samples.drops.fault(spec.network.loss.unwrap_or_default().value());
-    let mut outcome = Outcome::new(&spec, record.rate, tally, samples.series, [before, after, &last], faults);
-    usage::place(&mut outcome.measurement, before, after, record.deployed()?);
-    outcome.measurement.network = record.network.clone();
-    if let Some(network) = &mut outcome.measurement.network {
-        network.measured_loss_percent = network.measured_loss_percent.or(samples.drops.percent());
-        network.peak_delayed_packets = samples.drops.peak_delayed_packets;
+    let [before, after] = window.each_ref().map(|end| end.as_ref().unwrap_or(&last));
+    let leader_order = record.run.leader_order();
+    let faults = sampler.carried_out.get().map_or(&[][..], Vec::as_slice);
+    let observed = Observed { spec, leader_order: &leader_order, tally: &tally, faults, now: end };
+    let mut measurement = count(&observed, [before, after, &last]);
+    usage::place(&mut measurement, before, after, record.deployed()?);
+    measurement.network = record.network.clone();
+    if let Some(network) = &mut measurement.network {
+        network.measured_loss_percent = network.measured_loss_percent.or(drops.percent());
+        network.peak_delayed_packets = drops.peak_delayed_packets;
     }
-    Ok(outcome.judged(&spec, watch.audit.divergence, record.network_fault.clone().or(drop_fault)))
+    let network_fault = record.network_fault.clone().or(drops.fault(spec.network.loss.unwrap_or_default().value()));
+    let evidence = Evidence { observed, series: &series, divergence: watch.audit.divergence, network_fault };
+    judge::judge(&evidence, &mut measurement);
+    Ok(Outcome { measurement, tally, series })
 }
 
 /// Beside the sampling, which would wait long for validators whose cluster is lost.
@@ -115,7 +122,7 @@ async fn prepare_load(record: &RunRecord, generators: &[Api]) -> anyhow::Result<
     };
     let jobs = std::iter::zip(generators, &deployment.generators).map(async |(api, generator)| {
         let targets = generator.validators.iter().map(target).collect();
-        api.put("/v1/job", &Job { parameters: record.spec(), seed: record.run.seed(), targets }).await
+        api.put("/v1/job", &Job { parameters: record.run.parameters.clone(), seed: record.run.seed(), targets }).await
     });
     try_join_all(jobs).await.map(drop)
 }
@@ -125,7 +132,8 @@ struct Sampler<'a> {
     generators: &'a [Api],
     start: Instant,
     faults: RefCell<BTreeSet<usize>>,
-    faults_over: Cell<bool>,
+    /// Set once the last fault has begun or ended.
+    carried_out: OnceCell<Vec<FaultReport>>,
 }
 
 #[derive(Default)]
@@ -134,6 +142,9 @@ struct Samples {
     /// At the start and at the end of the window.
     window: [Option<Snapshot>; 2],
     drops: Drops,
+    /// The tally by which the trial ended, and its time.
+    tally: Tally,
+    end: Duration,
 }
 
 impl Sampler<'_> {
@@ -158,7 +169,7 @@ impl Sampler<'_> {
                 }
             }
             // Only then do the generators know of every recovery to wait for.
-            let were_faults_over = self.faults_over.get();
+            let faults = self.carried_out.get();
             let progress: Vec<Progress> = get_all(generators, "/v1/progress").await?;
             let committed = progress.iter().map(|progress| progress.committed).sum();
             counts.push((start.elapsed(), committed));
@@ -169,14 +180,23 @@ impl Sampler<'_> {
             };
             live(Live { committed_tps: recent_rate(&counts), stage, faults: self.faults.borrow().clone() });
 
-            let recovered = were_faults_over && watch.missing().is_none();
             let draining = stage == Stage::Drain;
-            if draining && (due >= timing.end || (recovered && progress.iter().all(|progress| progress.resolved))) {
-                return Ok(samples);
+            let is_resolved = watch.missing().is_none() && progress.iter().all(|progress| progress.resolved);
+            if let Some(faults) = faults.filter(|_| draining && (is_resolved || due >= timing.drain_end)) {
+                samples.end = start.elapsed().min(timing.end);
+                let tallies: Vec<Tally> = get_all(generators, "/v1/tally").await?;
+                samples.tally = tallies.into_iter().fold(Tally::default(), Tally::merge);
+                let leader_order = &record.run.leader_order();
+                let observed = Observed { spec, leader_order, tally: &samples.tally, faults, now: samples.end };
+                // More load would not mend a run that is spoiled already.
+                let is_spoiled = record.network_fault.is_some() || watch.audit.divergence.is_some();
+                if is_spoiled || samples.end >= timing.end || judge::Progress::new(observed).is_clear() {
+                    return Ok(samples);
+                }
             }
-            let boundaries =
-                [timing.window.start, timing.window.end, timing.end].into_iter().filter(|time| *time > due);
-            due = boundaries.fold(start.elapsed() + if draining { period / 2 } else { period }, Duration::min);
+            let boundaries = [timing.window.start, timing.window.end, timing.drain_end, timing.end];
+            let next = start.elapsed() + if draining { period / 2 } else { period };
+            due = boundaries.into_iter().filter(|time| *time > due).fold(next, Duration::min);
         }
     }
 }

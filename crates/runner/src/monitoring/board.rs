@@ -26,15 +26,15 @@ pub struct Board {
 
 impl Board {
     pub fn new(folder: &Path, record: &RunRecord) -> Self {
-        let (spec, labels) = (record.spec(), record.labels.clone());
+        let (spec, labels) = (&record.run.parameters, record.labels.clone());
         let deployment = record.deployment.clone().unwrap_or_default();
         let validators = deployment.validators.iter().enumerate();
-        let validators = validators.map(|(index, it)| (it.control, labels.of_validator(&spec, index)));
+        let validators = validators.map(|(index, it)| (it.control, labels.of_validator(spec, index)));
         let generators = deployment.generators.iter().map(|it| (it.control, labels.clone()));
         let relayed = validators.chain(generators).filter(|(address, _)| address.ip().is_loopback()).collect();
-        let expires = unix_now() + Timing::of(&spec).end.as_secs() as i64 + SPARE_SECONDS;
+        let expires = unix_now() + Timing::of(spec).end.as_secs() as i64 + SPARE_SECONDS;
         let trial = Trial { labels, relayed, expires, ..Trial::default() };
-        Self { path: folder.join(FILE), spec, trial, posted: RefCell::default() }
+        Self { path: folder.join(FILE), spec: spec.clone(), trial, posted: RefCell::default() }
     }
 
     pub fn post(&self, live: &Live) {

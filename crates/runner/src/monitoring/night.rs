@@ -1,7 +1,11 @@
 //! Results that were compared with a baseline, and keep the outcome. They make up the nightly trends.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
+use anyhow::Context;
 use quorumbench_experiment::{results::Results, spec::spelling};
 use quorumbench_metrics::{Labels, Page};
 use quorumbench_report::comparison::{Comparison, Verdict};
@@ -19,6 +23,9 @@ pub struct Night {
     finished_at: String,
     /// Whether any run gave figures.
     pub measured: bool,
+    /// Whether someone has made it the start of a new baseline.
+    #[serde(default)]
+    pub accepted: bool,
     #[serde(flatten)]
     pub comparison: Comparison,
 }
@@ -27,10 +34,41 @@ impl Night {
     pub fn record(folder: &Path, results: &Results, comparison: Comparison) -> anyhow::Result<Self> {
         let ends = results.runs.iter().map(|run| run.finished_at.as_ref().unwrap_or(&run.started_at));
         let measured = results.runs.iter().any(|run| run.measurement.throughput_tps.is_some());
-        let night = Self { finished_at: ends.max().cloned().unwrap_or_else(publish::now), measured, comparison };
-        archive::write(&folder.join(MARKDOWN), (night.comparison.markdown() + "\n").as_bytes())?;
-        archive::write(&folder.join(JSON), &serde_json::to_vec_pretty(&night)?)?;
-        Ok(night)
+        let finished_at = ends.max().cloned().unwrap_or_else(publish::now);
+        let night = Self { finished_at, measured, accepted: false, comparison };
+        night.save(folder).map(|()| night)
+    }
+
+    /// Makes the night in `folder` the first of a new baseline, whatever has regressed in it.
+    pub fn accept(folder: &Path) -> anyhow::Result<()> {
+        let night = Self::read(folder).filter(|night| night.measured);
+        let night = night.context("only a night that was measured and compared can be accepted")?;
+        Self { accepted: true, ..night }.save(folder)
+    }
+
+    fn save(&self, folder: &Path) -> anyhow::Result<()> {
+        archive::write(&folder.join(MARKDOWN), (self.comparison.markdown() + "\n").as_bytes())?;
+        archive::write(&folder.join(JSON), &serde_json::to_vec_pretty(self)?)
+    }
+
+    /// Those of `folders`, which come oldest first, that may serve as a baseline: none before the last that was
+    /// accepted, and none that regressed.
+    pub fn baselines(folders: &[PathBuf]) -> Vec<&PathBuf> {
+        let nights: Vec<_> = folders.iter().map(|folder| (folder, Self::read(folder))).collect();
+        let first = nights.iter().rposition(|(_, night)| night.as_ref().is_some_and(|night| night.accepted));
+        let since = nights.into_iter().skip(first.unwrap_or(0));
+        since.filter(|(_, night)| !night.as_ref().is_some_and(Self::has_open_regression)).map(|(it, _)| it).collect()
+    }
+
+    /// Keeps in `comparison` what regressed in the last of `folders` and is still there.
+    pub fn carry_over(folders: &[PathBuf], comparison: &mut Comparison) {
+        if let Some(last) = folders.last().and_then(|folder| Self::read(folder)).filter(Self::has_open_regression) {
+            comparison.carry_over(&last.comparison);
+        }
+    }
+
+    fn has_open_regression(&self) -> bool {
+        self.regressions() > 0 && !self.accepted
     }
 
     pub fn read(folder: &Path) -> Option<Self> {
@@ -48,10 +86,17 @@ impl Night {
             Some((Labels::default().with("results", name), unix_seconds(&night.finished_at)?, night))
         };
         let nights: Vec<_> = Stored::all(root).into_iter().filter_map(read).collect();
+        let last_accepted = nights.iter().filter(|(.., night)| night.accepted).map(|(_, end, _)| *end).max();
         for (labels, end, night) in &nights {
+            let open = if Some(*end) > last_accepted { night.regressions() } else { 0 };
             let baseline = night.comparison.baseline_build.as_deref().unwrap_or("none");
             let images = labels.with("image", &night.comparison.new_build).with("baseline_image", baseline);
-            page.add("nightly_regressions", "A night's figures that regressed.", &images, night.regressions() as f64);
+            page.add(
+                "nightly_regressions",
+                "A night's figures that regressed, until that is accepted.",
+                &images,
+                open as f64,
+            );
             page.add("nightly_end_timestamp_seconds", "When a night ended.", labels, *end as f64);
         }
         let (labels, end, night) = nights.iter().filter(|(.., night)| night.measured).max_by_key(|(_, end, _)| end)?;

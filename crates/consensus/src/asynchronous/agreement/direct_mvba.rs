@@ -22,8 +22,8 @@ impl Agreement for DirectMvba {
         })
     }
 
-    fn admit_share(&self, about: About) -> Admission {
-        self.inner.admit_share(about)
+    fn admit_share(&self, from: usize, about: About) -> Admission {
+        self.inner.admit_share(from, about)
     }
 
     fn apply(&mut self, input: &Input, out: &mut Output) {

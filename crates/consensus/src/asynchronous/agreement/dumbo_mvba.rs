@@ -123,10 +123,10 @@ impl Agreement for DumboMvba {
         }
     }
 
-    fn admit_share(&self, about: About) -> Admission {
+    fn admit_share(&self, from: usize, about: About) -> Admission {
         match about.kind {
             Kind::Dispersed => Admission::now_if(about == dispersal_of(self.me as u16) && !self.is_decided),
-            _ => self.inner.admit_share(about),
+            _ => self.inner.admit_share(from, about),
         }
     }
 

@@ -168,7 +168,7 @@ impl Agreement for FinMvba {
         }
     }
 
-    fn admit_share(&self, about: About) -> Admission {
+    fn admit_share(&self, _: usize, about: About) -> Admission {
         match (about.kind, about.of) {
             (Kind::Coin, ELECTION) => Admission::unless_elsewhere(about.attempt, self.iteration, || Admission::NOW),
             (Kind::Coin, RABA_COIN) => self.admit_to_raba(about.attempt, Some(about.view)),

@@ -31,7 +31,7 @@ pub(crate) trait Agreement: Send {
     fn admit(&self, from: usize, step: &Step) -> Admission;
 
     /// For a signature on a statement.
-    fn admit_share(&self, about: About) -> Admission;
+    fn admit_share(&self, from: usize, about: About) -> Admission;
 
     fn apply(&mut self, input: &Input, out: &mut Output);
 
@@ -174,6 +174,12 @@ impl Output {
 }
 
 impl Input {
+    /// The validator whose waiting signatures this may admit, though the stage stays the same.
+    pub(crate) fn vouches_for(&self) -> Option<usize> {
+        let (from, step) = self.step()?;
+        matches!(step, Step::Smvba { step: smvba::Step::Finish(..), .. }).then_some(from)
+    }
+
     fn step(&self) -> Option<(usize, &Step)> {
         let Self::Message(from, message) = self else { return None };
         let Message::Step { step, .. } = &**message else { return None };

@@ -3,7 +3,7 @@
 //!
 //! Deviations from the paper:
 //! - Whoever holds the leader's lock votes for it at once, so a YES pre-vote and a YES vote are one message.
-//! - A finish message carries no value, and only the leader's is verified.
+//! - A finish message carries no value.
 
 use std::collections::BTreeMap;
 
@@ -141,9 +141,26 @@ impl Smvba {
         [self.attempt, self.number(), self.leader().is_some().into()]
     }
 
-    pub fn admit_share(&self, about: About) -> Admission {
+    pub fn admit_share(&self, from: usize, about: About) -> Admission {
         let place = (self.attempt, self.number());
-        Admission::unless_elsewhere((about.attempt, about.view), place, || Admission::now_if(self.decision.is_none()))
+        Admission::unless_elsewhere((about.attempt, about.view), place, || match about.kind {
+            _ if self.decision.is_some() => Admission::Never,
+            Kind::Done => self.admit_done(from),
+            _ => Admission::NOW,
+        })
+    }
+
+    /// A `Done` counts only with its sender's finish certificate. Otherwise faulty validators could end a view when
+    /// only f + 1 broadcasts have finished, and the coin would mostly pick one that has not.
+    fn admit_done(&self, from: usize) -> Admission {
+        match self.view.broadcasts.get(&from).and_then(|broadcast| broadcast.finish.clone()) {
+            _ if self.view.has_ended => Admission::Never,
+            None => Admission::Later,
+            Some((digest, finish)) => {
+                let statement = self.about(Kind::Finish, self.number(), from).statement(self.epoch, digest);
+                Admission::Given(vec![(statement, finish)])
+            }
+        }
     }
 
     /// `validity` gives what a value needs to be valid, if it can be.

@@ -61,7 +61,7 @@ fn agree(new: New, has_certificates: bool, seed: u64, lies: bool) -> (u64, [u16;
             Parcel::Input(input) => (Admission::NOW, Some(input.clone())),
             Parcel::Word(from, Word::Sign(statement)) => {
                 let (admission, tally) =
-                    (nodes[me].admit_share(statement.into()), signers.entry((me, *statement)).or_default());
+                    (nodes[me].admit_share(*from, statement.into()), signers.entry((me, *statement)).or_default());
                 let is_formed = matches!(admission, Admission::Given(_)) && tally.insert(*from) && tally.len() == 3;
                 (admission, is_formed.then(|| Input::Formed((*statement, certificate(statement)).into())))
             }
@@ -80,6 +80,7 @@ fn agree(new: New, has_certificates: bool, seed: u64, lies: bool) -> (u64, [u16;
             other => matches!(other, Admission::Settled(_)),
         };
         let (mut out, stage) = (Output { epoch: seed, ..Output::default() }, nodes[me].stage());
+        let vouches = input.as_ref().is_some_and(|input| input.vouches_for().is_some());
         input.filter(|_| is_admitted).inspect(|input| nodes[me].apply(input, &mut out));
         for (audience, word) in out.said {
             let hearers = (0..4).filter(|to| audience == Audience::All || audience == Audience::One(*to));
@@ -91,7 +92,7 @@ fn agree(new: New, has_certificates: bool, seed: u64, lies: bool) -> (u64, [u16;
                 .map(|(purpose, task)| (me, Parcel::Input(Input::Computed(*purpose, compute(task).into())))),
         );
         decisions.extend(out.decision.map(|vector| (me, vector.advances[0] - 1)));
-        if nodes[me].stage() != stage {
+        if nodes[me].stage() != stage || vouches {
             queue.extend(later.extract_if(.., |(to, _)| *to == me));
         }
     }
@@ -114,6 +115,21 @@ fn smvba_decides_anyone_s_valid_vector_also_after_several_views() {
             assert_agrees(|me, epoch, predicate| Box::new(DirectMvba::new(me, epoch, predicate)), true, lies);
         assert!(views >= 2);
     }
+}
+
+#[test]
+fn a_done_counts_only_with_its_sender_s_finish_certificate() {
+    let predicate = Predicate { quorums: FOUR, ordered: vec![0; 4], max_advance: 9, fairness: 0.0 };
+    let mut node = DirectMvba::new(0, 1, predicate);
+    let done = About { kind: Kind::Done, attempt: 0, view: 0, of: 0 };
+    assert!(matches!(node.admit_share(3, done), Admission::Later));
+
+    let step = Step::Smvba { attempt: 0, view: 0, step: smvba::Step::Finish(Digest::default(), FORGED) };
+    node.apply(&Input::Message(3, Message::Step { epoch: 1, step }.into()), &mut Output::default());
+    let Admission::Given(claims) = node.admit_share(3, done) else { panic!("it still waits") };
+    let finish = About { kind: Kind::Finish, of: 3, ..done }.statement(1, Digest::default());
+    assert_eq!(claims, [(finish, FORGED)]);
+    assert!(matches!(node.admit_share(2, done), Admission::Later));
 }
 
 #[test]

@@ -121,12 +121,16 @@ impl Epoch {
 
     pub fn give(&mut self, input: Input, parts: &mut Parts) {
         let stages = self.door.stages;
+        let vouched_for = input.vouches_for();
         parts.core.journal.write(Entry::Epoch(self.number, input.clone()));
         for (purpose, task) in self.run(input, parts.core) {
             self.tasks.insert(parts.fx.compute(task), purpose);
         }
         if self.door.stages > stages {
             std::mem::take(&mut self.later).into_iter().for_each(|letter| self.consider(letter, parts));
+        } else if let Some(sender) = vouched_for {
+            let waiting: Vec<_> = self.later.extract_if(.., |(from, _)| *from == sender).collect();
+            waiting.into_iter().for_each(|letter| self.consider(letter, parts));
         }
     }
 
@@ -134,7 +138,7 @@ impl Epoch {
     pub fn consider(&mut self, letter: Letter, parts: &mut Parts) {
         let admission = match &*letter.1 {
             Message::Share { statement, .. } if !self.formed.contains(statement) => {
-                self.machine.admit_share(statement.into())
+                self.machine.admit_share(letter.0, statement.into())
             }
             Message::Step { step, .. } => self.machine.admit(letter.0, step),
             _ => Admission::Never,

@@ -8,7 +8,7 @@ use quorumbench_cluster::{
 use quorumbench_experiment::{plan::Plan, quantity::Dollars};
 use quorumbench_runner::archive;
 
-use super::Ending;
+use super::{Arguments, Ending};
 use crate::{
     exit::{FAILED, Failure, Outcome, note},
     progress::Progress,
@@ -22,19 +22,18 @@ const POLL: Duration = Duration::from_secs(1);
 const TOLERATED_ERRORS: usize = 60;
 
 pub(super) async fn run(
-    cluster: &Cluster,
     plan: &Plan,
-    manifest: String,
-    sets: Vec<String>,
     choose_out: impl FnOnce() -> Outcome<PathBuf>,
-    resume: bool,
+    arguments: &Arguments,
 ) -> Outcome<Ending> {
-    let mut request = Request { manifest, sets, ..Request::default() };
+    let cluster = &arguments.target.connect().await?;
+    let mut request =
+        Request { manifest: plan.manifest.clone(), sets: arguments.manifest.set.clone(), ..Request::default() };
     request.check_size().map_err(Failure::BadCall)?;
     // Without this service the results could not be fetched afterwards.
     volume::list(cluster).await?;
     let out = choose_out()?;
-    if resume && out.join(archive::RESULTS).exists() {
+    if arguments.resume && out.join(archive::RESULTS).exists() {
         let stored_as = archive::read(&out).map_err(Failure::BadCall)?.environment.stored_as;
         request.resume =
             Some(stored_as.ok_or_else(|| Failure::BadCall(anyhow!("--resume: those results are not from a cluster")))?);

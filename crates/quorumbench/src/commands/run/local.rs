@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
+use nix::sys::resource::{Resource, getrlimit};
 use quorumbench_experiment::plan::Plan;
 use quorumbench_runner::{
     Backend, Emulation, Live,
@@ -11,7 +12,7 @@ use quorumbench_runner::{
     phases, publish, trials,
 };
 
-use super::Ending;
+use super::{Arguments, Ending};
 use crate::{
     COMMIT,
     exit::{Failure, Outcome},
@@ -19,23 +20,40 @@ use crate::{
     stop::Stop,
 };
 
+/// A validator has four sockets for each peer. The runner has as many for each validator, with its pipes.
+const FILES_PER_VALIDATOR: u64 = 5;
+/// A store's segments, the listeners and the runtime.
+const FILES_OF_ITS_OWN: u64 = 64;
+
 pub(super) async fn run(
     plan: &Plan,
     choose_out: impl FnOnce() -> Outcome<PathBuf>,
-    resume: bool,
-    scratch: Option<PathBuf>,
-    grafana: Option<Grafana>,
+    arguments: &Arguments,
 ) -> Outcome<Ending> {
+    let Arguments { resume, scratch, grafana, .. } = arguments;
+    check_open_files(plan).map_err(Failure::BadCall)?;
     if let Some(scratch) = scratch.as_ref().filter(|scratch| !scratch.is_dir()) {
         return Err(Failure::BadCall(anyhow!("--scratch: {} is not a folder; create it", scratch.display())));
     }
     let out = choose_out()?;
     let mut archive =
-        Archive::open(&out, plan, "local", environment::describe(COMMIT), resume).map_err(Failure::BadCall)?;
+        Archive::open(&out, plan, "local", environment::describe(COMMIT), *resume).map_err(Failure::BadCall)?;
     let auto = auto_emulation(&plan.cells);
     auto.check_continues(&archive.results).context("--resume").map_err(Failure::BadCall)?;
-    let backend = Local::new(std::env::current_exe()?, scratch.unwrap_or(out.clone()));
+    let backend = Local::new(std::env::current_exe()?, scratch.as_ref().unwrap_or(&out).clone());
     Ok(Ending { interrupted: run_all(&backend, plan, &auto, &mut archive, grafana.as_ref()).await, out })
+}
+
+/// Short of files, validators would wait for links that never come.
+fn check_open_files(plan: &Plan) -> anyhow::Result<()> {
+    let validators = plan.cells.iter().map(|spec| spec.validators as u64).max().unwrap_or(0);
+    let needed = FILES_OF_ITS_OWN + FILES_PER_VALIDATOR * validators;
+    let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    ensure!(
+        limit >= needed,
+        "{validators} validators need {needed} open files, and the limit is {limit}; raise it with `ulimit -n {needed}`"
+    );
+    Ok(())
 }
 
 async fn run_all(
@@ -58,8 +76,8 @@ async fn run_all(
         progress.begin_run(label.clone(), planned.expected_time());
         archive.begin(planned)?;
         let (started_at, mut done) = (publish::now(), Vec::new());
-        while let Some(rate) = trials::next_rate(&planned.parameters, &done) {
-            let mut record = archive.new_trial(planned, rate, auto.of(&planned.parameters))?;
+        while let Some(trial) = trials::next(&planned.parameters, &done) {
+            let mut record = archive.new_trial(planned, trial, auto.of(&planned.parameters))?;
             let directory = archive.trial_directory(planned, done.len());
             let carried_out = stop.unless_signalled(async {
                 phases::deploy(backend, &mut record, &directory).await;
@@ -76,7 +94,9 @@ async fn run_all(
             progress.line(&format!("{label}: {}", trials::describe(&measurement)));
             done.push(measurement);
         }
-        archive.add(planned, trials::conclude(planned, started_at, done), grafana)?;
+        let concluded = trials::conclude(planned, started_at, done);
+        trials::describe_search(&concluded.0).inspect(|answer| progress.line(&format!("{label}: {answer}")));
+        archive.add(planned, concluded, grafana)?;
         publish::csv([&archive.results], &archive.directory)?;
     }
     Ok(None)

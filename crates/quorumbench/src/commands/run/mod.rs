@@ -15,7 +15,7 @@ use quorumbench_runner::{archive, monitoring::Grafana, publish};
 
 use super::{report, runtime};
 use crate::{
-    exit::{FAILED, Failure, Outcome, note},
+    exit::{FAILED, Failure, NOT_SHOWN, Outcome, note},
     manifest::{self, ManifestArguments},
     target::Target,
 };
@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Where the validators run
     #[arg(long, value_enum, default_value_t)]
     backend: BackendName,
-    /// The results folder [default: results/NAME-TIME; with --resume, the latest of those]
+    /// The results folder [default: results/NAME-TIME; with --resume, the latest of those]. Several Experiments each get a folder in it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Keep the finished runs in the results folder, and carry out the rest
@@ -44,6 +44,9 @@ pub struct Arguments {
     /// How many simulations run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroU16>,
+    /// Simulate with this calibration in place of a new one, such as a baseline's costs.json
+    #[arg(long, value_name = "FILE")]
+    costs: Option<PathBuf>,
     #[command(flatten)]
     target: Target,
 }
@@ -79,55 +82,95 @@ struct Ending {
     interrupted: anyhow::Result<Option<u8>>,
 }
 
-pub fn main(Arguments { manifest, backend, out, resume, scratch, grafana, jobs, target }: Arguments) -> Outcome {
-    let text = manifest::read(&manifest.file)?;
-    let plan = manifest::plan_text(&manifest.file, &text, &manifest.set)?;
-    backend.check(&plan, &manifest.file)?;
-    let choose_out = || out.map_or_else(|| default_out(&plan.name, resume), Ok).map_err(Failure::BadCall);
-    let Ending { out, interrupted } = runtime(1)?.block_on(async {
-        match backend {
-            _ if jobs.is_some() && backend != BackendName::Sim => {
-                Err(Failure::BadCall(anyhow!("--jobs applies only with --backend sim")))
-            }
-            BackendName::Local => {
-                target.refuse("--backend kubernetes")?;
-                local::run(&plan, choose_out, resume, scratch, grafana).await
-            }
-            BackendName::Sim | BackendName::Kubernetes if scratch.is_some() => {
-                Err(Failure::BadCall(anyhow!("--scratch applies only with --backend local")))
-            }
-            BackendName::Sim | BackendName::Kubernetes if grafana.is_some() => Err(Failure::BadCall(anyhow!(
-                "--grafana applies only with --backend local; a cluster has the chart's monitoring.grafanaUrl"
+pub fn main(arguments: Arguments) -> Outcome {
+    let file = &arguments.manifest.file;
+    let plans = manifest::plan(file, &arguments.manifest.set)?;
+    plans.iter().try_for_each(|plan| arguments.backend.check(plan, file))?;
+    arguments.check_flags()?;
+    let mut statuses = Vec::new();
+    for plan in &plans {
+        let out = arguments.out.as_ref().map(|out| if plans.len() > 1 { out.join(&plan.name) } else { out.clone() });
+        // Of several Experiments, an interruption leaves the later ones without results.
+        let choose_out = || match (out, arguments.resume.then(|| latest_out(&plan.name)).flatten()) {
+            (Some(out), _) | (None, Some(out)) => Ok(out),
+            (None, None) if arguments.resume && statuses.is_empty() => Err(Failure::BadCall(anyhow!(
+                "--resume: {RESULTS_ROOT}/ has no results of {}; name them with --out",
+                plan.name
             ))),
-            BackendName::Sim => {
-                target.refuse("--backend kubernetes")?;
-                sim::run(&plan, &manifest.file, choose_out, resume, jobs).await
-            }
-            BackendName::Kubernetes => {
-                kubernetes::run(&target.connect().await?, &plan, text, manifest.set, choose_out, resume).await
-            }
-        }
-    })?;
-    let results = archive::read(&out)?;
-    let failed = results.runs.iter().any(|run| run.measurement.status.is_failure());
-    report::publish(&[publish::source(&out, results)], &out)?;
-    if let Some(status) = interrupted? {
-        note(&format!("Interrupted. To carry on, repeat the command with: --resume --out {}", out.display()));
-        return Err(Failure::Explained(status));
+            (None, None) => new_out(&plan.name).map_err(Failure::BadCall),
+        };
+        let ending = runtime(1)?.block_on(arguments.run(plan, choose_out))?;
+        let resumed_from = if plans.len() > 1 { arguments.out.clone() } else { Some(ending.out.clone()) };
+        statuses.push(conclude(plan, ending, resumed_from)?);
     }
-    if failed { Err(Failure::Explained(FAILED)) } else { Ok(()) }
+    statuses.into_iter().flatten().min().map_or(Ok(()), |status| Err(Failure::Explained(status)))
 }
 
-fn default_out(name: &str, resume: bool) -> anyhow::Result<PathBuf> {
-    let root = Path::new(RESULTS_ROOT);
-    if resume {
-        let folders = std::fs::read_dir(root).into_iter().flatten().flatten().map(|entry| entry.path());
-        let own = folders.filter(|folder| archive::read(folder).is_ok_and(|results| results.experiment == name));
-        let latest =
-            own.max_by_key(|folder| folder.join(archive::RESULTS).metadata().and_then(|it| it.modified()).ok());
-        return latest
-            .with_context(|| format!("--resume: {RESULTS_ROOT}/ has no results of {name}; name them with --out"));
+impl Arguments {
+    fn check_flags(&self) -> Outcome {
+        let flags = [
+            ("--jobs", self.jobs.is_some(), BackendName::Sim, "sim"),
+            ("--costs", self.costs.is_some(), BackendName::Sim, "sim"),
+            ("--scratch", self.scratch.is_some(), BackendName::Local, "local"),
+            (
+                "--grafana",
+                self.grafana.is_some(),
+                BackendName::Local,
+                "local; a cluster has the chart's monitoring.grafanaUrl",
+            ),
+        ];
+        if let Some((flag, .., needs)) =
+            flags.iter().find(|(_, is_set, backend, _)| *is_set && *backend != self.backend)
+        {
+            return Err(Failure::BadCall(anyhow!("{flag} applies only with --backend {needs}")));
+        }
+        if self.backend == BackendName::Kubernetes { Ok(()) } else { self.target.refuse("--backend kubernetes") }
     }
+
+    async fn run(&self, plan: &Plan, choose_out: impl FnOnce() -> Outcome<PathBuf>) -> Outcome<Ending> {
+        match self.backend {
+            BackendName::Local => local::run(plan, choose_out, self).await,
+            BackendName::Sim => sim::run(plan, choose_out, self).await,
+            BackendName::Kubernetes => kubernetes::run(plan, choose_out, self).await,
+        }
+    }
+}
+
+/// Reports, and gives the status to exit with once the other Experiments have run.
+fn conclude(plan: &Plan, Ending { out, interrupted }: Ending, resumed_from: Option<PathBuf>) -> Outcome<Option<u8>> {
+    let results = archive::read(&out)?;
+    let has_failed = results.runs.iter().any(|run| run.measurement.status.is_failure());
+    let is_whole = results.runs.len() == plan.runs.len();
+    let missed = results.missed_requirements();
+    report::publish(&[publish::source(&out, results)], &out)?;
+    match (interrupted, missed) {
+        (Ok(Some(status)), _) => {
+            let out = resumed_from.map(|out| format!(" --out {}", out.display())).unwrap_or_default();
+            note(&format!("Interrupted. To carry on, repeat the command with: --resume{out}"));
+            Err(Failure::Explained(status))
+        }
+        // On a cluster, this is also why the workflow failed.
+        (_, Some(missed)) if is_whole && !has_failed => {
+            note(&format!("error: {missed}"));
+            Ok(Some(NOT_SHOWN))
+        }
+        (Err(error), _) if has_failed => {
+            note(&format!("error: {error:#}"));
+            Ok(Some(FAILED))
+        }
+        (Err(error), _) => Err(error.into()),
+        (Ok(None), _) => Ok(has_failed.then_some(FAILED)),
+    }
+}
+
+fn latest_out(name: &str) -> Option<PathBuf> {
+    let folders = std::fs::read_dir(RESULTS_ROOT).into_iter().flatten().flatten().map(|entry| entry.path());
+    let own = folders.filter(|folder| archive::read(folder).is_ok_and(|results| results.experiment == name));
+    own.max_by_key(|folder| folder.join(archive::RESULTS).metadata().and_then(|it| it.modified()).ok())
+}
+
+fn new_out(name: &str) -> anyhow::Result<PathBuf> {
+    let root = Path::new(RESULTS_ROOT);
     let stem = format!("{name}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
     std::fs::create_dir_all(root)
         .with_context(|| format!("creating {RESULTS_ROOT}/; name another folder with --out"))?;

@@ -7,7 +7,7 @@ use quorumbench_experiment::{
     costs::{Costs, Source},
     plan::Plan,
 };
-use quorumbench_runner::archive::Archive;
+use quorumbench_runner::archive::{self, Archive};
 
 use crate::costs;
 
@@ -16,12 +16,16 @@ const SMALL_COMMITTEES: [usize; 2] = [4, 7];
 
 /// Adds to `known` the files that it lacks.
 pub(super) fn read_files(plan: &Plan, manifest: &Path, known: &mut BTreeMap<String, Costs>) -> anyhow::Result<()> {
+    let folder = manifest.parent().unwrap_or(manifest);
+    // The manifest in a results folder finds its costs among the results, wherever their files have gone.
+    let stored = manifest.ends_with(archive::MANIFEST).then(|| archive::read(folder).ok()).flatten();
+    let mut stored = stored.map(|results| results.costs).unwrap_or_default();
     for spec in &plan.cells {
         let Source::File(name) = Source::of(spec) else { continue };
-        let path = manifest.parent().unwrap_or(manifest).join(name);
+        let path = folder.join(name);
         let about = || format!("{}: spec.simulation.costs: {}", manifest.display(), path.display());
         if !known.contains_key(name) {
-            known.insert(name.into(), costs::read(&path).with_context(about)?);
+            known.insert(name.into(), stored.remove(name).map_or_else(|| costs::read(&path), Ok).with_context(about)?);
         }
         for (signatures, validators) in spec.schemes().map(|it| (it.variant(), spec.validators)) {
             ensure!(
@@ -32,6 +36,13 @@ pub(super) fn read_files(plan: &Plan, manifest: &Path, known: &mut BTreeMap<Stri
         }
     }
     Ok(())
+}
+
+/// For `--costs`.
+pub(super) fn read_calibration(plan: &Plan, path: &Path) -> anyhow::Result<Costs> {
+    let is_needed = plan.cells.iter().any(|spec| !matches!(Source::of(spec), Source::File(_)));
+    ensure!(is_needed, "--costs: simulation.costs names a file in every run; leave one of the two out");
+    costs::read(path).with_context(|| format!("--costs: {}", path.display()))
 }
 
 /// Times what the archive's calibration lacks, and derives the profiles from it.

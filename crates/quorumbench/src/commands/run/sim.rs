@@ -1,7 +1,6 @@
 use std::{
     collections::{BTreeMap, HashMap},
-    num::NonZeroU16,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -9,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::anyhow;
 use quorumbench_experiment::{
     costs::{Costs, Source},
     plan::{Plan, PlannedRun},
@@ -20,7 +20,7 @@ use quorumbench_runner::{
 };
 use tokio::sync::mpsc;
 
-use super::{Ending, profiles};
+use super::{Arguments, Ending, profiles};
 use crate::{
     COMMIT,
     exit::{Failure, Outcome},
@@ -40,20 +40,28 @@ enum News {
 
 pub(super) async fn run(
     plan: &Plan,
-    manifest: &Path,
     choose_out: impl FnOnce() -> Outcome<PathBuf>,
-    resume: bool,
-    jobs: Option<NonZeroU16>,
+    arguments: &Arguments,
 ) -> Outcome<Ending> {
+    let Arguments { resume, jobs, .. } = *arguments;
+    let manifest = &arguments.manifest.file;
     let mut files = BTreeMap::new();
     if !resume {
         profiles::read_files(plan, manifest, &mut files).map_err(Failure::BadCall)?;
     }
+    let calibration = arguments.costs.as_deref().map(|path| profiles::read_calibration(plan, path));
+    let calibration = calibration.transpose().map_err(Failure::BadCall)?;
     let out = choose_out()?;
     let mut archive =
         Archive::open(&out, plan, SIMULATOR, environment::describe(COMMIT), resume).map_err(Failure::BadCall)?;
     archive.results.costs.extend(files);
     profiles::read_files(plan, manifest, &mut archive.results.costs).map_err(Failure::BadCall)?;
+    if let Some(calibration) = calibration {
+        let stored = archive.results.costs.entry(Source::NAMES[0].into()).or_insert(calibration.clone());
+        if stored.host != calibration.host {
+            return Err(Failure::BadCall(anyhow!("--costs: the runs to resume had other costs; leave it out")));
+        }
+    }
     let mut stop = Stop::listen()?;
     profiles::calibrate(plan, &mut archive)?;
     let jobs = jobs.map_or_else(environment::cores, |jobs| jobs.get().into());
@@ -85,18 +93,15 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
     let (mut passed, mut concluded, mut saved) = (Duration::ZERO, 0, Instant::now());
     while let Some((index, news)) = inbox.recv().await {
         let planned = &plan.runs[index];
+        let label = format!("[{}/{total}] {}", index + 1, labels[index]);
         match news {
             News::Advanced(time) => passed += time,
             News::Tried(trial, outcome) => {
                 archive::save_details(&archive.trial_directory(planned, trial), &outcome.series, &outcome.tally)?;
-                progress.line(&format!(
-                    "[{}/{total}] {}: {}",
-                    index + 1,
-                    labels[index],
-                    trials::describe(&outcome.measurement)
-                ));
+                progress.line(&format!("{label}: {}", trials::describe(&outcome.measurement)));
             }
             News::Concluded(run) => {
+                trials::describe_search(&run.0).inspect(|answer| progress.line(&format!("{label}: {answer}")));
                 archive.add_unsaved(planned, *run, None)?;
                 concluded += 1;
             }
@@ -113,8 +118,8 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
 
 fn simulate(planned: &PlannedRun, costs: &Costs, tell: impl Fn(News)) {
     let (started_at, mut done) = (publish::now(), Vec::new());
-    while let Some(rate) = trials::next_rate(&planned.parameters, &done) {
-        let outcome = simulated::trial(planned, rate, costs, |time| tell(News::Advanced(time)));
+    while let Some(trial) = trials::next(&planned.parameters, &done) {
+        let outcome = simulated::trial(planned, trial, costs, |time| tell(News::Advanced(time)));
         done.push(outcome.measurement.clone());
         tell(News::Tried(done.len() - 1, Box::new(outcome)));
     }

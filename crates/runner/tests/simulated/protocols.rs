@@ -1,53 +1,21 @@
-//! Whole trials in the simulator, with round, made-up costs.
-#![allow(clippy::unwrap_used)]
+//! What the protocols, the links and the cores do.
 
 use quorumbench_experiment::{
     costs::Costs,
-    plan::Plan,
-    quantity::Rate,
     results::{Measurement, Status},
 };
-use quorumbench_runner::{Outcome, simulated};
-use serde_json::json;
+use quorumbench_runner::Outcome;
 
-/// Verifying takes 1 ms, whether it is a signature or a certificate, and nothing else takes any time.
-fn costs() -> Costs {
-    let row = |scheme, validators: usize| {
-        let [free, pairing] = [0, 1_000].map(|micros| json!({"micros": micros}));
-        json!({
-            "signatures": {"scheme": scheme}, "validators": validators, "signers": validators - (validators - 1) / 3,
-            "signatureBytes": 0, "certificateBytes": 0,
-            "sign": free, "verify": pairing, "combine": free, "verifyCertificate": pairing, "verifySplitCertificate": pairing,
-            "aggregate": free, "verifyAggregate": pairing, "aggregateBytes": 0,
-        })
-    };
-    let host = json!({"message": 0, "messagePerKb": 0, "emulation": 0, "hashPerKb": 0, "encode": 0, "encodePerKb": 0, "decode": 0, "decodePerKb": 0, "event": 0, "store": 0, "storePerKb": 0, "sync": 0});
-    let schemes = ["ed25519", "ecdsa", "bls-multi", "bls-threshold"]
-        .map(|scheme| [4, 40, 100].map(|size| row(scheme, size)))
-        .concat();
-    Costs::from_json(&json!({"environment": {}, "host": host, "schemes": schemes}).to_string()).unwrap()
-}
+use crate::{assert_near, costs, first_trial, plan};
 
-/// `case` is a flow map over a light experiment.
+/// `case` is a flow map over a light experiment, whose leaders are as listed.
 fn outcome(case: &str, costs: &Costs) -> Outcome {
-    let manifest = format!(
-        "apiVersion: quorumbench.io/v1alpha1\nkind: Experiment\nmetadata: {{name: test}}\nspec:\n  \
-         load: {{rate: 400}}\n  network: {{rtt: 100ms}}\n  protocol: {{timeout: 1s}}\n  warmup: 2s\n  duration: 20s\n  cases: [{case}]\n"
-    );
-    let run = Plan::from_yaml(&manifest, &[]).unwrap().runs.remove(0);
-    let rate = if let Rate::Fixed(rate) = run.parameters.load.rate { rate } else { 0 };
-    let outcome = simulated::trial(&run, rate, costs, |_| {});
-    assert_eq!(outcome.tally.transactions.offered, outcome.tally.transactions.accounted());
-    outcome
+    let light = "load: {rate: 400}, network: {rtt: 100ms}, protocol: {timeout: 1s, leaderOrder: listed}, warmup: 2s, duration: 20s";
+    first_trial(&plan(&format!("{{{light}, cases: [{case}]}}")).runs[0], costs)
 }
 
 fn simulate(case: &str) -> Measurement {
     outcome(case, &costs()).measurement
-}
-
-#[track_caller]
-fn assert_near(found: Option<f64>, expected: f64, tolerance: f64) {
-    assert!((found.unwrap() / expected - 1.0).abs() <= tolerance, "{found:?} is not near {expected}");
 }
 
 #[test]
@@ -132,7 +100,7 @@ fn more_than_f_faults_stall_or_fork_the_committee() {
 #[test]
 fn a_partition_stops_commits_until_it_heals_and_loses_nothing() {
     let run = simulate("{faults: [{kind: partition, ids: [0, 1], at: 5s, for: 4s}]}");
-    assert_eq!((run.status, run.transactions.unwrap().committed), (Status::Ok, 8_000));
+    assert_eq!((run.status, run.transactions.unwrap().committed), (Status::Halted, 8_000));
     assert_near(run.longest_gap_ms, 4_300.0, 0.1);
     assert!((300.0..1_000.0).contains(&run.recovery_ms().unwrap()), "{run:?}");
 }
@@ -175,6 +143,44 @@ fn once_f_of_100_bad_signers_are_blocklisted_a_certificate_costs_what_it_did() {
     assert!(early.certify_ms > healthy.certify_ms.map(|ms| 10.0 * ms), "{early:?}");
     assert_near(late.certify_ms, healthy.certify_ms.unwrap(), 0.2);
     assert_eq!((late.blocklisted.as_ref(), late.faults[0].ids.len()), (Some(&late.faults[0].ids), 33));
+}
+
+#[test]
+fn bad_signers_that_take_turns_cost_far_less_than_verifying_each_vote() {
+    let with = |verify: &str, faults: &str| {
+        let committee = "validators: 100, network: {rtt: 20ms, jitter: 5ms}, load: {rate: 100}, duration: 10s";
+        simulate(&format!("{{{committee}, signatures: {{scheme: bls-multi, verify: {verify}}}, faults: [{faults}]}}"))
+    };
+    let (healthy, each) = (with("optimistic", ""), with("each", ""));
+    let attacked = with("optimistic", "{kind: bad-signatures-in-turn, validators: f, pick: scattered}");
+    assert_eq!((attacked.status, attacked.timeouts), (Status::Ok, Some(0)));
+    assert!(attacked.certify_ms > healthy.certify_ms.map(|ms| 3.0 * ms), "the attack lasts: {attacked:?}");
+    assert!(attacked.certify_ms < each.certify_ms.map(|ms| ms / 4.0), "{attacked:?}");
+    assert!(attacked.blocklisted.unwrap().iter().all(|signer| attacked.faults[0].ids.contains(signer)));
+}
+
+#[test]
+fn a_bad_signer_gives_no_validator_another_coin() {
+    for seed in 1..=6 {
+        let faults = "faults: [{kind: bad-signatures, validators: f, at: 3s}]";
+        let spec = "validators: 10, protocol: {name: dumbo-ng, timeout: 5s}, network: {rtt: 40ms}, duration: 4s";
+        let mut costs = costs();
+        // Shares then pile up while one is being checked, so that some validators combine more than a quorum.
+        costs.crypto_threads = Some(1);
+        let run = outcome(&format!("{{{spec}, {faults}, seed: {seed}}}"), &costs).measurement;
+        assert_eq!(run.status, Status::Ok, "{run:?}");
+    }
+}
+
+#[test]
+fn in_overload_every_protocol_still_carries_about_its_peak() {
+    for name in ["jolteon", "moonshot", "hotstuff", "tusk", "dumbo-ng", "jumbo", "fin-ng"] {
+        for (seed, rate) in [(1, 3_900), (2, 6_500)] {
+            let spec = format!("protocol: {{name: {name}, timeout: 5s}}, load: {{rate: {rate}}}, seed: {seed}");
+            let run = simulate(&format!("{{{spec}, network: {{bandwidth: 10Mbit}}, warmup: 20s, duration: 30s}}"));
+            assert!(run.status == Status::Saturated && run.throughput_tps > Some(2_700.0), "{name}: {run:?}");
+        }
+    }
 }
 
 #[test]
