@@ -5,12 +5,15 @@ TOOLS := $(CURDIR)/.tools
 BINARY := $(or $(CARGO_TARGET_DIR),target)/release/quorumbench
 WITH_TOOLS := PYTHONDONTWRITEBYTECODE=1 PATH="$(TOOLS)/test/bin:$(abspath $(or $(CARGO_TARGET_DIR),target))/debug:$$PATH"
 BUILD_UNLESS_INSTALLED := $(if $(shell command -v quorumbench),,build)
+WITH_BINARY := PATH="$$PATH:$(abspath $(dir $(BINARY)))"
+# Only a description of several clusters needs the binary to install.
+BUILD_FOR_CLOUD := $(if $(CLOUD)$(wildcard terraform/platform.json),$(BUILD_UNLESS_INSTALLED))
 export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test lint test-dashboards test-findings test-terraform test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
-  kind-load install uninstall dashboard cloud-up cloud-down
+.PHONY: help build run test lint test-dashboards test-findings test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
+  login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -23,7 +26,7 @@ build: ## Build the binary
 run: build ## Run the quick start, or MANIFEST=file ARGS='--set ...'
 	$(if $(MANIFEST)$(ARGS),"$(BINARY)" run "$(or $(MANIFEST),experiments/quick-start.yaml)" $(ARGS),tools/quick-start.sh "$(BINARY)")
 
-test: lint test-dashboards test-findings test-terraform ## Run the linters and every test that needs no cluster
+test: lint test-dashboards test-findings test-terraform test-testbed ## Run the linters and every test that needs no cluster
 	$(WITH_TOOLS) cargo test --workspace --locked
 
 lint: .tools/test/installed ## Check formatting and lints
@@ -49,7 +52,11 @@ test-findings: .tools/test/installed ## Check docs/findings.md against its store
 test-terraform: .tools/terraform/installed ## Check the Terraform against the AWS provider, without an account
 	terraform/test.sh "$(TOOLS)/terraform"
 
-test-cluster: .tools/cluster/installed ## Test on two real, confined Kubernetes clusters (needs root; ARGS go to pytest)
+test-testbed: .tools/test/installed .tools/terraform/installed ## Take `make cloud-up` and `make cloud-down` through a stand-in for AWS
+	cargo build --workspace --all-targets --locked
+	$(WITH_TOOLS) pytest tests/testbed
+
+test-cluster: .tools/cluster/installed .tools/terraform/installed ## Test on two real, confined Kubernetes clusters (needs root; ARGS go to pytest)
 	cargo build --workspace --all-targets --locked
 	tests/cluster/run.sh $(ARGS)
 
@@ -76,8 +83,11 @@ dist: build ## Pack the binary, the manifests, the dashboards and the manual int
 generate: .tools/test/installed ## Rewrite the CRD, the manifest's reference and the dashboards' JSON
 	$(WITH_TOOLS) tools/generate.sh
 
-images: ## Build the validator and runner images as REGISTRY/quorumbench-*:TAG
+images: ## Build the validator and runner images as REGISTRY/quorumbench-*:TAG; PLATFORMS=linux/amd64,linux/arm64 builds both
 	images/images.sh build
+
+login: ## Sign the image builder in to REGISTRY as USERNAME, with the password from standard input
+	images/images.sh login
 
 push: images ## Build and push them
 	images/images.sh push
@@ -85,20 +95,20 @@ push: images ## Build and push them
 kind-load: images ## Build them, and load them into the kind cluster
 	images/images.sh kind
 
-install: ## Install the platform, Argo Workflows, Chaos Mesh, Prometheus and Grafana on the current context
-	charts/install.sh install
+install: $(BUILD_FOR_CLOUD) ## Install the platform, Argo Workflows, Chaos Mesh, Prometheus and Grafana on the current context, or on CLOUD=platform.json
+	$(WITH_BINARY) charts/install.sh install
 
-uninstall: ## Remove what `make install` installed, and keep the results
-	charts/install.sh uninstall
+uninstall: $(BUILD_FOR_CLOUD) ## Remove what `make install` installed, and keep the results
+	$(WITH_BINARY) charts/install.sh uninstall
 
 dashboard: ## Forward the current context's Grafana to this machine, and open it
 	monitoring/open.sh
 
 cloud-up: $(BUILD_UNLESS_INSTALLED) ## Make the AWS testbed and install on it: TESTBED=jumbo ALLOW=your.address/32
-	PATH="$$PATH:$(abspath $(dir $(BINARY)))" terraform/cloud.sh up
+	$(WITH_BINARY) quorumbench cloud up
 
 cloud-down: $(BUILD_UNLESS_INSTALLED) ## Download the testbed's results, and destroy it
-	PATH="$$PATH:$(abspath $(dir $(BINARY)))" terraform/cloud.sh down
+	$(WITH_BINARY) quorumbench cloud down
 
 .tools/test/bin/promtool: | .tools/test/installed
 	tools/promtool.sh $@

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install.sh install|uninstall. Acts on the current context, and on its cloud's other clusters.
+# Usage: install.sh install|uninstall. Acts on the current context, or on the clusters that CLOUD describes.
 # docs/kubernetes.md lists the variables.
 set -euo pipefail
 charts=$(dirname "$0")
@@ -7,6 +7,10 @@ charts=$(dirname "$0")
 source "$charts/upstream/releases.sh"
 # shellcheck source=charts/own-monitoring.sh
 source "$charts/own-monitoring.sh"
+# shellcheck source=charts/cloud.sh
+source "$charts/cloud.sh"
+# shellcheck source=charts/images.sh
+source "$charts/images.sh"
 # Apart from the benchmark's, so that whoever may create pods there cannot borrow a privileged account.
 readonly CHAOS_NAMESPACE=$NAMESPACE-chaos
 
@@ -15,8 +19,11 @@ fail() {
   exit 1
 }
 
-# on CONTEXT COMMAND…
-on() { HELM_KUBECONTEXT=$1 "${@:2}"; }
+require() {
+  local tool
+  for tool in "$@"; do type -P "$tool" >/dev/null || fail "Install $tool."; done
+}
+
 kubectl() { command kubectl --context "${HELM_KUBECONTEXT:-}" "$@"; }
 
 # release NAME NAMESPACE HELM-ARGUMENTS…
@@ -42,14 +49,6 @@ make_benchmark_namespace() {
 
 make_chaos_namespace() { make_namespace "$CHAOS_NAMESPACE" privileged; }
 
-# install_spoke REGION
-install_spoke() {
-  make_benchmark_namespace
-  install_chaos_mesh
-  install_autoscaler "$1"
-  release quorumbench-spoke "$NAMESPACE" "$charts/spoke" --set-string "userPrefix=$(jq -r .identity.userPrefix "$cloud")"
-}
-
 check_variables() {
   local name
   for name in ARGO CHAOS_MESH MONITORING; do
@@ -74,22 +73,24 @@ add_values() {
 }
 
 install() {
-  local monitoring=${MONITORING:-auto} images=$REGISTRY values=() running operator name region extra
+  local monitoring=${MONITORING:-auto} images=$REGISTRY values=() running operator digests place extra
   check_variables
-  scratch=$(mktemp -d)
-  trap 'rm -r "$scratch"' EXIT
+  read -ra extra <<<"${HELM_ARGS:-}"
   running=$(running_workflow)
+  [[ -z $cloud || $REGISTRY != localhost ]] || images=$(jq -r '.registry // "localhost"' "$cloud")
+  add_values "images: {registry: '$images', tag: '$TAG'}"
+  make_benchmark_namespace
+  digests=$(look_up_images "${values[@]}" ${extra[@]+"${extra[@]}"})
+  add_values "$digests"
   if [[ -n $cloud ]]; then
-    [[ $REGISTRY != localhost ]] || images=$(jq -r .registry "$cloud")
     add_values "$(jq '{cloud: .}' "$cloud")"
-    install_autoscaler "$(jq -r .hub "$cloud")"
-    while read -r name region <&3; do on "$name" install_spoke "$region"; done 3< <(spokes)
+    install_autoscaler 0
+    for place in $(spokes); do on "$place" install_spoke "$place"; done
   elif [[ $monitoring == auto ]] && own_grafana_loads_dashboards && operator=$(operator_values); then
     echo "Using the cluster's own Prometheus and Grafana."
     monitoring=own
     add_values "$operator"
   fi
-  make_benchmark_namespace
   install_argo
   install_chaos_mesh
   if has_chaos_mesh; then
@@ -99,8 +100,6 @@ install() {
   # Where `make dashboard` forwards Grafana to.
   [[ $monitoring == off || ${GRAFANA:-on} == off ]] || add_values "monitoring: {grafanaUrl: 'http://localhost:3000'}"
   [[ ${NIGHTLY:-off} == off ]] || add_values "nightly: {suspend: false}"
-  add_values "images: {registry: '$images', tag: '$TAG'}"
-  read -ra extra <<<"${HELM_ARGS:-}"
   release quorumbench "$NAMESPACE" "$charts/quorumbench" "${values[@]}" ${extra[@]+"${extra[@]}"}
   if [[ $monitoring != off && $monitoring != own ]]; then
     install_prometheus
@@ -126,30 +125,19 @@ remove_releases() {
 }
 
 uninstall() {
-  local name
+  local place
   remove_runs
   remove_releases
-  while read -r name _ <&3; do
-    on "$name" remove_runs
-    on "$name" remove_releases
-  done 3< <(spokes)
+  for place in $(spokes); do
+    on "$place" remove_runs
+    on "$place" remove_releases
+  done
   echo "The results and Prometheus's history stay in their claims in namespace $NAMESPACE, and the next install finds them."
 }
 
-spokes() { [[ -z $cloud ]] || jq -r '.clusters[1:][] | "\(.name) \(.region)"' "$cloud"; }
-
-for tool in kubectl helm; do
-  type -P "$tool" >/dev/null || fail "Install $tool."
-done
-context=$(kubectl config current-context)
-echo "Context: $context"
-# A hub is always installed as one, so that its ceiling cannot be lost by a plain `make install`.
-cloud=${CLOUD:-$charts/../terraform/platform.json}
-if [[ ! -e $cloud || $(jq -r '.clusters[0].name' "$cloud") != "$context" ]]; then
-  [[ -z ${CLOUD:-} ]] || fail "CLOUD: $CLOUD must be Terraform's output for the current context, which is $context"
-  cloud=
-  if kubectl get configmap quorumbench --namespace "$NAMESPACE" -o 'jsonpath={.data}' 2>/dev/null | grep certificateAuthority >/dev/null; then
-    fail "CLOUD: this cluster is the hub of a cloud; name the file with Terraform's output, and use the context that has the cluster's name"
-  fi
-fi
+require kubectl helm
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+find_cloud
+echo "Context: ${HELM_KUBECONTEXT:-$(kubectl config current-context)}"
 "$1"

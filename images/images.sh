@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: images.sh build|push|kind. Reads REGISTRY and TAG, and may read ENGINE and BUILD_ARGS.
+# Usage: images.sh build|push|kind|login. Reads REGISTRY and TAG, and may read ENGINE, PLATFORMS and BUILD_ARGS.
 set -euo pipefail
 read -ra engine <<<"${ENGINE:-$(command -v docker || command -v podman || command -v buildah || true)}"
 read -ra build_args <<<"${BUILD_ARGS:-}"
@@ -11,16 +11,31 @@ if [[ $1 == push && $REGISTRY == localhost ]]; then
   echo "Name a registry that the cluster can pull from, as in: make push REGISTRY=registry.example/bench" >&2
   exit 1
 fi
+if [[ $1 == login ]]; then
+  exec "${engine[@]}" login --username "${USERNAME:?name the account}" --password-stdin "${REGISTRY%%/*}"
+fi
+[[ -z ${PLATFORMS:-} ]] || build_args+=(--platform "$PLATFORMS")
+# Docker keeps images of several platforms under a tag. Podman and Buildah keep them in a list.
+is_list=false
+[[ ${PLATFORMS:-} != *,* || ${engine[0]} == *docker ]] || is_list=true
 
 commit=$(git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || true)
 for name in validator runner; do
   image=$REGISTRY/quorumbench-$name:$TAG
   case $1 in
   build)
-    "${engine[@]}" build --file images/Containerfile --target "$name" --tag "$image" \
+    naming=--tag
+    if $is_list; then
+      naming=--manifest
+      # Else the list would keep the images of the last build.
+      "${engine[@]}" manifest rm "$image" &>/dev/null || "${engine[@]}" rmi "$image" &>/dev/null || true
+    fi
+    "${engine[@]}" build --file images/Containerfile --target "$name" "$naming" "$image" \
       --build-arg "SOURCE_COMMIT=$commit" ${build_args[@]+"${build_args[@]}"} .
     ;;
-  push) "${engine[@]}" push "$image" ;;
+  push)
+    if $is_list; then "${engine[@]}" manifest push --all "$image" "docker://$image"; else "${engine[@]}" push "$image"; fi
+    ;;
   kind)
     archive=$(mktemp -d)/image.tar
     if [[ ${engine[0]} == *buildah ]]; then

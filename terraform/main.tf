@@ -15,6 +15,8 @@ locals {
   system_instance_types = {
     for region in var.regions : region => region == local.hub ? var.hub_instance_type : var.system_instance_type
   }
+  # `make cloud-up` makes it, since it outlives the testbed and holds this state.
+  bucket = { name = "quorumbench-${data.aws_caller_identity.this.account_id}", folder = "results/${var.name}" }
   # Both the label and the taint of validator nodes.
   validator_role = { key = "quorumbench.io/role", value = "validator" }
 }
@@ -45,6 +47,9 @@ module "cluster" {
   system_instance_type = local.system_instance_types[each.key]
   tags                 = local.tags
 
+  # The hub's steps come and go within seconds. Elsewhere, few spares save a node a second interface.
+  spare_addresses = each.key == local.hub ? 12 : 2
+
   # An endpoint with public access resolves to public addresses outside its own VPC, even in a peered
   # one. So the hub reaches the other APIs as the operator does, from an address that they know.
   api_allowed_cidrs = concat(var.api_allowed_cidrs, each.key == local.hub ? [] : module.network[local.hub].egress_cidrs)
@@ -64,7 +69,15 @@ module "hub" {
   name         = var.name
   region       = local.hub
   cluster_name = module.cluster[local.hub].name
+  namespace    = var.namespace
+  bucket       = local.bucket
   tags         = local.tags
+}
+
+data "aws_caller_identity" "this" {}
+
+data "aws_ec2_instance_type" "validator" {
+  instance_type = var.validator_instance_type
 }
 
 check "standard_support" {

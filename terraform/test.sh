@@ -32,7 +32,7 @@ printf 'provider_installation {\n  filesystem_mirror { path = "%s" }\n}\n' "$too
 
 offline terraform fmt -check -diff -recursive
 offline tests/variables.sh
-offline terraform init -input=false >/dev/null
+offline terraform init -input=false -backend=false >/dev/null
 offline terraform validate
 offline tflint --recursive --config "$PWD/.tflint.hcl"
 offline terraform test

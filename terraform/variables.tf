@@ -86,14 +86,14 @@ variable "kubernetes_version" {
 }
 
 variable "validator_instance_type" {
-  description = "The machine that each validator gets. T types run with unlimited credits, which are billed."
+  description = "The machine that each validator gets, x86-64 or Graviton. T types run with unlimited credits, which are billed."
   type        = string
   default     = "c6i.xlarge"
   nullable    = false
 
   validation {
-    condition     = can(regex(local.x86_instance_type, var.validator_instance_type))
-    error_message = "validator_instance_type: use an x86-64 type of size medium or larger, such as \"c6i.xlarge\"."
+    condition     = can(regex(local.instance_type, var.validator_instance_type))
+    error_message = "validator_instance_type: use a type of size medium or larger, such as \"c6i.xlarge\"."
   }
 }
 
@@ -116,8 +116,8 @@ variable "hub_instance_type" {
 
   validation {
     # A medium node has addresses for 17 pods at most.
-    condition     = can(regex(local.x86_instance_type, var.hub_instance_type)) && !endswith(var.hub_instance_type, ".medium")
-    error_message = "hub_instance_type: use an x86-64 type of size large or larger, such as \"m6i.large\"."
+    condition     = can(regex(local.instance_type, var.hub_instance_type)) && !endswith(var.hub_instance_type, ".medium")
+    error_message = "hub_instance_type: use a type of size large or larger, such as \"m6i.large\"."
   }
 }
 
@@ -128,8 +128,8 @@ variable "system_instance_type" {
   nullable    = false
 
   validation {
-    condition     = can(regex(local.x86_instance_type, var.system_instance_type))
-    error_message = "system_instance_type: use an x86-64 type of size medium or larger, such as \"t3.medium\"."
+    condition     = can(regex(local.instance_type, var.system_instance_type))
+    error_message = "system_instance_type: use a type of size medium or larger, such as \"t3.medium\"."
   }
 }
 
@@ -183,6 +183,43 @@ variable "mtu" {
   }
 }
 
+variable "budget_usd_per_month" {
+  description = "AWS alerts when a month's costs in the testbed's regions pass half of this, pass it, or are forecast to."
+  type        = number
+  default     = 200
+  nullable    = false
+
+  validation {
+    condition     = var.budget_usd_per_month > 0
+    error_message = "budget_usd_per_month: use an amount above 0, such as 200."
+  }
+}
+
+variable "budget_emails" {
+  description = "Where those alerts go. `make cloud-up` sets it from EMAIL."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = length(var.budget_emails) <= 10 && alltrue([for email in var.budget_emails : can(regex("^[^@ ]+@[^@ ]+$", email))])
+    error_message = "budget_emails: list up to 10 addresses, such as \"you@example.org\"."
+  }
+}
+
+variable "namespace" {
+  description = "Where quorumbench is installed. `make cloud-up` sets it from NAMESPACE."
+  type        = string
+  default     = "quorumbench"
+  nullable    = false
+}
+
+variable "bucket_region" {
+  description = "Where the account's bucket is, if not in the hub's region. `make cloud-up` sets it."
+  type        = string
+  default     = null
+}
+
 variable "tags" {
   description = "Tags for everything, besides quorumbench.io/testbed, which holds the name."
   type        = map(string)
@@ -213,6 +250,6 @@ variable "tags" {
 }
 
 locals {
-  # Images are built for one architecture. A "g" after the generation means Arm, as does the family a1.
-  x86_instance_type = "^[b-z][a-z]*[0-9]+([a-fh-z-][a-z0-9-]*)?\\.(medium|[0-9]*x?large|metal[a-z0-9-]*)$"
+  # The family a1 is Arm without saying so in its name.
+  instance_type = "^[b-z][a-z]*[0-9]+[a-z0-9-]*\\.(medium|[0-9]*x?large|metal[a-z0-9-]*)$"
 }

@@ -43,8 +43,12 @@ spec:
     - {name: results, persistentVolumeClaim: {claimName: quorumbench-results}}
     - {name: site, configMap: {name: quorumbench}}
     - {name: tmp, emptyDir: {}}
-    # A cloud's other clusters accept this token, and the hub itself does not.
-    - {name: identity, projected: {sources: [{serviceAccountToken: {audience: quorumbench, path: token}}]}}
+    # A cloud's other clusters accept one of these tokens, and the hub itself none.
+    - name: identity
+      projected:
+        sources:
+          - serviceAccountToken: {audience: quorumbench, path: token}
+          - secret: {name: quorumbench-runner-tokens, optional: true}
 
   templates:
     - name: nightly

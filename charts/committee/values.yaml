@@ -24,7 +24,7 @@ tolerations: []
 nodeSelector: {}
 # Give every validator a node to itself, whatever `placement` says.
 onePerNode: false
-# The address ranges of the clusters that a committee spans.
+# The address ranges of the other clusters, where a committee spans several.
 peerNetworks: []
 # The manifest's `placement`.
 placement: {onePerNode: false, nodeSelector: {}, tolerations: []}

@@ -7,6 +7,11 @@ images:
   pullPolicy: IfNotPresent
   # Names of Secrets that hold registry credentials.
   pullSecrets: []
+  # What the tags stood for when `make install` had a node look them up, as in sha256:0123…. Pulled images are then
+  # named by digest, and a change restarts the controller and the shaper.
+  digests: {runner: "", validator: ""}
+  # Render the pod that looks them up. It is for `helm template`, and no part of a release.
+  lookUp: false
 crd:
   # Switch off to use `argo submit` alone, or where another installation has the CRD.
   install: true
@@ -44,8 +49,10 @@ results:
   size: 10Gi
 # Values for the committee chart in every run: nodeSelector, tolerations, resources, loadResources, scrapers.
 committee: {}
-# Terraform's `platform` output, which `make install` passes on a cloud.
+# What `quorumbench cloud check` prints for a platform.json, which `make install` passes.
 cloud: {}
+# For the runner, the controller and Prometheus: the token that each other cluster has issued to it, by site, in base64.
+spokeTokens: {runner: {}, controller: {}, prometheus: {}}
 monitoring:
   # Where people reach Grafana, for each run's link. Empty for no links. Where there is a Grafana, `make install`
   # gives the address that `make dashboard` forwards it to.

@@ -18,8 +18,13 @@ server:
     annotations: {helm.sh/resource-policy: keep}
   extraConfigmapMounts:
     - {name: quorumbench, configMap: quorumbench-prometheus-files, mountPath: /etc/quorumbench, readOnly: true}
-  # A cloud's other clusters accept this token.
-  extraVolumes: [{name: identity, projected: {sources: [{serviceAccountToken: {audience: quorumbench, path: token}}]}}]
+  # A cloud's other clusters accept one of these tokens.
+  extraVolumes:
+    - name: identity
+      projected:
+        sources:
+          - serviceAccountToken: {audience: quorumbench, path: token}
+          - secret: {name: quorumbench-prometheus-tokens, optional: true}
   extraVolumeMounts: [{name: identity, mountPath: /identity}]
 configmapReload:
   prometheus:

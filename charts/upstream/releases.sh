@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The upstream charts, at their pinned versions. install.sh gives `charts`, `cloud`, `release` and `fail`.
+# The upstream charts, at their pinned versions. install.sh gives `charts`, `cluster`, `release` and `fail`.
 
 # Names the namespace whose `make install` brought an upstream CRD, since CRDs outlive an uninstall.
 readonly OURS=quorumbench.io/installed
@@ -102,12 +102,12 @@ install_grafana() {
   release quorumbench-grafana "$NAMESPACE" "${chart[@]}"
 }
 
-# install_autoscaler REGION
+# install_autoscaler PLACE: where Terraform has made the cluster.
 install_autoscaler() {
   local chart
-  [[ ${AUTOSCALER:-on} == on ]] || return 0
+  [[ ${AUTOSCALER:-on} == on && -n $(cluster "$1" eks.version) ]] || return 0
   choose_chart AUTOSCALER cluster-autoscaler \
     "cluster-autoscaler --repo https://kubernetes.github.io/autoscaler --version 9.59.0" --set-string \
-    "$(jq -r --arg region "$1" '"autoDiscovery.clusterName=\(.name)-\($region),awsRegion=\($region),image.tag=v\(.kubernetesVersion).0"' "$cloud")"
+    "autoDiscovery.clusterName=$(cluster "$1" context),awsRegion=$(cluster "$1" site),image.tag=v$(cluster "$1" eks.version).0"
   release quorumbench-autoscaler kube-system "${chart[@]}"
 }

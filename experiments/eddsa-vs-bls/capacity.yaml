@@ -1,6 +1,7 @@
 # The testbed of Li, Sonnino and Jovanovic, "Performance of EdDSA and BLS Signatures in Committee-Based
 # Consensus" (ApPLIED 2023), with optimistic BLS added. The large committees need a machine for each
 # validator (docs/aws.md); on a laptop add --set 'matrix.validators=[4,10]' --set duration=20s.
+# Testbed: eddsa-vs-bls
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -1,5 +1,6 @@
 # How the authenticator bytes of one decision grow with the committee (the JUMBO paper, table I).
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -1,5 +1,6 @@
 # f validators begin to send bad signatures in the middle of a run (the JUMBO paper, figure 22).
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

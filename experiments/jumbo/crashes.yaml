@@ -1,5 +1,6 @@
 # With f validators down (the JUMBO paper, figure 21).
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -1,5 +1,6 @@
 # f validators open slots as fast as they can, with and without JUMBO's fairness limit.
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -1,5 +1,6 @@
 # The network changes every 15 s (the JUMBO paper, figure 24).
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -1,5 +1,6 @@
 # BLS signatures in G1 against G2, which section V of the JUMBO paper (Cheng et al.) compares.
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -1,5 +1,6 @@
 # Where bytes and CPU time go as a committee grows on a LAN (the JUMBO paper, figures 1 to 3).
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -1,5 +1,6 @@
 # How near JUMBO comes to the 250,000 tx/s that 500 Mbit carry, healthy and with f down.
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -1,5 +1,6 @@
 # f validators propose as little as they may (the JUMBO paper, figure 23, at the quality of FIN-MVBA-Q).
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

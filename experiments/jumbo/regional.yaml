@@ -1,5 +1,6 @@
 # Latency against throughput on the `regional` network (the JUMBO paper, figure 18).
 # Run it with `--backend sim`, or on a cluster with a machine for each validator.
+# Testbed: jumbo
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

@@ -23,6 +23,7 @@ run "cluster" {
     api_allowed_cidrs    = ["203.0.113.5/32"]
     peer_cidrs           = []
     mtu                  = 8500
+    spare_addresses      = 2
     system_instance_type = "t3.medium"
     network = {
       control_plane_subnet_ids = ["subnet-a", "subnet-b"]
@@ -62,6 +63,11 @@ run "cluster" {
       WARM_IP_TARGET      = "2"
     }
     error_message = "The network plug-in needs the MTU and the tags, as strings."
+  }
+
+  assert {
+    condition     = jsondecode(aws_eks_addon.daemon["vpc-cni"].configuration_values).enableNetworkPolicy == "true"
+    error_message = "EKS ignores NetworkPolicies unless it is told otherwise."
   }
 
   assert {
@@ -125,10 +131,37 @@ run "validator_nodes" {
 
   assert {
     condition = can(regex(
-      "^MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"PART\"\n\n--PART\nContent-Type: text/x-shellscript.*\n\n#!/bin/bash\n(?s:.*sch_netem.*modprobe.*)\n--PART--\n$",
+      "^MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"PART\"\n\n--PART\nContent-Type: text/x-shellscript.*\n\n#!/bin/bash\n(?s:.*tcp_wmem.*sysctl --load.*sch_netem.*modprobe.*)\n--PART--\n$",
       base64decode(aws_launch_template.this.user_data),
     ))
-    error_message = "The user data must be a multipart archive with the script that loads the modules."
+    error_message = "The user data must be a multipart archive with the script that prepares the kernel."
+  }
+
+  assert {
+    condition     = aws_eks_node_group.this.ami_type == "AL2023_x86_64_STANDARD"
+    error_message = "An x86-64 machine needs an x86-64 system."
+  }
+}
+
+run "graviton_nodes" {
+  module {
+    source = "./modules/node-group"
+  }
+
+  variables {
+    name               = "validators"
+    cluster            = { name = "bench", region = "us-east-1", version = "1.35" }
+    role_arn           = "arn:aws:iam::111122223333:role/node"
+    subnet_id          = "subnet-b"
+    security_group_ids = ["sg-cluster"]
+    instance_type      = "c7g.xlarge"
+    size               = { min = 0, max = 7 }
+    disk               = { gib = 64, mib_per_second = 125 }
+  }
+
+  assert {
+    condition     = aws_eks_node_group.this.ami_type == "AL2023_ARM_64_STANDARD"
+    error_message = "A Graviton machine needs an Arm system."
   }
 }
 
@@ -140,6 +173,15 @@ run "hub" {
   variables {
     name         = "bench"
     cluster_name = "bench-us-east-1"
+    namespace    = "runs"
+    bucket       = { name = "kept", folder = "results/bench" }
+  }
+
+  assert {
+    condition = local.runner_statement.Resource == ["arn:aws:s3:::kept/results/bench/*"] && (
+      [aws_eks_pod_identity_association.runner.namespace, aws_eks_pod_identity_association.runner.service_account] == ["runs", "quorumbench-runner"]
+    )
+    error_message = "The steps must be able to add results, and not to touch the state beside them."
   }
 
   assert {

@@ -14,6 +14,7 @@ override_resource {
 
 variables {
   api_allowed_cidrs = ["203.0.113.5/32"]
+  budget_emails     = ["ops@example.org"]
   tags              = { team = "consensus" }
 }
 
@@ -35,12 +36,12 @@ run "one_region" {
   }
 
   assert {
-    condition     = output.platform.clusters[*].cidr == ["10.0.0.0/16"] && output.platform.clusters[*].natGateways == [0]
+    condition     = output.platform.clusters[*].cidr == ["10.0.0.0/16"] && output.platform.clusters[*].eks.natGateways == [0]
     error_message = "A lone region has the first range, and pays for no NAT gateway."
   }
 
   assert {
-    condition     = output.platform.clusters[0].apiAllowedCidrs == toset(["203.0.113.5/32"])
+    condition     = module.cluster["us-east-1"].api_allowed_cidrs == toset(["203.0.113.5/32"])
     error_message = "The API must be open to the operator alone."
   }
 }
@@ -88,7 +89,7 @@ run "two_regions" {
   }
 
   assert {
-    condition     = output.platform.clusters[*].apiAllowedCidrs == [toset(["203.0.113.5/32"]), toset(["203.0.113.5/32", "198.51.100.7/32"])]
+    condition     = [for region in var.regions : module.cluster[region].api_allowed_cidrs] == [toset(["203.0.113.5/32"]), toset(["203.0.113.5/32", "198.51.100.7/32"])]
     error_message = "The APIs must be open to the operator, the second also to the hub, and to nobody else."
   }
 }
@@ -151,14 +152,14 @@ run "four_regions" {
   assert {
     condition = alltrue([
       for cluster in output.platform.clusters :
-      toset(module.cluster[cluster.region].unmasked_cidrs) == setsubtract(output.platform.clusters[*].cidr, [cluster.cidr])
+      toset(module.cluster[cluster.site].unmasked_cidrs) == setsubtract(output.platform.clusters[*].cidr, [cluster.cidr])
     ])
     error_message = "Pods must keep their addresses towards the three other regions."
   }
 
   assert {
-    condition = output.platform.clusters[*].natGateways == [1, 0, 0, 0] && alltrue([
-      for cluster in slice(output.platform.clusters, 1, 4) : cluster.apiAllowedCidrs == toset(["203.0.113.5/32", "198.51.100.7/32"])
+    condition = output.platform.clusters[*].eks.natGateways == [1, 0, 0, 0] && alltrue([
+      for cluster in slice(output.platform.clusters, 1, 4) : module.cluster[cluster.site].api_allowed_cidrs == toset(["203.0.113.5/32", "198.51.100.7/32"])
     ])
     error_message = "The hub alone needs a fixed address, which the other APIs must admit."
   }
@@ -175,37 +176,20 @@ run "four_regions" {
   }
 
   assert {
-    condition = jsonencode(merge(output.platform, { clusters = [merge(output.platform.clusters[0], { endpoint = "" })] })) == jsonencode({
-      name              = "quorumbench"
-      hub               = "us-east-1"
-      kubernetesVersion = "1.35"
-      registry          = "registry.example/quorumbench"
-      identity          = { audience = "quorumbench", userPrefix = "quorumbench-hub:" }
-      tags              = { team = "consensus", "quorumbench.io/testbed" = "quorumbench" }
-      validators = {
-        nodeSelector     = { "quorumbench.io/role" = "validator" }
-        tolerations      = [{ key = "quorumbench.io/role", operator = "Equal", value = "validator", effect = "NoSchedule" }]
-        onePerNode       = true
-        usdPerHour       = null
-        diskGiB          = 64
-        diskMiBPerSecond = 125
-      }
-      clusters = [{
-        region               = "us-east-1"
-        name                 = "quorumbench-us-east-1"
-        endpoint             = ""
-        certificateAuthority = "aHVi"
-        cidr                 = "10.0.0.0/16"
-        instanceType         = "c6i.xlarge"
-        maxValidators        = 20
-        systemInstanceType   = "m6i.large"
-        systemNodes          = 1
-        natGateways          = 1
-        apiAllowedCidrs      = ["203.0.113.5/32"]
-        mtu                  = 1500
-      }]
-    })
-    error_message = "The output has changed, and `make install` reads it."
+    condition     = jsonencode(merge(output.platform, { clusters = [merge(output.platform.clusters[0], { endpoint = "https://hub.example" })] })) == jsonencode(jsondecode(file("tests/platform.json")))
+    error_message = "The output must be that of tests/platform.json, which the command line's tests read."
+  }
+
+  assert {
+    condition = one(aws_budgets_budget.testbed.cost_filter).values == var.regions && toset([
+      for alert in aws_budgets_budget.testbed.notification : "${alert.notification_type} ${alert.threshold} ${one(alert.subscriber_email_addresses)}"
+    ]) == toset(["ACTUAL 50 ops@example.org", "ACTUAL 100 ops@example.org", "FORECASTED 100 ops@example.org"])
+    error_message = "The budget must cover every region, and alert someone."
+  }
+
+  assert {
+    condition     = [for region in var.regions : module.cluster[region].spare_addresses] == [12, 2, 2, 2]
+    error_message = "The hub needs more spare addresses than its steps use up in 30 s."
   }
 }
 

@@ -52,7 +52,7 @@ accepts $'api_allowed_cidrs = ["0.0.0.0/0"]\nallow_wide_api_access = true'
 accepts 'tags = { "Cost centre" = "a=b/c", Names = "me@example.org" }'
 accepts 'max_validators_per_region = 450'
 accepts 'mtu = 8500'
-for type in m7i-flex.large g4dn.12xlarge c7i.metal-24xl i3en.xlarge; do accepts "validator_instance_type = \"$type\""; done
+for type in m7i-flex.large g4dn.12xlarge c7i.metal-24xl i3en.xlarge c7g.xlarge; do accepts "validator_instance_type = \"$type\""; done
 
 refuses name 'lowercase letters' '""' '"Bench"' '"a--b"' '"bench-"' '"a2345678-0123456789012345"'
 refuses regions 'list 1 to 32' '[]' "[$(many '"eu-%g"' 33)]"
@@ -64,12 +64,14 @@ refuses api_allowed_cidrs 'the internet sees' '["192.168.1.7/32"]' '["10.1.0.0/1
 refuses api_allowed_cidrs 'allow_wide_api_access = true' \
   '["0.0.0.0/0"]' '["0.0.0.0/1", "128.0.0.0/1"]' '["203.0.113.5/32", "198.18.0.0/15"]'
 refuses kubernetes_version 'use "1.33"' '"1.32"' '"1.36"' '"1.35.0"'
-refuses validator_instance_type 'x86-64 type' '"c7g.xlarge"' '"a1.large"' '"t3.micro"' '"xlarge"'
-refuses hub_instance_type 'size large or larger' '"t3.medium"' '"m6gd.large"'
-refuses system_instance_type 'size medium or larger' '"t3.small"' '"t4g.medium"'
+refuses validator_instance_type 'size medium or larger' '"a1.large"' '"t3.micro"' '"xlarge"'
+refuses hub_instance_type 'size large or larger' '"t3.medium"' '"m7g.medium"'
+refuses system_instance_type 'size medium or larger' '"t3.small"' '"t4g.small"'
 refuses max_validators_per_region 'from 1 to 450' 0 451 2.5
 refuses validator_disk_gib 'from 20 to 16384' 19 16385 20.5
 refuses validator_disk_mib_per_second 'from 125 to 750' 124 751
+refuses budget_usd_per_month 'above 0' 0
+refuses budget_emails 'up to 10 addresses' '["me"]' "[$(many '"me%g@example.org"' 11)]"
 refuses mtu 'from 1280 to 8500' 1279 9001 1500.5
 refuses tags 'at most 20' "{ $(many 'key%g = "x"' 21) }"
 refuses tags 'letters, digits' '{ team = "a,b" }' '{ "a=b" = "c" }' '{ team = "" }' '{ team = null }'

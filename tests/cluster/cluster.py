@@ -28,7 +28,9 @@ COMMITTEE_KINDS = "pods,secrets,networkpolicies,networkchaos,podchaos"
 
 
 def call(*command, status=0, stdin=None):
-    done = subprocess.run([str(word) for word in command], input=stdin, capture_output=True, text=True, check=False)
+    # In a session of its own, since a stand-in may press Ctrl-C.
+    words = [str(word) for word in command]
+    done = subprocess.run(words, input=stdin, capture_output=True, text=True, check=False, start_new_session=True)
     assert done.returncode == status, f"{command}\n{done.stdout}\n{done.stderr}"
     return done.stdout + done.stderr if status else done.stdout
 

@@ -1,5 +1,6 @@
 """Prometheus as `make install` sets it up: with the chart's files, under the chart's account."""
 
+import base64
 import json
 import os
 import shutil
@@ -28,6 +29,11 @@ def scraping(folder, namespace):
     issue = ["kubectl", "-n", namespace, "create", "token", "quorumbench-prometheus"]
     (ACCOUNT / "token").write_text(call(*issue))
     (folder / "token").write_text(call(*issue, "--audience", "quorumbench"))
+    issued = call(
+        "kubectl", "-n", namespace, "get", "secret/quorumbench-prometheus-tokens", "--ignore-not-found", "-o=json"
+    )
+    for name, token in json.loads(issued or "{}").get("data", {}).items():
+        (folder / name).write_bytes(base64.b64decode(token))
     shutil.copy(Path(os.environ["STATE"]) / "ca.crt", ACCOUNT)
     server = urlsplit(call("kubectl", "config", "view", "--minify", "-o", "jsonpath={.clusters[0].cluster.server}"))
     inside = {"KUBERNETES_SERVICE_HOST": server.hostname, "KUBERNETES_SERVICE_PORT": str(server.port)}

@@ -95,6 +95,24 @@ def test_a_chaos_mesh_whose_controller_is_down_fails_the_run_and_is_not_replaced
     assert ending["phase"] == "Failed" and "check that Chaos Mesh's controller runs" in ending["message"], ending
 
 
+def test_a_run_waits_for_a_daemon_that_starts_after_its_validators(tmp_path):
+    def place_daemon(selector):
+        patch = {"spec": {"template": {"spec": {"nodeSelector": selector}}}}
+        in_chaos_namespace("patch", "daemonset/chaos-daemon", "--type=merge", "--patch", json.dumps(patch))
+
+    place_daemon({"node": "not-yet"})
+    try:
+        until("it has gone", lambda: "chaos-daemon" not in in_chaos_namespace("get", "pods"))
+        apply("early", network={"bandwidth": "50Mbit"})
+        until("injection fails", lambda: json.dumps(get("networkchaos")).count("cannot find daemonIP") > 3 * 4)
+    finally:
+        place_daemon(None)
+    assert finished("early")["phase"] == "Succeeded"
+    (run,) = fetch("early", tmp_path / "out")["runs"]
+    steps = (tmp_path / "out" / "runs" / run["id"] / "logs" / "steps.log").read_text()
+    assert run["network"]["emulator"] == "chaos-mesh" and "waiting for Chaos Mesh's daemon" in steps
+
+
 def test_host_networking_is_refused_and_chaos_that_is_stuck_on_it_is_removed():
     """chaos-mesh/chaos-mesh#3929."""
     asked = manifest("hosted", placement={"hostNetwork": True})

@@ -1,5 +1,6 @@
 """However an experiment ends, nothing stays behind (conftest.py checks that) and no finished run is lost."""
 
+import json
 import signal
 import subprocess
 
@@ -138,3 +139,32 @@ def test_ctrl_c_stops_the_workflow_and_resume_carries_on(tmp_path):
     call(*command, "--resume")
     runs = read(tmp_path / "out")["runs"]
     assert (runs[0], runs[1]["transactions"]["committed"], progress(workflow)["done"]) == (first, 800, 2)
+
+
+def test_after_two_deploys_that_find_no_room_the_rest_fail_at_once_with_the_autoscalers_event(tmp_path):
+    def set_site(site):
+        kubectl("patch", "configmap/quorumbench", "--patch", json.dumps({"data": {"site.json": json.dumps(site)}}))
+
+    site = json.loads(get("configmap", "quorumbench")["data"]["site.json"])
+    set_site(site | {"deployTimeoutSeconds": 12})
+    try:
+        apply("no-room", repeats=3, placement={"nodeSelector": {"node": "none"}})
+        pod = until("a pod waits", lambda: get("pods", "-l", "quorumbench.io/validator=0")["items"])[0]
+        event = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": "no-room"},
+            "involvedObject": {"kind": "Pod", "namespace": NAMESPACE, "name": pod["metadata"]["name"]},
+            "source": {"component": "cluster-autoscaler"},
+            "reason": "FailedScaleUp",
+            "message": "InsufficientInstanceCapacity",
+        }
+        kubectl("create", "-f", "-", stdin=json.dumps(event))
+        assert finished("no-room")["phase"] == "Failed"
+    finally:
+        set_site(site)
+    first, second, third = (run["reason"] for run in fetch("no-room", tmp_path / "out")["runs"])
+    assert "4 of 4 validators found no node" in first and "FailedScaleUp: InsufficientInstanceCapacity" in first
+    assert second.startswith("the committee did not start") and third.startswith(
+        "not tried, since 2 runs found no room"
+    )

@@ -1,4 +1,4 @@
-"""Chaos Mesh's delay and loss, on a node whose kernel has netem. Its core is emulated, so loads are tiny."""
+"""Chaos Mesh's delay and loss, on a node whose kernel has netem. Its cores are emulated, so loads are tiny."""
 
 import base64
 import json
@@ -8,6 +8,7 @@ import urllib.request
 import pytest
 
 from cluster import NAMESPACE, apply, back_from_a_crash, condition, fetch, finished, get, kubectl, status, until
+from cluster import read as read_results
 from prometheus import read
 from scraper import scraping
 
@@ -41,12 +42,14 @@ def median_latency(runs, scheme):
 
 def test_eddsa_against_bls_from_kubectl_apply_to_the_report_and_the_same_on_the_built_in_emulator(tmp_path):
     compared = {"repeats": 2, "matrix": {"signatures.scheme": SCHEMES}}
+    # Both are scraped, since that takes a good part of the emulated cores.
     with scraping(tmp_path / "prometheus", NAMESPACE) as prometheus:
         shaped = run("shaped", tmp_path / "shaped", network={"rtt": "200ms", "emulator": "chaos-mesh"}, **compared)
         own = f'results="{status("shaped")["workflow"]}"'
         stored = f'count(quorumbench_run_latency_seconds{{{own}, emulator="chaos-mesh", percentile="50"}}) == 4'
         until("the results are scraped", lambda: prometheus.query(stored))
         live = prometheus.query(f"count by (scheme) (max_over_time(quorumbench_validator_height{{{own}}}[1h]) > 0)")
+        built_in = run("built-in", tmp_path / "built-in", network={"rtt": "200ms", "emulator": "builtin"}, **compared)
     assert {it["metric"]["scheme"]: it["value"][1] for it in live} == {"ed25519": "8", "bls-multi": "8"}
     for it in shaped:
         assert (it["status"], it["network"]["emulator"]) == ("ok", "chaos-mesh")
@@ -54,7 +57,6 @@ def test_eddsa_against_bls_from_kubectl_apply_to_the_report_and_the_same_on_the_
     report = (tmp_path / "shaped" / "report.html").read_text()
     assert "network emulator: chaos-mesh" in report and all(scheme in status("shaped")["result"] for scheme in SCHEMES)
 
-    built_in = run("built-in", tmp_path / "built-in", network={"rtt": "200ms", "emulator": "builtin"}, **compared)
     for scheme in SCHEMES:
         assert median_latency(shaped, scheme) == pytest.approx(median_latency(built_in, scheme), rel=0.1)
 
@@ -84,6 +86,7 @@ def test_over_a_thousand_packets_are_in_flight_and_none_is_dropped(tmp_path):
     }
     (it,) = run("in-flight", tmp_path / "out", **spec)
     assert it["network"]["peakDelayedPackets"] > 1000 and it["network"]["measuredLossPercent"] == 0
+    assert set(read_results(tmp_path / "out")["environment"]["socketBuffers"].values()) == {128 << 20}
 
 
 def test_a_full_link_is_saturated_and_drops_nothing_and_serves_every_region(tmp_path):

@@ -2,9 +2,7 @@
 
 import json
 import math
-import os
 import time
-from pathlib import Path
 
 import pytest
 
@@ -26,9 +24,10 @@ SMALL = [
 
 @pytest.fixture
 def repository(tmp_path):
-    repository = Repository(Path(os.environ["NODES"]) / "images" / "quorumbench-validator.tar")
+    repository = Repository("quorumbench-validator")
     repository.push("first")
-    with serving(repository) as image:
+    with serving(repository) as registry:
+        image = f"{registry}/{repository.name}:main"
         # A busy machine's noise is no regression.
         nightly = {
             "schedule": "* * * * *",

@@ -1,6 +1,16 @@
-{{- define "quorumbench.image" -}}
+{{- define "quorumbench.taggedImage" -}}
 {{- $images := .root.Values.images -}}
 {{ printf "%s/quorumbench-%s:%s" $images.registry .name ($images.tag | default .root.Chart.AppVersion) }}
+{{- end }}
+
+{{- /* Not empty where the images were loaded onto the nodes, and so have no registry to ask. */}}
+{{- define "quorumbench.isLoaded" -}}
+{{- if or (hasPrefix "localhost/" (print .Values.images.registry "/")) (eq .Values.images.pullPolicy "Never") }}true{{ end }}
+{{- end }}
+
+{{- define "quorumbench.image" -}}
+{{- $digest := get .root.Values.images.digests .name -}}
+{{ include "quorumbench.taggedImage" . }}{{ if and $digest (not (include "quorumbench.isLoaded" .root)) }}@{{ $digest }}{{ end }}
 {{- end }}
 
 {{- define "quorumbench.claim" -}}

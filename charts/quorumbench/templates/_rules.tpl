@@ -21,6 +21,10 @@
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
+# For what an autoscaler says of a pod that finds no node.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 - apiGroups: [networking.k8s.io]
   resources: [networkpolicies]
   verbs: [create]

@@ -13,7 +13,8 @@ spec:
       labels: {{- include "quorumbench.controller" . | nindent 8 }}
       annotations:
         # It reads the clusters once.
-        quorumbench.io/cloud: {{ toJson .Values.cloud | sha256sum }}
+        quorumbench.io/cloud: {{ list .Values.cloud .Values.spokeTokens.controller | toJson | sha256sum }}
+        quorumbench.io/image: {{ quote .Values.images.digests.runner }}
     spec:
       serviceAccountName: quorumbench-controller
       enableServiceLinks: false
@@ -57,7 +58,11 @@ spec:
         - name: results
           persistentVolumeClaim: {claimName: {{ include "quorumbench.claim" . | quote }}}
         - {name: site, configMap: {name: quorumbench}}
-        - {name: identity, projected: {sources: [{serviceAccountToken: {audience: quorumbench, path: token}}]}}
+        - name: identity
+          projected:
+            sources:
+              - serviceAccountToken: {audience: quorumbench, path: token}
+              - secret: {name: quorumbench-controller-tokens, optional: true}
 ---
 apiVersion: v1
 kind: Service

@@ -9,7 +9,7 @@ data:
   alerts.yaml: {{ .Files.Get "alerts.yaml" | quote }}
   {{- $spokes := rest (.Values.cloud.clusters | default (list dict)) }}
   {{- range $spokes }}
-  {{ .region }}.crt: {{ b64dec .certificateAuthority | quote }}
+  {{ .site }}.crt: {{ b64dec .certificateAuthority | quote }}
   {{- end }}
   scrape.yaml: |
     scrape_configs:
@@ -22,9 +22,9 @@ data:
         kubernetes_sd_configs:
           {{- range concat (list dict) (ternary $spokes list (eq .component "validator")) }}
           - role: pod
-            {{- with .region }}
+            {{- with .site }}
             tls_config: {ca_file: /etc/quorumbench/{{ . }}.crt}
-            authorization: {credentials_file: /identity/token}
+            authorization: {credentials_file: /identity/{{ if not $.Values.cloud.userPrefix }}{{ . }}.{{ end }}token}
             {{- end }}
             {{- with .endpoint }}
             api_server: {{ quote . }}

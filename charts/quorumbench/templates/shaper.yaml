@@ -14,6 +14,8 @@ spec:
   template:
     metadata:
       labels: {{ toJson $labels }}
+      annotations:
+        quorumbench.io/image: {{ quote .Values.images.digests.validator }}
     spec:
       serviceAccountName: quorumbench-shaper
       enableServiceLinks: false

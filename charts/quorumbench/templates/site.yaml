@@ -5,7 +5,7 @@
 {{- if lt (int $nightly.keepNights) (int $nightly.baselineNights) }}
 {{- fail "nightly.keepNights: keep at least nightly.baselineNights" }}
 {{- end }}
-{{- $_ := set $nightly "image" (.Values.nightly.image | default $validator) }}
+{{- $_ := set $nightly "image" (.Values.nightly.image | default (include "quorumbench.taggedImage" (dict "root" . "name" "validator"))) }}
 {{- /* An image that was loaded onto the nodes has no registry to ask. */}}
 {{- $loaded := or (hasPrefix "localhost/" $nightly.image) (and (eq $policy "Never") (not .Values.nightly.image)) }}
 {{- $_ = set $nightly "pullPolicy" (ternary $policy "Always" $loaded) }}

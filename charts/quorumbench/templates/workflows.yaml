@@ -4,6 +4,9 @@
 {{- $_ = set $workflow.spec "tolerations" .Values.tolerations }}
 {{- $_ = set (first $workflow.spec.volumes).persistentVolumeClaim "claimName" (include "quorumbench.claim" .) }}
 {{- range $workflow.spec.templates }}
+{{- if and .container $.Values.cloud.bucket }}
+{{- $_ = set .outputs "artifacts" (include "quorumbench.outbox" $.Values.cloud.bucket | fromYamlArray) }}
+{{- end }}
 {{- with .container }}
 {{- $_ = set . "image" (include "quorumbench.image" (dict "root" $ "name" "runner")) }}
 {{- $_ = set . "imagePullPolicy" $.Values.images.pullPolicy }}

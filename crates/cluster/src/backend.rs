@@ -14,9 +14,8 @@ use crate::{
     Cluster, Site,
     chaos::{self, Objects},
     client::{tidy, wait},
-    committee::{Committee, Identity, Part},
+    committee::{Committee, Identity, NoRoom, Part},
     kinds::{POD_CHAOS, TRIAL_LABEL, WORKFLOW_LABEL},
-    site::Image,
     step_log::StepLog,
     sweep::sweep,
     workflow::Owner,
@@ -29,8 +28,10 @@ pub struct Kubernetes {
     pub(crate) clusters: Vec<Cluster>,
     pub(crate) workflow: Owner,
     pub(crate) site: Site,
-    /// In place of the site's validator image.
-    pub(crate) image: Mutex<Option<Image>>,
+    /// For the committee chart: the site's, unless an experiment has begun with others.
+    pub(crate) chart_values: Mutex<Value>,
+    /// Whether the last committee failed to start because some validator found no node.
+    pub(crate) found_no_room: Mutex<bool>,
     pub(crate) log: StepLog,
 }
 
@@ -39,8 +40,9 @@ impl Kubernetes {
         Ok(Self {
             clusters: site.connect(namespace).await?,
             workflow,
+            chart_values: site.committee.clone().into(),
             site,
-            image: Mutex::default(),
+            found_no_room: Mutex::default(),
             log: StepLog::default(),
         })
     }
@@ -50,12 +52,12 @@ impl Kubernetes {
         Identity { name, namespace, workflow: self.workflow.clone(), in_hub }
     }
 
-    fn committee<'a>(&'a self, record: &'a RunRecord) -> Committee<'a> {
+    pub(crate) fn committee<'a>(&'a self, record: &'a RunRecord) -> Committee<'a> {
         let spec = &record.run.parameters;
         let homes = self.site.cloud.as_ref().map_or(vec![0; spec.validators], |cloud| cloud.homes(spec));
         let parts = self.clusters.iter().enumerate().map(|(place, cluster)| {
             let members = (0..spec.validators).filter(|validator| homes[*validator] == place).collect();
-            Part { cluster, identity: self.identity(record, place == 0), members }
+            Part { cluster, place, identity: self.identity(record, place == 0), members }
         });
         Committee { record, parts: parts.filter(|part| !part.members.is_empty()).collect() }
     }
@@ -92,19 +94,28 @@ impl Backend for Kubernetes {
         };
         // All first, so that no nodes are started for a committee that cannot be whole.
         self.in_each(record, prepare).await?;
-        let site = self.site.with_image(self.image.lock().clone());
+        let site = self.site.with_committee(self.chart_values.lock().clone());
         self.in_each(record, async |part| part.create(record, &site).await).await?;
         let committee = self.committee(record);
-        committee.await_running(Duration::from_secs(self.site.deploy_timeout_seconds), &self.log).await?;
+        let started = committee.await_running(self.site.deploy_timeout(), &self.log).await;
+        *self.found_no_room.lock() = started.as_ref().is_err_and(|error| error.is::<NoRoom>());
+        started?;
         committee.deployment().await
     }
 
     async fn impair(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<()> {
+        let daemon_wait = chaos::DaemonWait { patience: self.site.deploy_timeout(), log: &self.log };
         if record.emulation.emulator != Emulator::ChaosMesh {
-            return Ok(());
+            let spec = &record.run.parameters;
+            if !spec.has_fault(FaultKind::Partition) {
+                return Ok(());
+            }
+            let rehearse = async |part: &Part| chaos::rehearse(part.cluster, &part.identity, spec, daemon_wait).await;
+            return self.in_each(record, rehearse).await;
         }
         // An emulated network is all in the hub.
-        let shaped = chaos::shape(&self.clusters[0], &self.identity(record, true), record, directory).await;
+        let shaped =
+            chaos::shape(&self.clusters[0], &self.identity(record, true), record, directory, daemon_wait).await;
         let way_out = if record.run.parameters.network.is_lossy() {
             ""
         } else {
@@ -116,7 +127,7 @@ impl Backend for Kubernetes {
     async fn begin_fault(&self, record: &RunRecord, index: usize) -> anyhow::Result<()> {
         let (spec, validators) = (&record.run.parameters, &record.deployed()?.validators);
         let inject =
-            async |part: &Part| chaos::inject(part.cluster, &fault(part, record, index)?, spec.validators).await;
+            async |part: &Part| chaos::inject(part.cluster, &fault(part, record, index)?, spec.validators, None).await;
         self.in_each(record, inject).await?;
         // Chaos Mesh reports a crash when it has asked for it, which is before the kubelet acts.
         let planned = &spec.faults[index];

@@ -9,14 +9,14 @@ use kube::{
     api::{DynamicObject, ListParams, PostParams},
     config::KubeConfigOptions,
 };
-use quorumbench_experiment::cloud::Region;
+use quorumbench_experiment::cloud;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::kinds::Kind;
 
-/// Where the charts mount a token that is meant for the other clusters.
-const IDENTITY_TOKEN: &str = "/identity/token";
+/// Where the charts mount the tokens that are meant for the other clusters.
+const IDENTITY: &str = "/identity";
 const LOST_AFTER: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub struct Cluster {
     pub(crate) client: Client,
     pub namespace: String,
     /// Of a cluster other than the hub.
-    pub(crate) region: Option<String>,
+    pub(crate) site: Option<String>,
 }
 
 impl Cluster {
@@ -39,28 +39,33 @@ impl Cluster {
         Self::new(config.context("no cluster to talk to; check `kubectl config current-context`")?, namespace, None)
     }
 
-    /// From a pod of the hub, whose service account the other clusters know.
-    pub(crate) async fn connect_spoke(spoke: &Region, namespace: String) -> anyhow::Result<Self> {
+    /// From a pod of the hub. It shows its own token where the spoke `trusts_hub`, and else one that the spoke has issued.
+    pub(crate) async fn connect_spoke(
+        spoke: &cloud::Cluster,
+        trusts_hub: bool,
+        namespace: String,
+    ) -> anyhow::Result<Self> {
+        let token = if trusts_hub { format!("{IDENTITY}/token") } else { format!("{IDENTITY}/{}.token", spoke.site) };
         let cluster = json!({"server": spoke.endpoint, "certificate-authority-data": spoke.certificate_authority});
         let kubeconfig = serde_json::from_value(json!({
             "clusters": [{"name": "spoke", "cluster": cluster}],
-            "users": [{"name": "hub", "user": {"tokenFile": IDENTITY_TOKEN}}],
+            "users": [{"name": "hub", "user": {"tokenFile": token}}],
             "contexts": [{"name": "spoke", "context": {"cluster": "spoke", "user": "hub"}}],
             "current-context": "spoke",
         }))?;
         let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-        Self::new(config, namespace, Some(spoke.region.clone()))
+        Self::new(config, namespace, Some(spoke.site.clone()))
     }
 
-    fn new(mut config: Config, namespace: String, region: Option<String>) -> anyhow::Result<Self> {
+    fn new(mut config: Config, namespace: String, site: Option<String>) -> anyhow::Result<Self> {
         (config.connect_timeout, config.read_timeout) = (Some(Duration::from_secs(10)), Some(Duration::from_secs(120)));
-        Ok(Self { client: Client::try_from(config)?, namespace, region })
+        Ok(Self { client: Client::try_from(config)?, namespace, site })
     }
 
     /// Says which cluster an error is from, where there are several.
     pub(crate) fn blame(&self, error: anyhow::Error) -> anyhow::Error {
-        match &self.region {
-            Some(region) => tidy(error).context(format!("the cluster in {region}")),
+        match &self.site {
+            Some(site) => tidy(error).context(format!("the cluster in {site}")),
             None => tidy(error),
         }
     }

@@ -27,6 +27,7 @@ pub fn crd() -> Value {
             "warnings": {"type": "array", "items": {"type": "string"}, "description": "Doubts about the manifest."},
             "workflow": text("The Argo Workflow, and the name of the results."),
             "dashboards": {"type": "array", "items": link, "description": "The newest runs in Grafana, each over its own time."},
+            "idle": text("On a cloud, how long it had been idle before, and what that had cost."),
             "cost": text("On a cloud, what it has cost so far by list prices."),
             "observedGeneration": {"type": "integer", "description": "The generation that this status is about."},
             "conditions": {"type": "array", "items": condition, "description": "Finished, Complete and Failed; Measured, which holds only when every run measured something; and RequirementsMet."},

@@ -11,6 +11,8 @@ pub(crate) const VALIDATOR_LABEL: &str = "quorumbench.io/validator";
 pub(crate) const REGION_LABEL: &str = "quorumbench.io/region";
 /// The name of the platform's WorkflowTemplate and Deployment.
 pub(crate) const PLATFORM: &str = "quorumbench";
+pub(crate) const CONTROLLER_PODS: &str = "app.kubernetes.io/name=quorumbench,app.kubernetes.io/component=controller";
+pub(crate) const METRICS_PORT: u16 = 8080;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Kind {

@@ -41,7 +41,10 @@ pub fn refusal(plan: &Plan) -> Option<Refusal> {
 /// For the runs numbered `runs`, in an installation that has `cloud`.
 pub(crate) fn check_site(plan: &Plan, runs: &[usize], cloud: Option<&Cloud>) -> Result<(), Refusal> {
     match cloud {
-        Some(cloud) => cloud.estimate(plan, runs.iter().copied())?.check(plan.max_cost),
+        Some(cloud) => {
+            let estimate = cloud.estimate(plan, runs.iter().copied())?;
+            if cloud.is_priced() { estimate.check(plan.max_cost) } else { Ok(()) }
+        }
         None if plan.cells.iter().any(|spec| spec.network.needs_real_regions()) => {
             Err(("network.emulator", "`none` needs a cluster in each of the regions; use `auto`".into()))
         }

@@ -1,6 +1,6 @@
 //! What the platform chart says about this installation.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, anyhow};
 use quorumbench_experiment::cloud::Cloud;
@@ -13,14 +13,14 @@ use crate::{Cluster, emulator::Means};
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Site {
-    pub(crate) deploy_timeout_seconds: u64,
+    deploy_timeout_seconds: u64,
     /// Values for the committee chart.
     pub(crate) committee: Value,
     /// Empty for no links.
     grafana_url: String,
     has_shaper: bool,
     pub(crate) nightly: Nightly,
-    pub(crate) cloud: Option<Cloud>,
+    pub cloud: Option<Cloud>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -48,20 +48,20 @@ impl Site {
     /// The pod's own cluster, and then the others in the cloud's order.
     pub async fn connect(&self, namespace: String) -> anyhow::Result<Vec<Cluster>> {
         let mut clusters = vec![Cluster::connect(None, namespace.clone()).await?];
-        for spoke in self.cloud.iter().flat_map(|cloud| cloud.clusters.iter().skip(1)) {
-            let connected = Cluster::connect_spoke(spoke, namespace.clone()).await;
-            clusters.push(connected.with_context(|| format!("the cluster in {}", spoke.region))?);
+        let Some(cloud) = &self.cloud else { return Ok(clusters) };
+        for spoke in cloud.clusters.iter().skip(1) {
+            let connected = Cluster::connect_spoke(spoke, cloud.user_prefix.is_some(), namespace.clone()).await;
+            clusters.push(connected.with_context(|| format!("the cluster in {}", spoke.site))?);
         }
         Ok(clusters)
     }
 
-    pub(crate) fn with_image(&self, image: Option<Image>) -> Self {
-        let mut site = self.clone();
-        if let Some(image) = image {
-            site.committee["image"] = image.name.into();
-            site.committee["imagePullPolicy"] = image.pull_policy.into();
-        }
-        site
+    pub(crate) fn with_committee(&self, committee: Value) -> Self {
+        Self { committee, ..self.clone() }
+    }
+
+    pub(crate) fn deploy_timeout(&self) -> Duration {
+        Duration::from_secs(self.deploy_timeout_seconds)
     }
 
     pub(crate) fn means(&self, has_chaos_mesh: bool) -> Means<'_> {

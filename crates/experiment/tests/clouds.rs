@@ -36,7 +36,7 @@ fn validators_take_real_regions_in_turn_and_an_emulated_network_stays_in_the_hub
 #[test]
 fn what_a_cloud_cannot_do_is_refused_by_name() {
     let mut pair = cloud(&["us-east-1", "ap-southeast-2"]);
-    pair.clusters[1].max_validators = 2;
+    pair.clusters[1].max_validators = Some(2);
     for (spec, refusal) in [
         ("network: {profile: aws-4-regions}", "network.regions: us-west-1 has no cluster"),
         ("network: {regions: [us-east-1], bandwidth: 1Gbit}", "network.bandwidth: real regions are not shaped"),
@@ -84,4 +84,58 @@ fn the_meter_adds_up_nodes_by_the_clock_and_bytes_as_they_are_sent() {
     let hour = meter.total().0 - start - transfer;
     // Two at $0.17 and two at $0.222, with their disks and addresses.
     assert!((0.784..0.85).contains(&hour), "{hour}");
+}
+
+const OWN: &str = r#"{"clusters": [
+    {"context": "a", "site": "paris", "cidr": "10.1.0.0/16", "cpu": 4, "memory": "8Gi"},
+    {"context": "b", "site": "tokyo", "cidr": "10.2.0.0/16"}
+]}"#;
+const OWN_SITES: &str = "network: {regions: [tokyo, paris], emulator: none}";
+
+#[test]
+fn a_teams_own_clusters_take_validators_by_site_and_cost_what_the_file_says() {
+    let free = Cloud::parse(OWN).unwrap();
+    assert_eq!(free.homes(&plan(OWN_SITES).cells[0]), [1, 0, 1, 0]);
+    assert!(!free.is_priced() && free.standing_hourly("2027-01-01").is_none());
+
+    let prices = r#""prices": {"nodeUsdPerHour": 2, "idleUsdPerHour": 0.5}, "site""#;
+    let priced = Cloud::parse(&OWN.replace(r#""site""#, prices)).unwrap();
+    let cost = estimate(&priced, &format!("maxCost: 100, {OWN_SITES}")).unwrap();
+    assert!((cost.instances_usd - 8.0 * (cost.hours + 0.1)).abs() < 1e-9 && cost.transfer_usd == 0.0, "{cost:?}");
+    assert_eq!(priced.standing_hourly("2027-01-01"), Some(1.0));
+}
+
+#[test]
+fn a_validator_may_ask_for_a_whole_node_and_no_more() {
+    let own = Cloud::parse(OWN).unwrap();
+    let ask = |resources: &str| estimate(&own, &format!("maxCost: 1, resources: {resources}"));
+    assert!(ask("{cpu: 4, memory: 8Gi}").is_ok());
+    assert!(ask("{cpu: 5}").unwrap_err().starts_with("resources.cpu: a node in paris has 4 cores, not 5"));
+    assert!(ask("{memory: 9Gi}").unwrap_err().starts_with("resources.memory: a node in paris has 8GiB, not 9GiB"));
+}
+
+#[test]
+fn a_bad_description_is_refused_by_its_field() {
+    for (from, to, problem) in [
+        ("tokyo", "Tokyo 1", "clusters[1].site: give the cluster a name"),
+        ("tokyo", "paris", "clusters[1].site: give each cluster a name of its own"),
+        (r#""b""#, r#""a""#, "clusters[1].context: list each cluster once"),
+        ("10.2.0.0/16", "10.1.4.0/24", "clusters[1].cidr: it overlaps that of paris"),
+        ("10.2.0.0/16", "10.2.0.1", "clusters[1].cidr: give the range"),
+        (r#""cpu""#, r#""cores""#, "clusters[0].cores: unknown field `cores`"),
+        (r#""cpu": 4"#, r#""prices": {"nodeUsdPerHour": -1}"#, "clusters[0].prices: give US dollars"),
+        ("]}", r#"], "bucket": {"name": "s3://kept"}}"#, "bucket.name: give the bucket's name alone"),
+        (OWN, r#"{"clusters": []}"#, "clusters: list 1 to 32"),
+        (OWN, "[]", "write an object"),
+    ] {
+        let error = Cloud::parse(&OWN.replace(from, to)).unwrap_err();
+        assert!(error.starts_with(problem), "{error}");
+    }
+}
+
+#[test]
+fn terraforms_clusters_cost_half_a_dollar_more_from_the_day_that_their_version_leaves_standard_support() {
+    let made = Cloud::parse(include_str!("../../../terraform/tests/platform.json")).unwrap();
+    let hourly = |day| made.standing_hourly(day).unwrap();
+    assert!((hourly("2027-03-27T00:00:00Z") - hourly("2027-03-26T23:59:59Z") - 0.5).abs() < 1e-9);
 }

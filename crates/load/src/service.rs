@@ -72,6 +72,9 @@ impl Work {
     }
 }
 
+/// Enough for the longest round trip, and for one lost packet.
+const REACH_TIMEOUT: Duration = Duration::from_secs(2);
+
 type Shared = State<Arc<Generator>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
 
@@ -82,6 +85,7 @@ pub async fn serve(listener: TcpListener, token: String, host: Environment) -> !
         .route("/v1/egress", get(async || Json(Egress::read())))
         .route("/v1/sent", get(async || Json(sent_bytes())))
         .route("/v1/shaper", get(async || Json(quorumbench_shaper::report())))
+        .route("/v1/reach", post(reach))
         .route("/v1/job", put(prepare))
         .route("/v1/start", post(start))
         .route("/v1/progress", get(progress))
@@ -90,6 +94,17 @@ pub async fn serve(listener: TcpListener, token: String, host: Environment) -> !
         .route("/v1/stop", post(stop));
     let router = require_token(router, &generator.token).route("/metrics", get(metrics));
     serve_http(listener, router.with_state(generator)).await
+}
+
+/// Whether this pod can connect to `address`, or else to its cluster's API, which its NetworkPolicy should forbid.
+async fn reach(Json(address): Json<Option<SocketAddr>>) -> Answer<Json<bool>> {
+    let api = || {
+        let variable = |name: &str| std::env::var(format!("KUBERNETES_SERVICE_{name}")).ok();
+        Some(SocketAddr::new(variable("HOST")?.parse().ok()?, variable("PORT")?.parse().ok()?))
+    };
+    let address = address.or_else(api).ok_or((StatusCode::UNPROCESSABLE_ENTITY, "this is not a pod".into()))?;
+    let connected = tokio::time::timeout(REACH_TIMEOUT, TcpStream::connect(address)).await;
+    Ok(Json(matches!(connected, Ok(Ok(_)))))
 }
 
 /// The bytes that have left this network namespace.

@@ -13,8 +13,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    advise, compare, conform, controller, crypto, doctor, load, metrics, plan, report, results, run, schema, shaper,
-    step, validate, validator,
+    advise, cloud, compare, conform, controller, crypto, doctor, load, metrics, plan, report, results, run, schema,
+    shaper, step, validate, validator,
 };
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -47,6 +47,8 @@ enum Command {
     Results(results::Arguments),
     /// Check a cluster for everything that a run needs
     Doctor(doctor::Arguments),
+    /// Check a description of clusters, or make and remove the AWS testbed
+    Cloud(cloud::Arguments),
     /// Find out which parts of the validator contract an image or a program breaks
     Conform(conform::Arguments),
     /// Print the manifest's JSON Schema
@@ -87,6 +89,7 @@ fn main() -> ExitCode {
         Command::Metrics(arguments) => metrics::main(arguments),
         Command::Results(arguments) => results::main(arguments),
         Command::Doctor(arguments) => doctor::main(arguments),
+        Command::Cloud(arguments) => cloud::main(arguments),
         Command::Conform(arguments) => conform::main(arguments),
         Command::Part(Part::Controller(arguments)) => controller::main(arguments),
         Command::Part(Part::Shaper(arguments)) => shaper::main(arguments),

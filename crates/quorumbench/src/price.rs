@@ -2,13 +2,14 @@
 
 use std::{fmt, path::Path};
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use quorumbench_experiment::{
     cloud::{Cloud, Estimate, SOURCES},
     plan::Plan,
     quantity::Dollars,
     spec::Emulator,
 };
+use quorumbench_runner::publish;
 use serde_json::{Value, json};
 
 use crate::{
@@ -17,9 +18,8 @@ use crate::{
 };
 
 pub fn read_cloud(file: &Path) -> Outcome<Cloud> {
-    let cloud = serde_json::from_str::<Cloud>(&manifest::read(file)?).map_err(anyhow::Error::new);
-    let cloud = cloud.and_then(|cloud| if cloud.clusters.is_empty() { Err(anyhow!("no clusters")) } else { Ok(cloud) });
-    cloud.context("--cloud: give what `terraform output -json platform` prints").map_err(Failure::BadCall)
+    let cloud = Cloud::parse(&manifest::read(file)?);
+    cloud.map_err(|problem| Failure::BadCall(anyhow!("{}: {problem} (see docs/clusters.md)", file.display())))
 }
 
 pub fn imagine_cloud(plan: &Plan, instance_type: &str) -> Cloud {
@@ -35,16 +35,29 @@ pub fn imagine_cloud(plan: &Plan, instance_type: &str) -> Cloud {
 pub struct Cost {
     estimate: Estimate,
     standing_hourly: Option<f64>,
+    has_list_prices: bool,
+    is_in_extended_support: bool,
 }
 
 impl Cost {
-    pub fn of(cloud: &Cloud, plan: &Plan, file: &Path) -> Outcome<Self> {
+    /// Nothing for a cloud without prices, which may still refuse the plan.
+    pub fn of(cloud: &Cloud, plan: &Plan, file: &Path) -> Outcome<Option<Self>> {
         let explain = |(field, reason)| format!("{}: spec.{field}: {reason}", file.display());
         let estimate = cloud.estimate(plan, 0..plan.runs.len()).map_err(|it| Failure::BadCall(anyhow!(explain(it))))?;
+        if !cloud.is_priced() {
+            return Ok(None);
+        }
         if let Err(refusal) = estimate.check(plan.max_cost) {
             note(&format!("warning: {}", explain(refusal)));
         }
-        Ok(Self { estimate, standing_hourly: cloud.standing_hourly() })
+        let today = publish::now();
+        let on_eks = || cloud.clusters.iter().filter_map(|cluster| cluster.eks.as_ref());
+        Ok(Some(Self {
+            estimate,
+            standing_hourly: cloud.standing_hourly(&today),
+            has_list_prices: on_eks().next().is_some(),
+            is_in_extended_support: on_eks().any(|eks| eks.is_in_extended_support(&today)),
+        }))
     }
 
     pub fn into_json(self) -> Value {
@@ -59,16 +72,22 @@ impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Estimate { instances_usd, transfer_usd, hours, vcpus } = self.estimate;
         let (total, instances, transfer) = (self.estimate.total(), Dollars(instances_usd), Dollars(transfer_usd));
-        writeln!(
+        write!(
             f,
             "On the cloud, up to {total} and {hours:.1} h: {instances} for instances and {transfer} for transfer."
         )?;
         if let Some(vcpus) = vcpus {
-            writeln!(f, "Validators take up to {vcpus} vCPUs of a region's quota.")?;
+            write!(f, "\nValidators take up to {vcpus} vCPUs of a region's quota.")?;
         }
         if let Some(hourly) = self.standing_hourly {
-            writeln!(f, "The clusters add {} an hour for as long as they exist.", Dollars(hourly))?;
+            write!(f, "\nThe clusters add {} an hour for as long as they exist.", Dollars(hourly))?;
         }
-        f.write_str(SOURCES)
+        if self.is_in_extended_support {
+            write!(
+                f,
+                "\nTheir Kubernetes has left EKS's standard support, so each costs $0.50 an hour more than a newer one."
+            )?;
+        }
+        if self.has_list_prices { write!(f, "\n{SOURCES}") } else { Ok(()) }
     }
 }

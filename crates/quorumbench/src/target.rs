@@ -13,7 +13,7 @@ pub struct Target {
     namespace: Option<String>,
     /// The kubeconfig context [default: the current one]
     #[arg(long, global = true)]
-    context: Option<String>,
+    pub context: Option<String>,
 }
 
 impl Target {

@@ -2,7 +2,8 @@
 
 use std::{fs, process::Command};
 
-use quorumbench_experiment::results::Environment;
+use quorumbench_experiment::results::{Environment, SocketBuffers};
+use socket2::{Domain, Socket, Type};
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -26,8 +27,27 @@ pub fn describe(commit: Option<&str>) -> Environment {
         memory_bytes: memory.map(|kib| kib << 10).or_else(|| sysctl("hw.memsize")?.parse().ok()),
         kernel: kernel.map(|name| format!("{} {}", name.sysname().display(), name.release().display())),
         crypto_backends: quorumbench_crypto::schemes::backends(),
+        socket_buffers: socket_buffers(),
         ..build(commit)
     }
+}
+
+fn socket_buffers() -> Option<SocketBuffers> {
+    let tcp_limit = |name: &str| {
+        let limits = fs::read_to_string(format!("/proc/sys/net/ipv4/{name}")).ok()?;
+        limits.split_whitespace().last()?.parse().ok()
+    };
+    // A pod may not be able to read `net.core`, but a socket that asks for too much gets the limit.
+    let socket = Socket::new(Domain::IPV4, Type::DGRAM, None).ok()?;
+    socket.set_send_buffer_size(1 << 29).ok()?;
+    socket.set_recv_buffer_size(1 << 29).ok()?;
+    Some(SocketBuffers {
+        tcp_send_bytes: tcp_limit("tcp_wmem")?,
+        tcp_receive_bytes: tcp_limit("tcp_rmem")?,
+        // Linux reports twice the size, since it adds room for its own records.
+        udp_send_bytes: socket.send_buffer_size().ok()? as u64 / 2,
+        udp_receive_bytes: socket.recv_buffer_size().ok()? as u64 / 2,
+    })
 }
 
 fn cpu_model() -> Option<String> {

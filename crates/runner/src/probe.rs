@@ -56,7 +56,7 @@ pub(crate) async fn probe(
             report.measured_loss_percent = count_loss(spec, &validators[0]).await?;
         }
         // Under loss a transfer would time the transport and not the link, and might take minutes.
-        if !(emulation.emulator == Emulator::Packets && spec.network.is_lossy()) {
+        if !spec.network.is_lossy() {
             report.measured_bandwidth_mbit = time_upload(spec, emulation.emulator, &validators[0]).await?;
         }
         let fault = fault(spec, &report);
@@ -90,8 +90,16 @@ async fn time_links(spec: &Spec, emulator: Emulator, validators: &[Api]) -> anyh
             links.entry(regions).or_insert((asked, Vec::new())).1.extend(samples);
         }
     }
+    // Under Chaos Mesh's loss, the pings behind a lost packet wait for its retransmission, so only the quickest times the link.
+    let may_be_resent = emulator == Emulator::ChaosMesh && network.is_lossy();
+    let typical =
+        |samples: Vec<f64>| if may_be_resent { samples.into_iter().reduce(f64::min) } else { median(samples) };
     let report = |(regions, (requested, samples)): (_, (Duration, _))| {
-        Some(LinkReport { regions, requested_rtt_ms: requested.as_secs_f64() * 1e3, measured_rtt_ms: median(samples)? })
+        Some(LinkReport {
+            regions,
+            requested_rtt_ms: requested.as_secs_f64() * 1e3,
+            measured_rtt_ms: typical(samples)?,
+        })
     };
     Ok(links.into_iter().filter_map(report).collect())
 }

@@ -22,11 +22,27 @@ pub(crate) struct Connection {
     pub stream: Stream,
     /// The validator whose certificate the other end showed, on a secure transport.
     pub certified: Option<usize>,
-    pub retransmissions: Meter,
+    pub meter: Meter,
 }
 
 pub(crate) type Stream = Box<dyn Duplex>;
-pub(crate) type Meter = Box<dyn Fn() -> u64 + Send + Sync>;
+pub(crate) type Meter = Box<dyn Fn() -> Reading + Send + Sync>;
+
+/// What a connection knows of its own sending.
+#[derive(Default)]
+pub(crate) struct Reading {
+    pub retransmissions: u64,
+    /// Written, and still waiting in the kernel.
+    pub unsent_bytes: usize,
+    /// What it has lately delivered, where that is measured.
+    pub bytes_per_second: Option<u64>,
+}
+
+impl Reading {
+    pub fn of_retransmissions(retransmissions: u64) -> Self {
+        Self { retransmissions, ..Self::default() }
+    }
+}
 
 pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 

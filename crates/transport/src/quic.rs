@@ -12,7 +12,7 @@ use rustls::pki_types::CertificateDer;
 
 use crate::{
     Settings,
-    carrier::{Carrier, Connection},
+    carrier::{Carrier, Connection, Reading},
     identity::{Identity, NAME},
 };
 
@@ -64,7 +64,7 @@ impl Quic {
         Ok(Connection {
             certified: Some(self.identity.holder(chain.as_ref().and_then(|chain| chain.first()))?),
             stream: Box::new(tokio::io::join(reader, writer)),
-            retransmissions: Box::new(move || connection.stats().path.lost_packets),
+            meter: Box::new(move || Reading::of_retransmissions(connection.stats().path.lost_packets)),
         })
     }
 }

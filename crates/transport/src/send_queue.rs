@@ -12,6 +12,8 @@ use tokio::sync::Notify;
 use crate::{Frame, LinkState, carrier::Meter};
 
 const CONGESTED_BYTES: usize = 128 << 10;
+/// A link that has carried little has no measure of its speed, so this much is never a backlog.
+const NEGLIGIBLE_BYTES: usize = 8 << 10;
 
 pub(crate) struct SendQueue {
     state: Mutex<State>,
@@ -23,7 +25,7 @@ pub(crate) struct SendQueue {
 struct State {
     frames: VecDeque<(Instant, Frame)>,
     bytes: usize,
-    /// Counts the retransmissions of the connection, while there is one.
+    /// While there is one.
     connection: Option<Meter>,
     earlier_retransmissions: u64,
 }
@@ -59,19 +61,19 @@ impl SendQueue {
     pub fn set_connection(&self, connection: Option<Meter>) {
         let mut state = self.state.lock();
         state.earlier_retransmissions +=
-            std::mem::replace(&mut state.connection, connection).map_or(0, |count| count());
+            std::mem::replace(&mut state.connection, connection).map_or(0, |meter| meter().retransmissions);
     }
 
     pub fn retransmissions(&self) -> u64 {
         let state = self.state.lock();
-        state.earlier_retransmissions + state.connection.as_ref().map_or(0, |count| count())
+        state.earlier_retransmissions + state.connection.as_ref().map_or(0, |meter| meter().retransmissions)
     }
 
     pub fn state(&self) -> LinkState {
         let state = self.state.lock();
         let overdue = state.waited(Instant::now()) > CONGESTED_AFTER;
         // Age alone comes too late: clients' backlog can fill the queue within a millisecond.
-        let behind = overdue || (state.frames.len() > 1 && state.bytes > CONGESTED_BYTES);
+        let behind = overdue || (state.frames.len() > 1 && state.bytes > CONGESTED_BYTES) || state.is_slow();
         LinkState {
             connected: state.connection.is_some(),
             congested: state.connection.is_some() && behind,
@@ -86,6 +88,14 @@ impl State {
         self.frames.front().map_or(Duration::ZERO, |(queued, _)| now - *queued)
     }
 
+    /// Whether all that waits, also in the kernel, would take too long. On a slow link, the fixed limits are seconds.
+    fn is_slow(&self) -> bool {
+        let Some(reading) = self.connection.as_ref().map(|meter| meter()) else { return false };
+        let waiting = self.bytes + reading.unsent_bytes;
+        let takes_too_long = |rate: u64| waiting as f64 > rate as f64 * CONGESTED_AFTER.as_secs_f64();
+        waiting > NEGLIGIBLE_BYTES && reading.bytes_per_second.is_some_and(takes_too_long)
+    }
+
     fn pop(&mut self) -> Option<Frame> {
         let (_, frame) = self.frames.pop_front()?;
         self.bytes -= frame.wire_size();
@@ -95,5 +105,28 @@ impl State {
     fn take(&mut self, bytes: usize) -> Vec<Frame> {
         let rest = self.bytes.saturating_sub(bytes);
         std::iter::from_fn(|| if self.bytes > rest { self.pop() } else { None }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::SendQueue;
+    use crate::carrier::Reading;
+
+    #[test]
+    fn what_waits_in_the_kernel_congests_a_slow_link_and_not_a_fast_one() {
+        let is_congested = |unsent_bytes, bytes_per_second| {
+            let queue = SendQueue::new(0);
+            queue.set_connection(Some(Box::new(move || Reading {
+                retransmissions: 0,
+                unsent_bytes,
+                bytes_per_second,
+            })));
+            queue.state().congested
+        };
+        assert!(is_congested(20_000, Some(40_000)));
+        assert!(
+            !is_congested(20_000, Some(1_000_000)) && !is_congested(2_000, Some(100)) && !is_congested(20_000, None)
+        );
     }
 }

@@ -51,8 +51,8 @@ impl Carrier for Tcp {
     async fn dial(&self, to: usize) -> io::Result<Connection> {
         let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(self.settings.peers[to].address)).await??;
         self.tuned(&stream)?;
-        let retransmissions = kernel::prepare_to_send(SockRef::from(&stream).try_clone()?)?;
-        Ok(Connection { stream: Box::new(stream), certified: None, retransmissions })
+        let meter = kernel::prepare_to_send(SockRef::from(&stream).try_clone()?)?;
+        Ok(Connection { stream: Box::new(stream), certified: None, meter })
     }
 
     async fn accept(&self) -> io::Result<TcpStream> {
@@ -61,7 +61,7 @@ impl Carrier for Tcp {
 
     async fn establish(&self, stream: TcpStream) -> io::Result<Connection> {
         self.tuned(&stream)?;
-        Ok(Connection { stream: Box::new(stream), certified: None, retransmissions: Box::new(|| 0) })
+        Ok(Connection { stream: Box::new(stream), certified: None, meter: Box::new(Default::default) })
     }
 }
 
@@ -76,7 +76,7 @@ mod kernel {
     use quorumbench_experiment::spec::Transport;
     use socket2::Socket;
 
-    use crate::carrier::Meter;
+    use crate::carrier::{Meter, Reading};
 
     const TCP_RTO_MAX_MS: i32 = 44;
     const TCP_RTO_MIN_US: i32 = 45;
@@ -85,8 +85,11 @@ mod kernel {
     sockopt_impl!(MaxRto, SetOnly, libc::IPPROTO_TCP, TCP_RTO_MAX_MS, u32);
     sockopt_impl!(MinRto, SetOnly, libc::IPPROTO_TCP, TCP_RTO_MIN_US, u32);
     sockopt_impl!(AckDelay, SetOnly, libc::IPPROTO_TCP, TCP_DELACK_MAX_US, u32);
-    // The start of `struct tcp_info`, up to `tcpi_total_retrans`.
-    sockopt_impl!(Info, GetOnly, libc::IPPROTO_TCP, libc::TCP_INFO, [u32; 26]);
+    // The start of `struct tcp_info`, and where three of its fields are.
+    sockopt_impl!(Info, GetOnly, libc::IPPROTO_TCP, libc::TCP_INFO, [u8; 168]);
+    const TOTAL_RETRANS: usize = 100;
+    const NOTSENT_BYTES: usize = 144;
+    const DELIVERY_RATE: usize = 160;
 
     pub fn set_timers(socket: &Socket, timers: &Transport) -> io::Result<()> {
         let results = [
@@ -104,7 +107,17 @@ mod kernel {
         // A backlog then forms in the queue, where it is seen, and not in the kernel.
         socket.set_tcp_notsent_lowat(128 << 10)?;
         socket.set_tcp_user_timeout(Some(Duration::from_secs(30)))?;
-        Ok(Box::new(move || getsockopt(&socket, Info).map_or(0, |[.., total]| total.into())))
+        Ok(Box::new(move || read(&socket).unwrap_or_default()))
+    }
+
+    fn read(socket: &Socket) -> Option<Reading> {
+        let info = getsockopt(socket, Info).ok()?;
+        let rate = u64::from_ne_bytes(*info[DELIVERY_RATE..].first_chunk()?);
+        Some(Reading {
+            retransmissions: u32::from_ne_bytes(*info[TOTAL_RETRANS..].first_chunk()?).into(),
+            unsent_bytes: u32::from_ne_bytes(*info[NOTSENT_BYTES..].first_chunk()?) as usize,
+            bytes_per_second: Some(rate).filter(|rate| *rate > 0),
+        })
     }
 }
 
@@ -118,6 +131,6 @@ mod kernel {
     }
 
     pub fn prepare_to_send(_: socket2::Socket) -> std::io::Result<crate::carrier::Meter> {
-        Ok(Box::new(|| 0))
+        Ok(Box::new(Default::default))
     }
 }

@@ -32,9 +32,9 @@ impl<C> Tls<C> {
 }
 
 impl Secure {
-    fn certify(&self, stream: TlsStream<Stream>, retransmissions: Meter) -> io::Result<Connection> {
+    fn certify(&self, stream: TlsStream<Stream>, meter: Meter) -> io::Result<Connection> {
         let certified = Some(self.identity.holder(stream.get_ref().1.peer_certificates().and_then(<[_]>::first))?);
-        Ok(Connection { stream: Box::new(stream), certified, retransmissions })
+        Ok(Connection { stream: Box::new(stream), certified, meter })
     }
 }
 
@@ -45,7 +45,7 @@ impl<C: Carrier> Carrier for Tls<C> {
         let plain = self.inner.dial(to).await?;
         let Some(secure) = &self.secure else { return Ok(plain) };
         let stream = secure.connector.connect(NAME.try_into().map_err(io::Error::other)?, plain.stream).await?;
-        secure.certify(stream.into(), plain.retransmissions)
+        secure.certify(stream.into(), plain.meter)
     }
 
     async fn accept(&self) -> io::Result<C::Incoming> {
@@ -55,6 +55,6 @@ impl<C: Carrier> Carrier for Tls<C> {
     async fn establish(&self, incoming: C::Incoming) -> io::Result<Connection> {
         let plain = self.inner.establish(incoming).await?;
         let Some(secure) = &self.secure else { return Ok(plain) };
-        secure.certify(secure.acceptor.accept(plain.stream).await?.into(), plain.retransmissions)
+        secure.certify(secure.acceptor.accept(plain.stream).await?.into(), plain.meter)
     }
 }

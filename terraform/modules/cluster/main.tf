@@ -47,10 +47,8 @@ locals {
       # Pods inherit it.
       AWS_VPC_ENI_MTU     = tostring(var.mtu)
       ADDITIONAL_ENI_TAGS = jsonencode(var.tags)
-      # A validator's node then needs no second interface. One that is left behind when a node
-      # ends keeps the VPC from being deleted.
-      MINIMUM_IP_TARGET = "5"
-      WARM_IP_TARGET    = "2"
+      MINIMUM_IP_TARGET   = "5"
+      WARM_IP_TARGET      = tostring(var.spare_addresses)
     },
     length(var.peer_cidrs) == 0 ? {} : { AWS_VPC_K8S_CNI_EXCLUDE_SNAT_CIDRS = join(",", var.peer_cidrs) },
   )
@@ -59,7 +57,7 @@ locals {
 # These come before the nodes, which are not ready without them.
 resource "aws_eks_addon" "daemon" {
   for_each = {
-    vpc-cni                = jsonencode({ env = local.cni_environment })
+    vpc-cni                = jsonencode({ env = local.cni_environment, enableNetworkPolicy = "true" })
     kube-proxy             = null
     eks-pod-identity-agent = null
   }

@@ -26,12 +26,12 @@ output "issuer" {
   value       = aws_eks_cluster.this.identity[0].oidc[0].issuer
 }
 
-output "system_nodes" {
-  description = "How many nodes it has between runs."
-  value       = module.system_nodes.size.min
-}
-
 output "unmasked_cidrs" {
   description = "The ranges outside its VPC that see pods under their own addresses."
   value       = compact(split(",", lookup(jsondecode(aws_eks_addon.daemon["vpc-cni"].configuration_values).env, "AWS_VPC_K8S_CNI_EXCLUDE_SNAT_CIDRS", "")))
+}
+
+output "spare_addresses" {
+  description = "How many addresses each node keeps for new pods."
+  value       = tonumber(jsondecode(aws_eks_addon.daemon["vpc-cni"].configuration_values).env.WARM_IP_TARGET)
 }

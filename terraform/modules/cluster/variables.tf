@@ -38,6 +38,11 @@ variable "mtu" {
   type        = number
 }
 
+variable "spare_addresses" {
+  description = "How many addresses each node keeps for new pods. One that a pod gave up in the last 30 s counts, and cannot be used."
+  type        = number
+}
+
 variable "system_instance_type" {
   description = "The type of its system node."
   type        = string

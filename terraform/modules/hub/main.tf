@@ -34,3 +34,28 @@ resource "aws_eks_addon" "storage" {
     role_arn        = module.storage_role.arn
   }
 }
+
+# It may add results, and read or delete nothing.
+locals {
+  runner_statement = {
+    Effect   = "Allow"
+    Action   = ["s3:PutObject", "s3:AbortMultipartUpload"]
+    Resource = ["arn:aws:s3:::${var.bucket.name}/${var.bucket.folder}/*"]
+  }
+}
+
+module "runner_role" {
+  source = "../role"
+
+  name            = "${var.name}-${var.region}-runner"
+  service         = "pods.eks.amazonaws.com"
+  inline_policies = { copy-results = jsonencode({ Version = "2012-10-17", Statement = [local.runner_statement] }) }
+}
+
+resource "aws_eks_pod_identity_association" "runner" {
+  region          = var.region
+  cluster_name    = var.cluster_name
+  namespace       = var.namespace
+  service_account = "quorumbench-runner"
+  role_arn        = module.runner_role.arn
+}

@@ -13,6 +13,16 @@ variable "cluster_name" {
   type        = string
 }
 
+variable "namespace" {
+  description = "Where the workflows' steps run."
+  type        = string
+}
+
+variable "bucket" {
+  description = "Where they copy each finished run."
+  type        = object({ name = string, folder = string })
+}
+
 variable "tags" {
   description = "Tags for the volumes that Kubernetes makes, by which any that are left can be found."
   type        = map(string)

@@ -1,5 +1,7 @@
 locals {
   full_name = "${var.cluster.name}-${var.name}"
+  # A "g" after the generation, as in c7g.xlarge.
+  is_graviton = can(regex("^[a-z]+[0-9]+g", var.instance_type))
 
   # EKS adds its own part, and so takes nothing but a multipart archive.
   user_data = <<-EOT
@@ -9,7 +11,7 @@ locals {
     --PART
     Content-Type: text/x-shellscript; charset="us-ascii"
 
-    ${file("${path.module}/load-modules.sh")}
+    ${file("${path.module}/prepare-kernel.sh")}
     --PART--
   EOT
 
@@ -73,7 +75,7 @@ resource "aws_eks_node_group" "this" {
   node_group_name = var.name
   node_role_arn   = var.role_arn
   subnet_ids      = [var.subnet_id]
-  ami_type        = "AL2023_x86_64_STANDARD"
+  ami_type        = local.is_graviton ? "AL2023_ARM_64_STANDARD" : "AL2023_x86_64_STANDARD"
   capacity_type   = "ON_DEMAND"
   labels          = var.dedicated_to
 

@@ -8,6 +8,14 @@ mock_data "aws_ec2_instance_type_offerings" {
   defaults = { locations = ["use1-az2", "use1-az4", "use1-az6"] }
 }
 
+mock_data "aws_caller_identity" {
+  defaults = { account_id = "111122223333" }
+}
+
+mock_data "aws_ec2_instance_type" {
+  defaults = { default_vcpus = 4, memory_size = 8192 }
+}
+
 mock_data "aws_eks_cluster_versions" {
   defaults = { cluster_versions = [{ cluster_version = "1.35" }] }
 }

@@ -33,15 +33,16 @@ ip link set eth0 up
 ip address add "$LINK.2/24" dev eth0
 ip route add default via "$LINK.1"
 sysctl -qw net.ipv4.ip_forward=1
+sysctl -qp /buffers.conf
 
 cd "$STATE"
+# The kubelet and the runtime poll all the time, and emulated cores are slow. Pods have cgroups, and keep their share.
+renice -n 19 -p $$
 containerd --config containerd.toml &
 until ctr version >/dev/null 2>&1; do sleep 1; done
 for archive in *.tar; do
   ctr -n k8s.io images import "$archive"
   rm "$archive"
 done
-# The kubelet polls all the time, and the one emulated core is slow.
-renice -n 19 -p $$
 exec kubelet --kubeconfig admin.conf --config kubelet.yaml --node-ip "$LINK.2" \
   --node-labels kernel=netem --register-with-taints kernel=netem:NoSchedule --housekeeping-interval 60s

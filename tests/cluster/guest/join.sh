@@ -13,6 +13,8 @@ for program in busybox containerd containerd-shim-runc-v2 ctr runc kubelet; do p
 place "$tree" /sbin/modprobe modprobe
 for plugin in "$TOOLS"/lib/cni/{bridge,host-local,loopback}; do place "$tree" "$plugin" "$plugin"; done
 install "$here/init.sh" "$tree/init"
+# The socket buffers of the AWS testbed's nodes.
+grep '^net\.' "$here/../../../terraform/modules/node-group/prepare-kernel.sh" >"$tree/buffers.conf"
 cp -r "$kernel/lib/modules" "$tree/lib"
 install -D -t "$tree$STATE" "$STATE"/{admin.conf,ca.crt,tls.crt,tls.key} \
   "$NODES"/images/{pause,chaos-daemon,quorumbench-validator}.tar
@@ -33,8 +35,8 @@ ip link set guest up
 ip route add "$PODS.0/24" via "$LINK.2"
 
 # Emulated, so that it also runs where the host is a virtual machine. Fixed addresses let qemu reuse the code
-# that it has translated, which makes a program start three times as fast. With a second core, qemu 7.2 has hung.
-qemu-system-x86_64 -accel tcg -cpu max -m 4G -nodefaults -display none -no-reboot -daemonize \
+# that it has translated, which makes a program start three times as fast.
+nice -n -10 qemu-system-x86_64 -accel tcg -cpu Nehalem,+adx,+bmi1,+bmi2 -smp 2 -m 4G -nodefaults -display none -no-reboot -daemonize \
   -serial "file:$STATE/log/guest.log" -nic tap,ifname=guest,script=no,downscript=no,model=virtio-net-pci \
   -kernel "$kernel"/boot/vmlinuz-* -initrd "$STATE/guest.cpio" \
   -append "console=ttyS0 quiet panic=-1 norandmaps mitigations=off tsc=reliable LINK=$LINK STATE=$STATE"

@@ -34,6 +34,7 @@ save quorumbench-validator
 save quorumbench-runner
 
 place "$tree" /bin/busybox busybox
+ln -s busybox "$tree/bin/tar"
 image pause 'ENTRYPOINT ["busybox", "sh", "-c", "trap exit TERM; busybox sleep 86400 & wait"]'
 
 place "$tree" /bin/busybox busybox

@@ -16,6 +16,8 @@ restrict_oom_score_adj = true
 disable_apparmor = true
 disable_hugetlb_controller = true
 cni = { bin_dir = "$TOOLS/lib/cni", conf_dir = "$STATE/cni" }
+registry.mirrors."10.244.0.1:5000".endpoint = ["http://10.244.0.1:5000"]
+registry.mirrors."10.244.1.1:5000".endpoint = ["http://10.244.1.1:5000"]
 END
 cat >kubelet.yaml <<END
 apiVersion: kubelet.config.k8s.io/v1beta1

@@ -8,22 +8,34 @@ use std::{path::Path, time::Duration};
 use anyhow::{Context, bail, ensure};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 pub(crate) use objects::Objects;
+use quorumbench_experiment::spec::Spec;
 use quorumbench_runner::{RunRecord, api::Api, archive};
 use serde_json::{Value, json};
 pub(crate) use shaper::needs as shaper_needs;
+use tokio::time::Instant;
 
 use crate::{
     Cluster,
     client::{if_found, wait},
     committee::Identity,
     kinds::{Kind, NETWORK_CHAOS, POD_CHAOS},
+    step_log::StepLog,
 };
 
 const RECOVERY_PATIENCE: Duration = Duration::from_secs(15);
+/// Chaos Mesh rebuilds all of a pod's queues for each object that touches it.
+const OBJECT_PATIENCE: Duration = Duration::from_secs(10);
 /// One failure may be a write that lost a race.
 const FAILURES: usize = 3;
 
 pub(crate) const MISSING: &str = "the cluster has no Chaos Mesh";
+
+/// A validator on a new node may run before Chaos Mesh's daemon does.
+#[derive(Clone, Copy)]
+pub(crate) struct DaemonWait<'a> {
+    pub patience: Duration,
+    pub log: &'a StepLog,
+}
 
 /// Chaos Mesh takes one pod at a time, and starts a process for each address.
 pub(crate) fn patience(validators: usize) -> Duration {
@@ -36,6 +48,7 @@ pub(crate) async fn shape(
     identity: &Identity,
     record: &RunRecord,
     directory: &Path,
+    daemon_wait: DaemonWait<'_>,
 ) -> anyhow::Result<()> {
     let spec = &record.run.parameters;
     let builder = Objects { identity, spec };
@@ -43,49 +56,104 @@ pub(crate) async fn shape(
     objects.extend(builder.upload());
     std::fs::create_dir_all(directory)?;
     archive::write(&directory.join("chaos.json"), &serde_json::to_vec_pretty(&objects)?)?;
-    let Some(needs) = shaper::needs(spec) else { return inject(cluster, &objects, spec.validators).await };
+    let injected = inject(cluster, &objects, spec.validators, Some(daemon_wait));
+    let Some(needs) = shaper::needs(spec) else { return injected.await };
     let sidecars = Api::generators(record)?;
     shaper::await_prepared(&sidecars, &cluster.namespace).await?;
-    inject(cluster, &objects, spec.validators).await?;
+    injected.await?;
     shaper::await_raised(&sidecars, needs).await
 }
 
+/// Cuts the committee off from an address that nobody has, so that a partition will find every daemon running.
+pub(crate) async fn rehearse(
+    cluster: &Cluster,
+    identity: &Identity,
+    spec: &Spec,
+    daemon_wait: DaemonWait<'_>,
+) -> anyhow::Result<()> {
+    let objects = [Objects { identity, spec }.rehearsal()];
+    inject(cluster, &objects, spec.validators, Some(daemon_wait)).await?;
+    recover(cluster, &objects, spec.validators).await
+}
+
 /// Creates the objects, and waits until they act on every pod that they select.
-pub(crate) async fn inject(cluster: &Cluster, objects: &[Value], validators: usize) -> anyhow::Result<()> {
+pub(crate) async fn inject(
+    cluster: &Cluster,
+    objects: &[Value],
+    validators: usize,
+    daemon_wait: Option<DaemonWait<'_>>,
+) -> anyhow::Result<()> {
     for object in objects {
         cluster.create(object).await.context("check that Chaos Mesh's controller runs")?;
     }
+    let patience = patience(validators) + OBJECT_PATIENCE * objects.len() as u32;
     for object in objects {
-        let (api, name) = (cluster.api(Kind::of(object)?), name(object));
-        let is_injected = async || {
-            let status = api.get(name).await?.data["status"].take();
-            if let Some(message) = failure(&status) {
-                bail!("{}", explain(message));
+        await_injected(cluster, object, patience, daemon_wait).await?;
+    }
+    Ok(())
+}
+
+async fn await_injected(
+    cluster: &Cluster,
+    object: &Value,
+    patience: Duration,
+    daemon_wait: Option<DaemonWait<'_>>,
+) -> anyhow::Result<()> {
+    let (api, name) = (cluster.api(Kind::of(object)?), name(object));
+    let start = Instant::now();
+    let mut deadline = start + patience;
+    let mut has_told = false;
+    let is_injected = async || {
+        let status = api.get(name).await?.data["status"].take();
+        if let Some(message) = failure(&status) {
+            bail!("{}", explain(message));
+        }
+        if let Some(message) = absent_daemon(&status) {
+            let Some(DaemonWait { log, .. }) = daemon_wait.filter(|it| start.elapsed() < it.patience) else {
+                bail!("Chaos Mesh's daemon does not run on every node; see the pods of its DaemonSet: {message:.250}");
+            };
+            if !std::mem::replace(&mut has_told, true) {
+                log.say(&format!("waiting for Chaos Mesh's daemon: {message:.250}"));
             }
-            let mut conditions = status["conditions"].as_array().into_iter().flatten();
-            Ok(conditions.any(|condition| condition["type"] == "AllInjected" && condition["status"] == "True"))
-        };
-        let patience = patience(validators);
+            deadline = Instant::now() + patience;
+        }
+        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        let is_injected = conditions.any(|it| it["type"] == "AllInjected" && it["status"] == "True");
         ensure!(
-            wait(patience, is_injected).await?,
+            is_injected || Instant::now() < deadline,
             "Chaos Mesh did not inject {name} in {patience:.0?}; check that its controller runs, and covers namespace {}",
             cluster.namespace
         );
-    }
-    Ok(())
+        Ok(is_injected)
+    };
+    wait(Duration::MAX, is_injected).await.map(drop)
 }
 
 fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-fn failure(status: &Value) -> Option<&str> {
-    let records = status["experiment"]["containerRecords"].as_array()?;
-    records.iter().filter(|record| record["phase"] != "Injected").find_map(|record| {
-        let failures = record["events"].as_array()?.iter().filter(|event| event["type"] == "Failed");
+/// For each pod that waits for injection, the messages of its failed attempts, oldest first.
+fn attempts(status: &Value) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+    let records = status["experiment"]["containerRecords"].as_array().into_iter().flatten();
+    records.filter(|record| record["phase"] != "Injected").map(|record| {
+        let failures = record["events"].as_array().into_iter().flatten().filter(|event| event["type"] == "Failed");
         let messages = failures.filter_map(|event| event["message"].as_str());
-        messages.filter(|message| !message.contains("the object has been modified")).nth(FAILURES - 1)
+        messages.filter(|message| !message.contains("the object has been modified"))
     })
+}
+
+fn failure(status: &Value) -> Option<&str> {
+    attempts(status).find_map(|messages| messages.filter(|message| !is_about_absent_daemon(message)).nth(FAILURES - 1))
+}
+
+fn absent_daemon(status: &Value) -> Option<&str> {
+    attempts(status).find_map(|messages| messages.last().filter(|message| is_about_absent_daemon(message)))
+}
+
+/// Its pod has no address yet, or it does not listen yet.
+fn is_about_absent_daemon(message: &str) -> bool {
+    message.contains("cannot find daemonIP") || message.contains("code = Unavailable")
 }
 
 fn explain(message: &str) -> String {
@@ -122,11 +190,12 @@ pub(crate) async fn clear(cluster: &Cluster, labels: &str) -> anyhow::Result<()>
         if if_found(api.delete_collection(&DeleteParams::default(), &selected).await)?.is_none() {
             continue;
         }
-        let start = tokio::time::Instant::now();
+        let start = Instant::now();
         let is_clear = async || {
             let left = api.list(&selected).await?.items;
             for object in &left {
-                if start.elapsed() > RECOVERY_PATIENCE || failure(&object.data["status"]).is_some() {
+                let status = &object.data["status"];
+                if start.elapsed() > RECOVERY_PATIENCE || failure(status).or(absent_daemon(status)).is_some() {
                     let release = Patch::Merge(json!({"metadata": {"finalizers": null}}));
                     if_found(api.patch(&kube::ResourceExt::name_any(object), &PatchParams::default(), &release).await)?;
                 }

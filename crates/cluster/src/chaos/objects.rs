@@ -15,6 +15,8 @@ use crate::{
 /// Large enough that TCP's own limit on queued bytes acts first, so the cap drops nothing.
 const BUCKET_QUEUE_BYTES: u64 = 256 << 20;
 const MIN_BURST_BYTES: u64 = 16 << 10;
+/// Reserved for documentation.
+const UNUSED_ADDRESS: &str = "192.0.2.1";
 
 pub(crate) struct Objects<'a> {
     pub identity: &'a Identity,
@@ -41,6 +43,12 @@ impl Objects<'_> {
         let values: Vec<_> = ids.iter().map(usize::to_string).collect();
         selector["expressionSelectors"] = json!([{"key": VALIDATOR_LABEL, "operator": "In", "values": values}]);
         selector
+    }
+
+    /// A partition that touches every pod and none of their traffic.
+    pub fn rehearsal(&self) -> Value {
+        let spec = json!({"action": "partition", "mode": "all", "selector": self.select(None), "direction": "to", "externalTargets": [UNUSED_ADDRESS]});
+        self.object("NetworkChaos", "rehearsal", spec)
     }
 
     /// One object for each ordered pair of regions. Each acts on what its sources send, so it takes

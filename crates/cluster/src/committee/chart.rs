@@ -8,7 +8,7 @@ use quorumbench_experiment::spec::Emulator;
 use quorumbench_runner::RunRecord;
 use serde_json::{Value, json};
 
-use super::Part;
+use super::{Part, resources};
 use crate::{
     Site,
     chaos::{self, Objects},
@@ -23,15 +23,18 @@ fn values(part: &Part, record: &RunRecord, site: &Site) -> Value {
         let (region, labels) = (spec.network.region_of(*index), record.labels.of_validator(spec, *index));
         json!({"index": index, "region": region.unwrap_or_default(), "metricLabels": labels})
     };
-    let clusters = site.cloud.iter().filter(|cloud| cloud.spreads(spec)).flat_map(|cloud| &cloud.clusters);
+    let spanned =
+        site.cloud.iter().filter(|cloud| cloud.spreads(spec)).flat_map(|cloud| cloud.clusters.iter().enumerate());
+    let others = spanned.filter(|(place, _)| *place != part.place).map(|(_, cluster)| &cluster.cidr);
     // Pods end by themselves when their run should long have, whatever else has failed.
-    let set_up = Duration::from_secs(site.deploy_timeout_seconds) + 2 * chaos::patience(spec.validators);
+    let set_up = 2 * site.deploy_timeout() + 2 * chaos::patience(spec.validators);
     let mut values = json!({
         "validators": part.members.iter().map(validator).collect::<Vec<_>>(),
         "token": record.token(),
         "labels": identity.metadata("")["labels"],
         "placement": spec.placement,
-        "peerNetworks": clusters.map(|cluster| &cluster.cidr).collect::<Vec<_>>(),
+        "resources": resources::of(spec, site.cloud.as_ref(), part.place),
+        "peerNetworks": others.collect::<Vec<_>>(),
         "crashes": Objects { identity, spec }.crashes(),
         "deadlineSeconds": (set_up + spec.warmup.0 + spec.duration.0 + spec.longest_extension() + SPARE).as_secs(),
     });
@@ -40,14 +43,6 @@ fn values(part: &Part, record: &RunRecord, site: &Site) -> Value {
     }
     if let Some(image) = &spec.image {
         values["image"] = image.as_str().into();
-    }
-    let amounts = [
-        ("cpu", spec.resources.cpu.map(|cpu| cpu.to_string())),
-        ("memory", spec.resources.memory.map(|it| it.0.to_string())),
-    ];
-    for (name, amount) in amounts.into_iter().filter_map(|(name, amount)| Some((name, amount?))) {
-        values["resources"]["requests"][name] = amount.as_str().into();
-        values["resources"]["limits"][name] = amount.into();
     }
     values
 }

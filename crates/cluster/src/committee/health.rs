@@ -6,6 +6,8 @@ pub(super) const VALIDATOR: &str = "validator";
 
 pub(super) enum Health {
     Running,
+    /// With the scheduler's reason.
+    Unscheduled(String),
     /// With what it waits for.
     Starting(String),
     /// A registry's rate limit passes; a wrong name does not.
@@ -33,7 +35,7 @@ pub(super) fn of(pod: &Pod, may_crash: bool) -> Health {
     }
     let mut health =
         match status.conditions.iter().flatten().find(|it| it.type_ == "PodScheduled" && it.status == "False") {
-            Some(unscheduled) => Health::Starting(join(&unscheduled.reason, &unscheduled.message)),
+            Some(unscheduled) => Health::Unscheduled(join(&unscheduled.reason, &unscheduled.message)),
             None if status.pod_ip.is_none() || containers(pod).next().is_none() => {
                 Health::Starting("its pod has no address yet".into())
             }

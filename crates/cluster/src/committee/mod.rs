@@ -3,6 +3,7 @@
 mod chart;
 mod health;
 mod part;
+mod resources;
 
 use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
@@ -20,6 +21,16 @@ use crate::{client::wait, step_log::StepLog};
 const CONTROL_PORT: u16 = 7000;
 const LOAD_PORT: u16 = 7003;
 const PULL_PATIENCE: Duration = Duration::from_secs(45);
+
+/// Some validator found no node in time.
+#[derive(Debug)]
+pub(crate) struct NoRoom(String);
+
+impl std::fmt::Display for NoRoom {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 pub(crate) struct Committee<'a> {
     pub record: &'a RunRecord,
@@ -42,7 +53,9 @@ impl Committee<'_> {
                     Health::Broken { container, reason } => {
                         return Err(self.explain(index, &pod, container, reason).await);
                     }
-                    Health::Starting(reason) => waiting_for = Some(format!("validator {index}: {reason}")),
+                    Health::Unscheduled(reason) | Health::Starting(reason) => {
+                        waiting_for = Some(format!("validator {index}: {reason}"))
+                    }
                     Health::CannotPull(reason) => pull_trouble = Some(format!("validator {index}: {reason}")),
                 }
             }
@@ -60,7 +73,13 @@ impl Committee<'_> {
         if wait(patience, all_run).await? {
             return Ok(());
         }
-        bail!("the committee did not start in {patience:?}; {}", waiting_for.unwrap_or_default())
+        let late = format!("the committee did not start in {patience:?}");
+        for part in &self.parts {
+            if let Some(reason) = part.lack_of_room().await? {
+                bail!(NoRoom(format!("{late}; {reason}")));
+            }
+        }
+        bail!("{late}; {}", waiting_for.unwrap_or_default())
     }
 
     pub async fn check(&self) -> anyhow::Result<()> {

@@ -4,12 +4,18 @@ use std::path::Path;
 
 use anyhow::bail;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::Pod;
-use kube::{ResourceExt, api::LogParams};
+use k8s_openapi::api::core::v1::{Event, Pod};
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, LogParams},
+};
 use quorumbench_runner::RunRecord;
 use serde_json::{Value, json};
 
-use super::{chart, health};
+use super::{
+    chart,
+    health::{self, Health},
+};
 use crate::{
     Cluster, Site,
     kinds::{TRIAL_LABEL, VALIDATOR_LABEL, WORKFLOW_LABEL},
@@ -47,6 +53,8 @@ impl Identity {
 
 pub(crate) struct Part<'a> {
     pub cluster: &'a Cluster,
+    /// The cluster's place in the cloud's order.
+    pub place: usize,
     pub identity: Identity,
     /// Its validators, of which there is at least one.
     pub members: Vec<usize>,
@@ -63,16 +71,42 @@ impl Part<'_> {
         let mut objects = chart::render(self, record, site)?;
         objects
             .sort_by_key(|object| ["NetworkPolicy", "Secret", "Pod"].iter().position(|kind| object["kind"] == *kind));
-        for object in &mut objects {
-            object["metadata"]["ownerReferences"] = self.identity.metadata("")["ownerReferences"].take();
-        }
         let [policy, secret, pods @ ..] = objects.as_mut_slice() else { bail!("the committee chart gave no pods") };
+        policy["metadata"]["ownerReferences"] = self.identity.metadata("")["ownerReferences"].take();
         let policy = self.cluster.create(policy).await?;
-        // So the runner needs no right to read or delete Secrets.
-        secret["metadata"]["ownerReferences"] = json!([{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "name": policy.name_any(), "uid": policy.uid()}]);
+        let owner = json!([{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "name": policy.name_any(), "uid": policy.uid()}]);
+        // So the runner needs no right to read or delete Secrets, and since EKS fences no pod without an owner.
+        for object in pods.iter_mut().chain([&mut *secret]) {
+            object["metadata"]["ownerReferences"] = owner.clone();
+        }
         self.cluster.create(secret).await?;
         let created = stream::iter(pods.iter()).map(|pod| self.cluster.create(pod)).buffer_unordered(CALLS_AT_ONCE);
         created.try_for_each(async |_| Ok(())).await
+    }
+
+    /// Why some validator has no node, in the words of the scheduler and of any autoscaler.
+    pub(super) async fn lack_of_room(&self) -> anyhow::Result<Option<String>> {
+        let mut unscheduled = Vec::new();
+        for (_, pod) in self.pods().await? {
+            if let Health::Unscheduled(reason) = health::of(&pod, false) {
+                unscheduled.push((pod, reason));
+            }
+        }
+        let Some((pod, reason)) = unscheduled.first() else { return Ok(None) };
+        let site = self.cluster.site.as_ref().map_or(String::new(), |site| format!(" in {site}"));
+        let mut text =
+            format!("{} of {} validators{site} found no node. {reason}", unscheduled.len(), self.members.len());
+
+        let api: Api<Event> = Api::namespaced(self.cluster.client.clone(), &self.cluster.namespace);
+        let selector = format!("involvedObject.name={},reason!=FailedScheduling", pod.name_any());
+        let mut events = api.list(&ListParams::default().fields(&selector)).await?.items;
+        events.sort_by_key(|event| event.last_timestamp.clone());
+        // The last may only say that it is backing off, and the one before it why.
+        for Event { reason, message, .. } in events.drain(events.len().saturating_sub(2)..) {
+            text +=
+                &format!(" The autoscaler says {}: {:.400}", reason.unwrap_or_default(), message.unwrap_or_default());
+        }
+        Ok(Some(text))
     }
 
     /// The last line that a container wrote, in its earlier life if it had one.

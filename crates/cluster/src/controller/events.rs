@@ -22,6 +22,9 @@ pub(super) struct Notice {
 pub(super) fn between(old: &Status, new: &Status, last_run: Option<&FinishedRun>) -> Vec<Notice> {
     let is_restarted = old.observed_generation != new.observed_generation;
     let mut notices = Vec::new();
+    if let Some(idle) = new.idle.as_ref().filter(|_| old.idle != new.idle) {
+        notices.push(Notice { reason: "WasIdle".into(), is_warning: false, message: idle.clone() });
+    }
     if let Some(run) = last_run.filter(|_| !is_restarted && old.runs != new.runs) {
         let is_warning = !run.status.is_measured();
         notices.push(Notice { reason: "RunFinished".into(), is_warning, message: run.line.clone() });

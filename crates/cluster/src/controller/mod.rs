@@ -13,6 +13,7 @@ use kube::{
 };
 use queue::Queue;
 use quorumbench_experiment::{
+    cloud::Cloud,
     manifest::{API_VERSION, KIND},
     plan::Plan,
 };
@@ -40,6 +41,7 @@ pub struct Controller {
     pub cluster: Cluster,
     /// The other clusters of a cloud.
     pub spokes: Vec<Cluster>,
+    pub cloud: Option<Cloud>,
     pub volume: PathBuf,
     /// Whether to take Experiments from everywhere, or from the cluster's one namespace.
     pub all_namespaces: bool,

@@ -37,6 +37,7 @@ pub(super) struct Status {
     pub workflow: Option<String>,
     pub dashboards: Vec<Link>,
     pub cost: Option<String>,
+    pub idle: Option<String>,
     pub observed_generation: Option<i64>,
     pub conditions: Vec<Condition>,
 }
@@ -57,6 +58,7 @@ impl Status {
         self.runs = Some(format!("{}/{}", progress.done, progress.runs));
         self.result = progress.headline.clone();
         self.dashboards = progress.dashboards.clone();
+        self.idle = progress.idle.clone();
         self.cost = progress.cost_usd.map(|cost| Dollars(cost).to_string());
     }
 

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 
 const PERIOD: Duration = Duration::from_secs(2);
 
-/// For one trial. Without a cloud it does nothing.
+/// For one trial. Without a cloud that has prices, it does nothing.
 pub(super) struct Budget<'a> {
     limit: Option<(&'a Cloud, Dollars)>,
     spec: Spec,
@@ -25,7 +25,12 @@ pub(super) struct Budget<'a> {
 impl<'a> Budget<'a> {
     pub fn new(cloud: Option<&'a Cloud>, ceiling: Option<Dollars>, record: &RunRecord, meter: Meter) -> Self {
         let spec = record.run.parameters.clone();
-        let budget = Self { limit: cloud.zip(ceiling), spec, sidecars: RefCell::default(), meter: meter.into() };
+        let budget = Self {
+            limit: cloud.filter(|cloud| cloud.is_priced()).zip(ceiling),
+            spec,
+            sidecars: RefCell::default(),
+            meter: meter.into(),
+        };
         budget.watch(record);
         budget
     }

@@ -2,7 +2,9 @@
 
 mod budget;
 mod night;
+mod outbox;
 mod run;
+mod shortages;
 mod state;
 
 use std::path::{Path, PathBuf};
@@ -67,6 +69,8 @@ impl Steps {
             auto: Emulator::Builtin.into(),
             current: None,
             meter: Meter::default(),
+            chart_values: self.backend.site.committee.clone(),
+            shortages: Default::default(),
             night_image: None,
             folder: self.folder.clone(),
         }
@@ -92,6 +96,8 @@ impl Steps {
             bail!("spec.{field}: {reason}");
         }
         self.backend.site.grafana()?;
+        let idle = self.backend.site.cloud.as_ref().and_then(|cloud| volume::idle(&self.volume, cloud));
+        idle.iter().for_each(|idle| eprintln!("{idle}"));
         let carries_on = self.resumes || self.state().is_ok();
         match (self.folder.exists(), carries_on) {
             (true, false) => {
@@ -110,12 +116,13 @@ impl Steps {
         state.auto = chosen.map_err(|(field, reason)| anyhow!("spec.{field}: {reason}"))?;
         stored.iter().try_for_each(|stored| state.auto.check_continues(stored)).context("parameter `resume`")?;
         let hub = cloud.and_then(|cloud| cloud.clusters.first());
-        let (instance_type, mtu) = hub.map(|hub| (hub.instance_type.clone(), hub.mtu)).unzip();
+        let instance_type = hub.and_then(|hub| Some(hub.eks.as_ref()?.instance_type.clone()));
+        let mtu = hub.and_then(|hub| hub.mtu);
         let environment = Environment { stored_as: Some(self.name.clone()), instance_type, mtu, ..build };
         Archive::open(&self.folder, &plan, "kubernetes", environment, carries_on)?;
         state.save()?;
         let (runs, done) = (plan.runs.len(), plan.runs.len() - waiting.len());
-        Progress { runs, done, ..self.new_progress(&plan.name) }.save(&self.folder)?;
+        Progress { runs, done, idle, ..self.new_progress(&plan.name) }.save(&self.folder)?;
         Ok(waiting)
     }
 
@@ -123,6 +130,7 @@ impl Steps {
     pub fn report(&self) -> anyhow::Result<String> {
         let (plan, archive) = (self.state()?.plan()?, Archive::reopen(&self.folder)?);
         let summary = self.publish(&archive, |_| {})?;
+        self.send_to_bucket(None)?;
         let (missing, failures) = (plan.runs.len() - archive.results.runs.len(), failures(&archive));
         ensure!(missing == 0, "{missing} runs left no result");
         ensure!(

@@ -36,6 +36,7 @@ impl Steps {
         if !night.comparison.rows.is_empty() {
             Progress::update(&self.folder, |progress| progress.headline = Some(headline.clone()))?;
         }
+        self.send_to_bucket(None)?;
         show(&night.comparison.markdown());
         let advice = format!(
             "It stays reported until it is mended, or accepted with `quorumbench results accept {}`.",

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use quorumbench_experiment::{
     plan::PlannedRun,
     quantity::Dollars,
-    results::{Environment, Measurement},
+    results::{Environment, Measurement, SocketBuffers},
 };
 use quorumbench_runner::{Backend, Live, RunRecord, archive::Archive, phases, publish, trials};
 
@@ -15,7 +15,10 @@ use super::{
     budget::Budget,
     state::{Current, State},
 };
-use crate::volume::{FinishedRun, Progress};
+use crate::{
+    fence,
+    volume::{FinishedRun, Progress},
+};
 
 /// One run, with all that its step has open.
 struct Job<'a> {
@@ -86,6 +89,10 @@ impl<'a> Job<'a> {
     }
 
     async fn carry_out(&mut self, current: &Current, record: &mut RunRecord) -> anyhow::Result<()> {
+        if let Some(reason) = self.state.shortages.rule_out(&record.run.parameters) {
+            record.measurement = Some(Measurement::failed(record.rate, reason));
+            return Ok(());
+        }
         let directory = self.archive.trial_directory(&self.planned, current.trials.len());
         let budget = self.budget(record);
         budget.begin_trial();
@@ -110,8 +117,11 @@ impl<'a> Job<'a> {
     ) -> anyhow::Result<()> {
         let Steps { backend, folder, .. } = self.steps;
         self.enter_stage("deploying")?;
-        *backend.image.lock() = self.state.night_image.clone();
+        *backend.chart_values.lock() = self.state.chart_values();
         phases::deploy(backend, record, directory).await;
+        if let Some(failed) = record.measurement.as_ref().filter(|_| *backend.found_no_room.lock()) {
+            self.state.shortages.note(&record.run.parameters, failed.reason.as_deref().unwrap_or_default());
+        }
         budget.watch(record);
         self.state.pin_image(record);
         self.state.meter = budget.meter();
@@ -127,6 +137,23 @@ impl<'a> Job<'a> {
                 _ = Progress { committed_tps, cost_usd: budget.spent_usd(), ..progress.clone() }.save(folder);
             };
             phases::measure(backend, record, folder, directory, &show).await;
+            // Last, since a cluster takes some seconds to enforce a new policy.
+            if progress.fence_gaps.is_none() {
+                self.try_fence(record).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The run's result stands whatever comes of this.
+    async fn try_fence(&self, record: &RunRecord) -> anyhow::Result<()> {
+        let Steps { backend, folder, .. } = self.steps;
+        match fence::find_gaps(backend, record).await {
+            Ok(gaps) => {
+                gaps.iter().for_each(|gap| backend.log.say(&format!("NetworkPolicies are not enforced: {gap}")));
+                Progress::update(folder, |progress| progress.fence_gaps = Some(gaps))?;
+            }
+            Err(error) => backend.log.say(&format!("The NetworkPolicies could not be tried: {error:#}")),
         }
         Ok(())
     }
@@ -165,6 +192,9 @@ impl<'a> Job<'a> {
                 progress.last_run = Some(FinishedRun { line, status: run.measurement.status });
             }
         })?;
+        if is_last {
+            self.steps.send_to_bucket(Some(&self.planned.id))?;
+        }
         Ok(())
     }
 
@@ -207,7 +237,17 @@ fn note_machine(environment: &mut Environment, record: &RunRecord) {
     if let Some((host, validator)) = first.filter(|_| environment.cores == 0) {
         let Environment { cpu, cores, memory_bytes, kernel, crypto_backends, .. } = host.machine.clone();
         let image_digest = validator.image_digest();
-        *environment =
-            Environment { cpu, cores, memory_bytes, kernel, crypto_backends, image_digest, ..environment.clone() };
+        let hosts = record.deployment.iter().flat_map(|deployment| &deployment.hosts);
+        let socket_buffers = hosts.filter_map(|host| host.machine.socket_buffers).reduce(SocketBuffers::smallest);
+        *environment = Environment {
+            cpu,
+            cores,
+            memory_bytes,
+            kernel,
+            crypto_backends,
+            image_digest,
+            socket_buffers,
+            ..environment.clone()
+        };
     }
 }

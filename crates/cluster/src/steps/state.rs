@@ -7,6 +7,9 @@ use quorumbench_experiment::{cloud::Meter, plan::Plan, results::Measurement};
 use quorumbench_runner::{Emulation, RunRecord, archive};
 use serde::{Deserialize, Serialize};
 
+use serde_json::Value;
+
+use super::shortages::Shortages;
 use crate::{site::Image, workflow::Request};
 
 const FILE: &str = ".state.json";
@@ -20,6 +23,9 @@ pub(super) struct State {
     pub auto: Emulation,
     pub current: Option<Current>,
     pub meter: Meter,
+    /// The committee chart's values when the experiment was planned, so that a new install changes no image under it.
+    pub chart_values: Value,
+    pub shortages: Shortages,
     /// The validator image of a night.
     pub night_image: Option<Image>,
     #[serde(skip)]
@@ -44,6 +50,15 @@ impl State {
 
     pub fn save(&self) -> anyhow::Result<()> {
         archive::write(&self.folder.join(FILE), &serde_json::to_vec(self)?)
+    }
+
+    pub fn chart_values(&self) -> Value {
+        let mut values = self.chart_values.clone();
+        if let Some(image) = &self.night_image {
+            values["image"] = image.name.as_str().into();
+            values["imagePullPolicy"] = image.pull_policy.as_str().into();
+        }
+        values
     }
 
     pub fn plan(&self) -> anyhow::Result<Plan> {

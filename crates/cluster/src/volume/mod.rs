@@ -1,14 +1,16 @@
 //! The results volume: a folder in the local format for each workflow, with its progress beside the results.
 
+mod idle;
 mod remote;
 mod server;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use quorumbench_experiment::results::Status;
+pub(crate) use idle::idle;
+use quorumbench_experiment::{cloud::Cloud, results::Status};
 use quorumbench_runner::{archive, conform::Check, monitoring::Stored};
-pub use remote::{cluster_troubles, download, list, progress};
+pub use remote::{cloud_state, download, list, progress};
 use serde::{Deserialize, Serialize};
 pub use server::serve;
 
@@ -47,8 +49,21 @@ pub struct Progress {
     pub nightly: bool,
     /// On a cloud, what this workflow has cost so far.
     pub cost_usd: Option<f64>,
+    /// How long the cloud had been idle before, and what that had cost.
+    pub idle: Option<String>,
+    /// What the first committee reached in spite of the NetworkPolicies.
+    pub fence_gaps: Option<Vec<String>>,
     /// From a conformance workflow.
     pub checks: Vec<Check>,
+}
+
+/// What the controller knows of its cloud.
+#[derive(Serialize, Deserialize)]
+pub struct CloudState {
+    pub cloud: Option<Cloud>,
+    /// What keeps the hub from using the other clusters.
+    pub troubles: Vec<String>,
+    pub idle: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,6 +106,21 @@ pub(crate) fn stored(root: &Path) -> Vec<(PathBuf, Progress)> {
     let mut all: Vec<_> = folders.filter_map(|folder| Some((folder.clone(), Progress::read(&folder)?))).collect();
     all.sort_by(|(_, a), (_, b)| a.started_at.cmp(&b.started_at));
     all
+}
+
+/// The results' files, relative to their folder. The steps' hidden state is left out, since it has a committee's keys.
+pub(crate) fn files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if entry.file_type()?.is_dir() {
+            found.extend(files(&entry.path())?.iter().map(|below| Path::new(&name).join(below)));
+        } else if !name.starts_with('.') && !name.ends_with(".tmp") && name != PROGRESS {
+            found.push(name.into());
+        }
+    }
+    Ok(found)
 }
 
 pub(crate) fn check_name(name: &str) -> anyhow::Result<()> {

@@ -10,16 +10,15 @@ use hyper_util::rt::TokioIo;
 use kube::{ResourceExt, api::ListParams};
 use tokio::time::timeout;
 
-use super::{Progress, RESULTS_PORT, check_name};
-use crate::{Cluster, tidy};
+use super::{CloudState, Progress, RESULTS_PORT, check_name};
+use crate::{Cluster, kinds::CONTROLLER_PODS, tidy};
 
-const CONTROLLER: &str = "app.kubernetes.io/name=quorumbench,app.kubernetes.io/component=controller";
 /// A forwarded port has no timeout of its own.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
 async fn request(cluster: &Cluster, path: &str) -> anyhow::Result<Response<Incoming>> {
     let pods = cluster.pod_api();
-    let running = ListParams::default().labels(CONTROLLER).fields("status.phase=Running");
+    let running = ListParams::default().labels(CONTROLLER_PODS).fields("status.phase=Running");
     let controller = pods.list_metadata(&running).await?.items.pop().context("the controller does not run")?;
     let mut forwarder = pods.portforward(&controller.name_any(), &[RESULTS_PORT]).await?;
     let stream = forwarder.take_stream(RESULTS_PORT).context("the port was not forwarded")?;
@@ -46,9 +45,10 @@ async fn get(cluster: &Cluster, path: &str) -> anyhow::Result<Option<Vec<u8>>> {
     answer.await.with_context(advice)
 }
 
-/// What keeps the hub from using a cloud's other clusters.
-pub async fn cluster_troubles(cluster: &Cluster) -> anyhow::Result<Vec<String>> {
-    Ok(serde_json::from_slice(&get(cluster, "clusters").await?.context("there is no results service")?)?)
+pub async fn cloud_state(cluster: &Cluster) -> anyhow::Result<CloudState> {
+    let answer =
+        get(cluster, "cloud").await?.context("the controller is older than this command; run `make install`")?;
+    Ok(serde_json::from_slice(&answer)?)
 }
 
 /// Oldest first.

@@ -1,11 +1,6 @@
 //! Serves the results volume and its metrics, read-only.
 
-use std::{
-    fs,
-    net::Ipv4Addr,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{fs, net::Ipv4Addr, path::PathBuf, sync::Arc};
 
 use axum::{
     Json, Router,
@@ -18,7 +13,7 @@ use quorumbench_listener::serve_http;
 use quorumbench_runner::monitoring::Exporter;
 use tokio::net::TcpListener;
 
-use super::{Progress, RESULTS_PORT, folder, stored};
+use super::{CloudState, Progress, RESULTS_PORT, files, folder, idle, stored};
 use crate::{Cluster, controller::Controller, kinds::TRIAL_LABEL};
 
 const MAX_ARCHIVE_BYTES: usize = 1 << 30;
@@ -31,8 +26,13 @@ pub async fn serve(listener: TcpListener, controller: &Controller) -> anyhow::Re
     let (root, schedule, spokes) = (controller.volume.clone(), controller.schedule.clone(), controller.spokes.clone());
     let metrics = Exporter::router(root.clone(), move |last_night| schedule.due(last_night))?;
     let metrics = metrics.route("/healthz", get(async || "ok"));
+    let cloud = controller.cloud.clone();
+    let cloud_state = async move |State(root): Root| {
+        let idle = cloud.as_ref().and_then(|cloud| idle(&root, cloud));
+        Json(CloudState { cloud, troubles: troubles(&spokes).await, idle })
+    };
     let results = Router::new()
-        .route("/v1/clusters", get(async move || Json(troubles(&spokes).await)))
+        .route("/v1/cloud", get(cloud_state))
         .route("/v1/results", get(list))
         .route("/v1/results/{name}", get(progress))
         .route("/v1/results/{name}/archive", get(archive))
@@ -64,26 +64,14 @@ async fn archive(State(root): Root, extract::Path(name): Name) -> Result<Vec<u8>
         folder(&root, &name).ok().filter(|folder| folder.is_dir()).ok_or((StatusCode::NOT_FOUND, String::new()))?;
     let packed = tokio::task::spawn_blocking(move || {
         let mut tar = tar::Builder::new(Vec::new());
-        pack(&mut tar, &folder, Path::new(""))?;
+        for file in files(&folder)? {
+            tar.append_file(&file, &mut fs::File::open(folder.join(&file))?)?;
+            anyhow::ensure!(tar.get_ref().len() < MAX_ARCHIVE_BYTES, "these results are over 1 GiB");
+        }
         anyhow::Ok(tar.into_inner()?)
     });
     packed
         .await
         .unwrap_or_else(|error| Err(error.into()))
         .map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")))
-}
-
-/// Leaves out the steps' hidden state, which has the keys of a running committee.
-fn pack(tar: &mut tar::Builder<Vec<u8>>, root: &Path, below: &Path) -> anyhow::Result<()> {
-    for entry in fs::read_dir(root.join(below))? {
-        let entry = entry?;
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), below.join(entry.file_name()));
-        if entry.file_type()?.is_dir() {
-            pack(tar, root, &path)?;
-        } else if !name.starts_with('.') && !name.ends_with(".tmp") && name != super::PROGRESS {
-            tar.append_file(&path, &mut fs::File::open(entry.path())?)?;
-            anyhow::ensure!(tar.get_ref().len() < MAX_ARCHIVE_BYTES, "these results are over 1 GiB");
-        }
-    }
-    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Cloud, prices};
+use super::Cloud;
 use crate::{
     contract::LENGTH_PREFIX_BYTES,
     plan::Refusal,
@@ -29,8 +29,8 @@ pub struct Estimate {
     pub instances_usd: f64,
     pub transfer_usd: f64,
     pub hours: f64,
-    /// The most that validators take in any one region, where the instance type is a known one.
-    pub vcpus: Option<usize>,
+    /// The most that validators take in any one AWS region.
+    pub vcpus: Option<u64>,
 }
 
 impl Estimate {
@@ -59,7 +59,8 @@ impl Estimate {
         // Repeats are interleaved, so the nodes of the largest committee are taken to stay throughout.
         let instances_usd = cloud.hourly_for(&nodes) * (hours + LINGER_HOURS);
         let vcpus = std::iter::zip(&cloud.clusters, &nodes)
-            .filter_map(|(cluster, count)| Some(count * prices::instance(&cluster.region, &cluster.instance_type)?.0));
+            .filter(|(cluster, _)| cluster.eks.is_some())
+            .filter_map(|(cluster, count)| Some(*count as u64 * cluster.cpu?.0 / 1_000));
         Self { instances_usd, transfer_usd, hours, vcpus: vcpus.max() }
     }
 

@@ -1,71 +1,46 @@
-//! The clusters that `terraform/` makes, where a committee goes in them, and what that costs.
+//! Clusters that together hold a committee: where its validators go in them, and what that costs.
 
+mod description;
 mod estimate;
 mod meter;
 mod prices;
 
+pub use description::{Bucket, Cloud, Cluster, Eks, Nodes, Prices};
 pub use estimate::Estimate;
 pub use meter::Meter;
 pub use prices::SOURCES;
-use serde::Deserialize;
 
 use crate::{
     plan::{Plan, Refusal},
+    quantity::Cores,
     spec::{Emulator, FaultKind, Spec},
 };
-
-/// Terraform's `platform` output.
-#[derive(Clone, Debug, Deserialize)]
-pub struct Cloud {
-    /// The hub first.
-    pub clusters: Vec<Region>,
-    pub validators: Nodes,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Region {
-    pub region: String,
-    pub endpoint: String,
-    pub certificate_authority: String,
-    pub cidr: String,
-    pub mtu: u32,
-    pub instance_type: String,
-    pub max_validators: usize,
-    system_instance_type: String,
-    system_nodes: usize,
-    nat_gateways: usize,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Nodes {
-    #[serde(rename = "diskGiB")]
-    disk_gib: f64,
-    #[serde(rename = "diskMiBPerSecond")]
-    disk_mib_per_second: f64,
-    /// In place of the list price.
-    #[serde(rename = "usdPerHour")]
-    usd_per_hour: Option<f64>,
-}
 
 impl Cloud {
     /// What Terraform would make by default in `regions`, with room for any committee.
     pub fn imagined(regions: &[String], instance_type: &str) -> Self {
-        let region = |(place, region): (usize, &String)| Region {
-            region: region.clone(),
-            instance_type: instance_type.into(),
-            max_validators: usize::MAX,
-            system_instance_type: if place == 0 { "m6i.large" } else { "t3.medium" }.into(),
-            system_nodes: 1,
-            nat_gateways: usize::from(place == 0 && regions.len() > 1),
-            ..Region::default()
+        let cluster = |(place, region): (usize, &String)| {
+            let instance = prices::instance(region, instance_type);
+            let eks = Eks {
+                version: prices::NEWEST_EKS.into(),
+                instance_type: instance_type.into(),
+                system_instance_type: if place == 0 { "m6i.large" } else { "t3.medium" }.into(),
+                nat_gateways: usize::from(place == 0 && regions.len() > 1),
+            };
+            Cluster {
+                site: region.clone(),
+                cpu: instance.map(|it| Cores(it.vcpus * 1_000)),
+                memory: instance.map(|it| it.memory),
+                eks: Some(eks),
+                ..Cluster::default()
+            }
         };
-        let validators = Nodes { disk_gib: 64.0, disk_mib_per_second: 125.0, usd_per_hour: None };
-        Self { clusters: regions.iter().enumerate().map(region).collect(), validators }
+        let validators = Nodes { one_per_node: true, ..Nodes::default() };
+        Self { clusters: regions.iter().enumerate().map(cluster).collect(), validators, ..Self::default() }
     }
 
     fn place_of(&self, region: &str) -> Option<usize> {
-        self.clusters.iter().position(|cluster| cluster.region == region)
+        self.clusters.iter().position(|cluster| cluster.site == region)
     }
 
     /// Whether validators go to their real regions. Otherwise they are all in the hub, which emulates the network.
@@ -94,7 +69,7 @@ impl Cloud {
         const EMULATE: &str = "or set `network.emulator: builtin` to emulate the whole network in the hub";
         if self.spreads(spec) {
             if let Some(missing) = spec.network.regions.iter().flatten().find(|it| self.place_of(it).is_none()) {
-                let known: Vec<_> = self.clusters.iter().map(|cluster| cluster.region.as_str()).collect();
+                let known: Vec<_> = self.clusters.iter().map(|cluster| cluster.site.as_str()).collect();
                 return Some((
                     "network.regions",
                     format!("{missing} has no cluster; use {}, {EMULATE}", known.join(", ")),
@@ -106,10 +81,8 @@ impl Cloud {
                 return Some((field, format!("real regions are not shaped; remove it, {EMULATE}")));
             }
         }
-        let (Region { region, max_validators, .. }, count) = std::iter::zip(&self.clusters, self.nodes(spec))
-            .find(|(cluster, count)| *count > cluster.max_validators)?;
-        let advice = "use fewer, or raise Terraform's max_validators_per_region";
-        Some(("validators", format!("{count} would go to {region}, which has room for {max_validators}; {advice}")))
+        let mut used = std::iter::zip(&self.clusters, self.nodes(spec)).filter(|(_, count)| *count > 0);
+        used.find_map(|(cluster, count)| cluster.refusal(spec, count))
     }
 
     /// What the runs numbered `runs` may cost, unless this cloud cannot carry them out.
@@ -117,10 +90,33 @@ impl Cloud {
         if let Some(refusal) = plan.cells.iter().find_map(|spec| self.refusal(spec)) {
             return Err(refusal);
         }
-        if let Some(Region { instance_type, region, .. }) = self.clusters.iter().find(|it| self.hourly(it).is_none()) {
-            let advice = "give one in Terraform's validator_usd_per_hour";
-            return Err(("maxCost", format!("the price of {instance_type} in {region} is not known; {advice}")));
+        for cluster in &self.clusters {
+            if let (None, Some(Eks { instance_type, .. })) = (self.hourly(cluster), &cluster.eks) {
+                let advice = "give one in Terraform's validator_usd_per_hour";
+                return Err((
+                    "maxCost",
+                    format!("the price of {instance_type} in {} is not known; {advice}", cluster.site),
+                ));
+            }
         }
         Ok(Estimate::of(self, runs.into_iter().map(|run| &plan.runs[run].parameters)))
+    }
+}
+
+impl Cluster {
+    /// Why it cannot take `count` validators of `spec`.
+    fn refusal(&self, spec: &Spec, count: usize) -> Option<Refusal> {
+        let site = &self.site;
+        if let Some(room) = self.max_validators.filter(|room| count > *room) {
+            let limit = if self.eks.is_some() { "Terraform's max_validators_per_region" } else { "its maxValidators" };
+            let problem = format!("{count} would go to {site}, which has room for {room}; use fewer, or raise {limit}");
+            return Some(("validators", problem));
+        }
+        const ADVICE: &str = "ask for less, or use larger nodes";
+        if let Some((asked, whole)) = spec.resources.cpu.zip(self.cpu).filter(|(asked, whole)| asked > whole) {
+            return Some(("resources.cpu", format!("a node in {site} has {whole} cores, not {asked}; {ADVICE}")));
+        }
+        let (asked, whole) = spec.resources.memory.zip(self.memory).filter(|(asked, whole)| asked > whole)?;
+        Some(("resources.memory", format!("a node in {site} has {whole}, not {asked}; {ADVICE}")))
     }
 }

@@ -2,7 +2,7 @@
 
 mod fault_rules;
 mod header;
-mod pod_rules;
+pub(crate) mod pod_rules;
 mod problem;
 mod protocol_rules;
 pub(crate) mod rules;

@@ -1,7 +1,9 @@
 //! The limits on what goes into a validator's pod. Kubernetes would refuse the same, but only at the run.
 
+use std::collections::BTreeMap;
+
 use super::problem::Finding;
-use crate::spec::{Operator, Spec};
+use crate::spec::{Operator, Spec, Toleration};
 
 const MAX_ENTRIES: usize = 32;
 const MAX_SETTINGS_BYTES: usize = 16 << 10;
@@ -16,41 +18,48 @@ fn is_key(text: &str) -> bool {
     !name.is_empty() && is_label(name) && prefix.len() <= 253 && prefix.split('.').all(is_label)
 }
 
-fn is_image(text: &str) -> bool {
+pub(crate) fn is_image(text: &str) -> bool {
     let plain = |c: char| c.is_ascii_alphanumeric();
     text.len() <= 512 && text.starts_with(plain) && text.chars().all(|c| plain(c) || "-_./:@".contains(c))
 }
 
-pub(super) fn check(spec: &Spec) -> Vec<Finding> {
+/// Each field that is wrong, and how to mend it.
+pub(crate) fn placement_problems(
+    selector: &BTreeMap<String, String>,
+    tolerations: &[Toleration],
+) -> impl Iterator<Item = (&'static str, String)> {
     const LABELS: &str = "letters, digits, `-`, `_` and `.`, up to 63 of them";
-    let (selector, tolerations) = (&spec.placement.node_selector, &spec.placement.tolerations);
     let bad_toleration = tolerations.iter().any(|toleration| match toleration.operator {
         Operator::Equal => !is_key(&toleration.key) || !is_label(&toleration.value),
         Operator::Exists => !(toleration.key.is_empty() || is_key(&toleration.key)) || !toleration.value.is_empty(),
     });
     let checks = [
         (
-            spec.image.as_deref().is_some_and(|image| !is_image(image)),
-            "image",
-            "not an image reference; write it like `registry.example/validator:1.2`".to_owned(),
-        ),
-        (
-            serde_json::to_string(&spec.settings).is_ok_and(|json| json.len() > MAX_SETTINGS_BYTES),
-            "settings",
-            "keep them under 16 KiB".into(),
-        ),
-        (
             selector.len() > MAX_ENTRIES || selector.iter().any(|(key, value)| !is_key(key) || !is_label(value)),
-            "placement.nodeSelector",
+            "nodeSelector",
             format!("give up to {MAX_ENTRIES} labels, whose keys and values have {LABELS}"),
         ),
         (
             tolerations.len() > MAX_ENTRIES || bad_toleration,
-            "placement.tolerations",
+            "tolerations",
             format!(
                 "give up to {MAX_ENTRIES}, with keys and values of {LABELS}; `Equal` needs a key, and `Exists` takes no value"
             ),
         ),
     ];
-    checks.into_iter().filter(|(broken, ..)| *broken).map(|(_, path, message)| Finding::new(path, message)).collect()
+    checks.into_iter().filter(|(broken, ..)| *broken).map(|(_, field, advice)| (field, advice))
+}
+
+pub(super) fn check(spec: &Spec) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if spec.image.as_deref().is_some_and(|image| !is_image(image)) {
+        findings.push(Finding::new("image", "not an image reference; write it like `registry.example/validator:1.2`"));
+    }
+    if serde_json::to_string(&spec.settings).is_ok_and(|json| json.len() > MAX_SETTINGS_BYTES) {
+        findings.push(Finding::new("settings", "keep them under 16 KiB"));
+    }
+    for (field, advice) in placement_problems(&spec.placement.node_selector, &spec.placement.tolerations) {
+        findings.push(Finding::new(format!("placement.{field}"), advice));
+    }
+    findings
 }

@@ -187,7 +187,14 @@ impl Review {
             }
             let known = regions::names();
             for (index, region) in listed.iter().enumerate().filter(|(_, name)| !known.contains(&name.as_str())) {
-                let message = format!("unknown region `{region}`; {}", suggest(region, &known));
+                let message = match spec.network.emulator {
+                    Emulator::None if regions::is_site_name(region) => continue,
+                    Emulator::None => format!("name a site with {}", regions::SITE_NAMES),
+                    _ => format!(
+                        "unknown region `{region}`; {} (a site of your own clusters needs `emulator: none`)",
+                        suggest(region, &known)
+                    ),
+                };
                 self.refuse(&format!("network.regions[{index}]"), message);
             }
         }

@@ -11,6 +11,14 @@ static ROWS: LazyLock<Vec<(&str, Vec<f64>)>> = LazyLock::new(|| {
         .collect()
 });
 
+pub(crate) const SITE_NAMES: &str = "up to 40 lower-case letters, digits and inner hyphens";
+
+/// Whether one of a team's own clusters may be called so. The name goes into labels and file names.
+pub(crate) fn is_site_name(name: &str) -> bool {
+    let is_plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    is_plain && (1..=40).contains(&name.len()) && !name.starts_with('-') && !name.ends_with('-')
+}
+
 pub fn names() -> Vec<&'static str> {
     ROWS.iter().map(|(name, _)| *name).collect()
 }

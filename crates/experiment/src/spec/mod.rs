@@ -162,7 +162,7 @@ pub struct Network {
     /// Each validator's upload, from 100Kbit to 1000Gbit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bandwidth: Option<Bandwidth>,
-    /// AWS regions that take the validators in turn and give their round trips. Repeat a name to weight it.
+    /// AWS regions that take the validators in turn and give their round trips. Repeat a name to weight it. With `emulator: none`, also the sites of [your own clusters](clusters.md).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub regions: Option<Vec<String>>,
     /// What shapes the links. `auto` is `none` where a cloud has the `regions`. Otherwise it is one emulator for the whole experiment: `chaos-mesh` on Kubernetes if that can do every setting, `packets` locally if any has loss, and else `builtin`.

@@ -10,10 +10,10 @@ use crate::quantity::{Cores, Size};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Resources {
-    /// Each validator's cores, like `2` or `500m`: its request and limit on Kubernetes, and 2 in the simulator when left out.
+    /// Each validator's cores, like `2` or `500m`: 2 in the simulator when left out. On Kubernetes it is the limit, and also the request unless a cloud gives each validator a node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<Cores>,
-    /// Kubernetes only: each validator's memory, as both request and limit.
+    /// Kubernetes only: each validator's memory, as limit and request in the same way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Size>,
 }

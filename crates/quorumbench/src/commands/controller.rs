@@ -26,9 +26,11 @@ pub struct Arguments {
 
 pub fn main(Arguments { namespace, all_namespaces, volume, site, listen }: Arguments) -> Outcome {
     runtime(1)?.block_on(until_signalled(async {
-        let mut spokes = Site::read(&site)?.connect(namespace).await?;
+        let site = Site::read(&site)?;
+        let mut spokes = site.connect(namespace).await?;
         let cluster = spokes.remove(0);
-        let controller = Controller { cluster, spokes, volume, all_namespaces, schedule: Arc::default() };
+        let controller =
+            Controller { cluster, spokes, cloud: site.cloud, volume, all_namespaces, schedule: Arc::default() };
         tokio::select! {
             () = controller.run() => Ok(()),
             served = volume::serve(tokio::net::TcpListener::bind(listen).await?, &controller) => Ok(served?),

@@ -1,6 +1,8 @@
-use quorumbench_cluster::doctor::{self, Finding};
+use std::path::PathBuf;
 
-use super::runtime;
+use quorumbench_cluster::doctor::{Doctor, Finding};
+
+use super::{cloud::read_with_contexts, runtime};
 use crate::{
     exit::{FAILED, Failure, Outcome, say},
     target::Target,
@@ -8,24 +10,32 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Leave out the short experiment that tries Argo and Chaos Mesh for real
+    /// Leave out the short experiments that try Argo, Chaos Mesh and the NetworkPolicies for real
     #[arg(long)]
     quick: bool,
+    /// Check the clusters that this file describes, in place of the current context
+    #[arg(long, value_name = "FILE", conflicts_with = "context")]
+    cloud: Option<PathBuf>,
     #[command(flatten)]
     target: Target,
 }
 
-pub fn main(Arguments { quick, target }: Arguments) -> Outcome {
+pub fn main(Arguments { quick, cloud, mut target }: Arguments) -> Outcome {
+    let cloud = cloud.as_deref().map(read_with_contexts).transpose()?;
+    if let Some(cloud) = &cloud {
+        target.context = Some(cloud.clusters[0].context.clone());
+    }
     let mut is_broken = false;
-    let mut tell = |Finding { subject, is_vital, trouble }| match trouble {
-        None => say(&format!("ok       {subject}")),
-        Some(trouble) => {
+    let mut tell = |finding| match finding {
+        Finding::Note(note) => say(&format!("note     {note}")),
+        Finding::Check { subject, trouble: None, .. } => say(&format!("ok       {subject}")),
+        Finding::Check { subject, is_vital, trouble: Some(trouble) } => {
             is_broken |= is_vital;
             say(&format!("{:8} {subject}\n         {trouble}", if is_vital { "MISSING" } else { "limited" }));
         }
     };
     let runtime = runtime(1)?;
-    let cluster = runtime.block_on(target.connect())?;
-    runtime.block_on(doctor::examine(&cluster, !quick, &mut tell));
+    let cluster = &runtime.block_on(target.connect())?;
+    runtime.block_on(Doctor { cluster, tell: &mut tell }.examine(!quick, cloud.as_ref()));
     if is_broken { Err(Failure::Explained(FAILED)) } else { Ok(()) }
 }

@@ -1,4 +1,5 @@
 pub mod advise;
+pub mod cloud;
 pub mod compare;
 pub mod conform;
 pub mod controller;

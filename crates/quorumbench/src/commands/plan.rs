@@ -21,7 +21,7 @@ pub struct Arguments {
     /// Also check that this backend can carry the runs out
     #[arg(long, value_enum)]
     backend: Option<BackendName>,
-    /// Also give the cost on the cloud that this file describes; `make cloud-up` writes terraform/platform.json
+    /// Also check the runs against the clusters that this file describes, and give their cost; `make cloud-up` writes terraform/platform.json
     #[arg(long, value_name = "FILE", conflicts_with = "instance_type")]
     cloud: Option<PathBuf>,
     /// Also give the cost on a cloud of such machines in the manifest's regions, or in us-east-1 where those are emulated
@@ -38,7 +38,7 @@ pub fn main(arguments: Arguments) -> Outcome {
         arguments.backend.map_or(Ok(()), |backend| backend.check(&plan, &arguments.manifest.file))?;
         let cloud = arguments.cloud.as_deref().map(read_cloud).transpose()?;
         let cloud = cloud.or_else(|| Some(imagine_cloud(&plan, arguments.instance_type.as_ref()?)));
-        let cost = cloud.as_ref().map(|cloud| Cost::of(cloud, &plan, &arguments.manifest.file)).transpose()?;
+        let cost = cloud.as_ref().map(|cloud| Cost::of(cloud, &plan, &arguments.manifest.file)).transpose()?.flatten();
         let auto = auto_emulation(&plan, arguments.backend, cloud.as_ref())?;
         if arguments.json {
             objects.push(as_json(&plan, cost.map(Cost::into_json)));

@@ -141,6 +141,11 @@ pub(super) fn method(study: &Study) -> Markup {
                 @if let Some(machine) = &machine.instance_type { ", " (machine) }
                 @if let Some(mtu) = machine.mtu { ", MTU " (mtu) }
                 @if let Some(kernel) = &machine.kernel { ", " (kernel) }
+                @if let Some(buffers) = machine.socket_buffers {
+                    @let mebibytes = |bytes: u64| number(bytes as f64 / f64::from(1 << 20));
+                    ", socket buffers of up to " (mebibytes(buffers.tcp_send_bytes.min(buffers.tcp_receive_bytes)))
+                    " MiB for TCP and " (mebibytes(buffers.udp_send_bytes.min(buffers.udp_receive_bytes))) " MiB for UDP"
+                }
                 ". quorumbench " (machine.version)
                 @if let Some(commit) = &machine.commit { " (" (commit) ")" }
                 @if let Some(digest) = &machine.image_digest { ", image " (digest) }

@@ -19,7 +19,11 @@ use tokio::{
 };
 
 use super::{DATAGRAM_BYTES, Engine, dtls::Dtls, pipe::Pipe};
-use crate::{Settings, carrier::Connection, identity::Identity};
+use crate::{
+    Settings,
+    carrier::{Connection, Reading},
+    identity::Identity,
+};
 
 /// With eight random bytes, which tell a new connection from an old one on the same port.
 pub(super) const OPEN: u8 = 1;
@@ -107,8 +111,8 @@ impl<E: Engine> Association<E> {
         }
         let ((pipe, written, received), count) = (Pipe::new(), Arc::new(AtomicU64::new(0)));
         let (certified, shared) = (this.dtls.as_ref().and_then(Dtls::peer), count.clone());
-        let retransmissions = Box::new(move || shared.load(Ordering::Relaxed));
-        _ = ready.send(Connection { stream: Box::new(pipe), certified, retransmissions });
+        let meter = Box::new(move || Reading::of_retransmissions(shared.load(Ordering::Relaxed)));
+        _ = ready.send(Connection { stream: Box::new(pipe), certified, meter });
         this.carry(written, received, &count).await
     }
 

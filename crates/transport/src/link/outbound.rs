@@ -39,7 +39,7 @@ pub(super) async fn keep_sending<C: Carrier>(
             wire::greet::<C>(&mut connection, &settings, to, priority).await.map(|seal| (connection, seal))
         });
         if let Ok(Ok((connection, seal))) = dialled.await {
-            queue.set_connection(Some(connection.retransmissions));
+            queue.set_connection(Some(connection.meter));
             // Frames that are written together would be lost together.
             let Err(error) =
                 write_queue(connection.stream, seal, &queue, if C::IS_LOSSY { 1 } else { WRITE_BYTES }).await;

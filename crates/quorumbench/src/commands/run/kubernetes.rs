@@ -90,6 +90,7 @@ async fn follow(cluster: &Cluster, plan: &Plan, name: &str, stored_as: &str) -> 
                 }
                 if let Some(stored) = stored.filter(|stored| stored.workflow == name) {
                     let bar = bar.get_or_insert_with(|| {
+                        stored.idle.as_deref().into_iter().for_each(note);
                         Progress::new(each_run * stored.runs.saturating_sub(stored.done) as u32)
                     });
                     stored.trials.iter().skip(shown).for_each(|line| bar.line(line));
