@@ -72,11 +72,15 @@ def main(binary: str, rate: int) -> None:
         started = time.monotonic()
         call("POST", "start")
         time.sleep(WARMUP_SECONDS + WINDOW_SECONDS + 0.2)
-        tally, seconds = call("POST", "stop"), time.monotonic() - started
+        call("POST", "stop")
+        seconds = time.monotonic() - started
+        tallies = [call("GET", f"tally/{validator}") for validator in range(VALIDATORS)]
+    committed = sum(tally["transactions"]["committed"] for tally in tallies)
+    late = sum(tally["late"] for tally in tallies)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(
-        f"load generator: {tally['committedInWindow'] / WINDOW_SECONDS:,.0f} of {rate:,} tx/s, "
-        f"{tally['late']:,} sent late, {(usage.ru_utime + usage.ru_stime) / seconds:.0%} of one core"
+        f"load generator: {committed / WINDOW_SECONDS:,.0f} of {rate:,} tx/s, "
+        f"{late:,} sent late, {(usage.ru_utime + usage.ru_stime) / seconds:.0%} of one core"
     )
 
 

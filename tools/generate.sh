@@ -3,9 +3,16 @@
 set -euo pipefail
 quorumbench() { cargo run --quiet --locked -- "$@"; }
 
-table=$(quorumbench schema --markdown)
-page=$(sed '/^<!-- make generate writes the rest -->$/q' docs/manifest.md)
-printf '%s\n\n%s\n' "$page" "$table" >docs/manifest.md
+# write_table PAGE FLAG
+write_table() {
+  local table page
+  table=$(quorumbench schema "$2")
+  page=$(sed '/^<!-- make generate writes the rest -->$/q' "$1")
+  printf '%s\n\n%s\n' "$page" "$table" >"$1"
+}
+
+write_table docs/manifest.md --markdown
+write_table docs/figures.md --figures
 crd=$(quorumbench schema --crd)
 echo "$crd" >charts/quorumbench/crd.json
 python dashboards/build.py dashboards/json

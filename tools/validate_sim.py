@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/simulator.md"
-SENTENCE = ROOT / "crates/report/src/validated.txt"
+SENTENCE = ROOT / "crates/harness/report/src/validated.txt"
 MARKER = "<!-- make validate-sim writes the rest -->"
 LIMITS = {"crypto-bound": 0.25, "network-bound": 0.15}
 # Settings that the cores bound follow the machine's drift, and so need more repeats.

@@ -75,6 +75,7 @@ def test_promtool_accepts_the_names(watched):
 def test_the_manual_lists_the_metrics_that_there_are(watched):
     rows = [line.split("|")[1] for line in Path("docs/metrics.md").read_text().splitlines() if line.startswith("| `")]
     documented = set(re.findall(r"`((?:validator|load|live|run|nightly)_\w+)`", "".join(rows)))
+    documented |= set(re.findall(r"\| `(run_\w+)", Path("docs/figures.md").read_text()))
     exported = set(re.findall(r"^# TYPE quorumbench_(\w+)", "".join(watched.pages), re.MULTILINE))
     # These need a planned fault, a container and a CronWorkflow.
     elsewhere = {"live_faulty_validators", "validator_throttled_seconds_total", "nightly_due_timestamp_seconds"}

@@ -3,9 +3,10 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, anyhow, ensure};
-use quorumbench_experiment::{costs::Costs, spec::Signatures};
+use quorumbench_machine::costs::Costs;
 use quorumbench_node::calibration;
 use quorumbench_runner::{archive, environment};
+use quorumbench_spec::Signatures;
 
 use crate::{COMMIT, exit::note};
 
@@ -15,8 +16,8 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 /// With no scheme yet. `scratch` is a folder on the disk that stores would use.
 pub fn time_host(scratch: &Path) -> anyhow::Result<Costs> {
     note("Timing this machine; other work on it now would skew the figures.");
-    let (host, margins) =
-        calibration::time_host(scratch).with_context(|| format!("timing a store in {}", scratch.display()))?;
+    let (host, margins) = calibration::time_host(scratch)
+        .with_context(|| format!("timing a store in {}", scratch.display()))?;
     Ok(Costs {
         environment: environment::describe(COMMIT),
         host,
@@ -27,17 +28,32 @@ pub fn time_host(scratch: &Path) -> anyhow::Result<Costs> {
 }
 
 /// Unless `costs` has that row already.
-pub fn time_scheme(costs: &mut Costs, signatures: &Signatures, validators: usize) -> anyhow::Result<()> {
-    if !costs.of(signatures).iter().any(|row| row.validators == validators) {
-        costs.schemes.push(calibration::time_scheme(signatures, validators)?);
+pub fn time_scheme(
+    costs: &mut Costs,
+    signatures: &Signatures,
+    validators: usize,
+) -> anyhow::Result<()> {
+    if !costs
+        .of(signatures)
+        .iter()
+        .any(|row| row.validators == validators)
+    {
+        costs
+            .schemes
+            .push(calibration::time_scheme(signatures, validators)?);
     }
     Ok(())
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Costs> {
     let mut text = String::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)?;
-    ensure!(text.len() as u64 <= MAX_FILE_BYTES, "the file is over 8 MiB");
+    File::open(path)?
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_string(&mut text)?;
+    ensure!(
+        text.len() as u64 <= MAX_FILE_BYTES,
+        "the file is over 8 MiB"
+    );
     Costs::from_json(&text).map_err(|reason| anyhow!(reason))
 }
 

@@ -14,7 +14,7 @@ pub enum Failure {
     Explained(u8),
 }
 
-pub type Outcome<T = ()> = Result<T, Failure>;
+pub type CommandResult<T = ()> = Result<T, Failure>;
 
 pub const FAILED: u8 = 1;
 pub const BAD_CALL: u8 = 2;
@@ -27,14 +27,16 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
-pub fn code(outcome: Outcome) -> ExitCode {
+pub fn code(outcome: CommandResult) -> ExitCode {
     let (status, error) = match outcome {
         Ok(()) => (0, None),
         Err(Failure::Failed(error)) => (FAILED, Some(error)),
         Err(Failure::BadCall(error)) => (BAD_CALL, Some(error)),
         Err(Failure::Explained(status)) => (status, None),
     };
-    error.map(quorumbench_cluster::tidy).inspect(|error| note(&format!("error: {error:#}")));
+    error
+        .map(quorumbench_backend_kubernetes::tidy)
+        .inspect(|error| note(&format!("error: {error:#}")));
     ExitCode::from(status)
 }
 
@@ -51,5 +53,9 @@ pub fn say(line: &str) {
 
 /// Writes a line of progress or a complaint.
 pub fn note(line: &str) {
-    _ = writeln!(std::io::stderr(), "{}", line.replace(|c: char| c.is_control() && c != '\n', " "));
+    _ = writeln!(
+        std::io::stderr(),
+        "{}",
+        line.replace(|c: char| c.is_control() && c != '\n', " ")
+    );
 }

@@ -13,8 +13,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    advise, cloud, compare, conform, controller, crypto, doctor, load, metrics, plan, report, results, run, schema,
-    shaper, step, validate, validator,
+    advise, cloud, compare, conform, controller, crypto, doctor, load, metrics, plan, report,
+    results, run, schema, shaper, step, validate, validator,
 };
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -74,7 +74,14 @@ enum Part {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    // A validator has four sockets for each peer, and some systems allow 256 files at first.
+    // Commands that users type talk to them directly. The processes that backends start keep a log.
+    if matches!(command, Command::Part(_)) {
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .init();
+    }
+    // A validator has four sockets for each peer, and most systems allow 1,024 files at first.
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(10_240)), hard);
     }

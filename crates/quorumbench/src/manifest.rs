@@ -7,9 +7,9 @@ use std::{
 };
 
 use anyhow::Context;
-use quorumbench_experiment::{manifest::MAX_MANIFEST_BYTES, plan::Plan};
+use quorumbench_spec::{manifest::MAX_MANIFEST_BYTES, plan::Plan};
 
-use crate::exit::{BAD_CALL, Failure, Outcome, note};
+use crate::exit::{BAD_CALL, CommandResult, Failure, note};
 
 #[derive(clap::Args)]
 pub struct ManifestArguments {
@@ -21,14 +21,16 @@ pub struct ManifestArguments {
 }
 
 /// One plan for each Experiment in the file.
-pub fn plan(file: &Path, sets: &[String]) -> Outcome<Vec<Plan>> {
+pub fn plan(file: &Path, sets: &[String]) -> CommandResult<Vec<Plan>> {
     plan_text(file, &read(file)?, sets)
 }
 
-pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> Outcome<Vec<Plan>> {
+pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> CommandResult<Vec<Plan>> {
     let name = file.display().to_string();
     let plans = Plan::all_from_yaml(text, sets).map_err(|problems| {
-        problems.iter().for_each(|problem| note(&format!("error: {}", problem.render(&name))));
+        problems
+            .iter()
+            .for_each(|problem| note(&format!("error: {}", problem.render(&name))));
         Failure::Explained(BAD_CALL)
     })?;
     for warning in plans.iter().flat_map(|plan| &plan.warnings) {
@@ -37,14 +39,27 @@ pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> Outcome<Vec<Plan>>
     Ok(plans)
 }
 
-pub fn read(file: &Path) -> Outcome<String> {
-    read_text(file).with_context(|| file.display().to_string()).map_err(Failure::BadCall)
+pub fn read(file: &Path) -> CommandResult<String> {
+    read_text(file)
+        .with_context(|| file.display().to_string())
+        .map_err(Failure::BadCall)
 }
 
 fn read_text(file: &Path) -> anyhow::Result<String> {
-    let source: Box<dyn Read> = if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
+    let source: Box<dyn Read> = if file == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(file)?)
+    };
     let mut bytes = Vec::new();
-    source.take(MAX_MANIFEST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    anyhow::ensure!(bytes.len() <= MAX_MANIFEST_BYTES, "the file is over 256 KiB; split the experiment");
-    String::from_utf8(bytes).ok().context("the file is not UTF-8 text; save it as UTF-8")
+    source
+        .take(MAX_MANIFEST_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    anyhow::ensure!(
+        bytes.len() <= MAX_MANIFEST_BYTES,
+        "the file is over 256 KiB; split the experiment"
+    );
+    String::from_utf8(bytes)
+        .ok()
+        .context("the file is not UTF-8 text; save it as UTF-8")
 }

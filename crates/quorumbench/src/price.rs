@@ -3,30 +3,36 @@
 use std::{fmt, path::Path};
 
 use anyhow::anyhow;
-use quorumbench_experiment::{
-    cloud::{Cloud, Estimate, SOURCES},
-    plan::Plan,
-    quantity::Dollars,
-    spec::Emulator,
-};
-use quorumbench_runner::publish;
+use quorumbench_cloud::{Cloud, Estimate, SOURCES};
+use quorumbench_results::time;
+use quorumbench_spec::{Emulator, plan::Plan, quantity::Dollars, support::Refusal};
 use serde_json::{Value, json};
 
 use crate::{
-    exit::{Failure, Outcome, note},
+    exit::{CommandResult, Failure, note},
     manifest,
 };
 
-pub fn read_cloud(file: &Path) -> Outcome<Cloud> {
+pub fn read_cloud(file: &Path) -> CommandResult<Cloud> {
     let cloud = Cloud::parse(&manifest::read(file)?);
-    cloud.map_err(|problem| Failure::BadCall(anyhow!("{}: {problem} (see docs/clusters.md)", file.display())))
+    cloud.map_err(|problem| {
+        Failure::BadCall(anyhow!(
+            "{}: {problem} (see docs/clusters.md)",
+            file.display()
+        ))
+    })
 }
 
 pub fn imagine_cloud(plan: &Plan, instance_type: &str) -> Cloud {
-    let real = plan.cells.iter().filter(|spec| matches!(spec.network.emulator, Emulator::Auto | Emulator::None));
+    let real = plan
+        .cells
+        .iter()
+        .filter(|spec| matches!(spec.network.emulator, Emulator::Auto | Emulator::None));
     let mut regions: Vec<String> = Vec::new();
-    for region in real.flat_map(|spec| spec.network.regions.iter().flatten()) {
-        regions.extend((!regions.contains(region)).then(|| region.clone()));
+    for site in real.flat_map(|spec| spec.topology().sites()) {
+        if !regions.iter().any(|known| known == site) {
+            regions.push(site.into());
+        }
     }
     regions.extend(regions.is_empty().then(|| "us-east-1".into()));
     Cloud::imagined(&regions, instance_type)
@@ -41,17 +47,24 @@ pub struct Cost {
 
 impl Cost {
     /// Nothing for a cloud without prices, which may still refuse the plan.
-    pub fn of(cloud: &Cloud, plan: &Plan, file: &Path) -> Outcome<Option<Self>> {
-        let explain = |(field, reason)| format!("{}: spec.{field}: {reason}", file.display());
-        let estimate = cloud.estimate(plan, 0..plan.runs.len()).map_err(|it| Failure::BadCall(anyhow!(explain(it))))?;
+    pub fn of(cloud: &Cloud, plan: &Plan, file: &Path) -> CommandResult<Option<Self>> {
+        let explain = |refusal: Refusal| format!("{}: {refusal}", file.display());
+        let estimate = cloud
+            .estimate(plan, 0..plan.runs.len())
+            .map_err(|it| Failure::BadCall(anyhow!(explain(it))))?;
         if !cloud.is_priced() {
             return Ok(None);
         }
         if let Err(refusal) = estimate.check(plan.max_cost) {
             note(&format!("warning: {}", explain(refusal)));
         }
-        let today = publish::now();
-        let on_eks = || cloud.clusters.iter().filter_map(|cluster| cluster.eks.as_ref());
+        let today = time::now();
+        let on_eks = || {
+            cloud
+                .clusters
+                .iter()
+                .filter_map(|cluster| cluster.eks.as_ref())
+        };
         Ok(Some(Self {
             estimate,
             standing_hourly: cloud.standing_hourly(&today),
@@ -70,17 +83,31 @@ impl Cost {
 
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Estimate { instances_usd, transfer_usd, hours, vcpus } = self.estimate;
-        let (total, instances, transfer) = (self.estimate.total(), Dollars(instances_usd), Dollars(transfer_usd));
+        let Estimate {
+            instances_usd,
+            transfer_usd,
+            hours,
+            vcpus,
+        } = self.estimate;
+        let total = self.estimate.total();
+        let instances = Dollars(instances_usd);
+        let transfer = Dollars(transfer_usd);
         write!(
             f,
             "On the cloud, up to {total} and {hours:.1} h: {instances} for instances and {transfer} for transfer."
         )?;
         if let Some(vcpus) = vcpus {
-            write!(f, "\nValidators take up to {vcpus} vCPUs of a region's quota.")?;
+            write!(
+                f,
+                "\nValidators take up to {vcpus} vCPUs of a region's quota."
+            )?;
         }
         if let Some(hourly) = self.standing_hourly {
-            write!(f, "\nThe clusters add {} an hour for as long as they exist.", Dollars(hourly))?;
+            write!(
+                f,
+                "\nThe clusters add {} an hour for as long as they exist.",
+                Dollars(hourly)
+            )?;
         }
         if self.is_in_extended_support {
             write!(
@@ -88,6 +115,10 @@ impl fmt::Display for Cost {
                 "\nTheir Kubernetes has left EKS's standard support, so each costs $0.50 an hour more than a newer one."
             )?;
         }
-        if self.has_list_prices { write!(f, "\n{SOURCES}") } else { Ok(()) }
+        if self.has_list_prices {
+            write!(f, "\n{SOURCES}")
+        } else {
+            Ok(())
+        }
     }
 }

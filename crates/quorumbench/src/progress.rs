@@ -32,15 +32,24 @@ pub fn roughly(time: Duration) -> String {
 
 impl Progress {
     pub fn new(total: Duration) -> Self {
-        let style =
-            ProgressStyle::with_template("{bar:24} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
-        let (bar, now) = (ProgressBar::new(total.as_millis() as u64).with_style(style), Instant::now());
-        Self { bar, started: now, total, done: Cell::default(), current: RefCell::default(), last_line: now.into() }
+        let style = ProgressStyle::with_template("{bar:24} {wide_msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(total.as_millis() as u64).with_style(style);
+        let now = Instant::now();
+        Self {
+            bar,
+            started: now,
+            total,
+            done: Cell::default(),
+            current: RefCell::default(),
+            last_line: now.into(),
+        }
     }
 
     pub fn begin_run(&self, label: String, expected: Duration) {
         let (_, previous) = self.current.replace((label, expected));
-        self.done.set((self.done.get().0 + previous, self.started.elapsed()));
+        self.done
+            .set((self.done.get().0 + previous, self.started.elapsed()));
         self.show("starting");
     }
 
@@ -70,13 +79,21 @@ impl Progress {
     fn estimate(&self) -> (Duration, Duration) {
         let (expected, actual) = self.done.get();
         let passed = expected + (self.started.elapsed() - actual).min(self.current.borrow().1);
-        let pace = if expected.is_zero() { 1.0 } else { actual.div_duration_f64(expected) };
+        let pace = if expected.is_zero() {
+            1.0
+        } else {
+            actual.div_duration_f64(expected)
+        };
         (passed, self.total.saturating_sub(passed).mul_f64(pace))
     }
 
     fn show(&self, state: &str) -> String {
         let (passed, left) = self.estimate();
-        let message = format!("{} left, {state}, {}", roughly(left), self.current.borrow().0);
+        let message = format!(
+            "{} left, {state}, {}",
+            roughly(left),
+            self.current.borrow().0
+        );
         let message = message.trim_end_matches(", ").to_owned();
         self.bar.set_position(passed.as_millis() as u64);
         self.bar.set_message(message.clone());

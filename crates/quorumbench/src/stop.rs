@@ -10,7 +10,10 @@ pub struct Stop {
 impl Stop {
     /// From here on, neither signal ends the process by itself.
     pub fn listen() -> std::io::Result<Self> {
-        Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
     }
 
     /// The result of `work`, or else the status to exit with after a signal.
@@ -25,6 +28,11 @@ impl Stop {
 }
 
 /// For a container's first process, which gets only the signals that it listens for.
-pub async fn until_signalled(work: impl Future<Output = crate::exit::Outcome>) -> crate::exit::Outcome {
-    Stop::listen()?.unless_signalled(work).await.unwrap_or_else(|status| std::process::exit(status.into()))
+pub async fn until_signalled(
+    work: impl Future<Output = crate::exit::CommandResult>,
+) -> crate::exit::CommandResult {
+    Stop::listen()?
+        .unless_signalled(work)
+        .await
+        .unwrap_or_else(|status| std::process::exit(status.into()))
 }

@@ -1,9 +1,9 @@
 //! Which cluster a command talks to.
 
 use anyhow::anyhow;
-use quorumbench_cluster::Cluster;
+use quorumbench_backend_kubernetes::Cluster;
 
-use crate::exit::{Failure, Outcome};
+use crate::exit::{CommandResult, Failure};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -17,19 +17,33 @@ pub struct Target {
 }
 
 impl Target {
-    pub async fn connect(&self) -> Outcome<Cluster> {
+    pub async fn connect(&self) -> CommandResult<Cluster> {
         let namespace = self.namespace.clone().unwrap_or("quorumbench".into());
         if !(1..=63).contains(&namespace.len())
-            || !namespace.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+            || !namespace
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         {
-            return Err(Failure::BadCall(anyhow!("--namespace: use lower-case letters, digits and hyphens")));
+            return Err(Failure::BadCall(anyhow!(
+                "--namespace: use lower-case letters, digits and hyphens"
+            )));
         }
-        Cluster::connect(self.context.clone(), namespace).await.map_err(Failure::BadCall)
+        Cluster::connect(self.context.clone(), namespace)
+            .await
+            .map_err(Failure::BadCall)
     }
 
     /// For a call that uses no cluster. `needs` is what would make it use one.
-    pub fn refuse(&self, needs: &str) -> Outcome {
-        let given = self.namespace.as_ref().map(|_| "--namespace").or(self.context.as_ref().map(|_| "--context"));
-        given.map_or(Ok(()), |flag| Err(Failure::BadCall(anyhow!("{flag} applies only with {needs}"))))
+    pub fn refuse(&self, needs: &str) -> CommandResult {
+        let given = self
+            .namespace
+            .as_ref()
+            .map(|_| "--namespace")
+            .or(self.context.as_ref().map(|_| "--context"));
+        given.map_or(Ok(()), |flag| {
+            Err(Failure::BadCall(anyhow!(
+                "{flag} applies only with {needs}"
+            )))
+        })
     }
 }

@@ -1,17 +1,17 @@
 use std::{fs::File, io::Write, path::PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
-use quorumbench_experiment::{
-    advice::{Pattern, Question},
-    costs::Costs,
+use quorumbench_analysis::advice::{Pattern, Question};
+use quorumbench_machine::costs::Costs;
+use quorumbench_spec::{
+    Network, Spec, Storage,
     quantity::{Bandwidth, Size, Span},
-    spec::{Network, Spec, Storage},
 };
 
 use super::crypto::committee_size;
 use crate::{
     costs,
-    exit::{Failure, Outcome, note, say},
+    exit::{CommandResult, Failure, note, say},
 };
 
 #[derive(clap::Args)]
@@ -42,59 +42,110 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn main(Arguments { pattern, validators, bandwidth, rtt, stake, costs, manifest, json }: Arguments) -> Outcome {
-    let question = Question { pattern, validators, stake, bandwidth, rtt };
+pub fn main(
+    Arguments {
+        pattern,
+        validators,
+        bandwidth,
+        rtt,
+        stake,
+        costs,
+        manifest,
+        json,
+    }: Arguments,
+) -> CommandResult {
+    let question = Question {
+        pattern,
+        validators,
+        stake,
+        bandwidth,
+        rtt,
+    };
     check(&question).map_err(Failure::BadCall)?;
     if let Some(path) = &manifest {
-        let taken = path.exists().then(|| format!("{} exists; name a new file", path.display()));
+        let taken = path
+            .exists()
+            .then(|| format!("{} exists; name a new file", path.display()));
         if let Some(reason) = question.manifest(&[]).err().or(taken) {
             return Err(Failure::BadCall(anyhow!("--manifest: {reason}")));
         }
     }
     let costs = match costs {
-        Some(path) => {
-            costs::read(&path).with_context(|| format!("--costs: {}", path.display())).map_err(Failure::BadCall)?
-        }
+        Some(path) => costs::read(&path)
+            .with_context(|| format!("--costs: {}", path.display()))
+            .map_err(Failure::BadCall)?,
         None => measure(&question)?,
     };
-    let missing: Vec<_> = question.variants().filter(|variant| !costs.covers(variant, validators)).collect();
+    let missing: Vec<_> = question
+        .variants()
+        .filter(|variant| !costs.covers(variant, validators))
+        .collect();
     let advice = question.advise(&costs);
     if advice.ranking.is_empty() {
         return Err(Failure::BadCall(anyhow!(
             "--costs: no scheme was timed around {validators} validators; leave it out"
         )));
     }
-    missing
-        .iter()
-        .for_each(|variant| note(&format!("warning: --costs has no {variant} around {validators} validators")));
-    say(&if json { serde_json::to_string_pretty(&advice)? } else { quorumbench_report::advice::text(&advice) });
+    missing.iter().for_each(|variant| {
+        note(&format!(
+            "warning: --costs has no {variant} around {validators} validators"
+        ))
+    });
+    say(&if json {
+        serde_json::to_string_pretty(&advice)?
+    } else {
+        quorumbench_report::advice::text(&advice)
+    });
     if let Some(path) = manifest {
-        let text = advice.question.manifest(&advice.shortlist()).map_err(anyhow::Error::msg)?;
+        let text = advice
+            .question
+            .manifest(&advice.shortlist())
+            .map_err(anyhow::Error::msg)?;
         let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
         written.with_context(|| format!("--manifest: writing {}", path.display()))?;
-        note(&format!("Test it with: quorumbench run {} --backend sim", path.display()));
+        note(&format!(
+            "Test it with: quorumbench run {} --backend sim",
+            path.display()
+        ));
     }
     Ok(())
 }
 
 /// By a manifest's limits.
 fn check(question: &Question) -> anyhow::Result<()> {
-    let Question { validators, stake, bandwidth, rtt, .. } = question.clone();
+    let Question {
+        validators,
+        stake,
+        bandwidth,
+        rtt,
+        ..
+    } = question.clone();
     ensure!(rtt >= Span::millis(1), "--rtt: use 1ms or more");
-    let network = Network { rtt: Some(rtt), bandwidth: Some(bandwidth), ..Network::default() };
+    let network = Network {
+        rtt: Some(rtt),
+        bandwidth: Some(bandwidth),
+        ..Network::default()
+    };
     let mut spec = Spec {
         validators,
         stake,
         network,
-        storage: Storage { retention: Size(1 << 40), ..Storage::default() },
+        storage: Storage {
+            retention: Size(1 << 40),
+            ..Storage::default()
+        },
         ..Spec::default()
     };
     spec.protocol.timeout = Span::secs(600);
-    spec.resolved().map(drop).map_err(|reason| anyhow!("--{}", reason.trim_start_matches("network.")))
+    spec.resolved()
+        .map(drop)
+        .map_err(|reason| anyhow!("--{}", reason.trim_start_matches("network.")))
 }
 
 fn measure(question: &Question) -> anyhow::Result<Costs> {
     let mut costs = costs::time_host(&std::env::temp_dir())?;
-    question.variants().try_for_each(|variant| costs::time_scheme(&mut costs, &variant, question.validators))?;
+    question
+        .variants()
+        .try_for_each(|variant| costs::time_scheme(&mut costs, &variant, question.validators))?;
     Ok(costs)
 }

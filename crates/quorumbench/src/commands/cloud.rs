@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use quorumbench_cluster::contexts;
-use quorumbench_experiment::cloud::Cloud;
+use quorumbench_backend_kubernetes::contexts;
+use quorumbench_cloud::Cloud;
 use quorumbench_testbed::{Down, Options, Up};
 
 use super::runtime;
 use crate::{
-    exit::{Failure, Outcome, say},
+    exit::{CommandResult, Failure, say},
     price::read_cloud,
 };
 
@@ -57,13 +57,28 @@ struct TestbedArguments {
     #[arg(long, env = "NAMESPACE", default_value = "quorumbench")]
     namespace: String,
     /// The file of Terraform's variables
-    #[arg(long, env = "SETTINGS", value_name = "FILE", default_value = "terraform/testbed.auto.tfvars")]
+    #[arg(
+        long,
+        env = "SETTINGS",
+        value_name = "FILE",
+        default_value = "terraform/testbed.auto.tfvars"
+    )]
     settings: PathBuf,
     /// Where Terraform's output is kept
-    #[arg(long, env = "CLOUD", value_name = "FILE", default_value = "terraform/platform.json")]
+    #[arg(
+        long,
+        env = "CLOUD",
+        value_name = "FILE",
+        default_value = "terraform/platform.json"
+    )]
     cloud: PathBuf,
     /// For Terraform's `apply` and `destroy`
-    #[arg(long, env = "TERRAFORM_ARGS", default_value = "", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        env = "TERRAFORM_ARGS",
+        default_value = "",
+        allow_hyphen_values = true
+    )]
     terraform_args: String,
 }
 
@@ -75,7 +90,11 @@ impl From<TestbedArguments> for Options {
             name: given(arguments.name),
             allow: given(arguments.allow),
             namespace: arguments.namespace,
-            terraform_arguments: arguments.terraform_args.split_whitespace().map(String::from).collect(),
+            terraform_arguments: arguments
+                .terraform_args
+                .split_whitespace()
+                .map(String::from)
+                .collect(),
         }
     }
 }
@@ -85,30 +104,48 @@ fn given(value: Option<String>) -> Option<String> {
     value.filter(|value| !value.is_empty())
 }
 
-pub fn main(Arguments { action }: Arguments) -> Outcome {
+pub fn main(Arguments { action }: Arguments) -> CommandResult {
     match action {
         Action::Check { file } => {
             let cloud = read_with_contexts(&file)?;
             runtime(1)?.block_on(contexts::reach_all(&cloud))?;
             say(&serde_json::to_string_pretty(&cloud)?);
         }
-        Action::Up { testbed, email, testbed_arguments } => {
+        Action::Up {
+            testbed,
+            email,
+            testbed_arguments,
+        } => {
             let options = testbed_arguments.into();
-            quorumbench_testbed::up(&Up { options, testbed: given(testbed), emails: given(email) })?;
+            quorumbench_testbed::up(&Up {
+                options,
+                testbed: given(testbed),
+                emails: given(email),
+            })?;
         }
-        Action::Down { out, force, testbed_arguments } => {
+        Action::Down {
+            out,
+            force,
+            testbed_arguments,
+        } => {
             let force = match given(force).as_deref() {
                 None => false,
                 Some("1") => true,
                 Some(_) => return Err(Failure::BadCall(anyhow!("FORCE: use 1, or leave it out"))),
             };
             let out = given(out).map(PathBuf::from);
-            quorumbench_testbed::down(&Down { options: testbed_arguments.into(), out, force })?;
+            quorumbench_testbed::down(&Down {
+                options: testbed_arguments.into(),
+                out,
+                force,
+            })?;
         }
     }
     Ok(())
 }
 
-pub fn read_with_contexts(file: &Path) -> Outcome<Cloud> {
-    contexts::complete(read_cloud(file)?).with_context(|| file.display().to_string()).map_err(Failure::BadCall)
+pub fn read_with_contexts(file: &Path) -> CommandResult<Cloud> {
+    contexts::complete(read_cloud(file)?)
+        .with_context(|| file.display().to_string())
+        .map_err(Failure::BadCall)
 }

@@ -1,11 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use quorumbench_experiment::{results::Results, stats::EQUIVALENCE_MARGIN};
+use quorumbench_publish::Night;
 use quorumbench_report::comparison::{Comparison, Verdict};
-use quorumbench_runner::{archive, monitoring::Night};
+use quorumbench_results::Results;
+use quorumbench_runner::archive;
+use quorumbench_stats::EQUIVALENCE_MARGIN;
 
-use crate::exit::{FAILED, Failure, NOT_SHOWN, Outcome, say};
+use crate::exit::{CommandResult, FAILED, Failure, NOT_SHOWN, say};
 
 const MAX_BASELINES: usize = 100;
 
@@ -33,16 +35,31 @@ pub struct Arguments {
 
 fn margin(text: &str) -> Result<f64, &'static str> {
     let percent = text.trim_end_matches('%').parse().ok();
-    percent.filter(|percent| (0.0..100.0).contains(percent)).ok_or("use a percentage from 0 to under 100")
+    percent
+        .filter(|percent| (0.0..100.0).contains(percent))
+        .ok_or("use a percentage from 0 to under 100")
 }
 
-pub fn main(Arguments { baselines, new: new_folder, margin, json, record, accept }: Arguments) -> Outcome {
+pub fn main(
+    Arguments {
+        baselines,
+        new: new_folder,
+        margin,
+        json,
+        record,
+        accept,
+    }: Arguments,
+) -> CommandResult {
     let new = archive::read(&new_folder).map_err(Failure::BadCall)?;
     let mut earlier = read_baselines(baselines, &new_folder, &new).map_err(Failure::BadCall)?;
     earlier.sort_by_key(|(_, results)| results.runs.first().map(|run| run.started_at.clone()));
     let folders: Vec<_> = earlier.iter().map(|(folder, _)| folder.clone()).collect();
     let fit = Night::baselines(&folders);
-    let used: Vec<_> = earlier.into_iter().filter(|(folder, _)| fit.contains(&folder)).map(|(_, it)| it).collect();
+    let used: Vec<_> = earlier
+        .into_iter()
+        .filter(|(folder, _)| fit.contains(&folder))
+        .map(|(_, it)| it)
+        .collect();
 
     let mut comparison = Comparison::new(&used, &new, margin);
     Night::carry_over(&folders, &mut comparison);
@@ -51,7 +68,11 @@ pub fn main(Arguments { baselines, new: new_folder, margin, json, record, accept
             "{count} baselines were left out, since they have a recorded regression or came before an accepted one."
         ));
     }
-    say(&if json { serde_json::to_string_pretty(&comparison)? } else { comparison.markdown() });
+    say(&if json {
+        serde_json::to_string_pretty(&comparison)?
+    } else {
+        comparison.markdown()
+    });
     if record {
         Night::record(&new_folder, &new, comparison.clone())?;
     }
@@ -65,19 +86,32 @@ pub fn main(Arguments { baselines, new: new_folder, margin, json, record, accept
     }
 }
 
-fn read_baselines(folders: Vec<PathBuf>, new_folder: &Path, new: &Results) -> anyhow::Result<Vec<(PathBuf, Results)>> {
-    ensure!(folders.len() <= MAX_BASELINES, "BASELINE: name at most {MAX_BASELINES} folders");
+fn read_baselines(
+    folders: Vec<PathBuf>,
+    new_folder: &Path,
+    new: &Results,
+) -> anyhow::Result<Vec<(PathBuf, Results)>> {
+    ensure!(
+        folders.len() <= MAX_BASELINES,
+        "BASELINE: name at most {MAX_BASELINES} folders"
+    );
     let mut baselines: Vec<(PathBuf, Results)> = Vec::new();
     for folder in folders {
         let results = archive::read(&folder)?;
-        let others = baselines.iter().map(|(folder, results)| (folder.as_path(), results));
+        let others = baselines
+            .iter()
+            .map(|(folder, results)| (folder.as_path(), results));
         for (other_folder, other) in others.chain([(new_folder, new)]) {
             // Counted twice, a run would make the noise look smaller than it is. Two simulations may well be alike.
             let is_repeated = match results.is_simulated() {
                 true => folder.canonicalize()? == other_folder.canonicalize()?,
                 false => other.overlaps(&results),
             };
-            ensure!(!is_repeated, "{} repeats runs of another folder; name it once", folder.display());
+            ensure!(
+                !is_repeated,
+                "{} repeats runs of another folder; name it once",
+                folder.display()
+            );
         }
         baselines.push((folder, results));
     }

@@ -1,21 +1,21 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::anyhow;
-use quorumbench_cluster::{
+use quorumbench_backend_kubernetes::{
     volume,
     workflow::{self, Entrypoint, Request},
 };
-use quorumbench_experiment::manifest::{API_VERSION, KIND};
+use quorumbench_backend_local::Local;
 use quorumbench_runner::{
     Backend,
     conform::{self, Check},
-    local::Local,
 };
+use quorumbench_spec::manifest::{API_VERSION, KIND};
 use serde_json::json;
 
 use super::runtime;
 use crate::{
-    exit::{FAILED, Failure, Outcome, note, say},
+    exit::{CommandResult, FAILED, Failure, note, say},
     manifest,
     stop::Stop,
     target::Target,
@@ -37,7 +37,14 @@ pub struct Arguments {
     target: Target,
 }
 
-pub fn main(Arguments { image, command, set, target }: Arguments) -> Outcome {
+pub fn main(
+    Arguments {
+        image,
+        command,
+        set,
+        target,
+    }: Arguments,
+) -> CommandResult {
     // A program stands in for an image, so that it can be given `settings`.
     let spec = json!({"image": image.as_deref().unwrap_or("program"), "repeats": 1});
     let text =
@@ -46,36 +53,64 @@ pub fn main(Arguments { image, command, set, target }: Arguments) -> Outcome {
     let checks = runtime(1)?.block_on(async {
         let mut stop = Stop::listen()?;
         if image.is_some() {
-            let request = Request { manifest: text, sets: set, entrypoint: Entrypoint::Conform, resume: None };
+            let request = Request {
+                manifest: text,
+                sets: set,
+                entrypoint: Entrypoint::Conform,
+                resume: None,
+            };
             return on_cluster(target, request, &mut stop).await;
         }
         target.refuse("--image")?;
-        let (folder, mut record) = (tempfile::tempdir()?, conform::record(&plan.cells[0])?);
-        let backend = Local::new(std::env::current_exe()?, folder.path().into()).with_validator(command);
-        let checks = stop.unless_signalled(conform::run(&backend, &mut record, folder.path())).await;
+        let folder = tempfile::tempdir()?;
+        let mut record = conform::record(&plan.cells[0])?;
+        let backend =
+            Local::new(std::env::current_exe()?, folder.path().into()).with_validator(command);
+        let checks = stop
+            .unless_signalled(conform::run(&backend, &mut record, folder.path()))
+            .await;
         backend.tear_down(&record, folder.path()).await?;
         let checks = checks.map_err(Failure::Explained)?;
         if checks.iter().any(|check| check.breach.is_some()) {
-            note(&format!("The validators' logs are in {}", folder.keep().join("logs").display()));
+            note(&format!(
+                "The validators' logs are in {}",
+                folder.keep().join("logs").display()
+            ));
         }
         Ok(checks)
     })?;
     for Check { part, breach } in &checks {
-        say(&breach
-            .as_ref()
-            .map_or(format!("ok      {part}"), |breach| format!("BROKEN  {part}\n        {}", breach.escape_debug())));
+        say(
+            &breach.as_ref().map_or(format!("ok      {part}"), |breach| {
+                format!("BROKEN  {part}\n        {}", breach.escape_debug())
+            }),
+        );
     }
-    if checks.iter().any(|check| check.breach.is_some()) { Err(Failure::Explained(FAILED)) } else { Ok(()) }
+    if checks.iter().any(|check| check.breach.is_some()) {
+        Err(Failure::Explained(FAILED))
+    } else {
+        Ok(())
+    }
 }
 
-async fn on_cluster(target: Target, request: Request, stop: &mut Stop) -> Outcome<Vec<Check>> {
+async fn on_cluster(
+    target: Target,
+    request: Request,
+    stop: &mut Stop,
+) -> CommandResult<Vec<Check>> {
     let cluster = target.connect().await?;
     let name = request.submit(&cluster, "conform").await?;
     note(&format!("Submitted workflow {name}."));
-    match stop.unless_signalled(workflow::await_end(&cluster, &name)).await {
+    match stop
+        .unless_signalled(workflow::await_end(&cluster, &name))
+        .await
+    {
         Ok(ended) => _ = ended?,
         Err(status) => {
-            return workflow::stop(&cluster, &name).await.map_err(Failure::Failed).and(Err(Failure::Explained(status)));
+            return workflow::stop(&cluster, &name)
+                .await
+                .map_err(Failure::Failed)
+                .and(Err(Failure::Explained(status)));
         }
     }
     match volume::progress(&cluster, &name).await? {

@@ -1,9 +1,9 @@
 use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
-use quorumbench_cluster::{Site, controller::Controller, volume};
+use quorumbench_backend_kubernetes::{Site, controller::Controller, volume};
 
 use super::runtime;
-use crate::{exit::Outcome, stop::until_signalled};
+use crate::{exit::CommandResult, stop::until_signalled};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,7 +24,15 @@ pub struct Arguments {
     listen: SocketAddr,
 }
 
-pub fn main(Arguments { namespace, all_namespaces, volume, site, listen }: Arguments) -> Outcome {
+pub fn main(
+    Arguments {
+        namespace,
+        all_namespaces,
+        volume,
+        site,
+        listen,
+    }: Arguments,
+) -> CommandResult {
     runtime(1)?.block_on(until_signalled(async {
         let site = Site::read(&site)?;
         let mut spokes = site.connect(namespace).await?;

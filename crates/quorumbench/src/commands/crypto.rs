@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::anyhow;
 use clap::builder::RangedU64ValueParser;
-use quorumbench_experiment::spec::{SchemeName, Signatures, VALIDATORS, spelling};
 use quorumbench_runner::archive;
+use quorumbench_spec::{SchemeName, Signatures, VALIDATORS, spelling};
 
 use crate::{
     costs,
-    exit::{Failure, Outcome, note, say},
+    exit::{CommandResult, Failure, note, say},
 };
 
 const PAGE: &str = "crypto.html";
@@ -34,28 +34,60 @@ pub fn committee_size() -> RangedU64ValueParser<usize> {
 }
 
 fn scheme(name: &str) -> Result<SchemeName, String> {
-    let known = SchemeName::ALL.into_iter().find(|scheme| spelling(scheme) == name);
-    known.ok_or_else(|| format!("use one of: {}", SchemeName::ALL.map(|scheme| spelling(&scheme)).join(", ")))
+    let known = SchemeName::ALL
+        .into_iter()
+        .find(|scheme| spelling(scheme) == name);
+    known.ok_or_else(|| {
+        format!(
+            "use one of: {}",
+            SchemeName::ALL.map(|scheme| spelling(&scheme)).join(", ")
+        )
+    })
 }
 
-pub fn main(Arguments { mut validators, schemes, json, out }: Arguments) -> Outcome {
+pub fn main(
+    Arguments {
+        mut validators,
+        schemes,
+        json,
+        out,
+    }: Arguments,
+) -> CommandResult {
     if validators.len() > MAX_SIZES {
-        return Err(Failure::BadCall(anyhow!("--validators: list at most {MAX_SIZES} sizes")));
+        return Err(Failure::BadCall(anyhow!(
+            "--validators: list at most {MAX_SIZES} sizes"
+        )));
     }
-    out.as_deref().map(archive::claim_empty).transpose().map_err(Failure::BadCall)?;
+    out.as_deref()
+        .map(archive::claim_empty)
+        .transpose()
+        .map_err(Failure::BadCall)?;
     let mut costs = costs::time_host(&out.clone().unwrap_or_else(std::env::temp_dir))?;
     validators.sort_unstable();
     for size in validators {
         note(&format!("{size} validators"));
-        for variant in Signatures::variants().iter().filter(|it| schemes.is_empty() || schemes.contains(&it.scheme)) {
+        for variant in Signatures::variants()
+            .iter()
+            .filter(|it| schemes.is_empty() || schemes.contains(&it.scheme))
+        {
             costs::time_scheme(&mut costs, variant, size)?;
         }
     }
-    say(&if json { serde_json::to_string_pretty(&costs)? } else { quorumbench_report::costs::text(&costs) });
+    say(&if json {
+        serde_json::to_string_pretty(&costs)?
+    } else {
+        quorumbench_report::costs::text(&costs)
+    });
     if let Some(out) = out {
         costs::save(&costs, &out)?;
-        archive::write(&out.join(PAGE), quorumbench_report::costs::html(&costs).as_bytes())?;
-        note(&format!("Plots: {}", std::path::absolute(out.join(PAGE))?.display()));
+        archive::write(
+            &out.join(PAGE),
+            quorumbench_report::costs::html(&costs).as_bytes(),
+        )?;
+        note(&format!(
+            "Plots: {}",
+            std::path::absolute(out.join(PAGE))?.display()
+        ));
     }
     Ok(())
 }

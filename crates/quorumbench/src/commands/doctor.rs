@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use quorumbench_cluster::doctor::{Doctor, Finding};
+use quorumbench_backend_kubernetes::doctor::{Doctor, Finding};
 
 use super::{cloud::read_with_contexts, runtime};
 use crate::{
-    exit::{FAILED, Failure, Outcome, say},
+    exit::{CommandResult, FAILED, Failure, say},
     target::Target,
 };
 
@@ -20,7 +20,13 @@ pub struct Arguments {
     target: Target,
 }
 
-pub fn main(Arguments { quick, cloud, mut target }: Arguments) -> Outcome {
+pub fn main(
+    Arguments {
+        quick,
+        cloud,
+        mut target,
+    }: Arguments,
+) -> CommandResult {
     let cloud = cloud.as_deref().map(read_with_contexts).transpose()?;
     if let Some(cloud) = &cloud {
         target.context = Some(cloud.clusters[0].context.clone());
@@ -28,14 +34,35 @@ pub fn main(Arguments { quick, cloud, mut target }: Arguments) -> Outcome {
     let mut is_broken = false;
     let mut tell = |finding| match finding {
         Finding::Note(note) => say(&format!("note     {note}")),
-        Finding::Check { subject, trouble: None, .. } => say(&format!("ok       {subject}")),
-        Finding::Check { subject, is_vital, trouble: Some(trouble) } => {
+        Finding::Check {
+            subject,
+            trouble: None,
+            ..
+        } => say(&format!("ok       {subject}")),
+        Finding::Check {
+            subject,
+            is_vital,
+            trouble: Some(trouble),
+        } => {
             is_broken |= is_vital;
-            say(&format!("{:8} {subject}\n         {trouble}", if is_vital { "MISSING" } else { "limited" }));
+            say(&format!(
+                "{:8} {subject}\n         {trouble}",
+                if is_vital { "MISSING" } else { "limited" }
+            ));
         }
     };
     let runtime = runtime(1)?;
     let cluster = &runtime.block_on(target.connect())?;
-    runtime.block_on(Doctor { cluster, tell: &mut tell }.examine(!quick, cloud.as_ref()));
-    if is_broken { Err(Failure::Explained(FAILED)) } else { Ok(()) }
+    runtime.block_on(
+        Doctor {
+            cluster,
+            tell: &mut tell,
+        }
+        .examine(!quick, cloud.as_ref()),
+    );
+    if is_broken {
+        Err(Failure::Explained(FAILED))
+    } else {
+        Ok(())
+    }
 }

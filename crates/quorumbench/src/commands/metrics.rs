@@ -2,11 +2,11 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, anyhow};
 use quorumbench_listener::serve_http;
-use quorumbench_runner::monitoring::Exporter;
+use quorumbench_publish::Exporter;
 
 use super::{run::RESULTS_ROOT, runtime};
 use crate::{
-    exit::{Failure, Outcome, say},
+    exit::{CommandResult, Failure, say},
     stop::until_signalled,
 };
 
@@ -20,15 +20,24 @@ pub struct Arguments {
     listen: SocketAddr,
 }
 
-pub fn main(Arguments { root, listen }: Arguments) -> Outcome {
+pub fn main(Arguments { root, listen }: Arguments) -> CommandResult {
     // The default may be made by the first run.
     if let Some(root) = root.as_ref().filter(|root| !root.is_dir()) {
-        return Err(Failure::BadCall(anyhow!("{} is not a folder; create it, or name another", root.display())));
+        return Err(Failure::BadCall(anyhow!(
+            "{} is not a folder; create it, or name another",
+            root.display()
+        )));
     }
     runtime(1)?.block_on(until_signalled(async {
         let listener = tokio::net::TcpListener::bind(listen).await;
-        let listener = listener.with_context(|| format!("--listen: {listen}")).map_err(Failure::BadCall)?;
+        let listener = listener
+            .with_context(|| format!("--listen: {listen}"))
+            .map_err(Failure::BadCall)?;
         say(&listener.local_addr()?.to_string());
-        serve_http(listener, Exporter::router(root.unwrap_or(RESULTS_ROOT.into()), |_| None)?).await
+        serve_http(
+            listener,
+            Exporter::router(root.unwrap_or(RESULTS_ROOT.into()), |_| None)?,
+        )
+        .await
     }))
 }

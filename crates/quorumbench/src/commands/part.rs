@@ -3,13 +3,15 @@
 use std::{io::ErrorKind, path::PathBuf};
 
 use anyhow::Context;
-use quorumbench_experiment::contract::TOKEN_VARIABLE;
+use quorumbench_contract::TOKEN_VARIABLE;
 
-use crate::exit::{Failure, Outcome};
+use crate::exit::{CommandResult, Failure};
 
 /// From the environment, since anyone on the machine can read a command line.
-pub fn token() -> Outcome<String> {
-    let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| (16..=1_024).contains(&token.len()));
+pub fn token() -> CommandResult<String> {
+    let token = std::env::var(TOKEN_VARIABLE)
+        .ok()
+        .filter(|token| (16..=1_024).contains(&token.len()));
     token
         .with_context(|| format!("set {TOKEN_VARIABLE} to the run's token, of 16 to 1,024 bytes"))
         .map_err(Failure::BadCall)
@@ -21,7 +23,9 @@ pub fn exit_with_parent(stores: Vec<PathBuf>) {
         _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
         for store in stores {
             // A validator may add a file while its store is being removed.
-            while std::fs::remove_dir_all(&store).is_err_and(|error| error.kind() == ErrorKind::DirectoryNotEmpty) {}
+            while std::fs::remove_dir_all(&store)
+                .is_err_and(|error| error.kind() == ErrorKind::DirectoryNotEmpty)
+            {}
         }
         std::process::exit(0);
     });

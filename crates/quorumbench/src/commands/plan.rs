@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 
-use anyhow::anyhow;
-use quorumbench_cluster::emulator::Means;
-use quorumbench_experiment::{cloud::Cloud, plan::Plan, spec::Emulator};
-use quorumbench_runner::{Emulation, local};
+use quorumbench_backend_kubernetes::emulator::Means;
+use quorumbench_backend_local as local;
+use quorumbench_cloud::Cloud;
+use quorumbench_runner::Emulation;
+use quorumbench_spec::{Emulator, plan::Plan};
 use serde_json::json;
 
 use super::run::BackendName;
 use crate::{
-    exit::{Failure, Outcome, say},
+    exit::{CommandResult, Failure, say},
     manifest::{self, ManifestArguments},
     price::{Cost, imagine_cloud, read_cloud},
     progress::roughly,
@@ -32,13 +33,19 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn main(arguments: Arguments) -> Outcome {
+pub fn main(arguments: Arguments) -> CommandResult {
     let mut objects = Vec::new();
     for plan in manifest::plan(&arguments.manifest.file, &arguments.manifest.set)? {
-        arguments.backend.map_or(Ok(()), |backend| backend.check(&plan, &arguments.manifest.file))?;
+        arguments.backend.map_or(Ok(()), |backend| {
+            backend.check(&plan, &arguments.manifest.file)
+        })?;
         let cloud = arguments.cloud.as_deref().map(read_cloud).transpose()?;
         let cloud = cloud.or_else(|| Some(imagine_cloud(&plan, arguments.instance_type.as_ref()?)));
-        let cost = cloud.as_ref().map(|cloud| Cost::of(cloud, &plan, &arguments.manifest.file)).transpose()?.flatten();
+        let cost = cloud
+            .as_ref()
+            .map(|cloud| Cost::of(cloud, &plan, &arguments.manifest.file))
+            .transpose()?
+            .flatten();
         let auto = auto_emulation(&plan, arguments.backend, cloud.as_ref())?;
         if arguments.json {
             objects.push(as_json(&plan, cost.map(Cost::into_json)));
@@ -56,27 +63,53 @@ pub fn main(arguments: Arguments) -> Outcome {
 
 fn list(plan: &Plan, backend: Option<BackendName>, auto: Option<Emulation>, cost: Option<Cost>) {
     for (run, label) in plan.runs.iter().zip(plan.labels()) {
-        say(&format!("{:<13} {:>6}  {label}", run.id, roughly(run.expected_time())));
+        say(&format!(
+            "{:<13} {:>6}  {label}",
+            run.id,
+            roughly(run.expected_time())
+        ));
     }
-    let (settings, runs) = (plan.cells.len(), plan.runs.len());
-    let clock = if backend == Some(BackendName::Sim) { " of virtual time" } else { "" };
-    say(&format!("{}: settings: {settings}, runs: {runs}, about {}{clock}", plan.name, roughly(plan.expected_time())));
+    let settings = plan.cells.len();
+    let runs = plan.runs.len();
+    let clock = if backend == Some(BackendName::Sim) {
+        " of virtual time"
+    } else {
+        ""
+    };
+    say(&format!(
+        "{}: settings: {settings}, runs: {runs}, about {}{clock}",
+        plan.name,
+        roughly(plan.expected_time())
+    ));
     auto.inspect(|auto| say(&format!("network emulator: {auto}")));
     cost.inspect(|cost| say(&cost.to_string()));
 }
 
 /// What `auto` means on the backend, where it shapes any network. A cluster is taken to have Chaos Mesh.
-fn auto_emulation(plan: &Plan, backend: Option<BackendName>, cloud: Option<&Cloud>) -> Outcome<Option<Emulation>> {
-    let means = Means { has_chaos_mesh: true, has_shaper: true, cloud };
+fn auto_emulation(
+    plan: &Plan,
+    backend: Option<BackendName>,
+    cloud: Option<&Cloud>,
+) -> CommandResult<Option<Emulation>> {
+    let means = Means {
+        has_chaos_mesh: true,
+        has_shaper: true,
+        cloud,
+    };
     let auto = match backend {
         Some(BackendName::Local) => local::auto_emulation(&plan.cells),
         Some(BackendName::Kubernetes) => means
             .choose(&plan.cells, None)
-            .map_err(|(field, reason)| Failure::BadCall(anyhow!("spec.{field}: {reason}")))?,
+            .map_err(|refusal| Failure::BadCall(refusal.into()))?,
         Some(BackendName::Sim) | None => return Ok(None),
     };
-    let mut automatic = plan.cells.iter().filter(|spec| spec.network.emulator == Emulator::Auto);
-    Ok(automatic.any(|spec| means.emulation_of(spec, &auto).emulator != Emulator::None).then_some(auto))
+    let mut automatic = plan
+        .cells
+        .iter()
+        .filter(|spec| spec.network.emulator == Emulator::Auto);
+    Ok(automatic
+        .any(|spec| means.emulation_of(spec, &auto).emulator != Emulator::None)
+        .then_some(auto))
 }
 
 fn as_json(plan: &Plan, cost: Option<serde_json::Value>) -> serde_json::Value {

@@ -1,15 +1,16 @@
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
-use quorumbench_cluster::{
+use quorumbench_backend_kubernetes::{
     Cluster, volume,
     workflow::{self, Entrypoint, Phase, Request},
 };
-use quorumbench_runner::{archive, publish};
+use quorumbench_publish as publish;
+use quorumbench_runner::archive;
 
 use super::{report, runtime};
 use crate::{
-    exit::{Failure, Outcome, note, say},
+    exit::{CommandResult, Failure, note, say},
     target::Target,
 };
 
@@ -44,7 +45,7 @@ enum Action {
     },
 }
 
-pub fn main(Arguments { action, target }: Arguments) -> Outcome {
+pub fn main(Arguments { action, target }: Arguments) -> CommandResult {
     runtime(1)?.block_on(async {
         let cluster = target.connect().await?;
         let mut stored = volume::list(&cluster).await?;
@@ -91,9 +92,15 @@ pub fn main(Arguments { action, target }: Arguments) -> Outcome {
 
 /// Through a workflow, since only those write to the volume.
 async fn accept(cluster: &Cluster, night: String) -> anyhow::Result<()> {
-    let request = Request { entrypoint: Entrypoint::Accept, resume: Some(night.clone()), ..Request::default() };
+    let request = Request {
+        entrypoint: Entrypoint::Accept,
+        resume: Some(night.clone()),
+        ..Request::default()
+    };
     let name = request.submit(cluster, "accept").await?;
-    note(&format!("Submitted workflow {name}, which waits for any experiment that runs."));
+    note(&format!(
+        "Submitted workflow {name}, which waits for any experiment that runs."
+    ));
     if workflow::await_end(cluster, &name).await? == Phase::Failed {
         bail!(workflow::failure(cluster, &name).await?);
     }

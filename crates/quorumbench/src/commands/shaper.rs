@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use quorumbench_cluster::{Cluster, shaper};
+use quorumbench_backend_kubernetes::{Cluster, shaper};
 
 use super::runtime;
-use crate::{exit::Outcome, stop::until_signalled};
+use crate::{exit::CommandResult, stop::until_signalled};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,7 +18,13 @@ pub struct Arguments {
     network_namespaces: PathBuf,
 }
 
-pub fn main(Arguments { namespace, node, network_namespaces }: Arguments) -> Outcome {
+pub fn main(
+    Arguments {
+        namespace,
+        node,
+        network_namespaces,
+    }: Arguments,
+) -> CommandResult {
     runtime(1)?.block_on(until_signalled(async {
         let cluster = Cluster::connect(None, namespace).await?;
         shaper::run(&cluster, &node, &network_namespaces).await

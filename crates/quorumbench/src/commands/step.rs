@@ -1,6 +1,6 @@
 use std::{io::Write, path::PathBuf};
 
-use quorumbench_cluster::{
+use quorumbench_backend_kubernetes::{
     Kubernetes, Site,
     steps::{self, Steps},
     workflow::Owner,
@@ -10,7 +10,7 @@ use quorumbench_runner::environment;
 use super::runtime;
 use crate::{
     COMMIT,
-    exit::{Failure, Outcome, say},
+    exit::{CommandResult, Failure, say},
     stop::until_signalled,
 };
 
@@ -59,7 +59,7 @@ enum Step {
 /// Argo shows this file's text as the reason that a step failed.
 const TERMINATION_LOG: &str = "/dev/termination-log";
 
-pub fn main(arguments: Arguments) -> Outcome {
+pub fn main(arguments: Arguments) -> CommandResult {
     carry_out(arguments).inspect_err(|failure| {
         if let Failure::Failed(error) | Failure::BadCall(error) = failure {
             // Kubernetes creates it; elsewhere there is nobody to read it.
@@ -69,20 +69,37 @@ pub fn main(arguments: Arguments) -> Outcome {
     })
 }
 
-fn carry_out(arguments: Arguments) -> Outcome {
-    let Arguments { step, run, namespace, answer, .. } = arguments;
+fn carry_out(arguments: Arguments) -> CommandResult {
+    let Arguments {
+        step,
+        run,
+        namespace,
+        answer,
+        ..
+    } = arguments;
     let site = Site::read(&arguments.site)?;
     let request = || steps::request(&arguments.manifest, &arguments.sets).map_err(Failure::BadCall);
     runtime(1)?.block_on(until_signalled(async {
-        let workflow = Owner { name: arguments.workflow, uid: arguments.workflow_uid };
+        let workflow = Owner {
+            name: arguments.workflow,
+            uid: arguments.workflow_uid,
+        };
         let backend = Kubernetes::connect(site, namespace, workflow).await?;
-        let steps = Steps::new(backend, &arguments.volume, &arguments.resume).map_err(Failure::BadCall)?;
-        let give_runs = |planned: anyhow::Result<Vec<usize>>| -> Outcome {
-            Ok(std::fs::write(&answer, serde_json::to_string(&planned.map_err(Failure::BadCall)?)?)?)
+        let steps =
+            Steps::new(backend, &arguments.volume, &arguments.resume).map_err(Failure::BadCall)?;
+        let give_runs = |planned: anyhow::Result<Vec<usize>>| -> CommandResult {
+            Ok(std::fs::write(
+                &answer,
+                serde_json::to_string(&planned.map_err(Failure::BadCall)?)?,
+            )?)
         };
         match step {
             Step::Plan => give_runs(steps.plan(request()?, environment::build(COMMIT)).await)?,
-            Step::PlanNight => give_runs(steps.plan_night(request()?, environment::build(COMMIT)).await)?,
+            Step::PlanNight => give_runs(
+                steps
+                    .plan_night(request()?, environment::build(COMMIT))
+                    .await,
+            )?,
             Step::Run => steps.run(run).await?,
             Step::TearDown => steps.tear_down(run).await?,
             Step::Report => say(&steps.report()?),

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use quorumbench_experiment::plan::Plan;
+use quorumbench_spec::plan::Plan;
 
 use crate::{
-    exit::{self, BAD_CALL, Failure, Outcome, say},
+    exit::{self, BAD_CALL, CommandResult, Failure, say},
     manifest,
     progress::roughly,
 };
@@ -15,14 +15,17 @@ pub struct Arguments {
     files: Vec<PathBuf>,
 }
 
-pub fn main(arguments: Arguments) -> Outcome {
+pub fn main(arguments: Arguments) -> CommandResult {
     let mut outcome = Ok(());
     for file in arguments.files {
         match manifest::plan(&file, &[]) {
             Ok(plans) => {
                 let runs: usize = plans.iter().map(|plan| plan.runs.len()).sum();
                 let time = roughly(plans.iter().map(Plan::expected_time).sum());
-                say(&format!("{}: valid; runs: {runs}, about {time}", file.display()));
+                say(&format!(
+                    "{}: valid; runs: {runs}, about {time}",
+                    file.display()
+                ));
             }
             Err(failure) => {
                 exit::code(Err(failure));

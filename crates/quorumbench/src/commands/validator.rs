@@ -5,20 +5,32 @@ use quorumbench_runner::environment;
 
 use super::{part, runtime};
 use crate::{
-    exit::{Outcome, say},
+    exit::{CommandResult, say},
     stop::until_signalled,
 };
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Where the control API and /metrics listen; printed once they do
-    #[arg(long, env = "QUORUMBENCH_CONTROL_ADDRESS", default_value = "127.0.0.1:7000")]
+    #[arg(
+        long,
+        env = "QUORUMBENCH_CONTROL_ADDRESS",
+        default_value = "127.0.0.1:7000"
+    )]
     control: SocketAddr,
     /// Where other validators connect
-    #[arg(long, env = "QUORUMBENCH_PEER_ADDRESS", default_value = "127.0.0.1:7001")]
+    #[arg(
+        long,
+        env = "QUORUMBENCH_PEER_ADDRESS",
+        default_value = "127.0.0.1:7001"
+    )]
     peer: SocketAddr,
     /// Where clients connect
-    #[arg(long, env = "QUORUMBENCH_CLIENT_ADDRESS", default_value = "127.0.0.1:7002")]
+    #[arg(
+        long,
+        env = "QUORUMBENCH_CLIENT_ADDRESS",
+        default_value = "127.0.0.1:7002"
+    )]
     client: SocketAddr,
     /// The folder for the assignment and the store
     #[arg(long, env = "QUORUMBENCH_DATA")]
@@ -34,10 +46,27 @@ pub struct Arguments {
     isolated: bool,
 }
 
-pub fn main(Arguments { control, peer, client, data, threads, supervised, isolated }: Arguments) -> Outcome {
+pub fn main(
+    Arguments {
+        control,
+        peer,
+        client,
+        data,
+        threads,
+        supervised,
+        isolated,
+    }: Arguments,
+) -> CommandResult {
     let threads = threads.map_or_else(environment::cores, |threads| threads.get().into());
-    let options =
-        Options { control, peer, client, data: data.clone(), token: part::token()?, threads, is_isolated: isolated };
+    let options = Options {
+        control,
+        peer,
+        client,
+        data: data.clone(),
+        token: part::token()?,
+        threads,
+        is_isolated: isolated,
+    };
     let bound = options.bind()?;
     runtime(threads)?.block_on(until_signalled(async {
         let node = Node::start(bound).await?;

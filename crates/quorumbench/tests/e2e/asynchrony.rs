@@ -1,6 +1,6 @@
 //! The asynchronous protocols with real validators.
 
-use quorumbench_experiment::results::{Run, Status};
+use quorumbench_results::{Run, RunStatus};
 
 use crate::workspace::{Workspace, machine};
 
@@ -16,16 +16,32 @@ fn run(settings: &str) -> Vec<Run> {
 
 #[test]
 fn each_commits_everything_with_sixteen_validators() {
-    for Run { parameters, measurement, .. } in run("--set validators=16 --set protocol.timeout=30s") {
-        assert_eq!(measurement.transactions.unwrap().committed, 200, "{:?}", parameters.protocol);
+    for Run {
+        parameters,
+        measurement,
+        ..
+    } in run("--set validators=16 --set protocol.timeout=30s")
+    {
+        assert_eq!(
+            measurement.transactions.unwrap().committed,
+            200,
+            "{:?}",
+            parameters.protocol
+        );
     }
 }
 
 #[test]
 fn each_goes_on_after_all_four_validators_were_killed() {
-    let crash = "--set faults=[{\"kind\":\"crash\",\"validators\":4,\"at\":\"1500ms\",\"for\":\"200ms\"}]";
-    for Run { measurement, .. } in run(&format!("--set duration=3s --set protocol.timeout=1s {crash}")) {
-        assert!(measurement.status == Status::Halted && measurement.recovery_ms().is_some(), "{measurement:?}");
+    let crash =
+        "--set faults=[{\"kind\":\"crash\",\"validators\":4,\"at\":\"1500ms\",\"for\":\"200ms\"}]";
+    for Run { measurement, .. } in run(&format!(
+        "--set duration=3s --set protocol.timeout=1s {crash}"
+    )) {
+        assert!(
+            measurement.status == RunStatus::Halted && measurement.recovery_ms().is_some(),
+            "{measurement:?}"
+        );
         assert_eq!(measurement.transactions.unwrap().pending, 0);
     }
 }

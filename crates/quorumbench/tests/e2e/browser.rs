@@ -25,21 +25,39 @@ const INSPECT: &str = r#"
 
 pub fn check_report(report: &Path) {
     let path = std::env::var_os("PATH").unwrap();
-    let Some(programs) = std::env::split_paths(&path).find(|folder| folder.join("geckodriver").exists()) else {
+    let Some(programs) =
+        std::env::split_paths(&path).find(|folder| folder.join("geckodriver").exists())
+    else {
         return eprintln!("skipped: the browser check needs geckodriver; `make test` installs it");
     };
     let mut driver = Command::new("geckodriver");
     // conda-forge's Firefox does not look for the GTK that was installed beside it.
     driver.env("LD_LIBRARY_PATH", programs.join("../lib"));
-    let mut driver = driver.args(["--port=0", "--websocket-port=0"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(driver.stdout.take().unwrap()).lines().map_while(Result::ok);
-    let address = lines.find_map(|line| Some(line.split_once("Listening on ")?.1.to_owned())).unwrap();
+    let mut driver = driver
+        .args(["--port=0", "--websocket-port=0"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(driver.stdout.take().unwrap())
+        .lines()
+        .map_while(Result::ok);
+    let address = lines
+        .find_map(|line| Some(line.split_once("Listening on ")?.1.to_owned()))
+        .unwrap();
     std::thread::spawn(|| lines.count());
-    let page = tokio::runtime::Runtime::new().unwrap().block_on(inspect(&address, report));
+    let page = tokio::runtime::Runtime::new()
+        .unwrap()
+        .block_on(inspect(&address, report));
     driver.kill().unwrap();
     driver.wait().unwrap();
     let page = page.unwrap();
-    assert!(page["verdict"].as_str().unwrap().starts_with("With validators=5"), "{page}");
+    assert!(
+        page["verdict"]
+            .as_str()
+            .unwrap()
+            .starts_with("With validators=5"),
+        "{page}"
+    );
     assert!(page["plots"].as_u64().unwrap() >= 14, "{page}");
     let faults = ["clipped", "saveButtons", "external", "overflows"].map(|name| &page[name]);
     assert_eq!(faults, [&json!([]), &json!(true), &json!(0), &json!(false)]);
@@ -48,22 +66,38 @@ pub fn check_report(report: &Path) {
 async fn inspect(address: &str, report: &Path) -> anyhow::Result<Value> {
     let http = reqwest::Client::builder().no_proxy().build()?;
     let call = async |path: &str, body: Value| {
-        let answer: Value =
-            http.post(format!("http://{address}/session{path}")).json(&body).send().await?.json().await?;
+        let answer: Value = http
+            .post(format!("http://{address}/session{path}"))
+            .json(&body)
+            .send()
+            .await?
+            .json()
+            .await?;
         anyhow::ensure!(answer["value"]["error"].is_null(), "{answer}");
         Ok(answer["value"].clone())
     };
     // Whatever the browser might fetch goes to the driver's own port, and no further.
     let proxy = json!({"proxyType": "manual", "httpProxy": address, "sslProxy": address});
     let prefs = json!({"network.dns.disabled": true, "network.proxy.failover_direct": false, "network.proxy.allow_bypass": false});
-    let wanted = json!({"proxy": proxy, "moz:firefoxOptions": {"args": ["-headless"], "prefs": prefs}});
+    let wanted =
+        json!({"proxy": proxy, "moz:firefoxOptions": {"args": ["-headless"], "prefs": prefs}});
     let session = call("", json!({"capabilities": {"alwaysMatch": wanted}})).await?;
     let session = format!("/{}", session["sessionId"].as_str().unwrap());
     let page = async {
-        call(&format!("{session}/url"), json!({"url": format!("file://{}", report.display())})).await?;
-        call(&format!("{session}/execute/sync"), json!({"script": INSPECT, "args": []})).await
+        call(
+            &format!("{session}/url"),
+            json!({"url": format!("file://{}", report.display())}),
+        )
+        .await?;
+        call(
+            &format!("{session}/execute/sync"),
+            json!({"script": INSPECT, "args": []}),
+        )
+        .await
     };
     let page = page.await;
-    http.delete(format!("http://{address}/session{session}")).send().await?;
+    http.delete(format!("http://{address}/session{session}"))
+        .send()
+        .await?;
     page
 }

@@ -8,13 +8,11 @@ use std::{
     time::Duration,
 };
 
-use quorumbench_experiment::{
-    contract::{Assignment, Info, Notice, OrderCheckpoint, Status, TOKEN_VARIABLE, client_hello},
-    plan::PlannedRun,
-    search::Trial,
-    spec::{Emulator, Spec},
+use quorumbench_contract::{
+    Assignment, Info, Notice, OrderCheckpoint, TOKEN_VARIABLE, ValidatorStatus, client_hello,
 };
 use quorumbench_runner::{RunRecord, api::Api, dealer::Dealer};
+use quorumbench_spec::{Emulator, Spec, plan::PlannedRun, trial::Trial};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -34,7 +32,10 @@ pub struct Committee {
 
 impl Committee {
     pub fn idle(spec: Spec) -> Self {
-        let trial = Trial { rate: 1, window: spec.duration };
+        let trial = Trial {
+            rate: 1,
+            window: spec.duration,
+        };
         let mut committee = Self {
             runtime: Runtime::new().unwrap(),
             record: RunRecord::new(&PlannedRun::new(spec.resolved().unwrap(), 0), trial).unwrap(),
@@ -48,21 +49,44 @@ impl Committee {
 
     pub fn running(spec: Spec) -> Self {
         let committee = Self::idle(spec);
-        (0..4).for_each(|index| committee.assign(index, &committee.assignment(index)).unwrap());
-        until("the links are up", || (0..4).all(|index| committee.status(index).connected_peers == 3));
+        (0..4).for_each(|index| {
+            committee
+                .assign(index, &committee.assignment(index))
+                .unwrap()
+        });
+        until("the links are up", || {
+            (0..4).all(|index| committee.status(index).connected_peers == 3)
+        });
         committee
     }
 
     pub fn start(&mut self, index: usize) {
         let mut command = Command::new("sh");
-        command.args(["-c", &format!("ulimit -n {OPEN_FILES} && exec \"$@\""), "sh", BINARY]);
-        command.args(["validator", "--supervised", "--data"]).arg(self.data.path().join(index.to_string()));
-        for (flag, address) in ["--control", "--peer", "--client"].iter().zip(self.addresses[index]) {
+        command.args([
+            "-c",
+            &format!("ulimit -n {OPEN_FILES} && exec \"$@\""),
+            "sh",
+            BINARY,
+        ]);
+        command
+            .args(["validator", "--supervised", "--data"])
+            .arg(self.data.path().join(index.to_string()));
+        for (flag, address) in ["--control", "--peer", "--client"]
+            .iter()
+            .zip(self.addresses[index])
+        {
             command.arg(flag).arg(address.to_string());
         }
-        command.env(TOKEN_VARIABLE, self.record.token()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command
+            .env(TOKEN_VARIABLE, self.record.token())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let process = self.processes[index].insert(command.stderr(Stdio::null()).spawn().unwrap());
-        let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let line = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
         self.addresses[index][0] = line.parse().unwrap();
         let info: Info = self.get(index, "/v1/info");
         self.addresses[index][1].set_port(info.peer_port);
@@ -77,23 +101,36 @@ impl Committee {
     }
 
     pub fn api(&self, index: usize) -> Api {
-        Api::new(format!("validator {index}"), self.addresses[index][0], self.record.token()).unwrap()
+        Api::new(
+            format!("validator {index}"),
+            self.addresses[index][0],
+            self.record.token(),
+        )
+        .unwrap()
     }
 
     pub fn assignment(&self, index: usize) -> Assignment {
-        let peers: Vec<_> = self.addresses.iter().map(|addresses| addresses[1]).collect();
-        Dealer::new(&self.record, &peers).unwrap().assignment(index, Emulator::None)
+        let peers: Vec<_> = self
+            .addresses
+            .iter()
+            .map(|addresses| addresses[1])
+            .collect();
+        Dealer::new(&self.record, &peers)
+            .unwrap()
+            .assignment(index, Emulator::None)
     }
 
     pub fn assign(&self, index: usize, assignment: &Assignment) -> Result<(), String> {
-        self.runtime.block_on(self.api(index).put("/v1/assignment", assignment)).map_err(|error| format!("{error:#}"))
+        self.runtime
+            .block_on(self.api(index).put("/v1/assignment", assignment))
+            .map_err(|error| format!("{error:#}"))
     }
 
     pub fn get<T: serde::de::DeserializeOwned>(&self, index: usize, path: &str) -> T {
         self.runtime.block_on(self.api(index).get(path)).unwrap()
     }
 
-    pub fn status(&self, index: usize) -> Status {
+    pub fn status(&self, index: usize) -> ValidatorStatus {
         self.get(index, "/v1/status")
     }
 
@@ -101,16 +138,31 @@ impl Committee {
     pub fn assert_catches_up(&self, index: usize) {
         let height = self.status(0).height;
         until("it has caught up", || self.status(index).height > height);
-        let theirs = self.get::<Vec<OrderCheckpoint>>(index, "/v1/commits").pop().unwrap();
-        until("validator 0 is as far", || self.status(0).height >= theirs.height);
-        assert!(self.get::<Vec<OrderCheckpoint>>(0, "/v1/commits").contains(&theirs));
+        let theirs = self
+            .get::<Vec<OrderCheckpoint>>(index, "/v1/commits")
+            .pop()
+            .unwrap();
+        until("validator 0 is as far", || {
+            self.status(0).height >= theirs.height
+        });
+        assert!(
+            self.get::<Vec<OrderCheckpoint>>(0, "/v1/commits")
+                .contains(&theirs)
+        );
     }
 
     pub fn client(&self, index: usize, after: u64) -> Client {
         let mut stream = TcpStream::connect(self.addresses[index][2]).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-        stream.write_all(&client_hello(&self.record.token(), after)).unwrap();
-        Client { stream, input: Vec::new() }
+        stream
+            .set_read_timeout(Some(Duration::from_secs(120)))
+            .unwrap();
+        stream
+            .write_all(&client_hello(&self.record.token(), after))
+            .unwrap();
+        Client {
+            stream,
+            input: Vec::new(),
+        }
     }
 }
 
@@ -127,13 +179,23 @@ pub struct Client {
 
 impl Client {
     pub fn send(&mut self, ids: Range<u64>, size: usize) {
-        let transaction = |id: u64| [&(size as u32).to_be_bytes()[..], &id.to_be_bytes(), &vec![0; size - 8]].concat();
-        self.stream.write_all(&ids.flat_map(transaction).collect::<Vec<_>>()).unwrap();
+        let transaction = |id: u64| {
+            [
+                &(size as u32).to_be_bytes()[..],
+                &id.to_be_bytes(),
+                &vec![0; size - 8],
+            ]
+            .concat()
+        };
+        self.stream
+            .write_all(&ids.flat_map(transaction).collect::<Vec<_>>())
+            .unwrap();
     }
 
     /// Reads notices until they have named as many ids as `ids`, which they must be. Gives the last one's number.
     pub fn expect(&mut self, ids: Range<u64>) -> u64 {
-        let (mut seen, mut last) = (Vec::new(), 0);
+        let mut seen = Vec::new();
+        let mut last = 0;
         while seen.len() < ids.clone().count() {
             match Notice::decode(&self.input) {
                 Some((notice, length)) => {

@@ -7,7 +7,11 @@ fn conform(script: &str, status: i32) -> (usize, String) {
     let _machine = machine();
     let workspace = Workspace::new("{}");
     let mut command = workspace.command("conform -- sh -c");
-    let output = command.args([script, BINARY]).env("TMPDIR", workspace.path("")).output().unwrap();
+    let output = command
+        .args([script, BINARY])
+        .env("TMPDIR", workspace.path(""))
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), Some(status), "{output:?}");
     let text = String::from_utf8(output.stdout).unwrap();
     let (passed, broken): (Vec<_>, Vec<_>) = text.lines().partition(|line| line.starts_with("ok"));
@@ -21,8 +25,14 @@ fn our_validator_keeps_every_part() {
 
 #[test]
 fn one_that_forgets_its_assignment_is_told_so() {
-    let (passed, broken) = conform(r#"rm -f "$QUORUMBENCH_DATA/assignment.json"; exec "$0" validator"#, 1);
-    assert!(passed == 11 && broken.contains("resumes unaided") && broken.contains("came back idle"), "{broken}");
+    let (passed, broken) = conform(
+        r#"rm -f "$QUORUMBENCH_DATA/assignment.json"; exec "$0" validator"#,
+        1,
+    );
+    assert!(
+        passed == 11 && broken.contains("resumes unaided") && broken.contains("came back idle"),
+        "{broken}"
+    );
 }
 
 #[test]

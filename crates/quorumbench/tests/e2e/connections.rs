@@ -7,18 +7,18 @@ use std::{
 };
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use quorumbench_experiment::{contract::Status, spec::Spec};
-use quorumbench_listener::{IDLE_TIMEOUT, SEATS};
+use quorumbench_contract::ValidatorStatus;
+use quorumbench_listener::IDLE_TIMEOUT;
+use quorumbench_spec::Spec;
 
-use crate::{
-    committee::{Committee, OPEN_FILES},
-    workspace::machine,
-};
+use crate::{committee::Committee, workspace::machine};
 
 fn crowd(address: SocketAddr) -> Vec<TcpStream> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
     setrlimit(Resource::RLIMIT_NOFILE, most.min(10_240), most).unwrap();
-    (0..OPEN_FILES + 50).map(|_| TcpStream::connect(address).unwrap()).collect()
+    (0..OPEN_FILES + 50)
+        .map(|_| TcpStream::connect(address).unwrap())
+        .collect()
 }
 
 fn is_closed(mut stream: &TcpStream, patience: Duration) -> bool {
@@ -38,8 +38,18 @@ fn more_idle_connections_than_open_files_neither_stop_a_validator_nor_keep_its_c
     let mut late_client = committee.client(0, last_notice);
     late_client.commit(10..110, 1_000_000);
     early_client.expect(10..110);
-    assert_eq!(committee.get::<Status>(0, "/v1/status").committed_transactions, 110);
-    assert!(crowds.iter().all(|crowd| is_closed(&crowd[0], Duration::from_secs(5))), "the oldest made way");
+    assert_eq!(
+        committee
+            .get::<ValidatorStatus>(0, "/v1/status")
+            .committed_transactions,
+        110
+    );
+    assert!(
+        crowds
+            .iter()
+            .all(|crowd| is_closed(&crowd[0], Duration::from_secs(5))),
+        "the oldest made way"
+    );
 }
 
 #[test]
@@ -48,8 +58,13 @@ fn clients_with_the_token_are_bounded_too() {
     let committee = Committee::running(Spec::default());
     let mut seated: Vec<_> = (0..SEATS).map(|_| committee.client(0, 0)).collect();
     seated[0].commit(0..1, 100);
-    seated[1..].iter_mut().for_each(|client| _ = client.expect(0..1));
-    assert!(is_closed(&committee.client(0, 0).stream, Duration::from_secs(60)));
+    seated[1..]
+        .iter_mut()
+        .for_each(|client| _ = client.expect(0..1));
+    assert!(is_closed(
+        &committee.client(0, 0).stream,
+        Duration::from_secs(60)
+    ));
 }
 
 #[test]
@@ -58,8 +73,14 @@ fn a_silent_connection_is_closed_before_and_after_a_request() {
     let [control, _, client] = committee.addresses[0];
     committee.assign(0, &committee.assignment(0)).unwrap();
     let mut served = TcpStream::connect(control).unwrap();
-    served.write_all(b"GET /metrics HTTP/1.1\r\nHost: test\r\n\r\n").unwrap();
-    for silent in [TcpStream::connect(control).unwrap(), TcpStream::connect(client).unwrap(), served] {
+    served
+        .write_all(b"GET /metrics HTTP/1.1\r\nHost: test\r\n\r\n")
+        .unwrap();
+    for silent in [
+        TcpStream::connect(control).unwrap(),
+        TcpStream::connect(client).unwrap(),
+        served,
+    ] {
         assert!(is_closed(&silent, 4 * IDLE_TIMEOUT));
     }
 }

@@ -6,12 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use quorumbench_experiment::{
-    contract::{Assignment, client_hello},
-    quantity::{Size, Span},
-    spec::Spec,
-};
+use quorumbench_contract::{Assignment, client_hello};
 use quorumbench_runner::api::Api;
+use quorumbench_spec::{
+    Spec,
+    quantity::{Size, Span},
+};
 use rand::{Rng, RngExt, SeedableRng, rngs::StdRng};
 use reqwest::Method;
 
@@ -28,8 +28,18 @@ fn the_control_api_needs_the_token_and_metrics_do_not() {
     let _machine = machine();
     let committee = Committee::running(Spec::default());
     committee.client(0, 0).commit(0..10, 100);
-    let stranger = Api::new(String::new(), committee.addresses[0][0], "not the token".into()).unwrap();
-    let ask = |method, path| committee.runtime.block_on(async { stranger.request(method, path).send().await }).unwrap();
+    let stranger = Api::new(
+        String::new(),
+        committee.addresses[0][0],
+        "not the token".into(),
+    )
+    .unwrap();
+    let ask = |method, path| {
+        committee
+            .runtime
+            .block_on(async { stranger.request(method, path).send().await })
+            .unwrap()
+    };
     for (method, path) in [
         (Method::GET, "/v1/info"),
         (Method::GET, "/v1/status"),
@@ -39,9 +49,18 @@ fn the_control_api_needs_the_token_and_metrics_do_not() {
     ] {
         assert_eq!(ask(method, path).status(), 401, "{path}");
     }
-    let metrics = committee.runtime.block_on(ask(Method::GET, "/metrics").text()).unwrap();
-    assert!(metrics.contains("\nquorumbench_validator_committed_transactions_total 10\n"), "{metrics}");
-    assert!(metrics.contains("quorumbench_validator_sent_bytes_total{kind=\"batch\"}"), "{metrics}");
+    let metrics = committee
+        .runtime
+        .block_on(ask(Method::GET, "/metrics").text())
+        .unwrap();
+    assert!(
+        metrics.contains("\nquorumbench_validator_committed_transactions_total 10\n"),
+        "{metrics}"
+    );
+    assert!(
+        metrics.contains("quorumbench_validator_sent_bytes_total{kind=\"batch\"}"),
+        "{metrics}"
+    );
 }
 
 #[test]
@@ -57,7 +76,10 @@ fn a_bad_assignment_is_refused_by_name_and_a_good_one_can_be_repeated() {
     assert!(spoiled(|it| it.index = 1).contains("secret key"));
     assert!(spoiled(|it| it.members.truncate(3)).contains("members"));
     assert!(spoiled(|it| it.link_keys[1].0.clear()).contains("linkKeys"));
-    assert!(spoiled(|it| it.parameters.protocol.batch_size = Size(1 << 40)).contains("protocol.batchSize"));
+    assert!(
+        spoiled(|it| it.parameters.protocol.batch_size = Size(1 << 40))
+            .contains("protocol.batchSize")
+    );
     for _ in 0..2 {
         committee.assign(0, &committee.assignment(0)).unwrap();
     }
@@ -78,18 +100,35 @@ fn notices_are_replayed_after_a_reconnection() {
 fn no_bytes_on_any_port_stop_a_validator() {
     let _machine = machine();
     let committee = Committee::running(Spec::default());
-    let (mut rng, hello) = (StdRng::seed_from_u64(1), client_hello(&committee.record.token(), 0));
+    let mut rng = StdRng::seed_from_u64(1);
+    let hello = client_hello(&committee.record.token(), 0);
     let [control, peer, client] = committee.addresses[0];
-    for (address, opening) in [(control, &[][..]), (peer, &[]), (client, &[]), (client, &hello)].repeat(25) {
+    for (address, opening) in [
+        (control, &[][..]),
+        (peer, &[]),
+        (client, &[]),
+        (client, &hello),
+    ]
+    .repeat(25)
+    {
         let mut garbage = vec![0; rng.random_range(0..3_000)];
         rng.fill_bytes(&mut garbage);
-        _ = TcpStream::connect(address).unwrap().write_all(&[opening, &garbage].concat());
+        _ = TcpStream::connect(address)
+            .unwrap()
+            .write_all(&[opening, &garbage].concat());
     }
     let with_wrong_token = [client_hello("wrong", 0), vec![0, 0, 0, 8], vec![1; 8]].concat();
-    for refused in [with_wrong_token, [&hello[..], &[0, 0, 0, 7]].concat(), [&hello[..], &[0, 16, 0, 1]].concat()] {
+    for refused in [
+        with_wrong_token,
+        [&hello[..], &[0, 0, 0, 7]].concat(),
+        [&hello[..], &[0, 16, 0, 1]].concat(),
+    ] {
         let mut stream = TcpStream::connect(client).unwrap();
         stream.write_all(&refused).unwrap();
-        assert!(!matches!(stream.read(&mut [0]), Ok(1)), "the connection is closed");
+        assert!(
+            !matches!(stream.read(&mut [0]), Ok(1)),
+            "the connection is closed"
+        );
     }
     committee.client(0, 0).commit(0..10, 100);
     assert_eq!(committee.status(0).committed_transactions, 10);
@@ -113,9 +152,14 @@ fn a_validator_behind_the_retention_rejoins_from_a_checkpoint() {
 fn an_idle_committee_does_not_spin_through_rounds() {
     let _machine = machine();
     let committee = Committee::running(Spec::default());
-    let (start, before) = (Instant::now(), committee.status(0));
+    let start = Instant::now();
+    let before = committee.status(0);
     std::thread::sleep(Duration::from_secs(2));
-    let (after, seconds) = (committee.status(0), start.elapsed().as_secs_f64());
-    assert!((after.round - before.round) as f64 <= 2.0 + seconds, "{before:?} {after:?}");
+    let after = committee.status(0);
+    let seconds = start.elapsed().as_secs_f64();
+    assert!(
+        (after.round - before.round) as f64 <= 2.0 + seconds,
+        "{before:?} {after:?}"
+    );
     assert!(after.cpu_seconds - before.cpu_seconds < 0.05 * seconds);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use quorumbench_experiment::results::{Measurement, Series, Status};
+use quorumbench_results::{Measurement, RunStatus, Series};
 
 use crate::workspace::{Workspace, machine};
 
@@ -18,11 +18,27 @@ fn run(spec: &str, code: i32) -> (Measurement, Series) {
 #[test]
 fn a_planned_crash_is_recovered_from_and_its_transactions_are_accounted_for() {
     let crash = "faults: [{kind: crash, validators: f, at: 2s, for: 2s}]";
-    let (run, _) = run(&format!("{{duration: 6s, protocol: {{timeout: 500ms, leaderOrder: listed}}, {crash}}}"), 0);
+    let (run, _) = run(
+        &format!("{{duration: 6s, protocol: {{timeout: 500ms, leaderOrder: listed}}, {crash}}}"),
+        0,
+    );
     let transactions = run.transactions.unwrap();
-    assert_eq!((run.faults[0].ids.as_slice(), transactions.pending, transactions.accounted()), (&[3][..], 0, 1_200));
-    assert!(transactions.unreachable >= 90 && transactions.committed >= 900 && run.timeouts > Some(0), "{run:?}");
-    assert!(run.status == Status::Ok && run.recovery_ms().is_some(), "{run:?}");
+    assert_eq!(
+        (
+            run.faults[0].ids.as_slice(),
+            transactions.pending,
+            transactions.accounted()
+        ),
+        (&[3][..], 0, 1_200)
+    );
+    assert!(
+        transactions.unreachable >= 90 && transactions.committed >= 900 && run.timeouts > Some(0),
+        "{run:?}"
+    );
+    assert!(
+        run.status == RunStatus::Ok && run.recovery_ms().is_some(),
+        "{run:?}"
+    );
 }
 
 #[test]
@@ -33,12 +49,26 @@ fn a_partition_stops_commits_also_across_a_restart_and_slow_links_delay_them() {
          {kind: network, rtt: 240ms, at: 9s}]}",
         0,
     );
-    assert!(run.longest_gap_ms >= Some(2_500.0) && run.recovery_ms().is_some(), "{run:?}");
-    assert_eq!((run.status, run.transactions.unwrap().pending), (Status::Halted, 0), "{run:?}");
+    assert!(
+        run.longest_gap_ms >= Some(2_500.0) && run.recovery_ms().is_some(),
+        "{run:?}"
+    );
+    assert_eq!(
+        (run.status, run.transactions.unwrap().pending),
+        (RunStatus::Halted, 0),
+        "{run:?}"
+    );
     // A busy machine can only add time. A commit takes two quorums, each of which has a slow link.
     for (fault, least_ms) in [(&run.faults[2], 120.0), (&run.faults[3], 480.0)] {
-        let sample = series.load.iter().find(|sample| sample.seconds > fault.start_seconds + 0.3).unwrap();
-        assert!(sample.mean_latency_ms > Some(least_ms), "{fault:?} {sample:?}");
+        let sample = series
+            .load
+            .iter()
+            .find(|sample| sample.seconds > fault.start_seconds + 0.3)
+            .unwrap();
+        assert!(
+            sample.mean_latency_ms > Some(least_ms),
+            "{fault:?} {sample:?}"
+        );
     }
 }
 
@@ -50,8 +80,14 @@ fn a_byzantine_validator_is_survived_and_its_bad_signatures_get_it_alone_blockli
          {kind: silent, ids: [3], at: 3s, for: 1s}, {kind: bad-signatures, ids: [3], at: 4s}]}",
         0,
     );
-    assert!(run.status == Status::Ok && run.recovery_ms().is_some(), "{run:?}");
-    assert_eq!((run.blocklisted, run.transactions.unwrap().pending), (Some(vec![3]), 0));
+    assert!(
+        run.status == RunStatus::Ok && run.recovery_ms().is_some(),
+        "{run:?}"
+    );
+    assert_eq!(
+        (run.blocklisted, run.transactions.unwrap().pending),
+        (Some(vec![3]), 0)
+    );
     assert!(run.sent_bytes_by_kind.unwrap()["fetch"] > 0 && run.timeouts > Some(0));
 }
 
@@ -61,5 +97,9 @@ fn too_many_equivocators_make_a_run_unsafe() {
         "{validators: 7, duration: 6s, protocol: {timeout: 500ms}, faults: [{kind: equivocate, validators: 5}]}",
         1,
     );
-    assert!(run.status == Status::Unsafe && run.reason.as_ref().unwrap().contains("different orders"), "{run:?}");
+    assert!(
+        run.status == RunStatus::Unsafe
+            && run.reason.as_ref().unwrap().contains("different orders"),
+        "{run:?}"
+    );
 }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use quorumbench_experiment::results::Results;
+use quorumbench_results::Results;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_quorumbench");
@@ -51,15 +51,23 @@ impl Workspace {
 
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(BINARY);
-        command.args(arguments.split(' ')).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.0.path())
+            .stdin(Stdio::null());
         command
     }
 
     /// Expects exit status `code`, and gives standard output and standard error.
     pub fn run(&self, arguments: &str, code: i32) -> (String, String) {
         let output = self.command(arguments).output().unwrap();
-        let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(code), "{arguments}\n{out}\n{error}");
+        let [out, error] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(
+            output.status.code(),
+            Some(code),
+            "{arguments}\n{out}\n{error}"
+        );
         (out, error)
     }
 

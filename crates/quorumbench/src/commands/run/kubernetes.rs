@@ -1,16 +1,16 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow};
-use quorumbench_cluster::{
+use quorumbench_backend_kubernetes::{
     Cluster, volume,
     workflow::{self, Phase, Request},
 };
-use quorumbench_experiment::{plan::Plan, quantity::Dollars};
 use quorumbench_runner::archive;
+use quorumbench_spec::{plan::Plan, quantity::Dollars};
 
 use super::{Arguments, Ending};
 use crate::{
-    exit::{FAILED, Failure, Outcome, note},
+    exit::{CommandResult, FAILED, Failure, note},
     progress::Progress,
     stop::Stop,
 };
@@ -23,20 +23,27 @@ const TOLERATED_ERRORS: usize = 60;
 
 pub(super) async fn run(
     plan: &Plan,
-    choose_out: impl FnOnce() -> Outcome<PathBuf>,
+    choose_out: impl FnOnce() -> CommandResult<PathBuf>,
     arguments: &Arguments,
-) -> Outcome<Ending> {
+) -> CommandResult<Ending> {
     let cluster = &arguments.target.connect().await?;
-    let mut request =
-        Request { manifest: plan.manifest.clone(), sets: arguments.manifest.set.clone(), ..Request::default() };
+    let mut request = Request {
+        manifest: plan.manifest.clone(),
+        sets: arguments.manifest.set.clone(),
+        ..Request::default()
+    };
     request.check_size().map_err(Failure::BadCall)?;
     // Without this service the results could not be fetched afterwards.
     volume::list(cluster).await?;
     let out = choose_out()?;
     if arguments.resume && out.join(archive::RESULTS).exists() {
-        let stored_as = archive::read(&out).map_err(Failure::BadCall)?.environment.stored_as;
-        request.resume =
-            Some(stored_as.ok_or_else(|| Failure::BadCall(anyhow!("--resume: those results are not from a cluster")))?);
+        let stored_as = archive::read(&out)
+            .map_err(Failure::BadCall)?
+            .environment
+            .stored_as;
+        request.resume = Some(stored_as.ok_or_else(|| {
+            Failure::BadCall(anyhow!("--resume: those results are not from a cluster"))
+        })?);
     } else {
         archive::claim_empty(&out).map_err(Failure::BadCall)?;
     }
@@ -44,18 +51,27 @@ pub(super) async fn run(
     let mut stop = Stop::listen()?;
     let name = request.submit(cluster, &plan.name).await?;
     let stored_as = request.resume.unwrap_or(name.clone());
-    note(&format!("Submitted workflow {name}. Its results stay on the cluster as {stored_as}."));
+    note(&format!(
+        "Submitted workflow {name}. Its results stay on the cluster as {stored_as}."
+    ));
     let mut interrupted = None;
-    let phase = match stop.unless_signalled(follow(cluster, plan, &name, &stored_as)).await {
+    let phase = match stop
+        .unless_signalled(follow(cluster, plan, &name, &stored_as))
+        .await
+    {
         Ok(phase) => phase?,
         Err(status) => {
             note("Stopping the workflow; press Ctrl-C again to leave at once.");
             workflow::stop(cluster, &name).await?;
             interrupted = Some(status);
-            stop.unless_signalled(follow(cluster, plan, &name, &stored_as)).await.map_err(Failure::Explained)??
+            stop.unless_signalled(follow(cluster, plan, &name, &stored_as))
+                .await
+                .map_err(Failure::Explained)??
         }
     };
-    let progress = volume::progress(cluster, &stored_as).await?.filter(|progress| progress.workflow == name);
+    let progress = volume::progress(cluster, &stored_as)
+        .await?
+        .filter(|progress| progress.workflow == name);
     if let Some(cost) = progress.as_ref().and_then(|progress| progress.cost_usd) {
         note(&format!("It cost about {}, by list prices.", Dollars(cost)));
     }
@@ -70,12 +86,25 @@ pub(super) async fn run(
     Ok(Ending { out, interrupted })
 }
 
-async fn follow(cluster: &Cluster, plan: &Plan, name: &str, stored_as: &str) -> anyhow::Result<Phase> {
+async fn follow(
+    cluster: &Cluster,
+    plan: &Plan,
+    name: &str,
+    stored_as: &str,
+) -> anyhow::Result<Phase> {
     let each_run = plan.expected_time() / plan.runs.len() as u32 + STEP_OVERHEAD;
-    let (mut bar, mut label, mut shown, mut errors, mut was_queued) = (None, None, 0, 0, false);
+    let mut bar = None;
+    let mut label = None;
+    let mut shown = 0;
+    let mut errors = 0;
+    let mut was_queued = false;
     loop {
-        let looked =
-            async { anyhow::Ok((workflow::phase(cluster, name).await?, volume::progress(cluster, stored_as).await?)) };
+        let looked = async {
+            anyhow::Ok((
+                workflow::phase(cluster, name).await?,
+                volume::progress(cluster, stored_as).await?,
+            ))
+        };
         match looked.await {
             Err(error) if errors == TOLERATED_ERRORS => {
                 return Err(error).context(format!(
@@ -93,9 +122,16 @@ async fn follow(cluster: &Cluster, plan: &Plan, name: &str, stored_as: &str) -> 
                         stored.idle.as_deref().into_iter().for_each(note);
                         Progress::new(each_run * stored.runs.saturating_sub(stored.done) as u32)
                     });
-                    stored.trials.iter().skip(shown).for_each(|line| bar.line(line));
+                    stored
+                        .trials
+                        .iter()
+                        .skip(shown)
+                        .for_each(|line| bar.line(line));
                     shown = stored.trials.len();
-                    if let Some(current) = stored.current.filter(|current| Some(current) != label.as_ref()) {
+                    if let Some(current) = stored
+                        .current
+                        .filter(|current| Some(current) != label.as_ref())
+                    {
                         bar.begin_run(label.insert(current).clone(), each_run);
                     }
                     bar.live(stored.committed_tps);

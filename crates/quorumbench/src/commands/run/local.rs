@@ -1,21 +1,20 @@
+use quorumbench_results::time;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 use nix::sys::resource::{Resource, getrlimit};
-use quorumbench_experiment::plan::Plan;
+use quorumbench_analysis::trials;
+use quorumbench_backend_local::{Local, auto_emulation};
+use quorumbench_publish as publish;
 use quorumbench_runner::{
-    Backend, Emulation, Live,
-    archive::Archive,
-    environment,
-    local::{Local, auto_emulation},
-    monitoring::Grafana,
-    phases, publish, trials,
+    Backend, Emulation, Grafana, Live, archive::Archive, environment, phases,
 };
+use quorumbench_spec::plan::Plan;
 
 use super::{Arguments, Ending};
 use crate::{
     COMMIT,
-    exit::{Failure, Outcome},
+    exit::{CommandResult, Failure},
     progress::{Progress, roughly},
     stop::Stop,
 };
@@ -27,26 +26,47 @@ const FILES_OF_ITS_OWN: u64 = 64;
 
 pub(super) async fn run(
     plan: &Plan,
-    choose_out: impl FnOnce() -> Outcome<PathBuf>,
+    choose_out: impl FnOnce() -> CommandResult<PathBuf>,
     arguments: &Arguments,
-) -> Outcome<Ending> {
-    let Arguments { resume, scratch, grafana, .. } = arguments;
+) -> CommandResult<Ending> {
+    let Arguments {
+        resume,
+        scratch,
+        grafana,
+        ..
+    } = arguments;
     check_open_files(plan).map_err(Failure::BadCall)?;
     if let Some(scratch) = scratch.as_ref().filter(|scratch| !scratch.is_dir()) {
-        return Err(Failure::BadCall(anyhow!("--scratch: {} is not a folder; create it", scratch.display())));
+        return Err(Failure::BadCall(anyhow!(
+            "--scratch: {} is not a folder; create it",
+            scratch.display()
+        )));
     }
     let out = choose_out()?;
-    let mut archive =
-        Archive::open(&out, plan, "local", environment::describe(COMMIT), *resume).map_err(Failure::BadCall)?;
+    let mut archive = Archive::open(&out, plan, "local", environment::describe(COMMIT), *resume)
+        .map_err(Failure::BadCall)?;
     let auto = auto_emulation(&plan.cells);
-    auto.check_continues(&archive.results).context("--resume").map_err(Failure::BadCall)?;
-    let backend = Local::new(std::env::current_exe()?, scratch.as_ref().unwrap_or(&out).clone());
-    Ok(Ending { interrupted: run_all(&backend, plan, &auto, &mut archive, grafana.as_ref()).await, out })
+    auto.check_continues(&archive.results)
+        .context("--resume")
+        .map_err(Failure::BadCall)?;
+    let backend = Local::new(
+        std::env::current_exe()?,
+        scratch.as_ref().unwrap_or(&out).clone(),
+    );
+    Ok(Ending {
+        interrupted: run_all(&backend, plan, &auto, &mut archive, grafana.as_ref()).await,
+        out,
+    })
 }
 
 /// Short of files, validators would wait for links that never come.
 fn check_open_files(plan: &Plan) -> anyhow::Result<()> {
-    let validators = plan.cells.iter().map(|spec| spec.validators as u64).max().unwrap_or(0);
+    let validators = plan
+        .cells
+        .iter()
+        .map(|spec| spec.validators as u64)
+        .max()
+        .unwrap_or(0);
     let needed = FILES_OF_ITS_OWN + FILES_PER_VALIDATOR * validators;
     let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
     ensure!(
@@ -65,17 +85,29 @@ async fn run_all(
 ) -> anyhow::Result<Option<u8>> {
     let mut stop = Stop::listen()?;
     let labelled = plan.runs.iter().zip(plan.labels()).enumerate();
-    let waiting: Vec<_> = labelled.filter(|(_, (planned, _))| !archive.results.has_done(planned)).collect();
-    let expected = waiting.iter().map(|(_, (planned, _))| planned.expected_time()).sum();
+    let waiting: Vec<_> = labelled
+        .filter(|(_, (planned, _))| !archive.results.has_done(planned))
+        .collect();
+    let expected = waiting
+        .iter()
+        .map(|(_, (planned, _))| planned.expected_time())
+        .sum();
     let progress = Progress::new(expected);
-    let (count, total, out) = (waiting.len(), plan.runs.len(), archive.directory.display());
-    progress.line(&format!("{}: {count} of {total} runs to do, about {}, into {out}", plan.name, roughly(expected)));
+    let count = waiting.len();
+    let total = plan.runs.len();
+    let out = archive.directory.display();
+    progress.line(&format!(
+        "{}: {count} of {total} runs to do, about {}, into {out}",
+        plan.name,
+        roughly(expected)
+    ));
 
     for (index, (planned, label)) in waiting {
         let label = format!("[{}/{total}] {label}", index + 1);
         progress.begin_run(label.clone(), planned.expected_time());
         archive.begin(planned)?;
-        let (started_at, mut done) = (publish::now(), Vec::new());
+        let started_at = time::now();
+        let mut done = Vec::new();
         while let Some(trial) = trials::next(&planned.parameters, &done) {
             let mut record = archive.new_trial(planned, trial, auto.of(&planned.parameters))?;
             let directory = archive.trial_directory(planned, done.len());
@@ -90,12 +122,15 @@ async fn run_all(
             if let Err(status) = carried_out {
                 return Ok(Some(status));
             }
-            let measurement = record.measurement.context("the trial ended without a result")?;
+            let measurement = record
+                .measurement
+                .context("the trial ended without a result")?;
             progress.line(&format!("{label}: {}", trials::describe(&measurement)));
             done.push(measurement);
         }
-        let concluded = trials::conclude(planned, started_at, done);
-        trials::describe_search(&concluded.0).inspect(|answer| progress.line(&format!("{label}: {answer}")));
+        let concluded = trials::conclude(planned, started_at, time::now(), done);
+        trials::describe_search(&concluded.0)
+            .inspect(|answer| progress.line(&format!("{label}: {answer}")));
         archive.add(planned, concluded, grafana)?;
         publish::csv([&archive.results], &archive.directory)?;
     }

@@ -9,18 +9,24 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
-use quorumbench_cluster::limits;
-use quorumbench_experiment::plan::Plan;
-use quorumbench_runner::{archive, monitoring::Grafana, publish};
+use quorumbench_backend_kubernetes::limits;
+use quorumbench_publish as publish;
+use quorumbench_runner::{Grafana, archive};
+use quorumbench_spec::{plan::Plan, support::Support};
 
 use super::{report, runtime};
 use crate::{
-    exit::{FAILED, Failure, NOT_SHOWN, Outcome, note},
+    exit::{CommandResult, FAILED, Failure, NOT_SHOWN, note},
     manifest::{self, ManifestArguments},
     target::Target,
 };
 
 pub const RESULTS_ROOT: &str = "results";
+const BACKENDS: [&Support; 3] = [
+    &quorumbench_backend_local::SUPPORT,
+    &quorumbench_backend_sim::SUPPORT,
+    &limits::SUPPORT,
+];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -63,15 +69,18 @@ pub enum BackendName {
 }
 
 impl BackendName {
-    pub fn check(self, plan: &Plan, file: &Path) -> Outcome {
-        let refusal = match self {
-            Self::Local => plan.cells.iter().find_map(quorumbench_runner::local::refusal),
-            Self::Sim => plan.cells.iter().find_map(quorumbench_runner::simulated::refusal),
-            Self::Kubernetes => limits::refusal(plan),
+    pub fn check(self, plan: &Plan, file: &Path) -> CommandResult {
+        let check_cells = |support: &Support| {
+            plan.cells
+                .iter()
+                .try_for_each(|spec| support.check(spec, &BACKENDS))
         };
-        refusal.map_or(Ok(()), |(field, reason)| {
-            Err(Failure::BadCall(anyhow!("{}: spec.{field}: {reason}", file.display())))
-        })
+        let checked = match self {
+            Self::Local => check_cells(&quorumbench_backend_local::SUPPORT),
+            Self::Sim => check_cells(&quorumbench_backend_sim::SUPPORT),
+            Self::Kubernetes => limits::check_plan(plan, &BACKENDS),
+        };
+        checked.map_err(|refusal| Failure::BadCall(anyhow!("{}: {refusal}", file.display())))
     }
 }
 
@@ -82,36 +91,62 @@ struct Ending {
     interrupted: anyhow::Result<Option<u8>>,
 }
 
-pub fn main(arguments: Arguments) -> Outcome {
+pub fn main(arguments: Arguments) -> CommandResult {
     let file = &arguments.manifest.file;
     let plans = manifest::plan(file, &arguments.manifest.set)?;
-    plans.iter().try_for_each(|plan| arguments.backend.check(plan, file))?;
+    plans
+        .iter()
+        .try_for_each(|plan| arguments.backend.check(plan, file))?;
     arguments.check_flags()?;
     let mut statuses = Vec::new();
     for plan in &plans {
-        let out = arguments.out.as_ref().map(|out| if plans.len() > 1 { out.join(&plan.name) } else { out.clone() });
+        let out = arguments.out.as_ref().map(|out| {
+            if plans.len() > 1 {
+                out.join(&plan.name)
+            } else {
+                out.clone()
+            }
+        });
         // Of several Experiments, an interruption leaves the later ones without results.
-        let choose_out = || match (out, arguments.resume.then(|| latest_out(&plan.name)).flatten()) {
+        let choose_out = || match (
+            out,
+            arguments.resume.then(|| latest_out(&plan.name)).flatten(),
+        ) {
             (Some(out), _) | (None, Some(out)) => Ok(out),
-            (None, None) if arguments.resume && statuses.is_empty() => Err(Failure::BadCall(anyhow!(
-                "--resume: {RESULTS_ROOT}/ has no results of {}; name them with --out",
-                plan.name
-            ))),
+            (None, None) if arguments.resume && statuses.is_empty() => {
+                Err(Failure::BadCall(anyhow!(
+                    "--resume: {RESULTS_ROOT}/ has no results of {}; name them with --out",
+                    plan.name
+                )))
+            }
             (None, None) => new_out(&plan.name).map_err(Failure::BadCall),
         };
         let ending = runtime(1)?.block_on(arguments.run(plan, choose_out))?;
-        let resumed_from = if plans.len() > 1 { arguments.out.clone() } else { Some(ending.out.clone()) };
+        let resumed_from = if plans.len() > 1 {
+            arguments.out.clone()
+        } else {
+            Some(ending.out.clone())
+        };
         statuses.push(conclude(plan, ending, resumed_from)?);
     }
-    statuses.into_iter().flatten().min().map_or(Ok(()), |status| Err(Failure::Explained(status)))
+    statuses
+        .into_iter()
+        .flatten()
+        .min()
+        .map_or(Ok(()), |status| Err(Failure::Explained(status)))
 }
 
 impl Arguments {
-    fn check_flags(&self) -> Outcome {
+    fn check_flags(&self) -> CommandResult {
         let flags = [
             ("--jobs", self.jobs.is_some(), BackendName::Sim, "sim"),
             ("--costs", self.costs.is_some(), BackendName::Sim, "sim"),
-            ("--scratch", self.scratch.is_some(), BackendName::Local, "local"),
+            (
+                "--scratch",
+                self.scratch.is_some(),
+                BackendName::Local,
+                "local",
+            ),
             (
                 "--grafana",
                 self.grafana.is_some(),
@@ -119,15 +154,26 @@ impl Arguments {
                 "local; a cluster has the chart's monitoring.grafanaUrl",
             ),
         ];
-        if let Some((flag, .., needs)) =
-            flags.iter().find(|(_, is_set, backend, _)| *is_set && *backend != self.backend)
+        if let Some((flag, .., needs)) = flags
+            .iter()
+            .find(|(_, is_set, backend, _)| *is_set && *backend != self.backend)
         {
-            return Err(Failure::BadCall(anyhow!("{flag} applies only with --backend {needs}")));
+            return Err(Failure::BadCall(anyhow!(
+                "{flag} applies only with --backend {needs}"
+            )));
         }
-        if self.backend == BackendName::Kubernetes { Ok(()) } else { self.target.refuse("--backend kubernetes") }
+        if self.backend == BackendName::Kubernetes {
+            Ok(())
+        } else {
+            self.target.refuse("--backend kubernetes")
+        }
     }
 
-    async fn run(&self, plan: &Plan, choose_out: impl FnOnce() -> Outcome<PathBuf>) -> Outcome<Ending> {
+    async fn run(
+        &self,
+        plan: &Plan,
+        choose_out: impl FnOnce() -> CommandResult<PathBuf>,
+    ) -> CommandResult<Ending> {
         match self.backend {
             BackendName::Local => local::run(plan, choose_out, self).await,
             BackendName::Sim => sim::run(plan, choose_out, self).await,
@@ -137,16 +183,27 @@ impl Arguments {
 }
 
 /// Reports, and gives the status to exit with once the other Experiments have run.
-fn conclude(plan: &Plan, Ending { out, interrupted }: Ending, resumed_from: Option<PathBuf>) -> Outcome<Option<u8>> {
+fn conclude(
+    plan: &Plan,
+    Ending { out, interrupted }: Ending,
+    resumed_from: Option<PathBuf>,
+) -> CommandResult<Option<u8>> {
     let results = archive::read(&out)?;
-    let has_failed = results.runs.iter().any(|run| run.measurement.status.is_failure());
+    let has_failed = results
+        .runs
+        .iter()
+        .any(|run| run.measurement.status.is_failure());
     let is_whole = results.runs.len() == plan.runs.len();
     let missed = results.missed_requirements();
     report::publish(&[publish::source(&out, results)], &out)?;
     match (interrupted, missed) {
         (Ok(Some(status)), _) => {
-            let out = resumed_from.map(|out| format!(" --out {}", out.display())).unwrap_or_default();
-            note(&format!("Interrupted. To carry on, repeat the command with: --resume{out}"));
+            let out = resumed_from
+                .map(|out| format!(" --out {}", out.display()))
+                .unwrap_or_default();
+            note(&format!(
+                "Interrupted. To carry on, repeat the command with: --resume{out}"
+            ));
             Err(Failure::Explained(status))
         }
         // On a cluster, this is also why the workflow failed.
@@ -164,18 +221,35 @@ fn conclude(plan: &Plan, Ending { out, interrupted }: Ending, resumed_from: Opti
 }
 
 fn latest_out(name: &str) -> Option<PathBuf> {
-    let folders = std::fs::read_dir(RESULTS_ROOT).into_iter().flatten().flatten().map(|entry| entry.path());
-    let own = folders.filter(|folder| archive::read(folder).is_ok_and(|results| results.experiment == name));
-    own.max_by_key(|folder| folder.join(archive::RESULTS).metadata().and_then(|it| it.modified()).ok())
+    let folders = std::fs::read_dir(RESULTS_ROOT)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let own = folders
+        .filter(|folder| archive::read(folder).is_ok_and(|results| results.experiment == name));
+    own.max_by_key(|folder| {
+        folder
+            .join(archive::RESULTS)
+            .metadata()
+            .and_then(|it| it.modified())
+            .ok()
+    })
 }
 
 fn new_out(name: &str) -> anyhow::Result<PathBuf> {
     let root = Path::new(RESULTS_ROOT);
-    let stem = format!("{name}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
+    let stem = format!(
+        "{name}-{}",
+        jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S")
+    );
     std::fs::create_dir_all(root)
         .with_context(|| format!("creating {RESULTS_ROOT}/; name another folder with --out"))?;
     // Creating the folder claims it, should two runs start in the same second.
-    let mut names = std::iter::once(stem.clone()).chain((2..100).map(|count| format!("{stem}-{count}")));
+    let mut names =
+        std::iter::once(stem.clone()).chain((2..100).map(|count| format!("{stem}-{count}")));
     let claimed = names.find(|name| std::fs::create_dir(root.join(name)).is_ok());
-    claimed.map(|name| root.join(name)).with_context(|| format!("cannot write to {RESULTS_ROOT}/; use --out"))
+    claimed
+        .map(|name| root.join(name))
+        .with_context(|| format!("cannot write to {RESULTS_ROOT}/; use --out"))
 }

@@ -3,11 +3,9 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, ensure};
-use quorumbench_experiment::{
-    costs::{Costs, Source},
-    plan::Plan,
-};
+use quorumbench_machine::costs::Costs;
 use quorumbench_runner::archive::{self, Archive};
+use quorumbench_spec::{CostSource, plan::Plan};
 
 use crate::costs;
 
@@ -15,17 +13,38 @@ use crate::costs;
 const SMALL_COMMITTEES: [usize; 2] = [4, 7];
 
 /// Adds to `known` the files that it lacks.
-pub(super) fn read_files(plan: &Plan, manifest: &Path, known: &mut BTreeMap<String, Costs>) -> anyhow::Result<()> {
+pub(super) fn read_files(
+    plan: &Plan,
+    manifest: &Path,
+    known: &mut BTreeMap<String, Costs>,
+) -> anyhow::Result<()> {
     let folder = manifest.parent().unwrap_or(manifest);
     // The manifest in a results folder finds its costs among the results, wherever their files have gone.
-    let stored = manifest.ends_with(archive::MANIFEST).then(|| archive::read(folder).ok()).flatten();
+    let stored = manifest
+        .ends_with(archive::MANIFEST)
+        .then(|| archive::read(folder).ok())
+        .flatten();
     let mut stored = stored.map(|results| results.costs).unwrap_or_default();
     for spec in &plan.cells {
-        let Source::File(name) = Source::of(spec) else { continue };
+        let CostSource::File(name) = CostSource::of(spec) else {
+            continue;
+        };
         let path = folder.join(name);
-        let about = || format!("{}: spec.simulation.costs: {}", manifest.display(), path.display());
+        let about = || {
+            format!(
+                "{}: spec.simulation.costs: {}",
+                manifest.display(),
+                path.display()
+            )
+        };
         if !known.contains_key(name) {
-            known.insert(name.into(), stored.remove(name).map_or_else(|| costs::read(&path), Ok).with_context(about)?);
+            known.insert(
+                name.into(),
+                stored
+                    .remove(name)
+                    .map_or_else(|| costs::read(&path), Ok)
+                    .with_context(about)?,
+            );
         }
         for (signatures, validators) in spec.schemes().map(|it| (it.variant(), spec.validators)) {
             ensure!(
@@ -40,35 +59,53 @@ pub(super) fn read_files(plan: &Plan, manifest: &Path, known: &mut BTreeMap<Stri
 
 /// For `--costs`.
 pub(super) fn read_calibration(plan: &Plan, path: &Path) -> anyhow::Result<Costs> {
-    let is_needed = plan.cells.iter().any(|spec| !matches!(Source::of(spec), Source::File(_)));
-    ensure!(is_needed, "--costs: simulation.costs names a file in every run; leave one of the two out");
+    let is_needed = plan
+        .cells
+        .iter()
+        .any(|spec| !matches!(CostSource::of(spec), CostSource::File(_)));
+    ensure!(
+        is_needed,
+        "--costs: simulation.costs names a file in every run; leave one of the two out"
+    );
     costs::read(path).with_context(|| format!("--costs: {}", path.display()))
 }
 
 /// Times what the archive's calibration lacks, and derives the profiles from it.
 pub(super) fn calibrate(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()> {
-    let cells: Vec<_> = plan.cells.iter().filter(|spec| !matches!(Source::of(spec), Source::File(_))).collect();
+    let cells: Vec<_> = plan
+        .cells
+        .iter()
+        .filter(|spec| !matches!(CostSource::of(spec), CostSource::File(_)))
+        .collect();
     if cells.is_empty() {
         return Ok(());
     }
-    let mut costs = match archive.results.costs.get(Source::NAMES[0]) {
+    let mut costs = match archive.results.costs.get(CostSource::CALIBRATED) {
         Some(stored) => stored.clone(),
         None => costs::time_host(&archive.directory)?,
     };
     for spec in &cells {
         for validators in SMALL_COMMITTEES.into_iter().chain([spec.validators]) {
-            spec.schemes().try_for_each(|signatures| costs::time_scheme(&mut costs, &signatures, validators))?;
+            spec.schemes().try_for_each(|signatures| {
+                costs::time_scheme(&mut costs, &signatures, validators)
+            })?;
         }
     }
     for spec in cells {
-        let derived = match Source::of(spec) {
-            Source::SlowBls => costs.clone().with_slow_bls(),
-            Source::FreeCrypto => costs.clone().with_free_crypto(),
-            Source::Calibrated | Source::File(_) => continue,
+        let derived = match CostSource::of(spec) {
+            CostSource::SlowBls => costs.clone().with_slow_bls(),
+            CostSource::FreeCrypto => costs.clone().with_free_crypto(),
+            CostSource::Calibrated | CostSource::File(_) => continue,
         };
-        archive.results.costs.insert(Source::name_in(spec).into(), derived);
+        archive
+            .results
+            .costs
+            .insert(CostSource::name_in(spec).into(), derived);
     }
     costs::save(&costs, &archive.directory)?;
-    archive.results.costs.insert(Source::NAMES[0].into(), costs);
+    archive
+        .results
+        .costs
+        .insert(CostSource::CALIBRATED.into(), costs);
     Ok(())
 }

@@ -1,0 +1,308 @@
+//! Ranks signature schemes for a pattern of communication, by arithmetic on measured costs. The patterns
+//! are those of Kate, Mukherjee, Saleem and Shrestha, "Which Signature Scheme to Pick for Your Distributed Protocol?".
+
+use std::str::FromStr;
+
+use quorumbench_machine::costs::{Costs, SchemeCosts, Timing};
+use quorumbench_spec::{
+    ProtocolName, SchemeName, Signatures, Verify,
+    manifest::{self, suggest},
+    quantity::{Bandwidth, Span},
+};
+use serde::Serialize;
+use serde_json::json;
+
+const SECONDS_PER_YEAR: f64 = 365.25 * 86_400.0;
+/// How many of the best schemes a manifest tries.
+const SHORTLIST: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pattern {
+    Splm,
+    Spqm,
+    Mpqm,
+    Mpcm,
+}
+
+const NAMES: [(&str, Pattern); 10] = [
+    ("splm", Pattern::Splm),
+    ("spqm", Pattern::Spqm),
+    ("mpqm", Pattern::Mpqm),
+    ("mpcm", Pattern::Mpcm),
+    ("jolteon", Pattern::Splm),
+    ("hotstuff", Pattern::Splm),
+    ("moonshot", Pattern::Spqm),
+    ("tusk", Pattern::Mpqm),
+    ("dumbo-ng", Pattern::Mpqm),
+    ("jumbo", Pattern::Mpqm),
+];
+
+/// From a pattern's name or a protocol's.
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match NAMES
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+        {
+            Some((_, pattern)) => Ok(*pattern),
+            None if ["fin", "fin-ng"].contains(&name) => {
+                Err("that protocol has no certificates to choose a scheme for".into())
+            }
+            None => Err(suggest(name, &NAMES.map(|(known, _)| known))),
+        }
+    }
+}
+
+/// What the busiest validator does in one round.
+struct Round {
+    signs: usize,
+    forms: usize,
+    verifies: usize,
+    sent_signatures: usize,
+    sent_certificates: usize,
+    stored_certificates: usize,
+}
+
+impl Pattern {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Splm => {
+                "one proposer; votes go to one validator, which sends the certificate to all"
+            }
+            Self::Spqm => {
+                "one proposer; votes go to all, and each forms the certificate and sends it to all"
+            }
+            Self::Mpqm => {
+                "all propose; votes go back to each proposer, which sends its certificate to all"
+            }
+            Self::Mpcm => "all propose; votes go to all, and each forms every certificate",
+        }
+    }
+
+    fn round(self, validators: usize) -> Round {
+        let all = validators;
+        let others = validators - 1;
+        let [
+            signs,
+            forms,
+            verifies,
+            sent_signatures,
+            sent_certificates,
+            stored_certificates,
+        ] = match self {
+            Self::Splm => [1, 1, 1, 1, others, 1],
+            Self::Spqm => [1, 1, 0, others, others, 1],
+            Self::Mpqm => [all, 1, others, others, others, all],
+            Self::Mpcm => [all, all, 0, all * others, 0, all],
+        };
+        Round {
+            signs,
+            forms,
+            verifies,
+            sent_signatures,
+            sent_certificates,
+            stored_certificates,
+        }
+    }
+
+    fn protocol(self) -> Option<ProtocolName> {
+        match self {
+            Self::Splm => Some(ProtocolName::Jolteon),
+            Self::Spqm => Some(ProtocolName::Moonshot),
+            Self::Mpqm => Some(ProtocolName::Tusk),
+            Self::Mpcm => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Question {
+    pub pattern: Pattern,
+    pub validators: usize,
+    pub stake: Option<Vec<u64>>,
+    pub bandwidth: Bandwidth,
+    /// Storage is for one round in this time.
+    pub rtt: Span,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Advice {
+    #[serde(flatten)]
+    pub question: Question,
+    pub machine: String,
+    /// By [`Candidate::path_ms`].
+    pub ranking: Vec<Candidate>,
+    /// The schemes that cannot weigh unequal stake.
+    pub excluded: Vec<SchemeName>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Candidate {
+    pub signatures: Signatures,
+    /// `cpu_ms` and the time that `bytes_per_round` take to upload.
+    pub path_ms: f64,
+    pub cpu_ms: f64,
+    pub bytes_per_round: f64,
+    pub storage_bytes_per_year: f64,
+    /// The sums behind those three.
+    pub cpu_terms: Vec<Term>,
+    pub byte_terms: Vec<Term>,
+    pub storage_terms: Vec<Term>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Term {
+    pub count: f64,
+    pub what: &'static str,
+    /// In milliseconds or bytes.
+    pub each: f64,
+}
+
+fn terms<const N: usize>(parts: [(usize, &'static str, f64); N]) -> Vec<Term> {
+    let present = parts.into_iter().filter(|(count, ..)| *count > 0);
+    present
+        .map(|(count, what, each)| Term {
+            count: count as f64,
+            what,
+            each,
+        })
+        .collect()
+}
+
+fn total(terms: &[Term]) -> f64 {
+    terms.iter().map(|term| term.count * term.each).sum()
+}
+
+impl Question {
+    fn is_unequal(&self) -> bool {
+        self.stake
+            .as_ref()
+            .is_some_and(|stake| stake.iter().any(|weight| *weight != stake[0]))
+    }
+
+    /// The variants that could serve this committee.
+    pub fn variants(&self) -> impl Iterator<Item = Signatures> {
+        Signatures::variants()
+            .into_iter()
+            .filter(|it| !(self.is_unequal() && it.scheme.needs_equal_stake()))
+    }
+
+    /// Ranks the variants that `costs` cover.
+    pub fn advise(self, costs: &Costs) -> Advice {
+        let covered = self
+            .variants()
+            .filter(|variant| costs.covers(variant, self.validators));
+        let mut ranking: Vec<_> = covered
+            .filter_map(|variant| self.assess(variant, costs))
+            .collect();
+        ranking.sort_by(|a, b| a.path_ms.total_cmp(&b.path_ms));
+        let excluded = SchemeName::ALL
+            .into_iter()
+            .filter(|it| self.is_unequal() && it.needs_equal_stake())
+            .collect();
+        Advice {
+            question: self,
+            machine: costs.environment.machine(),
+            ranking,
+            excluded,
+        }
+    }
+
+    fn assess(&self, variant: Signatures, costs: &Costs) -> Option<Candidate> {
+        let round = self.pattern.round(self.validators);
+        let signers = self.validators - (self.validators - 1) / 3;
+        let at = |of: &dyn Fn(&SchemeCosts) -> f64| costs.interpolate(&variant, of, signers);
+        let ms = |of: &dyn Fn(&SchemeCosts) -> Timing| Some(at(&|row| of(row).micros)? / 1e3);
+        let form = |verify| ms(&|row| row.form(verify).unwrap_or_default());
+        let is_optimistic =
+            variant.scheme.checks_at_once() && form(Verify::Optimistic) < form(Verify::Each);
+        let verify = if is_optimistic {
+            Verify::Optimistic
+        } else {
+            Verify::Each
+        };
+        let [signature, certificate] = [
+            at(&|row| row.signature_bytes as f64)?,
+            at(&|row| row.certificate_bytes as f64)?,
+        ];
+        let cpu_terms = terms([
+            (round.signs, "sign", ms(&|row| row.sign)?),
+            (round.forms, "form and check", form(verify)?),
+            (
+                round.verifies,
+                "verify certificate",
+                ms(&|row| row.verify_certificate)?,
+            ),
+        ]);
+        let byte_terms = terms([
+            (round.sent_signatures, "signature", signature),
+            (round.sent_certificates, "certificate", certificate),
+        ]);
+        let per_year = (round.stored_certificates as f64 * SECONDS_PER_YEAR
+            / self.rtt.0.as_secs_f64()) as usize;
+        let storage_terms = terms([(per_year, "certificate", certificate)]);
+        let [cpu_ms, bytes_per_round, storage_bytes_per_year] =
+            [&cpu_terms, &byte_terms, &storage_terms].map(|it| total(it));
+        Some(Candidate {
+            signatures: Signatures {
+                verify: Some(verify),
+                ..variant
+            },
+            path_ms: cpu_ms + 8e3 * bytes_per_round / self.bandwidth.0 as f64,
+            cpu_ms,
+            bytes_per_round,
+            storage_bytes_per_year,
+            cpu_terms,
+            byte_terms,
+            storage_terms,
+        })
+    }
+
+    /// An experiment that tries `schemes` under these conditions, or why there is none.
+    pub fn manifest(&self, schemes: &[Signatures]) -> Result<String, String> {
+        let protocol = self
+            .pattern
+            .protocol()
+            .ok_or("no protocol here has this pattern; the other three have one")?;
+        if !protocol.traits().weighs_stake && self.is_unequal() {
+            return Err("the protocols with this pattern need equal stake".into());
+        }
+        let rtt = self.rtt.0;
+        // A tenth of the upload, so that the schemes and not the batches decide.
+        let rate = (self.bandwidth.0 / (80 * 512)).clamp(1, 10_000);
+        let mut spec = json!({
+            "validators": self.validators,
+            "protocol": {"name": protocol, "timeout": Span::secs(5).max(Span(10 * rtt)), "batchDelay": "200ms"},
+            "storage": {"retention": "2GiB"},
+            "network": {"rtt": self.rtt, "bandwidth": self.bandwidth},
+            "load": {"rate": rate},
+            "warmup": Span::secs(5).max(Span(10 * rtt)),
+            "duration": Span::secs(15).max(Span(50 * rtt)),
+            "matrix": {"signatures": schemes},
+        });
+        self.stake
+            .iter()
+            .for_each(|stake| spec["stake"] = json!(stake));
+        Ok(manifest::write("advice", &spec))
+    }
+}
+
+impl Advice {
+    /// The best variant of each of the best schemes.
+    pub fn shortlist(&self) -> Vec<Signatures> {
+        let mut best: Vec<Signatures> = Vec::new();
+        for Candidate { signatures, .. } in &self.ranking {
+            if best.len() < SHORTLIST && best.iter().all(|known| known.scheme != signatures.scheme)
+            {
+                best.push(*signatures);
+            }
+        }
+        best
+    }
+}

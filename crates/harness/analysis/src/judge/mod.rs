@@ -1,0 +1,195 @@
+//! Gives a trial its status and the reason for it. `docs/method.md` states these rules.
+
+mod backlog;
+mod outages;
+mod progress;
+
+use std::ops::Range;
+
+use outages::length;
+use progress::Finding;
+pub use progress::{Observed, Progress};
+use quorumbench_results::{Measurement, RunStatus, Series};
+use quorumbench_spec::trial::Timing;
+use quorumbench_stats::median;
+
+const MAX_LATE_SHARE: f64 = 0.01;
+const FULL_STORE_QUEUE_BYTES: f64 = 16e6;
+const FULL_UPLOAD_SHARE: f64 = 0.85;
+
+pub struct Evidence<'a> {
+    pub observed: Observed<'a>,
+    pub series: &'a Series,
+    pub divergence: Option<String>,
+    pub network_fault: Option<String>,
+}
+
+/// Completes `measurement`, which has the validators' own counts, with all that follows from the commits over time.
+pub fn judge(evidence: &Evidence, measurement: &mut Measurement) {
+    let progress = Progress::new(evidence.observed);
+    measurement.throughput_tps = Some(progress.throughput_tps());
+    measurement.longest_gap_ms = Some(progress.longest_gap_ms());
+    for (number, fault) in measurement.faults.iter_mut().enumerate() {
+        fault.recovery_ms = progress.recovery_ms(number);
+    }
+    measurement.warnings = evidence.warnings(&progress, measurement);
+
+    let spoilers = [
+        (
+            RunStatus::Unsafe,
+            evidence
+                .divergence
+                .clone()
+                .or_else(|| evidence.spurious_commits()),
+        ),
+        (RunStatus::Failed, evidence.miscount()),
+        (
+            RunStatus::Invalid,
+            evidence
+                .network_fault
+                .clone()
+                .or_else(|| evidence.late_generator(&progress)),
+        ),
+    ];
+    if let Some(spoiled) = spoilers.into_iter().find(|(_, reason)| reason.is_some()) {
+        (measurement.status, measurement.reason) = spoiled;
+        return;
+    }
+    (measurement.status, measurement.reason) = match progress.finding() {
+        Finding::KeptUp => (RunStatus::Ok, None),
+        Finding::FellBehind(symptom) => (
+            RunStatus::Saturated,
+            Some(symptom + evidence.bottleneck(measurement)),
+        ),
+        Finding::Halted { gap, explained } => (RunStatus::Halted, Some(halt(&gap, explained))),
+        Finding::Stalled { gap, is_beyond_f } => (
+            RunStatus::Stalled,
+            Some(stall(&gap, is_beyond_f, measurement)),
+        ),
+        Finding::Unclear { needed } => {
+            measurement.needed_window_seconds = Some(needed);
+            (RunStatus::Invalid, Some(evidence.short_window(needed)))
+        }
+    };
+}
+
+fn halt(gap: &Range<f64>, explained: Option<f64>) -> String {
+    let cause = match explained {
+        None => "faults took more than f of the stake".into(),
+        Some(seconds) => {
+            format!("dead leaders' turns and the usual pace explain {seconds:.1} s at most")
+        }
+    };
+    format!(
+        "Nothing committed for {:.1} s, from {:.1} s to {:.1} s: {cause}.",
+        length(gap),
+        gap.start,
+        gap.end
+    )
+}
+
+fn stall(gap: &Range<f64>, is_beyond_f: bool, measurement: &Measurement) -> String {
+    let cause = match measurement.timeouts {
+        _ if is_beyond_f => ": faults that last took more than f of the stake".into(),
+        Some(count @ 1..) => format!(
+            ": {count} rounds of the window timed out, so protocol.timeout may be too short"
+        ),
+        _ if measurement.round_ms.is_none() => ": no round ended in the window".into(),
+        _ => String::new(),
+    };
+    format!(
+        "Nothing committed in the last {:.1} s of the run, from {:.1} s on{cause}.",
+        length(gap),
+        gap.start
+    )
+}
+
+impl Evidence<'_> {
+    fn spurious_commits(&self) -> Option<String> {
+        let count = self.observed.tally.spurious;
+        (count > 0).then(|| {
+            format!("{count} transactions were committed twice, or committed but never sent.")
+        })
+    }
+
+    fn miscount(&self) -> Option<String> {
+        let counts = self.observed.tally.transactions;
+        let offered = counts.offered;
+        let accounted = counts.accounted();
+        (offered != accounted)
+            .then(|| format!("{offered} transactions were offered, but {accounted} accounted for."))
+    }
+
+    fn late_generator(&self, progress: &Progress) -> Option<String> {
+        let share = progress.share(self.observed.tally.late);
+        (share > MAX_LATE_SHARE).then(|| {
+            format!(
+                "The load generator was over 100 ms late with {:.1}% of the transactions, though no validator pushed \
+                 back. Give it more CPU, or lower the rate.",
+                100.0 * share
+            )
+        })
+    }
+
+    fn short_window(&self, needed: f64) -> String {
+        let spec = self.observed.spec;
+        format!(
+            "A window of {} has too few decisions to tell whether the committee keeps up, even with {:.0} s more of load. \
+             Use a duration of {needed:.0}s or more.",
+            spec.duration,
+            self.observed
+                .now
+                .saturating_sub(Timing::of(spec).window.end)
+                .as_secs_f64(),
+        )
+    }
+
+    fn warnings(&self, progress: &Progress, measurement: &Measurement) -> Vec<String> {
+        let spec = self.observed.spec;
+        let was_spared = spec.rotates_leaders()
+            && progress.had_a_dead_leader()
+            && measurement.timeouts == Some(0);
+        let spared = "no dead leader's turn timed out in the window, so the figures leave out what that costs";
+        was_spared
+            .then(|| spared.into())
+            .into_iter()
+            .chain(spec.rotation_warning())
+            .collect()
+    }
+
+    fn bottleneck(&self, measurement: &Measurement) -> &'static str {
+        let spec = self.observed.spec;
+        let window = Timing::of(spec).window;
+        let window = window.start.as_secs_f64()..window.end.as_secs_f64();
+        let samples = self
+            .series
+            .validators
+            .iter()
+            .filter(|sample| window.contains(&sample.seconds));
+        let unstored = median(
+            samples
+                .filter_map(|sample| sample.queued_bytes.get("store").map(|bytes| *bytes as f64)),
+        );
+        let sent: u64 = measurement
+            .sent_bytes_by_kind
+            .iter()
+            .flat_map(|kinds| kinds.values())
+            .sum();
+        let upload = 8.0 * sent as f64 / spec.validators as f64 / length(&window);
+        if spec
+            .topology()
+            .slowest_upload()
+            .is_some_and(|limit| upload > FULL_UPLOAD_SHARE * limit.0 as f64)
+        {
+            " The validators' uploads were full."
+        } else if unstored.is_some_and(|bytes| bytes > FULL_STORE_QUEUE_BYTES) {
+            " The disk did not keep up."
+        } else if measurement.host_saturated == Some(true) {
+            " The validators competed for the host's cores."
+        } else if measurement.timeouts.is_some_and(|count| count > 0) {
+            " Rounds timed out."
+        } else {
+            ""
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The times without a commit, and what the faults explain of them. Times are seconds from the start of load.
+
+use std::{collections::BTreeSet, ops::Range};
+
+use quorumbench_results::{FaultReport, tally::Tally};
+use quorumbench_spec::{Fault, FaultKind, Spec, quantity::Rate, rotation::Rotation};
+
+/// Where decisions are slow, a gap of some latencies is their ordinary pace.
+const USUAL_LATENCIES: f64 = 4.0;
+
+pub(super) fn overlap(a: &Range<f64>, b: &Range<f64>) -> f64 {
+    (a.end.min(b.end) - a.start.max(b.start)).max(0.0)
+}
+
+/// One time that a fault was in force.
+pub(super) struct Episode {
+    kind: FaultKind,
+    affected: Vec<usize>,
+    /// Whether its validators may lose their turns to lead.
+    costs_turns: bool,
+    /// A lasting one has no end.
+    pub in_force: Range<f64>,
+    /// The same, until the committee had recovered.
+    pub touched: Range<f64>,
+}
+
+impl Episode {
+    /// `number` is its place among the spec's episodes, as in a tally's recoveries.
+    fn new(spec: &Spec, fault: &Fault, report: &FaultReport, number: usize, tally: &Tally) -> Self {
+        let in_force = report.start_seconds..report.end_seconds.unwrap_or(f64::INFINITY);
+        let recovery = tally
+            .recovery(number)
+            .map_or(f64::INFINITY, |time| time.as_secs_f64());
+        let costs_turns = match fault.kind {
+            FaultKind::Network => false,
+            FaultKind::Slow => {
+                let round_trip = spec.topology().longest_round_trip();
+                let round = 2 * (round_trip + 2 * fault.delay.unwrap_or_default().0);
+                fault.bandwidth.is_some() || round >= spec.protocol.timeout.0
+            }
+            _ => true,
+        };
+        Self {
+            kind: fault.kind,
+            affected: fault.affected(spec.topology()),
+            costs_turns,
+            touched: in_force.start..in_force.end + recovery,
+            in_force,
+        }
+    }
+
+    pub fn lasts(&self) -> bool {
+        self.in_force.end.is_infinite()
+    }
+
+    pub fn silences(&self) -> bool {
+        self.kind.silences()
+    }
+
+    /// When it ended, or began if it lasts.
+    pub fn last_change(&self) -> f64 {
+        if self.lasts() {
+            self.in_force.start
+        } else {
+            self.in_force.end
+        }
+    }
+}
+
+pub(super) struct Outages<'a> {
+    spec: &'a Spec,
+    rotation: Rotation,
+    pub episodes: Vec<Episode>,
+    /// The last is still open.
+    gaps: Vec<Range<f64>>,
+    /// The longest gap that needs no dead leader to explain it.
+    ordinary_gap: f64,
+}
+
+impl<'a> Outages<'a> {
+    pub fn new(observed: &super::Observed<'a>, usual_latency: f64) -> Self {
+        let super::Observed {
+            spec,
+            leader_order,
+            tally,
+            faults,
+            now,
+        } = *observed;
+        let reports = std::iter::zip(spec.episodes(), faults).enumerate();
+        let episodes = reports.map(|(number, (it, report))| {
+            Episode::new(spec, &spec.faults[it.fault], report, number, tally)
+        });
+        Self {
+            spec,
+            rotation: Rotation::new(&spec.topology().stakes(), leader_order),
+            episodes: episodes.collect(),
+            gaps: tally
+                .gaps(now)
+                .map(|gap| gap.start.as_secs_f64()..gap.end.as_secs_f64())
+                .collect(),
+            ordinary_gap: ordinary_gap(spec, usual_latency),
+        }
+    }
+
+    /// The time since the last commit.
+    pub fn open_gap(&self) -> Range<f64> {
+        self.gaps.last().cloned().unwrap_or_default()
+    }
+
+    /// Those that reach into `window`, each in its whole length.
+    pub fn gaps_in(&self, window: &Range<f64>) -> impl Iterator<Item = &Range<f64>> {
+        self.gaps.iter().filter(|gap| overlap(gap, window) > 0.0)
+    }
+
+    /// Whether faults had silenced more than f of the stake at `time`.
+    pub fn is_beyond_f(&self, time: f64) -> bool {
+        let silencing = self
+            .episodes
+            .iter()
+            .filter(|it| it.silences() && it.in_force.contains(&time));
+        self.spec
+            .topology()
+            .exceeds_f(&silencing.flat_map(|it| &it.affected).copied().collect())
+    }
+
+    /// The longest gap in `window` that came from faults beyond f.
+    pub fn gap_beyond_f(&self, window: &Range<f64>) -> Option<Range<f64>> {
+        let halts = self
+            .episodes
+            .iter()
+            .filter(|it| it.silences() && self.is_beyond_f(it.in_force.start))
+            .map(|it| {
+                let ends = self
+                    .episodes
+                    .iter()
+                    .map(|other| other.in_force.end)
+                    .filter(|end| *end > it.in_force.start);
+                it.in_force.start
+                    ..ends
+                        .filter(|end| !self.is_beyond_f(*end))
+                        .fold(f64::INFINITY, f64::min)
+            });
+        // What was decided as the halt began is still announced for a moment.
+        let gaps = halts.filter_map(|halt| {
+            self.gaps_in(window)
+                .filter(|gap| overlap(gap, &halt) > 0.0)
+                .max_by(by_length)
+        });
+        gaps.max_by(by_length).cloned()
+    }
+
+    /// The longest that `gap` could be from dead leaders' turns and the committee's ordinary pace.
+    pub fn explained(&self, gap: &Range<f64>) -> f64 {
+        if !self.spec.protocol.name.traits().has_leaders {
+            return self.ordinary_gap;
+        }
+        let timeout = self.spec.protocol.timeout.0.as_secs_f64();
+        let touching = self
+            .episodes
+            .iter()
+            .filter(|it| it.costs_turns && overlap(&it.touched, gap) > 0.0);
+        let dead: BTreeSet<usize> = touching.flat_map(|it| &it.affected).copied().collect();
+        self.ordinary_gap + timeout * f64::from(self.rotation.timeouts_in_a_row(&dead))
+    }
+
+    /// The longest gap in `window` that nothing explains.
+    pub fn unexplained_gap(&self, window: &Range<f64>) -> Option<Range<f64>> {
+        let long = self
+            .gaps_in(window)
+            .filter(|gap| length(gap) > self.ordinary_gap);
+        long.filter(|gap| length(gap) > self.explained(gap))
+            .max_by(by_length)
+            .cloned()
+    }
+
+    /// A lasting fault may bring its outage long after it began, when its validators are due to lead. This is the end
+    /// of the first that is as long as any; infinite while that is still open.
+    pub fn outage_end(&self, number: usize) -> Option<f64> {
+        let episode = self
+            .episodes
+            .get(number)
+            .filter(|it| it.lasts() && it.costs_turns)?;
+        let timeout = self.spec.protocol.timeout.0.as_secs_f64();
+        let is_from_another = |gap: &Range<f64>| {
+            let mut others = self.episodes.iter().filter(|other| other.costs_turns);
+            others.any(|other| match other.lasts() {
+                true => {
+                    other.in_force.start > episode.in_force.start
+                        && other.in_force.start < gap.start + timeout
+                }
+                false => overlap(&other.touched, gap) > 0.0,
+            })
+        };
+        let outages = || {
+            self.gaps_in(&episode.in_force)
+                .filter(|gap| length(gap) >= timeout && !is_from_another(gap))
+        };
+        let longest = length(outages().max_by(by_length)?);
+        let first = outages().find(|gap| length(gap) > longest - timeout / 2.0)?;
+        Some(if *first == self.open_gap() {
+            f64::INFINITY
+        } else {
+            first.end
+        })
+    }
+}
+
+pub(super) fn length(stretch: &Range<f64>) -> f64 {
+    stretch.end - stretch.start
+}
+
+fn by_length(a: &&Range<f64>, b: &&Range<f64>) -> std::cmp::Ordering {
+    length(a).total_cmp(&length(b))
+}
+
+/// One timeout, the wait for a transaction and its batch, and a slow decision.
+fn ordinary_gap(spec: &Spec, usual_latency: f64) -> f64 {
+    let protocol = &spec.protocol;
+    let healthy = spec.topology().longest_round_trip();
+    let slowed = |fault: &Fault| {
+        fault.rtt.map_or(healthy, |rtt| rtt.0) + 2 * fault.delay.unwrap_or_default().0
+    };
+    let round_trip = spec
+        .faults
+        .iter()
+        .map(slowed)
+        .fold(healthy, Ord::max)
+        .as_secs_f64();
+    let round_trips = f64::from(protocol.name.traits().round_trips_between_commits);
+    let between_transactions = match spec.load.rate {
+        Rate::Fixed(rate) => {
+            (1 + spec.victims_of(|fault| fault.kind.silences()).len()) as f64 / rate as f64
+        }
+        Rate::Search | Rate::ClosedLoop => 0.0,
+    };
+    (protocol.timeout.0 + protocol.batch_delay.0).as_secs_f64()
+        + between_transactions
+        + round_trips * round_trip
+        + USUAL_LATENCIES * usual_latency
+}

@@ -1,0 +1,13 @@
+//! From what a backend observed to what a user reads: a trial's figures and status, the next rate of a search, and
+//! advice on schemes. Everything here is a pure function, and is the same for real and simulated trials.
+
+pub mod advice;
+pub mod judge;
+mod merge;
+mod order;
+pub mod search;
+pub mod trials;
+mod usage;
+
+pub use merge::{TrialResult, analyse, is_decided};
+pub use order::OrderAudit;

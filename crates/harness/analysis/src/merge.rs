@@ -1,0 +1,143 @@
+//! Merges the observations of all validators into the figures of one trial.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use quorumbench_results::{
+    FaultReport, Measurement, Series,
+    observations::{Observations, Snapshot},
+    tally::Tally,
+};
+use quorumbench_spec::{plan::PlannedRun, quantity::Rate, trial::Timing};
+
+use crate::{
+    judge::{Evidence, Observed, Progress, judge},
+    usage,
+};
+
+pub struct TrialResult {
+    pub measurement: Measurement,
+    /// Of the whole committee.
+    pub tally: Tally,
+    pub series: Series,
+}
+
+/// Whether the trial has shown by `now` if the committee keeps up, so that its load can stop.
+pub fn is_decided(
+    run: &PlannedRun,
+    tallies: &[Tally],
+    faults: &[FaultReport],
+    now: Duration,
+) -> bool {
+    let observed = Observed {
+        spec: &run.parameters,
+        leader_order: &run.leader_order(),
+        tally: &Tally::sum(tallies),
+        faults,
+        now,
+    };
+    Progress::new(observed).is_clear()
+}
+
+/// `run` is as the trial carried it out, with its rate, window and victims.
+pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
+    let Observations {
+        snapshots,
+        last_snapshot,
+        ..
+    } = observations;
+    let spec = &run.parameters;
+    let tally = Tally::sum(&observations.tallies);
+    let series = Series {
+        load: tally.series(observations.end),
+        validators: snapshots
+            .over_time
+            .iter()
+            .filter_map(usage::largest_queues_and_memory)
+            .collect(),
+        distribution: tally.distribution(),
+    };
+    let observed = Observed {
+        spec,
+        leader_order: &run.leader_order(),
+        tally: &tally,
+        faults: &observations.faults,
+        now: observations.end,
+    };
+
+    let before = snapshots.at_window_start.as_ref().unwrap_or(last_snapshot);
+    let after = snapshots.at_window_end.as_ref().unwrap_or(last_snapshot);
+    let mut measurement = Measurement {
+        network: observations.network.clone(),
+        ..usage::between(before, after)
+    };
+    add_totals(&mut measurement, &observed, last_snapshot);
+    match &observations.placement {
+        Some(placement) => usage::add_hosts(&mut measurement, before, after, placement),
+        None => usage::add_simulated_host(&mut measurement, spec),
+    }
+
+    let evidence = Evidence {
+        observed,
+        series: &series,
+        divergence: observations.divergence.clone(),
+        network_fault: observations.network_fault.clone(),
+    };
+    judge(&evidence, &mut measurement);
+    TrialResult {
+        measurement,
+        tally,
+        series,
+    }
+}
+
+/// Adds what is only counted, and needs no judging.
+fn add_totals(measurement: &mut Measurement, observed: &Observed, last: &Snapshot) {
+    let Observed {
+        spec,
+        tally,
+        faults,
+        now,
+        ..
+    } = *observed;
+    let window_seconds = spec.duration.0.as_secs_f64();
+    let extension = now.saturating_sub(Timing::of(spec).window.end);
+    measurement.window_seconds = Some(window_seconds);
+    measurement.extension_seconds = Some(extension.as_millis() as f64 / 1e3);
+    measurement.offered_tps = match spec.load.rate {
+        Rate::Fixed(rate) => rate,
+        Rate::Search | Rate::ClosedLoop => {
+            (tally.transactions.offered as f64 / window_seconds).round() as u64
+        }
+    };
+    measurement.latency_ms = tally.latency_ms();
+    measurement.transactions = Some(tally.transactions);
+    measurement.faults = faults.into();
+
+    let peak_memory = last
+        .statuses
+        .iter()
+        .map(|status| status.peak_rss_bytes)
+        .max();
+    measurement.peak_rss_bytes = peak_memory.filter(|bytes| *bytes > 0);
+
+    // What a Byzantine validator reports is no evidence.
+    let byzantine = spec.byzantine();
+    let correct = last
+        .statuses
+        .iter()
+        .enumerate()
+        .filter(|(validator, _)| !byzantine.contains(validator));
+    let correct: Vec<_> = correct.map(|(_, status)| status).collect();
+    let blocklisted =
+        BTreeSet::from_iter(correct.iter().flat_map(|status| &status.blocklist).copied());
+    // Another image need not report its blocklist, so there an empty one is no answer.
+    if spec.image.is_none() || !blocklisted.is_empty() {
+        measurement.blocklisted = Some(blocklisted.into_iter().collect());
+    }
+    if !byzantine.is_empty() {
+        let shares = correct
+            .iter()
+            .filter_map(|status| status.least_correct_share);
+        measurement.least_correct_share = shares.reduce(f64::min);
+    }
+}

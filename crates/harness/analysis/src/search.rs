@@ -1,0 +1,102 @@
+//! Finds the highest rate that passes by bisection, and confirms it with a longer trial.
+
+use quorumbench_spec::{
+    quantity::Span,
+    trial::{Trial, confirmation_window},
+};
+
+const FIRST_RATE: u64 = 10_000;
+const LOWEST_RATE: u64 = 10;
+const HIGHEST_RATE: u64 = 100_000_000;
+const STRIDE: u64 = 4;
+/// Bisection ends when the lowest failing rate is within this factor of the highest passing one.
+const PRECISION: f64 = 1.05;
+/// A trial can pass about 1% above the capacity, so the one that confirms it stays twice that far below.
+const CONFIRMED_SHARE: f64 = 0.98;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Search {
+    window: Span,
+    passed: Option<u64>,
+    failed: Option<u64>,
+    failed_confirmations: u32,
+    is_over: bool,
+    is_confirmed: bool,
+}
+
+impl Search {
+    pub fn new(window: Span) -> Self {
+        Self {
+            window,
+            passed: None,
+            failed: None,
+            failed_confirmations: 0,
+            is_over: false,
+            is_confirmed: false,
+        }
+    }
+
+    /// Nothing when the search is over.
+    pub fn next_trial(&self) -> Option<Trial> {
+        if self.is_over {
+            return None;
+        }
+        match self.next_bisection() {
+            Some(rate) => Some(Trial {
+                rate,
+                window: self.window,
+            }),
+            None => Some(Trial {
+                rate: self.rate_to_confirm()?,
+                window: confirmation_window(self.window),
+            }),
+        }
+    }
+
+    /// Takes the outcome of [`Self::next_trial`].
+    pub fn record(&mut self, has_passed: bool) {
+        match self.next_bisection() {
+            Some(rate) if has_passed => self.passed = Some(rate),
+            Some(rate) => self.failed = Some(rate),
+            None => {
+                self.is_confirmed = has_passed;
+                self.is_over = has_passed || self.rate_to_confirm() == Some(LOWEST_RATE);
+                self.failed_confirmations += u32::from(!has_passed);
+            }
+        }
+    }
+
+    /// Whether the last trial is the answer.
+    pub fn is_confirmed(&self) -> bool {
+        self.is_confirmed
+    }
+
+    pub fn failed_confirmations(&self) -> u32 {
+        self.failed_confirmations
+    }
+
+    fn next_bisection(&self) -> Option<u64> {
+        match (self.passed, self.failed) {
+            (None, None) => Some(FIRST_RATE),
+            (Some(passed), None) => {
+                (passed < HIGHEST_RATE).then(|| (passed * STRIDE).min(HIGHEST_RATE))
+            }
+            (None, Some(failed)) => {
+                (failed > LOWEST_RATE).then(|| (failed / STRIDE).max(LOWEST_RATE))
+            }
+            (Some(passed), Some(failed)) => {
+                let middle = (passed as f64 * failed as f64).sqrt().round() as u64;
+                let open =
+                    failed as f64 > passed as f64 * PRECISION && passed < middle && middle < failed;
+                open.then_some(middle)
+            }
+        }
+    }
+
+    /// Each failure goes twice as far down as the one before.
+    fn rate_to_confirm(&self) -> Option<u64> {
+        let steps = (1 << self.failed_confirmations) - 1;
+        let rate = self.passed? as f64 * CONFIRMED_SHARE / PRECISION.powi(steps);
+        Some((rate as u64).max(LOWEST_RATE))
+    }
+}

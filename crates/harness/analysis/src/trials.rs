@@ -1,0 +1,145 @@
+//! From the trials of a run to its result. A fixed rate has one trial, and a search several.
+
+use quorumbench_results::{Limit, Measurement, Run, RunStatus};
+use quorumbench_spec::{
+    Spec,
+    plan::PlannedRun,
+    quantity::{Rate, Span},
+    spelling,
+    trial::Trial,
+};
+
+use crate::search::Search;
+
+/// Nothing when the run is over.
+pub fn next(spec: &Spec, trials: &[Measurement]) -> Option<Trial> {
+    let only = |rate| {
+        trials.is_empty().then_some(Trial {
+            rate,
+            window: spec.duration,
+        })
+    };
+    match spec.load.rate {
+        Rate::Fixed(rate) => only(rate),
+        Rate::ClosedLoop => only(0),
+        Rate::Search if trials.iter().any(|trial| trial.status.is_failure()) => None,
+        Rate::Search => search(spec, trials).next_trial(),
+    }
+}
+
+fn search(spec: &Spec, trials: &[Measurement]) -> Search {
+    let mut search = Search::new(spec.duration);
+    trials
+        .iter()
+        .for_each(|trial| search.record(passes(spec, trial)));
+    search
+}
+
+fn passes(spec: &Spec, trial: &Measurement) -> bool {
+    let in_time = |limit: Span| trial.latency_ms.is_some_and(|it| it.p99 <= limit.as_ms());
+    trial.status == RunStatus::Ok && spec.load.max_p99.is_none_or(in_time)
+}
+
+/// `ok, 9998 of 10000 tx/s, p50 35.2 ms`, with any reason and warnings on further lines.
+pub fn describe(trial: &Measurement) -> String {
+    let unreachable = trial.unreachable_percent().filter(|percent| *percent > 0.0);
+    let unreachable = unreachable
+        .map(|percent| format!(" ({percent:.1}% unreachable)"))
+        .unwrap_or_default();
+    let figures = trial
+        .throughput_tps
+        .zip(trial.latency_ms)
+        .map(|(throughput, latency)| {
+            format!(
+                ", {throughput:.0} of {} tx/s{unreachable}, p50 {:.1} ms",
+                trial.offered_tps, latency.p50
+            )
+        });
+    let first = spelling(&trial.status) + &figures.unwrap_or_default();
+    let warnings = trial
+        .warnings
+        .iter()
+        .map(|warning| format!("warning: {warning}"));
+    std::iter::once(first)
+        .chain(trial.reason.clone())
+        .chain(warnings)
+        .collect::<Vec<_>>()
+        .join("\n  ")
+}
+
+/// A search's answer, with the latency at that rate and what kept it from going higher.
+pub fn describe_search(run: &Run) -> Option<String> {
+    let limit = run.limit.as_ref()?;
+    let latency = run.measurement.latency_ms?;
+    Some(format!(
+        "confirmed {} tx/s at p50 {:.1} ms and p99 {:.1} ms\n  At {} tx/s: {}",
+        run.measurement.offered_tps, latency.p50, latency.p99, limit.offered_tps, limit.reason
+    ))
+}
+
+/// The run, and the index of the trial that stands for it.
+pub fn conclude(
+    planned: &PlannedRun,
+    started_at: String,
+    finished_at: String,
+    trials: Vec<Measurement>,
+) -> (Run, usize) {
+    let spec = &planned.parameters;
+    let mut run = Run {
+        id: planned.id.clone(),
+        started_at,
+        finished_at: Some(finished_at),
+        dashboard: None,
+        parameters: spec.clone(),
+        repeat: planned.repeat,
+        // A search ends with its confirmation, its lowest rate, or a failure.
+        measurement: trials.last().cloned().unwrap_or_default(),
+        trials: Vec::new(),
+        limit: None,
+    };
+    let last = trials.len().saturating_sub(1);
+    if spec.load.rate == Rate::Search {
+        if search(spec, &trials).is_confirmed() {
+            add_limit(&mut run, &trials);
+        } else if !run.measurement.status.is_failure() {
+            let lowest = &mut run.measurement;
+            lowest.reason = Some(format!(
+                "No rate passed. At {} tx/s: {}",
+                lowest.offered_tps,
+                why_not(lowest)
+            ));
+            lowest.status = lowest.status.min(RunStatus::Saturated);
+        }
+        run.trials = trials;
+    }
+    (run, last)
+}
+
+fn why_not(trial: &Measurement) -> String {
+    trial
+        .reason
+        .clone()
+        .unwrap_or("Latency was over load.maxP99.".into())
+}
+
+fn add_limit(run: &mut Run, trials: &[Measurement]) {
+    let failed = trials
+        .iter()
+        .filter(|trial| !passes(&run.parameters, trial));
+    let Some(limit) = failed.min_by_key(|trial| trial.offered_tps) else {
+        return;
+    };
+    let offered_tps = limit.offered_tps;
+    let reason = why_not(limit);
+    // A trial that could not tell was at the edge of the capacity, which is no fault of the harness.
+    if limit.status == RunStatus::Invalid && limit.needed_window_seconds.is_none() {
+        run.measurement.status = RunStatus::Invalid;
+        run.measurement.reason = Some(format!(
+            "The harness set this limit, so capacity may be higher. At {offered_tps} tx/s: {reason}"
+        ));
+    }
+    run.limit = Some(Limit {
+        offered_tps,
+        reason,
+    });
+}

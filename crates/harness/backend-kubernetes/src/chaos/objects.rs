@@ -1,0 +1,237 @@
+//! The Chaos Mesh objects of one trial.
+
+use std::net::IpAddr;
+
+use quorumbench_shaper::UPLOAD_DEVICE;
+use quorumbench_spec::{FaultKind, Spec};
+use serde_json::{Value, json};
+
+use super::shaper;
+use crate::{
+    committee::Identity,
+    kinds::{REGION_LABEL, TRIAL_LABEL, VALIDATOR_LABEL},
+};
+
+/// Large enough that TCP's own limit on queued bytes acts first, so the cap drops nothing.
+const BUCKET_QUEUE_BYTES: u64 = 256 << 20;
+const MIN_BURST_BYTES: u64 = 16 << 10;
+/// Reserved for documentation.
+const UNUSED_ADDRESS: &str = "192.0.2.1";
+
+pub(crate) struct Objects<'a> {
+    pub identity: &'a Identity,
+    pub spec: &'a Spec,
+}
+
+impl Objects<'_> {
+    fn object(&self, kind: &str, suffix: &str, spec: Value) -> Value {
+        let metadata = self
+            .identity
+            .metadata(&format!("{}-{suffix}", self.identity.name));
+        json!({"apiVersion": "chaos-mesh.org/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
+    }
+
+    /// Never reaches beyond this committee's pods.
+    fn select(&self, region: Option<&str>) -> Value {
+        let mut labels = json!({TRIAL_LABEL: self.identity.name});
+        if let Some(region) = region {
+            labels[REGION_LABEL] = region.into();
+        }
+        json!({"namespaces": [self.identity.namespace], "labelSelectors": labels})
+    }
+
+    fn select_ids(&self, ids: &[usize]) -> Value {
+        let mut selector = self.select(None);
+        let values: Vec<_> = ids.iter().map(usize::to_string).collect();
+        selector["expressionSelectors"] =
+            json!([{"key": VALIDATOR_LABEL, "operator": "In", "values": values}]);
+        selector
+    }
+
+    /// A partition that touches every pod and none of their traffic.
+    pub fn rehearsal(&self) -> Value {
+        let spec = json!({"action": "partition", "mode": "all", "selector": self.select(None), "direction": "to", "externalTargets": [UNUSED_ADDRESS]});
+        self.object("NetworkChaos", "rehearsal", spec)
+    }
+
+    /// One object for each ordered pair of regions. Each acts on what its sources send, so it takes
+    /// half the round trip; its target keeps it off the control traffic.
+    pub fn links(&self) -> Vec<Value> {
+        let network = &self.spec.network;
+        let regions = self.spec.topology().by_site();
+        let mut objects = Vec::new();
+        for (from, sources) in regions
+            .iter()
+            .filter(|_| network.is_delayed() || network.is_lossy())
+        {
+            for (to, targets) in regions
+                .iter()
+                .filter(|(to, targets)| *to != from || targets.len() > 1)
+            {
+                let target = json!({"mode": "all", "selector": self.select(*to)});
+                let mut spec = json!({"action": "netem", "mode": "all", "selector": self.select(*from), "direction": "to", "target": target});
+                // Whole microseconds, since Chaos Mesh ignores a time that starts with `0.`.
+                let delay = self
+                    .spec
+                    .topology()
+                    .round_trip(sources[0], targets[0])
+                    .as_micros()
+                    / 2;
+                if delay > 0 {
+                    spec["delay"] = json!({"latency": format!("{delay}us"), "jitter": format!("{}us", network.jitter.0.as_micros())});
+                }
+                if let Some(loss) = network.loss.filter(|_| network.is_lossy()) {
+                    spec["loss"] = json!({"loss": loss.value().to_string()});
+                }
+                objects.push(self.object(
+                    "NetworkChaos",
+                    &format!("link-{}-{}", sources[0], targets[0]),
+                    spec,
+                ));
+            }
+        }
+        objects
+    }
+
+    /// Without a target, so that all of a validator's links share it.
+    pub fn upload(&self) -> Option<Value> {
+        let bits = self.spec.topology().slowest_upload()?.0;
+        // `bit`, since Chaos Mesh's `bps` is bytes. The burst is five milliseconds' worth.
+        let burst = (bits / 8 / 200).max(MIN_BURST_BYTES);
+        let bandwidth =
+            json!({"rate": format!("{bits}bit"), "limit": BUCKET_QUEUE_BYTES, "buffer": burst});
+        let mut spec = json!({"action": "bandwidth", "mode": "all", "selector": self.select(None), "bandwidth": bandwidth});
+        if shaper::needs(self.spec).is_some_and(|needs| needs.upload_device) {
+            spec["device"] = UPLOAD_DEVICE.into();
+        }
+        Some(self.object("NetworkChaos", "upload", spec))
+    }
+
+    /// The objects for the cluster that has the validators `here`. `addresses` has those of all validators.
+    pub fn fault(&self, index: usize, here: &[usize], addresses: &[IpAddr]) -> Vec<Value> {
+        let fault = &self.spec.faults[index];
+        let victims = fault.victims(self.spec.topology());
+        // Chaos Mesh never finishes with an object that selects no pod.
+        if !here.iter().any(|validator| victims.contains(validator)) {
+            return Vec::new();
+        }
+        let selector = self.select_ids(&victims);
+        if fault.kind == FaultKind::Crash {
+            // Unlike killing the pod, this keeps its address, its store and its network chaos.
+            let spec = json!({"action": "pod-failure", "mode": "all", "selector": selector});
+            return vec![self.object("PodChaos", &format!("f{index}"), spec)];
+        }
+        let others = (0..self.spec.validators).filter(|validator| !victims.contains(validator));
+        let (near, far): (Vec<_>, Vec<_>) = others.partition(|validator| here.contains(validator));
+        let cut = |suffix: &str, field: &str, targets: Value| {
+            let spec = json!({"action": "partition", "mode": "all", "selector": selector, "direction": "both", field: targets});
+            self.object("NetworkChaos", &format!("f{index}{suffix}"), spec)
+        };
+        let near = (!near.is_empty()).then(|| {
+            cut(
+                "",
+                "target",
+                json!({"mode": "all", "selector": self.select_ids(&near)}),
+            )
+        });
+        // In one object, the near targets would be cut off from the far ones too.
+        let far = (!far.is_empty()).then(|| {
+            cut(
+                "-far",
+                "externalTargets",
+                far.iter().map(|it| addresses[*it].to_string()).collect(),
+            )
+        });
+        near.into_iter().chain(far).collect()
+    }
+
+    /// The names of the objects that will crash validators.
+    pub fn crashes(&self) -> Vec<String> {
+        let crashes = self
+            .spec
+            .faults
+            .iter()
+            .enumerate()
+            .filter(|(_, fault)| fault.kind == FaultKind::Crash);
+        crashes
+            .map(|(index, _)| format!("{}-f{index}", self.identity.name))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn objects(spec: Value) -> (Vec<Value>, Option<Value>) {
+        let spec = serde_json::from_value::<Spec>(spec)
+            .unwrap()
+            .resolved()
+            .unwrap();
+        let identity = Identity {
+            name: "t".into(),
+            namespace: "bench".into(),
+            ..Identity::default()
+        };
+        let objects = Objects {
+            identity: &identity,
+            spec: &spec,
+        };
+        (objects.links(), objects.upload())
+    }
+
+    #[test]
+    fn each_direction_between_regions_gets_half_the_round_trip_in_microseconds() {
+        let (links, upload) = objects(
+            json!({"validators": 5, "network": {"profile": "aws-4-regions", "loss": "0.25%"}}),
+        );
+        assert_eq!(
+            (links.len(), upload),
+            (4 * 3 + 1, None),
+            "only us-east-1 has a link within itself"
+        );
+        let region = |selector: &Value| {
+            selector["labelSelectors"][REGION_LABEL]
+                .as_str()
+                .unwrap()
+                .to_owned()
+        };
+        for pair in [
+            ["eu-central-1", "ap-southeast-2"],
+            ["ap-southeast-2", "eu-central-1"],
+        ] {
+            let mut specs = links.iter().map(|link| &link["spec"]);
+            let spec = specs
+                .find(|it| [region(&it["selector"]), region(&it["target"]["selector"])] == pair)
+                .unwrap();
+            let micros: f64 = spec["delay"]["latency"]
+                .as_str()
+                .unwrap()
+                .strip_suffix("us")
+                .unwrap()
+                .parse()
+                .unwrap();
+            assert!((micros - 251_450.0 / 2.0).abs() < 100.0, "{micros}");
+            assert_eq!([&spec["direction"], &spec["loss"]["loss"]], ["to", "0.25"]);
+            assert_eq!(spec["target"]["selector"]["namespaces"], json!(["bench"]));
+        }
+    }
+
+    #[test]
+    fn a_uniform_network_is_one_object_and_the_upload_is_in_bits() {
+        let (links, upload) =
+            objects(json!({"network": {"rtt": "1ms", "jitter": "200us", "bandwidth": "1.5Gbit"}}));
+        assert_eq!(
+            links
+                .iter()
+                .map(|it| &it["spec"]["delay"])
+                .collect::<Vec<_>>(),
+            [&json!({"latency": "500us", "jitter": "200us"})]
+        );
+        let upload = &upload.unwrap()["spec"];
+        assert!(upload["bandwidth"]["rate"] == "1500000000bit" && upload["target"].is_null());
+        assert_eq!(upload["device"], UPLOAD_DEVICE);
+        let (links, upload) = objects(json!({"network": {"bandwidth": "1Mbit"}}));
+        assert!(links.is_empty() && upload.unwrap()["spec"]["device"].is_null());
+    }
+}

@@ -1,0 +1,115 @@
+//! What a trial needs from the shaper, and whether it has got that.
+
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use quorumbench_runner::api::Api;
+use quorumbench_shaper::{Egress, Needs, READY};
+use quorumbench_spec::Spec;
+
+use crate::client::wait;
+
+/// A new node may still be starting its shaper.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// An empty UDP packet on Ethernet.
+const SMALLEST_PACKET_BITS: f64 = 42.0 * 8.0;
+/// More than one pod can send.
+const MAX_PACKETS_PER_SECOND: f64 = 10e6;
+/// netem's own limit, kept as room for bursts.
+const SPARE_PACKETS: f64 = 1_000.0;
+
+/// Nothing for a network without netem.
+pub(crate) fn needs(spec: &Spec) -> Option<Needs> {
+    let network = &spec.network;
+    if !network.is_delayed() && !network.is_lossy() {
+        return None;
+    }
+    let longest_round_trip = spec.topology().longest_round_trip();
+    let longest_delay = longest_round_trip / 2 + network.jitter.0;
+    let upload = spec.topology().slowest_upload();
+    let packets_per_second = upload.map_or(MAX_PACKETS_PER_SECOND, |cap| {
+        cap.0 as f64 / SMALLEST_PACKET_BITS
+    });
+    Some(Needs {
+        queue_packets: (packets_per_second * longest_delay.as_secs_f64() + SPARE_PACKETS) as u32,
+        upload_device: upload.is_some(),
+        single_packets: network.is_lossy(),
+    })
+}
+
+/// Before Chaos Mesh acts. `namespace` is that of the validators.
+pub(crate) async fn await_prepared(sidecars: &[Api], namespace: &str) -> anyhow::Result<()> {
+    for (validator, sidecar) in sidecars.iter().enumerate() {
+        let is_ready = async || match sidecar
+            .get::<Option<String>>("/v1/shaper")
+            .await?
+            .as_deref()
+        {
+            None => Ok(false),
+            Some(READY) => Ok(true),
+            Some(trouble) => {
+                bail!("the shaper failed on the node of validator {validator}: {trouble}")
+            }
+        };
+        ensure!(
+            wait(PATIENCE, is_ready).await?,
+            "no shaper came to validator {validator}; see `kubectl -n {namespace}-chaos logs daemonset/quorumbench-shaper`"
+        );
+    }
+    Ok(())
+}
+
+/// After Chaos Mesh has built the queues. Where it has built none, the probe will say so.
+pub(crate) async fn await_raised(sidecars: &[Api], needs: Needs) -> anyhow::Result<()> {
+    for (validator, sidecar) in sidecars.iter().enumerate() {
+        let is_raised = async || {
+            let limit = sidecar
+                .get::<Option<Egress>>("/v1/egress")
+                .await?
+                .and_then(|egress| egress.queue_packets);
+            Ok(limit.is_none_or(|limit| limit >= needs.queue_packets))
+        };
+        ensure!(
+            wait(PATIENCE, is_raised).await?,
+            "the shaper did not raise the queue limit of validator {validator}"
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    fn needs(network: Value) -> Option<super::Needs> {
+        super::needs(
+            &serde_json::from_value::<super::Spec>(json!({"network": network}))
+                .unwrap()
+                .resolved()
+                .unwrap(),
+        )
+    }
+
+    #[test]
+    fn a_queue_holds_all_that_the_upload_sends_during_the_delay() {
+        let capped = needs(json!({"rtt": "200ms", "bandwidth": "336Mbit"})).unwrap();
+        assert_eq!(
+            (
+                capped.queue_packets,
+                capped.upload_device,
+                capped.single_packets
+            ),
+            (101_000, true, false)
+        );
+        let lossy = needs(json!({"rtt": "200ms", "loss": "1%"})).unwrap();
+        assert_eq!(
+            (
+                lossy.queue_packets,
+                lossy.upload_device,
+                lossy.single_packets
+            ),
+            (1_001_000, false, true)
+        );
+        assert_eq!(needs(json!({"bandwidth": "1Gbit"})), None);
+    }
+}

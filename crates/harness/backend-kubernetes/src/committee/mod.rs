@@ -1,0 +1,199 @@
+//! The pods of one trial, in however many clusters.
+
+mod chart;
+mod health;
+mod part;
+mod resources;
+
+use quorumbench_results::observations::Host;
+use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
+
+use anyhow::{Context, bail};
+use futures::future::try_join_all;
+use health::Health;
+use k8s_openapi::api::core::v1::Pod;
+pub(crate) use part::{Identity, Part};
+use quorumbench_runner::{self as runner, Deployment, Generator, RunRecord, Validator};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::{client::wait, step_log::StepLog};
+
+const CONTROL_PORT: u16 = 7000;
+const LOAD_PORT: u16 = 7003;
+const PULL_PATIENCE: Duration = Duration::from_secs(45);
+
+/// Some validator found no node in time.
+#[derive(Debug)]
+pub(crate) struct NoRoom(String);
+
+impl std::fmt::Display for NoRoom {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+pub(crate) struct Committee<'a> {
+    pub record: &'a RunRecord,
+    pub parts: Vec<Part<'a>>,
+}
+
+impl Committee<'_> {
+    async fn pods(&self) -> anyhow::Result<BTreeMap<usize, Pod>> {
+        Ok(try_join_all(self.parts.iter().map(Part::pods))
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    pub async fn await_running(&self, patience: Duration, log: &StepLog) -> anyhow::Result<()> {
+        let mut pull_trouble_since = None;
+        let mut waiting_for = None;
+        let all_run = async || {
+            let mut pull_trouble = None;
+            let waited_for = waiting_for.take();
+            for (index, pod) in self.pods().await? {
+                match health::of(&pod, false) {
+                    Health::Running => continue,
+                    Health::Broken { container, reason } => {
+                        return Err(self.explain(index, &pod, container, reason).await);
+                    }
+                    Health::Unscheduled(reason) | Health::Starting(reason) => {
+                        waiting_for = Some(format!("validator {index}: {reason}"))
+                    }
+                    Health::CannotPull(reason) => {
+                        pull_trouble = Some(format!("validator {index}: {reason}"))
+                    }
+                }
+            }
+            if let Some(reason) = waiting_for.as_ref().filter(|_| waiting_for != waited_for) {
+                log.say(&format!("waiting for {reason}"));
+            }
+            let Some(trouble) = pull_trouble else {
+                pull_trouble_since = None;
+                return Ok(waiting_for.is_none());
+            };
+            anyhow::ensure!(
+                pull_trouble_since
+                    .get_or_insert_with(Instant::now)
+                    .elapsed()
+                    < PULL_PATIENCE,
+                "{trouble}"
+            );
+            waiting_for = Some(trouble);
+            Ok(false)
+        };
+        if wait(patience, all_run).await? {
+            return Ok(());
+        }
+        let late = format!("the committee did not start in {patience:?}");
+        for part in &self.parts {
+            if let Some(reason) = part.lack_of_room().await? {
+                bail!(NoRoom(format!("{late}; {reason}")));
+            }
+        }
+        bail!("{late}; {}", waiting_for.unwrap_or_default())
+    }
+
+    pub async fn check(&self) -> anyhow::Result<()> {
+        let spec = &self.record.run.parameters;
+        let pods = self.pods().await?;
+        for index in 0..self
+            .record
+            .deployment
+            .as_ref()
+            .map_or(0, |deployment| deployment.validators.len())
+        {
+            let pod = pods
+                .get(&index)
+                .with_context(|| format!("the pod of validator {index} was deleted"))?;
+            if let Health::Broken { container, reason } =
+                health::of(pod, !spec.crashes_of(index).is_empty())
+            {
+                return Err(self.explain(index, pod, container, reason).await);
+            }
+        }
+        Ok(())
+    }
+
+    async fn explain(
+        &self,
+        index: usize,
+        pod: &Pod,
+        container: Option<String>,
+        reason: String,
+    ) -> anyhow::Error {
+        let last_words = match self
+            .parts
+            .iter()
+            .find(|part| part.members.contains(&index))
+            .zip(container)
+        {
+            Some((part, container)) => part.last_words(pod, container).await,
+            None => None,
+        };
+        anyhow::anyhow!(
+            "validator {index}: {reason}{}",
+            last_words.map_or(String::new(), |line| format!(": {line}"))
+        )
+    }
+
+    /// Pods are dialled by their own addresses, which are the ones that Chaos Mesh shapes.
+    pub async fn deployment(&self) -> anyhow::Result<Deployment> {
+        let mut deployment = Deployment {
+            cuts_links: true,
+            ..Deployment::default()
+        };
+        for (index, pod) in self.pods().await? {
+            let address = pod
+                .status
+                .as_ref()
+                .and_then(|status| status.pod_ip.as_ref())
+                .context("a pod has no address")?
+                .parse()?;
+            let node = pod.spec.as_ref().and_then(|spec| spec.node_name.clone());
+            let load = SocketAddr::new(address, LOAD_PORT);
+            let host = deployment
+                .hosts
+                .iter()
+                .position(|host| host.node == node)
+                .unwrap_or(deployment.hosts.len());
+            let sidecar = runner::api::Api::new(
+                format!("load generator {index}"),
+                load,
+                self.record.token(),
+            )?;
+            wait(PULL_PATIENCE, async || {
+                Ok(sidecar.get::<Value>("/v1/host").await.is_ok())
+            })
+            .await?;
+            if host == deployment.hosts.len() {
+                deployment.hosts.push(Host {
+                    node,
+                    machine: sidecar.get("/v1/host").await?,
+                });
+            }
+            let image =
+                health::containers(&pod).find(|container| container.name == health::VALIDATOR);
+            // Docker puts a scheme in front.
+            let image = image
+                .and_then(|container| container.image_id.rsplit("://").next())
+                .map(String::from);
+            deployment.validators.push(Validator {
+                control: SocketAddr::new(address, CONTROL_PORT),
+                host,
+                image,
+            });
+            deployment.generators.push(Generator {
+                control: load,
+                validators: vec![index],
+            });
+        }
+        anyhow::ensure!(
+            deployment.validators.len() == self.record.run.parameters.validators,
+            "a validator's pod was deleted"
+        );
+        Ok(deployment)
+    }
+}

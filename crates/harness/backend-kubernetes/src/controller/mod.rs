@@ -1,0 +1,219 @@
+//! Turns each `Experiment` into a workflow, and reports back. It remembers nothing, so a restart loses nothing.
+
+mod decisions;
+mod events;
+mod queue;
+pub(crate) mod status;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+
+use decisions::Step;
+use futures::future::join_all;
+use kube::{
+    Api, ResourceExt,
+    api::{DynamicObject, ListParams, Patch, PatchParams},
+};
+use queue::Queue;
+use quorumbench_cloud::Cloud;
+use quorumbench_spec::manifest::{API_VERSION, KIND};
+use serde_json::json;
+use status::ExperimentStatus;
+
+use crate::{
+    Cluster,
+    client::if_found,
+    kinds::EXPERIMENT,
+    nightly::Schedule,
+    sweep::sweep_orphans,
+    volume::Progress,
+    workflow::{self, Request},
+};
+
+/// An owner reference cannot cross namespaces, so this label ties a workflow to its Experiment.
+const EXPERIMENT_LABEL: &str = "quorumbench.io/experiment-uid";
+const PERIOD: Duration = Duration::from_secs(2);
+/// Traffic between regions is billed.
+const SPOKE_PERIOD: Duration = Duration::from_secs(10);
+
+pub struct Controller {
+    pub cluster: Cluster,
+    /// The other clusters of a cloud.
+    pub spokes: Vec<Cluster>,
+    pub cloud: Option<Cloud>,
+    pub volume: PathBuf,
+    /// Whether to take Experiments from everywhere, or from the cluster's one namespace.
+    pub all_namespaces: bool,
+    pub schedule: Arc<Schedule>,
+}
+
+impl Controller {
+    /// Never returns.
+    pub async fn run(&self) {
+        let hub = &self.cluster;
+        let sweep = async |cluster: &Cluster| {
+            sweep_orphans(cluster, hub)
+                .await
+                .map_err(|error| cluster.blame(error))
+        };
+        let queue = Queue::default();
+        tokio::join!(
+            repeat(PERIOD, async || self.reconcile_all().await),
+            repeat(PERIOD, async || queue.end_stopped(hub).await),
+            repeat(PERIOD, async || self.schedule.refresh(hub).await),
+            repeat(PERIOD, async || sweep(hub).await),
+            join_all(
+                self.spokes
+                    .iter()
+                    .map(async |spoke| repeat(SPOKE_PERIOD, async || sweep(spoke).await).await)
+            ),
+        );
+    }
+
+    async fn reconcile_all(&self) -> anyhow::Result<()> {
+        let everywhere = || Api::all_with(self.cluster.client.clone(), &EXPERIMENT.resource());
+        let api = if self.all_namespaces {
+            everywhere()
+        } else {
+            self.cluster.api(EXPERIMENT)
+        };
+        let experiments = if_found(api.list(&ListParams::default()).await)?;
+        let workflows = workflow::list(&self.cluster, EXPERIMENT_LABEL).await?;
+        let mut unclaimed: HashMap<_, _> = workflows
+            .into_iter()
+            .map(|workflow| (workflow.name, workflow.phase))
+            .collect();
+        let mut experiments: Vec<_> = experiments.into_iter().flatten().collect();
+        // Argo serves its queue by age.
+        experiments.sort_by_key(|experiment| experiment.creation_timestamp());
+        for experiment in experiments
+            .iter()
+            .filter(|experiment| experiment.metadata.deletion_timestamp.is_none())
+        {
+            let name = workflow_name(experiment);
+            if let Err(error) = self
+                .reconcile(experiment, &name, unclaimed.remove(&name))
+                .await
+            {
+                tracing::warn!("experiment {}: {error:#}", experiment.name_any());
+            }
+        }
+        for name in unclaimed.keys() {
+            tracing::info!("deleting workflow {name}, whose experiment was deleted or changed");
+            workflow::delete(&self.cluster, name).await?;
+        }
+        Ok(())
+    }
+
+    async fn reconcile(
+        &self,
+        experiment: &DynamicObject,
+        name: &str,
+        listed: Option<workflow::Phase>,
+    ) -> anyhow::Result<()> {
+        let old: ExperimentStatus =
+            serde_json::from_value(experiment.data["status"].clone()).unwrap_or_default();
+        let observed_generation = experiment.metadata.generation;
+        let (mut status, progress) = match decisions::next_step(&old, observed_generation, listed) {
+            Step::Leave => return Ok(()),
+            Step::Start => (
+                ExperimentStatus {
+                    observed_generation,
+                    ..self.start(experiment, name).await
+                },
+                None,
+            ),
+            Step::Follow => self.follow(name, listed, old.clone()).await?,
+        };
+        status.conclude(progress.as_ref(), &old);
+        if status == old {
+            return Ok(());
+        }
+        let namespace = experiment.namespace().unwrap_or_default();
+        let api = Cluster {
+            namespace,
+            ..self.cluster.clone()
+        }
+        .api(EXPERIMENT);
+        let patch = Patch::Merge(json!({"status": status}));
+        if_found(
+            api.patch_status(&experiment.name_any(), &PatchParams::default(), &patch)
+                .await,
+        )?;
+        for announcement in events::between(
+            &old,
+            &status,
+            progress.as_ref().and_then(|it| it.last_run.as_ref()),
+        ) {
+            events::publish(&self.cluster.client, experiment, announcement).await?;
+        }
+        Ok(())
+    }
+
+    async fn start(&self, experiment: &DynamicObject, name: &str) -> ExperimentStatus {
+        let manifest = json!({
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "metadata": {"name": experiment.name_any()},
+            "spec": experiment.data["spec"],
+        });
+        let request = Request {
+            manifest: manifest.to_string(),
+            ..Request::default()
+        };
+        let plan = match decisions::check(&request) {
+            Ok(plan) => plan,
+            Err(invalid) => return *invalid,
+        };
+        let metadata = json!({"name": name, "labels": {EXPERIMENT_LABEL: experiment.uid()}});
+        let created = self.cluster.create(&request.object(metadata)).await;
+        decisions::started(&plan, name, created.map(drop))
+    }
+
+    async fn follow(
+        &self,
+        name: &str,
+        listed: Option<workflow::Phase>,
+        status: ExperimentStatus,
+    ) -> anyhow::Result<(ExperimentStatus, Option<Progress>)> {
+        // A list has labels alone, which do not tell whether a workflow that has ended ever ran.
+        let phase = match listed {
+            Some(phase) if !phase.is_final() => phase,
+            _ => workflow::phase(&self.cluster, name).await?,
+        };
+        let failure = match phase {
+            workflow::Phase::Failed => Some(workflow::failure(&self.cluster, name).await?),
+            _ => None,
+        };
+        // Read after the phase, so that a workflow that has ended has all its runs in it.
+        let progress = Progress::read(&self.volume.join(name));
+        Ok((
+            decisions::followed(status, phase, failure, progress.as_ref()),
+            progress,
+        ))
+    }
+}
+
+async fn repeat(period: Duration, work: impl AsyncFn() -> anyhow::Result<()>) {
+    loop {
+        if let Err(error) = work().await {
+            tracing::warn!("{error:#}");
+        }
+        tokio::time::sleep(period).await;
+    }
+}
+
+/// The same for as long as the spec is, so that a restart creates no second workflow.
+fn workflow_name(experiment: &DynamicObject) -> String {
+    let identity = format!(
+        "{:?} {:?}",
+        experiment.uid(),
+        experiment.metadata.generation
+    );
+    format!(
+        "{}{:.8}",
+        workflow::name_stem(&experiment.name_any()),
+        blake3::hash(identity.as_bytes()).to_hex().as_str()
+    )
+}

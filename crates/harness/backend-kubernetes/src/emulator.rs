@@ -1,0 +1,219 @@
+//! Chooses between Chaos Mesh and the built-in emulator, once for a whole experiment.
+
+use quorumbench_cloud::Cloud;
+use quorumbench_runner::Emulation;
+use quorumbench_spec::{Emulator, FaultKind, Spec, support::Refusal};
+
+use crate::chaos;
+
+/// Each region takes a band of a `prio` queue, and Chaos Mesh misnumbers the seventh.
+const MAX_REGIONS: usize = 6;
+const NO_SHAPER: &str = "this installation has no shaper (the chart's shaper.enabled)";
+
+/// What an installation has to shape networks with.
+pub struct Means<'a> {
+    pub has_chaos_mesh: bool,
+    pub has_shaper: bool,
+    pub cloud: Option<&'a Cloud>,
+}
+
+impl Means<'_> {
+    /// What `auto` means for these settings. `stored` is what it meant for the runs that are being resumed.
+    pub fn choose(
+        &self,
+        settings: &[Spec],
+        stored: Option<Emulator>,
+    ) -> Result<Emulation, Refusal> {
+        settings
+            .iter()
+            .try_for_each(|spec| self.check_named(spec))?;
+        let automatic: Vec<_> = settings
+            .iter()
+            .filter(|spec| spec.network.emulator == Emulator::Auto && !self.is_real(spec))
+            .collect();
+        let resumed = (stored == Some(Emulator::Builtin))
+            .then(|| "the runs that were resumed used it".into());
+        let Some(reason) = self
+            .lack()
+            .or_else(|| automatic.iter().copied().find_map(obstacle))
+            .or(resumed)
+        else {
+            return Ok(Emulator::ChaosMesh.into());
+        };
+        if automatic.iter().any(|spec| spec.network.is_lossy()) {
+            let cause = format!(
+                "only Chaos Mesh drops packets, and `auto` means the built-in emulator, since {reason}"
+            );
+            return Err(Refusal::new(
+                "network.loss",
+                format!("{cause}; mend that, or give the loss an experiment of its own"),
+            ));
+        }
+        Ok(Emulation {
+            emulator: Emulator::Builtin,
+            reason: Some(reason),
+        })
+    }
+
+    /// For one setting of an experiment in which `auto` has been chosen.
+    pub fn emulation_of(&self, spec: &Spec, auto: &Emulation) -> Emulation {
+        if self.is_real(spec) {
+            Emulator::None.into()
+        } else {
+            auto.of(spec)
+        }
+    }
+
+    fn is_real(&self, spec: &Spec) -> bool {
+        self.cloud.is_some_and(|cloud| cloud.spreads(spec))
+    }
+
+    fn lack(&self) -> Option<String> {
+        match (self.has_chaos_mesh, self.has_shaper) {
+            (false, _) => Some(chaos::MISSING.into()),
+            (true, false) => Some(NO_SHAPER.into()),
+            (true, true) => None,
+        }
+    }
+
+    fn check_named(&self, spec: &Spec) -> Result<(), Refusal> {
+        if spec.network.emulator != Emulator::ChaosMesh || !spec.network.is_shaped() {
+            return Ok(());
+        }
+        // A cap alone needs no shaper.
+        let lack = self
+            .lack()
+            .filter(|_| !self.has_chaos_mesh || chaos::shaper_needs(spec).is_some());
+        match obstacle(spec).or(lack) {
+            Some(reason) => Err(Refusal::new(
+                "network.emulator",
+                format!("{reason}; use `auto` or `builtin`"),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Why Chaos Mesh would accept this network and then get it wrong, if it would.
+pub(crate) fn obstacle(spec: &Spec) -> Option<String> {
+    let regions = spec.topology().by_site().len();
+    if regions > MAX_REGIONS {
+        return Some(format!(
+            "Chaos Mesh shapes at most {MAX_REGIONS} regions, not {regions}"
+        ));
+    }
+    spec.has_fault(FaultKind::Network)
+        .then(|| "a `network` fault changes the links during the run, which only the built-in emulator does".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const WHOLE: Means = Means {
+        has_chaos_mesh: true,
+        has_shaper: true,
+        cloud: None,
+    };
+
+    fn specs(settings: &[Value]) -> Vec<Spec> {
+        settings
+            .iter()
+            .map(|it| {
+                serde_json::from_value::<Spec>(it.clone())
+                    .unwrap()
+                    .resolved()
+                    .unwrap()
+            })
+            .collect()
+    }
+
+    fn in_regions(count: usize) -> Value {
+        let regions = [
+            "us-east-1",
+            "us-east-2",
+            "us-west-1",
+            "us-west-2",
+            "eu-west-1",
+            "eu-west-2",
+            "eu-west-3",
+        ];
+        json!({"validators": 7, "network": {"regions": regions[..count]}})
+    }
+
+    #[test]
+    fn no_rate_rules_chaos_mesh_out() {
+        let at = |rate: Value| json!({"load": {"rate": rate}, "network": {"rtt": "200ms"}});
+        let settings = specs(&[
+            at(json!(100)),
+            at(json!(500_000)),
+            at(json!("search")),
+            in_regions(6),
+        ]);
+        assert_eq!(
+            WHOLE.choose(&settings, None),
+            Ok(Emulator::ChaosMesh.into())
+        );
+    }
+
+    #[test]
+    fn one_setting_that_chaos_mesh_cannot_give_moves_all_to_the_built_in_emulator() {
+        let settings = specs(&[in_regions(2), in_regions(7), json!({})]);
+        let auto = WHOLE.choose(&settings, None).unwrap();
+        let used: Vec<_> = settings
+            .iter()
+            .map(|spec| WHOLE.emulation_of(spec, &auto).emulator)
+            .collect();
+        assert_eq!(used, [Emulator::Builtin, Emulator::Builtin, Emulator::None]);
+        assert!(auto.reason.unwrap().contains("at most 6 regions"));
+    }
+
+    #[test]
+    fn resumed_results_keep_their_emulator() {
+        let auto = WHOLE
+            .choose(&specs(&[in_regions(2)]), Some(Emulator::Builtin))
+            .unwrap();
+        assert_eq!(auto.emulator, Emulator::Builtin);
+    }
+
+    #[test]
+    fn what_only_chaos_mesh_gives_is_refused_without_it() {
+        let lossy = json!({"network": {"loss": "1%"}});
+        assert_eq!(
+            WHOLE
+                .choose(&specs(&[lossy.clone(), in_regions(7)]), None)
+                .unwrap_err()
+                .field,
+            "network.loss"
+        );
+
+        let without_shaper = Means {
+            has_shaper: false,
+            ..WHOLE
+        };
+        assert!(
+            without_shaper
+                .choose(&specs(&[lossy]), None)
+                .unwrap_err()
+                .reason
+                .contains("shaper.enabled")
+        );
+        let named = |field: &str, value: &str| {
+            specs(&[json!({"network": {"emulator": "chaos-mesh", field: value}})])
+        };
+        assert_eq!(
+            without_shaper
+                .choose(&named("rtt", "10ms"), None)
+                .unwrap_err()
+                .field,
+            "network.emulator"
+        );
+        assert!(
+            without_shaper
+                .choose(&named("bandwidth", "1Gbit"), None)
+                .is_ok()
+        );
+    }
+}

@@ -1,0 +1,101 @@
+//! What a cluster cannot do, found before anything starts.
+
+use quorumbench_cloud::Cloud;
+use quorumbench_spec::{
+    Emulator, Spec,
+    plan::Plan,
+    support::{self, Field, Refusal, Support},
+};
+
+use crate::emulator;
+
+/// Argo keeps every step's status in one object of at most 1 MiB.
+const MAX_RUNS: usize = 1_000;
+/// The manifest travels in an environment variable, in base64.
+pub const MAX_MANIFEST_BYTES: usize = 32 << 10;
+
+pub const SUPPORT: Support = Support {
+    backend: "kubernetes",
+    title: "the Kubernetes backend",
+    fields: &[
+        support::SHARED,
+        support::REAL_TRANSPORTS,
+        &[
+            Field::Any("network.loss"),
+            Field::Only(
+                "network.emulator",
+                &["auto", "builtin", "chaos-mesh", "none"],
+            ),
+            Field::Any("resources.cpu"),
+            Field::Any("resources.memory"),
+            Field::Any("placement.onePerNode"),
+            Field::Any("placement.nodeSelector"),
+            Field::Any("placement.tolerations"),
+            Field::Any("image"),
+            Field::Any("settings"),
+        ],
+    ],
+    limits: check_emulator,
+};
+
+/// Refuses what no cluster can do. A refusal names those of the `alternatives` that support the field.
+pub fn check_plan(plan: &Plan, alternatives: &[&Support]) -> Result<(), Refusal> {
+    let runs = plan.runs.len();
+    if runs > MAX_RUNS {
+        let reason = format!(
+            "this makes {runs} runs, and a workflow holds {MAX_RUNS}; split the experiment"
+        );
+        return Err(Refusal::new("matrix", reason));
+    }
+    plan.cells
+        .iter()
+        .try_for_each(|spec| SUPPORT.check(spec, alternatives))
+}
+
+fn check_emulator(spec: &Spec) -> Result<(), Refusal> {
+    let Some(obstacle) = emulator::obstacle(spec) else {
+        return Ok(());
+    };
+    if spec.network.is_lossy() {
+        return Err(Refusal::new(
+            "network.loss",
+            format!("only Chaos Mesh drops packets, and {obstacle}"),
+        ));
+    }
+    if spec.network.emulator == Emulator::ChaosMesh {
+        return Err(Refusal::new(
+            "network.emulator",
+            format!("{obstacle}; use `auto` or `builtin`"),
+        ));
+    }
+    Ok(())
+}
+
+/// Refuses what this installation cannot do for the runs numbered `runs`.
+pub(crate) fn check_site(
+    plan: &Plan,
+    runs: &[usize],
+    cloud: Option<&Cloud>,
+) -> Result<(), Refusal> {
+    match cloud {
+        Some(cloud) => {
+            let estimate = cloud.estimate(plan, runs.iter().copied())?;
+            if cloud.is_priced() {
+                estimate.check(plan.max_cost)
+            } else {
+                Ok(())
+            }
+        }
+        None if plan
+            .cells
+            .iter()
+            .any(|spec| spec.network.needs_real_regions()) =>
+        {
+            Err(Refusal::new(
+                "network.emulator",
+                "`none` needs a cluster in each of the regions; use `auto`",
+            ))
+        }
+        None => Ok(()),
+    }
+}

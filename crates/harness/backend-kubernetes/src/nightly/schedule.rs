@@ -1,0 +1,81 @@
+//! The CronWorkflow that starts the nights.
+
+use anyhow::Context;
+use kube::{ResourceExt, api::DynamicObject};
+use parking_lot::Mutex;
+use quorumbench_results::time::unix_now;
+
+use crate::{Cluster, client::if_found, kinds::CRON_WORKFLOW, limits, steps};
+
+const NAME: &str = "quorumbench-nightly";
+const OVERDUE_ANNOTATION: &str = "quorumbench.io/overdue-hours";
+
+#[derive(Default)]
+pub struct Schedule(Mutex<Seen>);
+
+#[derive(Clone, Copy, Default)]
+enum Seen {
+    #[default]
+    NotYet,
+    Idle,
+    /// In Unix seconds.
+    Active {
+        since: i64,
+        grace: i64,
+    },
+}
+
+async fn find(cluster: &Cluster) -> anyhow::Result<Option<DynamicObject>> {
+    Ok(if_found(cluster.api(CRON_WORKFLOW).get(NAME).await)?)
+}
+
+impl Schedule {
+    pub(crate) async fn refresh(&self, cluster: &Cluster) -> anyhow::Result<()> {
+        let cron = find(cluster)
+            .await?
+            .filter(|cron| cron.data["spec"]["suspend"] != true);
+        let mut seen = self.0.lock();
+        let active = cron.and_then(|cron| {
+            let since = match *seen {
+                Seen::NotYet => cron.creation_timestamp()?.0.as_second(),
+                Seen::Idle => unix_now(),
+                Seen::Active { since, .. } => since,
+            };
+            let hours: u16 = cron.annotations().get(OVERDUE_ANNOTATION)?.parse().ok()?;
+            Some(Seen::Active {
+                since,
+                grace: 3_600 * i64::from(hours),
+            })
+        });
+        *seen = active.unwrap_or(Seen::Idle);
+        Ok(())
+    }
+
+    pub(crate) fn due(&self, last_night: Option<i64>) -> Option<f64> {
+        match *self.0.lock() {
+            Seen::NotYet => None,
+            Seen::Idle => Some(f64::INFINITY),
+            Seen::Active { since, grace } => {
+                Some((since.max(last_night.unwrap_or(since)) + grace) as f64)
+            }
+        }
+    }
+}
+
+/// Finds by day what would fail the plan at night.
+pub(crate) async fn check_manifest(cluster: &Cluster) -> anyhow::Result<()> {
+    let Some(cron) = find(cluster).await? else {
+        return Ok(());
+    };
+    let parameters = cron.data["spec"]["workflowSpec"]["arguments"]["parameters"].as_array();
+    let value = |name: &str| parameters?.iter().find(|it| it["name"] == name)?["value"].as_str();
+    let checked = || {
+        let plan = steps::request(
+            value("manifest").unwrap_or_default(),
+            value("sets").unwrap_or_default(),
+        )?
+        .plan()?;
+        anyhow::Ok(limits::check_plan(&plan, &[])?)
+    };
+    checked().context("correct the chart's nightly.validators, nightly.sets or nightly.manifest")
+}

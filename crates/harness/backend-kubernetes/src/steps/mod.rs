@@ -1,0 +1,307 @@
+//! What each pod of a workflow does. Anyone who may submit a workflow picks the inputs, so all are checked.
+
+mod budget;
+mod night;
+mod outbox;
+mod run;
+mod shortages;
+mod state;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use quorumbench_cloud::Meter;
+use quorumbench_machine::Environment;
+use quorumbench_publish as publish;
+use quorumbench_results::{Run, time};
+use quorumbench_runner::{
+    Backend, Emulation,
+    archive::{self, Archive},
+    conform,
+};
+use quorumbench_spec::{Emulator, spelling};
+use state::State;
+
+use crate::{
+    Kubernetes,
+    kinds::NETWORK_CHAOS,
+    limits,
+    volume::{self, Progress},
+    workflow::Request,
+};
+
+pub struct Steps {
+    backend: Kubernetes,
+    volume: PathBuf,
+    name: String,
+    folder: PathBuf,
+    resumes: bool,
+}
+
+/// From a workflow's parameters: the manifest in base64, and `--set`s as a JSON list in base64.
+pub fn request(manifest: &str, sets: &str) -> anyhow::Result<Request> {
+    let decode = |text: &str| {
+        String::from_utf8(
+            BASE64_STANDARD
+                .decode(text.split_whitespace().collect::<String>())
+                .ok()?,
+        )
+        .ok()
+    };
+    let manifest = decode(manifest).filter(|text| !text.is_empty());
+    let manifest = manifest.context(
+        "parameter `manifest`: give the file in base64, as in -p manifest=\"$(base64 < FILE)\"",
+    )?;
+    let sets = if sets.is_empty() {
+        Some(Vec::new())
+    } else {
+        decode(sets).and_then(|json| serde_json::from_str(&json).ok())
+    };
+    let sets =
+        sets.context("parameter `sets`: give a JSON list such as [\"validators=7\"], in base64")?;
+    let request = Request {
+        manifest,
+        sets,
+        ..Request::default()
+    };
+    request.check_size().map(|()| request)
+}
+
+impl Steps {
+    /// The results take the workflow's name, unless it is to `resume` others.
+    pub fn new(backend: Kubernetes, volume: &Path, resume: &str) -> anyhow::Result<Self> {
+        let name = if resume.is_empty() {
+            backend.workflow.name.clone()
+        } else {
+            resume.to_owned()
+        };
+        let folder = volume::folder(volume, &name).context("parameter `resume`")?;
+        Ok(Self {
+            backend,
+            volume: volume.into(),
+            name,
+            folder,
+            resumes: !resume.is_empty(),
+        })
+    }
+
+    fn new_state(&self, Request { manifest, sets, .. }: Request) -> State {
+        State {
+            workflow_uid: self.backend.workflow.uid.clone(),
+            manifest,
+            sets,
+            auto: Emulator::Builtin.into(),
+            current: None,
+            meter: Meter::default(),
+            chart_values: self.backend.site.committee.clone(),
+            shortages: Default::default(),
+            night_image: None,
+            folder: self.folder.clone(),
+        }
+    }
+
+    fn new_progress(&self, experiment: &str) -> Progress {
+        let name = self.name.clone();
+        let workflow = self.backend.workflow.name.clone();
+        Progress {
+            name,
+            workflow,
+            experiment: experiment.into(),
+            started_at: time::now(),
+            ..Progress::default()
+        }
+    }
+
+    fn state(&self) -> anyhow::Result<State> {
+        let state = State::read(&self.folder)?;
+        ensure!(
+            state.workflow_uid == self.backend.workflow.uid,
+            "results {} belong to another workflow",
+            self.name
+        );
+        Ok(state)
+    }
+
+    /// Gives the numbers of the runs that are to do.
+    pub async fn plan(&self, request: Request, build: Environment) -> anyhow::Result<Vec<usize>> {
+        let mut state = self.new_state(request);
+        let plan = state.plan()?;
+        plan.warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("{}", warning.render("manifest")));
+        limits::check_plan(&plan, &[])?;
+        self.backend.site.grafana()?;
+        let idle = self
+            .backend
+            .site
+            .cloud
+            .as_ref()
+            .and_then(|cloud| volume::idle(&self.volume, cloud));
+        idle.iter().for_each(|idle| tracing::info!("{idle}"));
+        let carries_on = self.resumes || self.state().is_ok();
+        match (self.folder.exists(), carries_on) {
+            (true, false) => {
+                bail!(
+                    "results named {} exist; name the workflow otherwise, or pass `-p resume={0}`",
+                    self.name
+                )
+            }
+            (false, true) => bail!(
+                "parameter `resume`: there are no results named {}",
+                self.name
+            ),
+            _ => {}
+        }
+        let stored = archive::read(&self.folder).ok();
+        let is_done = |run: &usize| {
+            stored
+                .as_ref()
+                .is_some_and(|stored| stored.has_done(&plan.runs[*run]))
+        };
+        let waiting: Vec<_> = (0..plan.runs.len()).filter(|run| !is_done(run)).collect();
+        let cloud = self.backend.site.cloud.as_ref();
+        limits::check_site(&plan, &waiting, cloud)?;
+        let means = self
+            .backend
+            .site
+            .means(self.backend.clusters[0].serves(NETWORK_CHAOS).await?);
+        let chosen = means.choose(&plan.cells, stored.as_ref().and_then(Emulation::stored));
+        state.auto = chosen?;
+        stored
+            .iter()
+            .try_for_each(|stored| state.auto.check_continues(stored))
+            .context("parameter `resume`")?;
+        let hub = cloud.and_then(|cloud| cloud.clusters.first());
+        let instance_type = hub.and_then(|hub| Some(hub.eks.as_ref()?.instance_type.clone()));
+        let mtu = hub.and_then(|hub| hub.mtu);
+        let environment = Environment {
+            stored_as: Some(self.name.clone()),
+            instance_type,
+            mtu,
+            ..build
+        };
+        Archive::open(&self.folder, &plan, "kubernetes", environment, carries_on)?;
+        state.save()?;
+        let runs = plan.runs.len();
+        let done = plan.runs.len() - waiting.len();
+        Progress {
+            runs,
+            done,
+            idle,
+            ..self.new_progress(&plan.name)
+        }
+        .save(&self.folder)?;
+        Ok(waiting)
+    }
+
+    /// Gives the table and the verdict, and fails unless every run was carried out and met its requirements.
+    pub fn report(&self) -> anyhow::Result<String> {
+        let plan = self.state()?.plan()?;
+        let archive = Archive::reopen(&self.folder)?;
+        let summary = self.publish(&archive, |_| {})?;
+        self.send_to_bucket(None)?;
+        let missing = plan.runs.len() - archive.results.runs.len();
+        let failures = failures(&archive);
+        ensure!(missing == 0, "{missing} runs left no result");
+        ensure!(
+            failures.is_empty(),
+            "{} of {} runs failed or were unsafe. {}",
+            failures.len(),
+            plan.runs.len(),
+            failures[0]
+        );
+        archive
+            .results
+            .missed_requirements()
+            .map_or(Ok(summary), |missed| Err(anyhow!(missed)))
+    }
+
+    /// Rewrites the report, so that it is there however the workflow ends.
+    fn publish(
+        &self,
+        archive: &Archive,
+        change: impl FnOnce(&mut Progress),
+    ) -> anyhow::Result<String> {
+        let summary = publish::report(
+            &[publish::source(&self.folder, archive.results.clone())],
+            &self.folder,
+        )?;
+        let mut progress = Progress::read(&self.folder).unwrap_or_default();
+        progress.current = None;
+        progress.stage = None;
+        progress.committed_tps = None;
+        progress.shortfall = shortfall(&archive.results.runs);
+        progress.missed_requirements = archive.results.missed_requirements();
+        progress.headline =
+            Some(summary.headline.clone()).filter(|_| !archive.results.runs.is_empty());
+        change(&mut progress);
+        progress.save(&self.folder)?;
+        Ok(summary.to_string())
+    }
+
+    pub async fn clean_up(&self) -> anyhow::Result<()> {
+        self.backend.clean_up().await
+    }
+
+    /// Leaves its findings in the progress, and fails on a breach.
+    pub async fn conform(&self, request: Request) -> anyhow::Result<()> {
+        ensure!(
+            !self.folder.exists(),
+            "results named {} exist; name the workflow otherwise",
+            self.name
+        );
+        let plan = self.new_state(request).plan()?;
+        let mut record = conform::record(&plan.cells[0])?;
+        std::fs::create_dir_all(&self.folder)?;
+        let checks = conform::run(&self.backend, &mut record, &self.folder).await;
+        let breaches = checks.iter().filter(|check| check.breach.is_some()).count();
+        let headline = Some(format!(
+            "{breaches} of {} parts of the contract are broken.",
+            checks.len()
+        ));
+        Progress {
+            checks,
+            headline,
+            ..self.new_progress(&plan.name)
+        }
+        .save(&self.folder)?;
+        self.backend.tear_down(&record, &self.folder).await?;
+        ensure!(breaches == 0, "the image breaks the validator contract");
+        Ok(())
+    }
+}
+
+fn failures(archive: &Archive) -> Vec<String> {
+    let failed = archive
+        .results
+        .runs
+        .iter()
+        .filter(|run| run.measurement.status.is_failure());
+    failed
+        .map(|run| {
+            format!(
+                "Run {}: {}",
+                run.id,
+                run.measurement.reason.as_deref().unwrap_or_default()
+            )
+        })
+        .collect()
+}
+
+/// Says so if any run has measured nothing, with the reason of the first.
+fn shortfall(runs: &[Run]) -> Option<String> {
+    let unmeasured: Vec<_> = runs
+        .iter()
+        .filter(|run| !run.measurement.status.is_measured())
+        .collect();
+    let first = unmeasured.first()?;
+    Some(format!(
+        "{} of {} runs measured nothing. Run {} ended {}: {}",
+        unmeasured.len(),
+        runs.len(),
+        first.id,
+        spelling(&first.measurement.status),
+        first.measurement.reason.as_deref().unwrap_or_default()
+    ))
+}

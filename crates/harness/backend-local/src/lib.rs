@@ -1,0 +1,277 @@
+//! The local backend: a process for each validator and one load generator, on free loopback ports.
+
+mod process;
+
+use std::{
+    cell::RefCell,
+    ffi::OsString,
+    fs,
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, ensure};
+use futures::future::{join_all, try_join_all};
+use process::Process;
+use quorumbench_contract::{ADDRESS_VARIABLES, DATA_VARIABLE, Info, TOKEN_VARIABLE};
+use quorumbench_results::observations::{Host, MachineTime};
+use quorumbench_runner::{
+    Backend, Deployment, Emulation, Generator, RunRecord, Validator, api::Api, environment,
+};
+use quorumbench_spec::{
+    Emulator, Spec,
+    support::{self, Field, Refusal, Support},
+};
+
+/// Every pair of validators has four connections.
+const MAX_VALIDATORS: usize = 200;
+const MIN_FREE_BYTES: u64 = 256 << 20;
+const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+pub struct Local {
+    program: PathBuf,
+    foreign: Option<Vec<OsString>>,
+    scratch: PathBuf,
+    /// The validators, and then the load generator.
+    processes: RefCell<Vec<Process>>,
+}
+
+/// What `auto` means for these settings: only the packet emulator can lose packets.
+pub fn auto_emulation(settings: &[Spec]) -> Emulation {
+    let is_lossy = settings
+        .iter()
+        .any(|spec| spec.network.emulator == Emulator::Auto && spec.network.is_lossy());
+    if is_lossy {
+        Emulator::Packets
+    } else {
+        Emulator::Builtin
+    }
+    .into()
+}
+
+pub const SUPPORT: Support = Support {
+    backend: "local",
+    title: "the local backend",
+    fields: &[
+        support::SHARED,
+        support::REAL_TRANSPORTS,
+        &[
+            Field::Any("network.loss"),
+            Field::Only("network.emulator", &["auto", "builtin", "packets", "none"]),
+        ],
+    ],
+    limits,
+};
+
+fn limits(spec: &Spec) -> Result<(), Refusal> {
+    if spec.validators > MAX_VALIDATORS {
+        return Err(Refusal::new(
+            "validators",
+            format!("the local backend runs at most {MAX_VALIDATORS} validators"),
+        ));
+    }
+    if spec.network.needs_real_regions() {
+        let reason = "the local backend has no real regions; use `auto`, or `--backend kubernetes`";
+        return Err(Refusal::new("network.emulator", reason));
+    }
+    Ok(())
+}
+
+impl Local {
+    /// `program` is the `quorumbench` binary. The validators' stores go into `scratch`.
+    pub fn new(program: PathBuf, scratch: PathBuf) -> Self {
+        Self {
+            program,
+            foreign: None,
+            scratch,
+            processes: RefCell::default(),
+        }
+    }
+
+    /// Runs `command`, which keeps the validator contract, in place of our validator.
+    pub fn with_validator(self, command: Vec<OsString>) -> Self {
+        Self {
+            foreign: Some(command),
+            ..self
+        }
+    }
+
+    fn own(&self, arguments: &[&str]) -> Vec<OsString> {
+        let arguments = arguments
+            .iter()
+            .chain(&["--supervised"])
+            .map(OsString::from);
+        std::iter::once(self.program.clone().into())
+            .chain(arguments)
+            .collect()
+    }
+
+    fn store(&self, record: &RunRecord, index: usize) -> PathBuf {
+        self.scratch
+            .join(format!(".store-{}-{index}", record.name()))
+    }
+
+    fn launch_validator(
+        &self,
+        record: &RunRecord,
+        index: usize,
+        logs: &Path,
+        addresses: &[SocketAddr],
+    ) -> anyhow::Result<Process> {
+        let threads = (environment::cores() / record.run.parameters.validators)
+            .clamp(1, 64)
+            .to_string();
+        let mut command = self
+            .foreign
+            .clone()
+            .unwrap_or_else(|| self.own(&["validator", "--threads", &threads]));
+        command
+            .extend((record.emulation.emulator == Emulator::Packets).then(|| "--isolated".into()));
+        let mut process = Process::new(format!("validator {index}"), command, logs);
+        let store = self.store(record, index);
+        if self.foreign.is_some() {
+            fs::create_dir_all(&store)?;
+        }
+        process.environment = vec![
+            (TOKEN_VARIABLE, record.token().into()),
+            (DATA_VARIABLE, store.into()),
+        ];
+        set_addresses(&mut process, addresses);
+        process.start(self.foreign.is_none())?;
+        Ok(process)
+    }
+}
+
+/// Later entries of an environment replace earlier ones.
+fn set_addresses(process: &mut Process, addresses: &[SocketAddr]) {
+    process.environment.extend(
+        ADDRESS_VARIABLES
+            .into_iter()
+            .zip(addresses.iter().map(|it| it.to_string().into())),
+    );
+}
+
+/// Another program may take one before it is used, so our own validator picks its ports itself.
+fn free_addresses(count: usize) -> std::io::Result<Vec<SocketAddr>> {
+    let listeners = (0..count)
+        .map(|_| TcpListener::bind(ANY_PORT))
+        .collect::<Result<Vec<_>, _>>()?;
+    listeners.iter().map(TcpListener::local_addr).collect()
+}
+
+impl Backend for Local {
+    const NOTICE_TIME: Duration = Duration::from_millis(400);
+
+    async fn deploy(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<Deployment> {
+        self.tear_down(record, directory).await?;
+        let size = record.run.parameters.validators;
+        let logs = directory.join("logs");
+        fs::create_dir_all(&logs)?;
+        let addresses = if self.foreign.is_some() {
+            free_addresses(3 * size)?
+        } else {
+            vec![ANY_PORT; 3 * size]
+        };
+        let mut controls = Vec::new();
+        for (index, addresses) in addresses.chunks(3).enumerate() {
+            let mut process = self.launch_validator(record, index, &logs, addresses)?;
+            let announced = process.control_address();
+            self.processes.borrow_mut().push(process);
+            controls.push(async move {
+                if addresses[0] == ANY_PORT {
+                    announced.await
+                } else {
+                    Ok(addresses[0])
+                }
+            });
+        }
+        let mut command = self.own(&["load", "--control=127.0.0.1:0"]);
+        command.extend(
+            (0..size).flat_map(|index| ["--store".into(), self.store(record, index).into()]),
+        );
+        let mut generator = Process::new("load generator".into(), command, &logs);
+        generator
+            .environment
+            .push((TOKEN_VARIABLE, record.token().into()));
+        generator.start(true)?;
+        let announced = generator.control_address();
+        self.processes.borrow_mut().push(generator);
+        let validator = |control| Validator {
+            control,
+            host: 0,
+            image: None,
+        };
+        Ok(Deployment {
+            validators: try_join_all(controls)
+                .await?
+                .into_iter()
+                .map(validator)
+                .collect(),
+            generators: vec![Generator {
+                control: announced.await?,
+                validators: (0..size).collect(),
+            }],
+            hosts: vec![Host {
+                node: None,
+                machine: environment::describe(None),
+            }],
+            cuts_links: false,
+        })
+    }
+
+    async fn begin_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()> {
+        let spec = &record.run.parameters;
+        let apis = Api::validators(record)?;
+        let crashes = spec.faults[fault]
+            .victims(spec.topology())
+            .into_iter()
+            .map(async |victim| {
+                let control = record.deployed()?.validators[victim].control;
+                let info = apis[victim].get::<Info>("/v1/info").await?;
+                let addresses = [control.port(), info.peer_port, info.client_port]
+                    .map(|port| SocketAddr::new(control.ip(), port));
+                set_addresses(&mut self.processes.borrow_mut()[victim], &addresses);
+                let gone = self.processes.borrow_mut()[victim].kill();
+                gone.await;
+                anyhow::Ok(())
+            });
+        try_join_all(crashes).await.map(drop)
+    }
+
+    async fn end_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()> {
+        let spec = &record.run.parameters;
+        let victims = spec.faults[fault].victims(spec.topology());
+        victims
+            .into_iter()
+            .try_for_each(|victim| self.processes.borrow_mut()[victim].start(false))
+    }
+
+    async fn check(&self, _: &RunRecord) -> anyhow::Result<()> {
+        self.processes
+            .borrow_mut()
+            .iter_mut()
+            .try_for_each(Process::check)?;
+        let disk = nix::sys::statvfs::statvfs(&self.scratch)?;
+        let free = disk.blocks_available() as u128 * disk.fragment_size() as u128;
+        ensure!(
+            free > MIN_FREE_BYTES.into(),
+            "under 256 MiB is free in {}; lower storage.retention, or name a larger disk with --scratch",
+            self.scratch.display()
+        );
+        Ok(())
+    }
+
+    fn machine_time(&self) -> Option<MachineTime> {
+        environment::machine_time()
+    }
+
+    async fn tear_down(&self, record: &RunRecord, _: &Path) -> anyhow::Result<()> {
+        join_all(self.processes.take().iter_mut().map(Process::kill)).await;
+        let stores = (0..record.run.parameters.validators).map(|index| self.store(record, index));
+        for store in stores.filter(|store| store.exists()) {
+            fs::remove_dir_all(&store).with_context(|| format!("removing {}", store.display()))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! A child process. Ours cannot outlive their runner: they exit when their standard input closes.
+
+use std::{
+    ffi::OsString,
+    fs::File,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+    time::timeout,
+};
+
+const START_PATIENCE: Duration = Duration::from_secs(60);
+
+pub(super) struct Process {
+    name: String,
+    /// The program and its arguments.
+    command: Vec<OsString>,
+    pub environment: Vec<(&'static str, OsString)>,
+    log: PathBuf,
+    child: Option<Child>,
+}
+
+impl Process {
+    pub fn new(name: String, command: Vec<OsString>, logs: &Path) -> Self {
+        let log = logs.join(format!("{}.log", name.replace(' ', "-")));
+        Self {
+            name,
+            command,
+            environment: Vec::new(),
+            log,
+            child: None,
+        }
+    }
+
+    /// With `announces`, its standard output is kept for [`Self::control_address`].
+    pub fn start(&mut self, announces: bool) -> anyhow::Result<()> {
+        let log = File::options().create(true).append(true).open(&self.log)?;
+        let mut command = Command::new(&self.command[0]);
+        command
+            .args(&self.command[1..])
+            .envs(self.environment.iter().cloned());
+        // In a group of its own it does not get the terminal's Ctrl-C, which would look like a crash.
+        command.process_group(0).stdin(Stdio::piped());
+        command
+            .stdout(if announces {
+                Stdio::piped()
+            } else {
+                log.try_clone()?.into()
+            })
+            .stderr(log);
+        self.child = Some(
+            command
+                .spawn()
+                .with_context(|| format!("starting {}", self.name))?,
+        );
+        Ok(())
+    }
+
+    /// The first line that the child prints.
+    pub fn control_address(&mut self) -> impl Future<Output = anyhow::Result<SocketAddr>> + use<> {
+        let output = self.child.as_mut().and_then(|child| child.stdout.take());
+        let name = self.name.clone();
+        async move {
+            let mut lines = BufReader::new(output.context("no pipe")?).lines();
+            let line = timeout(START_PATIENCE, lines.next_line())
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .flatten();
+            line.and_then(|line| line.parse().ok())
+                .with_context(|| format!("{name} did not start"))
+        }
+    }
+
+    /// Fails if it has ended by itself.
+    pub fn check(&mut self) -> anyhow::Result<()> {
+        let Some(status) = self
+            .child
+            .as_mut()
+            .map(Child::try_wait)
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(());
+        };
+        let log = std::fs::read_to_string(&self.log).unwrap_or_default();
+        let last_words = log.lines().last().filter(|_| status.code().is_some());
+        bail!(
+            "{} ended ({status}){}",
+            self.name,
+            last_words.map_or(String::new(), |line| format!(": {line}"))
+        )
+    }
+
+    /// Kills it at once, with anything that it started. The result waits until it is gone.
+    pub fn kill(&mut self) -> impl Future<Output = ()> + use<> {
+        let child = self.child.take();
+        if let Some(id) = child.as_ref().and_then(Child::id) {
+            _ = killpg(Pid::from_raw(id as i32), Signal::SIGKILL);
+        }
+        async {
+            if let Some(mut child) = child {
+                _ = child.wait().await;
+            }
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        drop(self.kill());
+    }
+}

@@ -1,0 +1,197 @@
+//! The simulator as a backend. A trial is a pure function of its run, its rate and the costs.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use quorumbench_analysis::{OrderAudit, TrialResult, analyse, is_decided};
+use quorumbench_contract::ActiveFaults;
+use quorumbench_load::Mark;
+use quorumbench_machine::costs::Costs;
+use quorumbench_netmodel::Shaping;
+use quorumbench_results::{
+    FaultReport,
+    observations::{Observations, Snapshot, Snapshots},
+    tally::INTERVAL,
+};
+use quorumbench_runner::{Emulation, probe};
+use quorumbench_sim::Simulation;
+use quorumbench_spec::{
+    Emulator, Episode, FaultKind, Spec,
+    plan::PlannedRun,
+    support::{self, Field, Refusal, Support},
+    trial::{Timing, Trial},
+};
+
+const SNAPSHOT_PERIOD: Duration = Duration::from_secs(1);
+
+pub const SUPPORT: Support = Support {
+    backend: "sim",
+    title: "the simulator",
+    fields: &[
+        support::SHARED,
+        &[
+            // The model has messages, and no packets.
+            Field::Only("network.loss", &["0%"]),
+            Field::Only("network.emulator", &["auto", "builtin", "none"]),
+            Field::Any("resources.cpu"),
+            Field::Any("simulation.costs"),
+            Field::Any("simulation.sharedCores"),
+        ],
+    ],
+    limits,
+};
+
+fn limits(spec: &Spec) -> Result<(), Refusal> {
+    if spec.network.needs_real_regions() {
+        let reason = "the simulator has no real regions; use `auto`, or `--backend kubernetes`";
+        return Err(Refusal::new("network.emulator", reason));
+    }
+    Ok(())
+}
+
+/// `costs` must cover the run. `advanced` is told of each stretch of warm-up and window that has been simulated.
+pub fn trial(
+    planned: &PlannedRun,
+    trial: Trial,
+    costs: &Costs,
+    advanced: impl Fn(Duration),
+) -> TrialResult {
+    let run = &planned.for_trial(trial);
+    let simulated = SimulatedTrial {
+        run,
+        simulation: Simulation::new(run, trial.rate, &costs.drawn(run.seed())),
+        episodes: run.parameters.episodes(),
+        in_force: BTreeSet::new(),
+    };
+    analyse(run, &simulated.observe(advanced))
+}
+
+struct SimulatedTrial<'a> {
+    run: &'a PlannedRun,
+    simulation: Simulation,
+    episodes: Vec<Episode>,
+    /// Indices into the spec's faults.
+    in_force: BTreeSet<usize>,
+}
+
+impl SimulatedTrial<'_> {
+    /// Runs until the trial is decided, or its longest extension is over.
+    fn observe(mut self, advanced: impl Fn(Duration)) -> Observations {
+        let spec = &self.run.parameters;
+        let timing = Timing::of(spec);
+        let faults: Vec<_> = self
+            .episodes
+            .iter()
+            .map(|episode| FaultReport::of(spec, *episode))
+            .collect();
+        let window_edges = [timing.window.start, timing.window.end];
+        let mut stops = BTreeSet::from([timing.window.start, timing.window.end, timing.end]);
+        for episode in &self.episodes {
+            stops.insert(episode.start);
+            stops.extend(episode.end);
+        }
+
+        let mut audit = OrderAudit::new(spec.validators).ignoring(spec.byzantine());
+        let mut snapshots = Snapshots::new(spec);
+        let mut next_snapshot = Duration::ZERO;
+        let mut now = Duration::ZERO;
+        let tallies = loop {
+            self.simulation.run_until(now);
+            if stops.contains(&now) {
+                self.switch_faults(now);
+            }
+            for validator in 0..spec.validators {
+                audit.record(validator, self.simulation.take_order(validator));
+            }
+            if now >= next_snapshot || window_edges.contains(&now) {
+                snapshots.record(now, self.snapshot(now));
+                next_snapshot = now + SNAPSHOT_PERIOD;
+            }
+
+            let has_drained = now >= timing.drain_end
+                || (now >= timing.window.end && self.simulation.is_resolved());
+            if has_drained {
+                let tallies = self.simulation.tallies();
+                if now >= timing.end
+                    || audit.divergence.is_some()
+                    || is_decided(self.run, &tallies, &faults, now)
+                {
+                    break tallies;
+                }
+            }
+
+            let next_stop = stops
+                .iter()
+                .find(|stop| **stop > now)
+                .unwrap_or(&Duration::MAX);
+            let next = (now + INTERVAL).min(*next_stop);
+            advanced(next.min(timing.window.end).saturating_sub(now));
+            now = next;
+        };
+
+        // The links are the built-in emulator's, and exactly as asked for, so there is nothing to probe.
+        let network = probe::unprobed(spec, &Emulation::from(Emulator::Builtin).of(spec));
+        Observations {
+            tallies,
+            snapshots,
+            last_snapshot: self.snapshot(now),
+            end: now,
+            faults,
+            divergence: audit.divergence,
+            network: Some(network),
+            network_fault: None,
+            placement: None,
+        }
+    }
+
+    fn snapshot(&mut self, taken: Duration) -> Snapshot {
+        Snapshot {
+            taken,
+            statuses: self.simulation.statuses(),
+            machine_time: None,
+        }
+    }
+
+    /// Begins and ends the episodes that do so at `now`.
+    fn switch_faults(&mut self, now: Duration) {
+        if self.episodes.is_empty() {
+            return;
+        }
+        let spec = &self.run.parameters;
+        for episode in &self.episodes {
+            let fault = &spec.faults[episode.fault];
+            let crashed = if fault.kind == FaultKind::Crash {
+                fault.victims(spec.topology())
+            } else {
+                Vec::new()
+            };
+            if episode.start == now {
+                self.in_force.insert(episode.fault);
+                crashed
+                    .into_iter()
+                    .for_each(|victim| self.simulation.crash(victim));
+            } else if episode.end == Some(now) {
+                self.in_force.remove(&episode.fault);
+                crashed
+                    .into_iter()
+                    .for_each(|victim| self.simulation.restart(victim));
+            }
+        }
+
+        let active_faults = ActiveFaults::new(spec, &self.in_force);
+        for validator in 0..spec.validators {
+            let links = Shaping::of(spec, validator, self.run.seed());
+            self.simulation
+                .set_conditions(validator, active_faults.conditions(validator, Some(links)));
+        }
+
+        // Recovery is timed from a fault's end, or from its start if it lasts.
+        for (number, episode) in self.episodes.iter().enumerate() {
+            if episode.end.unwrap_or(episode.start) == now {
+                self.simulation.mark(&Mark {
+                    number,
+                    excused: active_faults.isolated(),
+                });
+            }
+        }
+    }
+}

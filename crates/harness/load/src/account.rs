@@ -1,0 +1,343 @@
+//! Follows each of one validator's transactions from its due time to its fate.
+
+use std::{collections::BTreeSet, ops::Range, time::Duration};
+
+use hdrhistogram::Histogram;
+use quorumbench_metrics::load::Totals;
+use quorumbench_results::{
+    Transactions,
+    tally::{INTERVAL, SLOT, SLOTS, Tally, histogram},
+};
+use quorumbench_spec::{FaultKind, Spec, trial::Timing};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Schedule,
+    id_set::{IdSet, overlap},
+    pace::{Loop, Pace},
+};
+
+/// A transaction that leaves this long after it could have is late.
+const LATE_AFTER: Duration = Duration::from_millis(100);
+
+/// The moment from which the recovery from a fault is timed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    pub number: usize,
+    /// The validators that are down or cut off, of which no commit is expected.
+    pub excused: BTreeSet<usize>,
+}
+
+/// Every method takes the time since the start of load, which never runs backwards.
+pub struct Account {
+    validator: usize,
+    pace: Pace,
+    timing: Timing,
+    /// The numbers of the transactions that are due in the window.
+    window: Range<u64>,
+    /// Every lower number was sent or given up.
+    next: u64,
+    link: Link,
+    /// The validator is Byzantine, or will be cut off for good, so what it does not commit is lost.
+    is_faulty: bool,
+    /// The number and time of each mark after which nothing has committed yet.
+    open_marks: Vec<(usize, Duration)>,
+    outstanding: IdSet,
+    /// Outstanding when a connection broke.
+    doubtful: IdSet,
+    /// Given up while the validator was down, and while it pushed back.
+    unreachable: IdSet,
+    rejected: IdSet,
+    latencies: Histogram<u64>,
+    tally: Tally,
+    totals: Totals,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Link {
+    /// The validator takes all that it is given. Lateness after this time is the generator's own.
+    Open(Duration),
+    PushedBack,
+    Down,
+}
+
+impl Account {
+    pub fn new(schedule: Schedule, timing: Timing) -> Self {
+        Self {
+            window: schedule.due_before(timing.window.start)
+                ..schedule.due_before(timing.window.end),
+            validator: schedule.validator,
+            pace: Pace::Open(schedule),
+            timing,
+            next: 0,
+            link: Link::Open(Duration::ZERO),
+            is_faulty: false,
+            open_marks: Vec::new(),
+            outstanding: IdSet::default(),
+            doubtful: IdSet::default(),
+            unreachable: IdSet::default(),
+            rejected: IdSet::default(),
+            latencies: histogram(),
+            tally: Tally::default(),
+            totals: Totals::default(),
+        }
+    }
+
+    /// One for each of `validators`, with `rate` over the whole committee unless the loop is closed.
+    pub fn for_each(
+        spec: &Spec,
+        rate: u64,
+        validators: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = Self> {
+        let mut faulty = spec.byzantine();
+        faulty.extend(
+            spec.victims_of(|fault| fault.kind == FaultKind::Partition && fault.length.is_none()),
+        );
+        validators.map(move |validator| {
+            let schedule = Schedule {
+                rate: rate.max(1),
+                validators: spec.validators,
+                validator,
+            };
+            let mut account = Self {
+                is_faulty: faulty.contains(&validator),
+                ..Self::new(schedule, Timing::of(spec))
+            };
+            if let Some(total) = spec.load.outstanding {
+                let quota = (total - validator as u64).div_ceil(spec.validators as u64);
+                account.pace = Pace::Closed(Loop::new(quota));
+                account.window = 0..0;
+                account.release(Duration::ZERO, quota);
+            }
+            account
+        })
+    }
+
+    pub fn validator(&self) -> usize {
+        self.validator
+    }
+
+    /// A transaction's id is its number plus this, so ids differ across validators.
+    fn first_id(&self) -> u64 {
+        (self.validator as u64) << 48
+    }
+
+    /// When the transaction with this id is due, which must not have committed.
+    pub fn due(&self, id: u64) -> Duration {
+        self.pace.due(id - self.first_id())
+    }
+
+    pub fn next_id(&self) -> u64 {
+        self.first_id() + self.next
+    }
+
+    pub fn mark(&mut self, now: Duration, mark: &Mark) {
+        if self.is_faulty || mark.excused.contains(&self.validator) {
+            self.open_marks.clear();
+        } else {
+            self.open_marks.push((mark.number, now));
+        }
+    }
+
+    pub fn next_due(&self) -> Duration {
+        self.pace.due(self.next)
+    }
+
+    /// The ids to send now, at most `limit` of them.
+    pub fn take_due(&mut self, now: Duration, limit: u64) -> Range<u64> {
+        self.give_up(now);
+        let due = self.pace.due_before(now + Duration::from_nanos(1));
+        let taken = self.next..due.clamp(self.next, self.next + limit);
+        let overdue = self.overdue(now, LATE_AFTER).min(taken.end);
+        if self.is_own_fault(now) {
+            self.tally.late += overlap(&(taken.start..overdue), &self.window);
+        }
+        if let Link::Open(excused_until) = &mut self.link
+            && taken.end >= due
+        {
+            *excused_until = now.min(*excused_until);
+        }
+        self.next = taken.end;
+        self.outstanding.insert(taken.clone());
+        self.first_id() + taken.start..self.first_id() + taken.end
+    }
+
+    /// The validator's socket is full.
+    pub fn pushed_back(&mut self) {
+        self.link = Link::PushedBack;
+    }
+
+    /// The validator takes bytes again, after pushing back or being down.
+    pub fn opened(&mut self, now: Duration) {
+        self.give_up(now);
+        if let (Link::Down, Pace::Closed(closed)) = (self.link, &self.pace) {
+            self.release(now, closed.quota);
+        }
+        if !matches!(self.link, Link::Open(_)) {
+            // The backlog is the validator's doing, until it is sent or has run out of patience.
+            self.link = Link::Open(now + self.timing.patience);
+        }
+    }
+
+    pub fn disconnected(&mut self, now: Duration) {
+        self.give_up(now);
+        self.link = Link::Down;
+        self.outstanding
+            .take(&(0..u64::MAX))
+            .into_iter()
+            .for_each(|run| self.doubtful.insert(run));
+    }
+
+    pub fn committed(&mut self, now: Duration, ids: &Range<u64>) {
+        let first = self.first_id();
+        let numbers = ids.start.saturating_sub(first)..ids.end.saturating_sub(first);
+        let mut count = 0;
+        let awaited = self.outstanding.take(&numbers);
+        // One that was in doubt has been replaced already.
+        let freed = awaited.iter().map(|run| run.end - run.start).sum();
+        for run in [awaited, self.doubtful.take(&numbers)].concat() {
+            count += run.end - run.start;
+            let newest = self.pace.due(run.end - 1);
+            for (mark, since) in self
+                .open_marks
+                .extract_if(.., |(_, since)| *since <= newest)
+            {
+                self.tally.recoveries.insert(mark, now - since);
+            }
+            self.tally.transactions.committed += overlap(&run, &self.window);
+            for number in run {
+                let due = self.pace.due(number);
+                let micros = now.saturating_sub(due).as_micros() as u64;
+                let interval = self.tally.interval(due);
+                interval.resolved += 1;
+                interval.latency_micros += micros;
+                self.totals.record_commit(micros);
+                if self.window.contains(&number) {
+                    // The histogram grows to fit, so this cannot fail.
+                    _ = self.latencies.record(micros);
+                }
+            }
+        }
+        self.tally.spurious = self
+            .tally
+            .spurious
+            .saturating_add(ids.end.saturating_sub(ids.start) - count);
+        self.release(now, freed);
+        if count > 0 {
+            let interval = self.tally.interval(now);
+            interval.commits += count;
+            interval.busy_slots |= 1 << (now.as_millis() / SLOT.as_millis() % SLOTS);
+        }
+    }
+
+    pub fn totals(&mut self, now: Duration) -> Totals {
+        self.give_up(now);
+        let mut totals = self.totals.clone();
+        totals.offered = self.pace.due_before(now).max(self.next);
+        totals.pending = self.outstanding.count_within(&(0..u64::MAX)) + totals.offered - self.next;
+        totals
+    }
+
+    /// Whether nothing that was due in the window, and no recovery, is still waited for.
+    pub fn is_resolved(&mut self, now: Duration) -> bool {
+        self.give_up(now);
+        now >= self.timing.window.end
+            && (self.is_faulty || self.pending() == 0)
+            && self.open_marks.is_empty()
+    }
+
+    pub fn tally(&mut self, now: Duration) -> Tally {
+        self.give_up(now);
+        let buckets = self.latencies.iter_recorded();
+        let mut tally = Tally {
+            transactions: Transactions {
+                offered: self.window.end - self.window.start,
+                pending: self.pending(),
+                rejected: self.rejected.count_within(&self.window),
+                unreachable: self.unreachable.count_within(&self.window),
+                lost: self.doubtful.count_within(&self.window),
+                ..self.tally.transactions
+            },
+            latencies: buckets
+                .map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value()))
+                .collect(),
+            ..self.tally.clone()
+        };
+        tally.recoveries.extend(
+            self.open_marks
+                .iter()
+                .map(|(mark, _)| (*mark, Duration::MAX)),
+        );
+        if self.is_faulty {
+            let counts = &mut tally.transactions;
+            counts.lost +=
+                std::mem::take(&mut counts.pending) + std::mem::take(&mut counts.rejected);
+        } else if let Pace::Open(schedule) = self.pace {
+            self.add_backlog(&mut tally, schedule, now);
+        }
+        tally
+    }
+
+    fn add_backlog(&self, tally: &mut Tally, schedule: Schedule, now: Duration) {
+        for start in (0..)
+            .map(|index| INTERVAL * index)
+            .take_while(|start| *start <= now)
+        {
+            let due = schedule.due_before(start)..schedule.due_before(start + INTERVAL);
+            let excused = self.unreachable.count_within(&due) + self.doubtful.count_within(&due);
+            let interval = tally.interval(start);
+            interval.owed = due.end - due.start - excused;
+            interval.rejected = self.rejected.count_within(&due);
+            interval.paid = interval.commits;
+        }
+    }
+
+    /// In a closed loop, makes `count` more transactions fall due.
+    fn release(&mut self, now: Duration, count: u64) {
+        let Pace::Closed(closed) = &mut self.pace else {
+            return;
+        };
+        closed.forget_below(
+            [self.outstanding.lowest(), self.doubtful.lowest()]
+                .into_iter()
+                .flatten()
+                .fold(self.next, u64::min),
+        );
+        let end = closed.release(now, count);
+        if now < self.timing.window.start {
+            self.window = end..end;
+        } else if now < self.timing.window.end {
+            self.window.end = end;
+        }
+    }
+
+    fn pending(&self) -> u64 {
+        self.outstanding.count_within(&self.window) + overlap(&(self.next..u64::MAX), &self.window)
+    }
+
+    fn overdue(&self, now: Duration, by: Duration) -> u64 {
+        self.pace.due_before(now.saturating_sub(by))
+    }
+
+    fn is_own_fault(&self, now: Duration) -> bool {
+        matches!(self.link, Link::Open(excused_until) if now > excused_until + LATE_AFTER)
+    }
+
+    fn give_up(&mut self, now: Duration) {
+        let patience = match self.pace {
+            _ if self.link == Link::Down => Duration::ZERO,
+            Pace::Open(_) => self.timing.patience,
+            Pace::Closed(_) => return,
+        };
+        let abandoned = self.next..self.overdue(now, patience).max(self.next);
+        let count = overlap(&abandoned, &self.window);
+        self.next = abandoned.end;
+        self.tally.late += if self.is_own_fault(now) { count } else { 0 };
+        let (set, total) = match self.link {
+            Link::Down => (&mut self.unreachable, &mut self.totals.unreachable),
+            _ => (&mut self.rejected, &mut self.totals.rejected),
+        };
+        *total += abandoned.end - abandoned.start;
+        set.insert(abandoned);
+    }
+}

@@ -1,0 +1,134 @@
+//! The connection to one validator: writes transactions when they are due, and reads notices.
+
+use std::{io, net::SocketAddr, ops::Range, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use quorumbench_contract::{Notice, client_hello};
+use quorumbench_spec::limits::LENGTH_PREFIX_BYTES;
+use rand::{Rng, rngs::SmallRng};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    net::{TcpStream, tcp::WriteHalf},
+    sync::Notify,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+
+use crate::Account;
+
+const WRITE_BYTES: usize = 128 << 10;
+const MAX_NOTICE_BYTES: usize = 64 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(50);
+
+pub(crate) struct Client {
+    pub address: SocketAddr,
+    pub token: String,
+    pub transaction_bytes: usize,
+    pub filler: SmallRng,
+    pub account: Arc<Mutex<Account>>,
+}
+
+impl Client {
+    pub async fn connect(&self, after: u64) -> io::Result<TcpStream> {
+        let mut stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(self.address)).await??;
+        stream.set_nodelay(true)?;
+        stream.write_all(&client_hello(&self.token, after)).await?;
+        Ok(stream)
+    }
+
+    /// Never returns.
+    pub async fn run(mut self, mut stream: TcpStream, start: Instant) {
+        let account = self.account.clone();
+        let mut last_notice = 0;
+        loop {
+            let (reader, writer) = stream.split();
+            let heard = Notify::new();
+            tokio::select! {
+                biased;
+                _ = listen(reader, &account, &mut last_notice, start, &heard) => {}
+                _ = self.submit(writer, start, &heard) => {}
+            }
+            account.lock().disconnected(start.elapsed());
+            stream = loop {
+                sleep(RETRY).await;
+                if let Ok(stream) = self.connect(last_notice).await {
+                    break stream;
+                }
+            };
+            account.lock().opened(start.elapsed());
+        }
+    }
+
+    async fn submit(
+        &mut self,
+        mut writer: WriteHalf<'_>,
+        start: Instant,
+        heard: &Notify,
+    ) -> io::Result<()> {
+        let framed = LENGTH_PREFIX_BYTES + self.transaction_bytes;
+        let limit = WRITE_BYTES.div_ceil(framed);
+        let mut buffer = vec![0; limit * framed];
+        loop {
+            let ids = self.account.lock().take_due(start.elapsed(), limit as u64);
+            let count = (ids.end - ids.start) as usize;
+            let bytes = &mut buffer[..count * framed];
+            self.fill(bytes, ids);
+            let written = match writer.try_write(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => 0,
+                written => written?,
+            };
+            if written < bytes.len() {
+                self.account.lock().pushed_back();
+                writer.write_all(&bytes[written..]).await?;
+                self.account.lock().opened(start.elapsed());
+            }
+            if count == limit {
+                tokio::task::yield_now().await;
+            } else {
+                let due = self.account.lock().next_due();
+                tokio::select! {
+                    () = sleep_until(start + due) => {}
+                    // In a closed loop, a commit makes more fall due.
+                    () = heard.notified() => {}
+                }
+            }
+        }
+    }
+
+    fn fill(&mut self, bytes: &mut [u8], ids: Range<u64>) {
+        self.filler.fill_bytes(bytes);
+        for (framed, id) in bytes
+            .chunks_exact_mut(LENGTH_PREFIX_BYTES + self.transaction_bytes)
+            .zip(ids)
+        {
+            framed[..LENGTH_PREFIX_BYTES]
+                .copy_from_slice(&(self.transaction_bytes as u32).to_be_bytes());
+            framed[LENGTH_PREFIX_BYTES..][..8].copy_from_slice(&id.to_be_bytes());
+        }
+    }
+}
+
+async fn listen(
+    mut reader: impl AsyncRead + Unpin,
+    account: &Mutex<Account>,
+    last_notice: &mut u64,
+    start: Instant,
+    heard: &Notify,
+) -> io::Result<()> {
+    let mut input = Vec::with_capacity(4 << 10);
+    while input.len() < MAX_NOTICE_BYTES && reader.read_buf(&mut input).await? > 0 {
+        let now = start.elapsed();
+        let mut used = 0;
+        let mut account = account.lock();
+        while let Some((notice, length)) = Notice::decode(&input[used..]) {
+            notice
+                .ids
+                .iter()
+                .for_each(|ids| account.committed(now, ids));
+            (*last_notice, used) = (notice.number, used + length);
+        }
+        input.drain(..used);
+        heard.notify_one();
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! When one validator's transactions fall due: on a schedule, or as earlier ones commit.
+
+use std::{collections::VecDeque, time::Duration};
+
+use crate::Schedule;
+
+/// The due time of a transaction that nothing has set free yet.
+const NEVER: Duration = Duration::from_secs(u32::MAX as u64);
+
+pub(crate) enum Pace {
+    Open(Schedule),
+    Closed(Loop),
+}
+
+pub(crate) struct Loop {
+    /// How many transactions wait at once.
+    pub quota: u64,
+    /// The end of each run of numbers that fell due together, with that time.
+    runs: VecDeque<(u64, Duration)>,
+    /// Lower numbers are forgotten.
+    floor: u64,
+}
+
+impl Loop {
+    pub fn new(quota: u64) -> Self {
+        Self {
+            quota,
+            runs: VecDeque::new(),
+            floor: 0,
+        }
+    }
+
+    /// Makes `count` more fall due, and gives how many ever did.
+    pub fn release(&mut self, now: Duration, count: u64) -> u64 {
+        let end = self.runs.back().map_or(self.floor, |(end, _)| *end) + count;
+        self.runs.push_back((end, now));
+        end
+    }
+
+    pub fn forget_below(&mut self, number: u64) {
+        while let Some((end, _)) = self.runs.front().filter(|(end, _)| *end <= number) {
+            self.floor = *end;
+            self.runs.pop_front();
+        }
+    }
+}
+
+impl Pace {
+    pub fn due(&self, number: u64) -> Duration {
+        match self {
+            Self::Open(schedule) => schedule.due(number),
+            Self::Closed(Loop { runs, .. }) => runs
+                .get(runs.partition_point(|(end, _)| *end <= number))
+                .map_or(NEVER, |(_, time)| *time),
+        }
+    }
+
+    pub fn due_before(&self, time: Duration) -> u64 {
+        match self {
+            Self::Open(schedule) => schedule.due_before(time),
+            Self::Closed(Loop { runs, floor, .. }) => runs
+                .partition_point(|(_, due)| *due < time)
+                .checked_sub(1)
+                .map_or(*floor, |last| runs[last].0),
+        }
+    }
+}

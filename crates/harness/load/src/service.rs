@@ -1,0 +1,268 @@
+//! The generator's HTTP API, which the runner calls in this order: job, start, progress, mark and tally, stop. As a
+//! sidecar it also describes its validator's node and network interface.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    extract::{Path, State},
+    http::{StatusCode, header},
+    response::IntoResponse,
+    routing::{get, post, put},
+};
+use parking_lot::Mutex;
+use quorumbench_listener::{require_token, serve_http};
+use quorumbench_machine::Environment;
+use quorumbench_metrics::{CONTENT_TYPE, Labels, Page};
+use quorumbench_results::tally::Tally;
+use quorumbench_shaper::Egress;
+use quorumbench_spec::{Spec, quantity::Rate, trial::Timing};
+use rand::{SeedableRng, rngs::SmallRng};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+    time::{Instant, timeout_at},
+};
+
+use crate::{Account, Mark, client::Client};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// With a closed loop or a fixed rate, which is that of the whole committee.
+    pub parameters: Spec,
+    pub seed: u64,
+    pub targets: Vec<Target>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Target {
+    pub validator: usize,
+    pub address: SocketAddr,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// Since the start of load.
+    pub committed: u64,
+    pub resolved: bool,
+}
+
+struct Generator {
+    token: String,
+    work: Mutex<Option<Work>>,
+}
+
+struct Work {
+    end: Duration,
+    accounts: Vec<Arc<Mutex<Account>>>,
+    /// For each account.
+    labels: Vec<Labels>,
+    ready: Vec<(Client, TcpStream)>,
+    running: JoinSet<()>,
+    started: Option<Instant>,
+}
+
+impl Work {
+    fn now(&self) -> Duration {
+        self.started
+            .map_or(Duration::ZERO, |started| started.elapsed().min(self.end))
+    }
+}
+
+/// Enough for the longest round trip, and for one lost packet.
+const REACH_TIMEOUT: Duration = Duration::from_secs(2);
+
+type Shared = State<Arc<Generator>>;
+type Answer<T> = Result<T, (StatusCode, String)>;
+
+pub async fn serve(listener: TcpListener, token: String, host: Environment) -> ! {
+    let generator = Arc::new(Generator {
+        token,
+        work: Mutex::new(None),
+    });
+    let router = Router::new()
+        .route("/v1/host", get(async || Json(host)))
+        .route("/v1/egress", get(async || Json(Egress::read())))
+        .route("/v1/sent", get(async || Json(sent_bytes())))
+        .route(
+            "/v1/shaper",
+            get(async || Json(quorumbench_shaper::report())),
+        )
+        .route("/v1/reach", post(reach))
+        .route("/v1/job", put(prepare))
+        .route("/v1/start", post(start))
+        .route("/v1/progress", get(progress))
+        .route("/v1/mark", post(mark))
+        .route("/v1/tally/{validator}", get(tally))
+        .route("/v1/stop", post(stop));
+    let router = require_token(router, &generator.token).route("/metrics", get(metrics));
+    serve_http(listener, router.with_state(generator)).await
+}
+
+/// Whether this pod can connect to `address`, or else to its cluster's API, which its NetworkPolicy should forbid.
+async fn reach(Json(address): Json<Option<SocketAddr>>) -> Answer<Json<bool>> {
+    let api = || {
+        let variable = |name: &str| std::env::var(format!("KUBERNETES_SERVICE_{name}")).ok();
+        Some(SocketAddr::new(
+            variable("HOST")?.parse().ok()?,
+            variable("PORT")?.parse().ok()?,
+        ))
+    };
+    let address = address
+        .or_else(api)
+        .ok_or((StatusCode::UNPROCESSABLE_ENTITY, "this is not a pod".into()))?;
+    let connected = tokio::time::timeout(REACH_TIMEOUT, TcpStream::connect(address)).await;
+    Ok(Json(matches!(connected, Ok(Ok(_)))))
+}
+
+/// The bytes that have left this network namespace.
+fn sent_bytes() -> Option<u64> {
+    let devices = procfs::net::dev_status().ok()?;
+    // What passes the shaper's upload device is counted again on the real one.
+    let outward = devices.values().filter(|device| {
+        !["lo", quorumbench_shaper::UPLOAD_DEVICE].contains(&device.name.as_str())
+    });
+    Some(outward.map(|device| device.sent_bytes).sum())
+}
+
+/// Connects to the targets, and replaces any earlier job.
+async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<StatusCode> {
+    let refuse = |reason: String| (StatusCode::UNPROCESSABLE_ENTITY, reason);
+    let spec = job.parameters.resolved().map_err(refuse)?;
+    let rate = match spec.load.rate {
+        Rate::Fixed(rate) => rate,
+        Rate::ClosedLoop => 0,
+        Rate::Search => return Err(refuse("load.rate: give a number".into())),
+    };
+    if job.targets.len() > spec.validators
+        || job
+            .targets
+            .iter()
+            .any(|target| target.validator >= spec.validators)
+    {
+        return Err(refuse(format!(
+            "targets: list validators from 0 to {}, once each",
+            spec.validators - 1
+        )));
+    }
+    let timing = Timing::of(&spec);
+    let labels = job
+        .targets
+        .iter()
+        .map(|target| Labels::default().of_validator(&spec, target.validator))
+        .collect();
+    let mut ready = Vec::new();
+    let accounts: Vec<_> = Account::for_each(
+        &spec,
+        rate,
+        job.targets.iter().map(|target| target.validator),
+    )
+    .collect();
+    for (Target { validator, address }, account) in std::iter::zip(job.targets, accounts) {
+        let client = Client {
+            address,
+            token: generator.token.clone(),
+            transaction_bytes: spec.load.transaction_size.0 as usize,
+            filler: SmallRng::seed_from_u64(job.seed ^ ((validator as u64) << 48)),
+            account: Arc::new(Mutex::new(account)),
+        };
+        let unreachable = |error| {
+            (
+                StatusCode::BAD_GATEWAY,
+                format!("validator {validator} at {address}: {error}"),
+            )
+        };
+        let stream = client.connect(0).await.map_err(unreachable)?;
+        ready.push((client, stream));
+    }
+    let accounts = ready
+        .iter()
+        .map(|(client, _)| client.account.clone())
+        .collect();
+    *generator.work.lock() = Some(Work {
+        end: timing.end,
+        accounts,
+        labels,
+        ready,
+        running: JoinSet::new(),
+        started: None,
+    });
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn with_work<T>(generator: &Generator, act: impl FnOnce(&mut Work) -> T) -> Answer<T> {
+    generator
+        .work
+        .lock()
+        .as_mut()
+        .map(act)
+        .ok_or((StatusCode::CONFLICT, "there is no job".into()))
+}
+
+async fn start(State(generator): Shared) -> Answer<StatusCode> {
+    with_work(&generator, |work| {
+        let started = *work.started.get_or_insert_with(Instant::now);
+        let end = started + work.end;
+        for (client, stream) in work.ready.drain(..) {
+            work.running
+                .spawn(async move { _ = timeout_at(end, client.run(stream, started)).await });
+        }
+        StatusCode::NO_CONTENT
+    })
+}
+
+async fn progress(State(generator): Shared) -> Answer<Json<Progress>> {
+    with_work(&generator, |work| {
+        let mut progress = Progress {
+            committed: 0,
+            resolved: true,
+        };
+        for mut account in work.accounts.iter().map(|account| account.lock()) {
+            progress.committed += account.totals(work.now()).committed();
+            progress.resolved &= account.is_resolved(work.now());
+        }
+        Json(progress)
+    })
+}
+
+async fn mark(State(generator): Shared, Json(mark): Json<Mark>) -> Answer<StatusCode> {
+    with_work(&generator, |work| {
+        work.accounts
+            .iter()
+            .for_each(|account| account.lock().mark(work.now(), &mark));
+        StatusCode::NO_CONTENT
+    })
+}
+
+async fn tally(State(generator): Shared, Path(validator): Path<usize>) -> Answer<Json<Tally>> {
+    let found = with_work(&generator, |work| {
+        let account = work
+            .accounts
+            .iter()
+            .find(|account| account.lock().validator() == validator)?;
+        Some(Json(account.lock().tally(work.now())))
+    })?;
+    found.ok_or((
+        StatusCode::NOT_FOUND,
+        format!("this generator does not feed validator {validator}"),
+    ))
+}
+
+async fn stop(State(generator): Shared) -> Answer<StatusCode> {
+    with_work(&generator, |work| {
+        work.running.abort_all();
+        work.end = work.now();
+        StatusCode::NO_CONTENT
+    })
+}
+
+async fn metrics(State(generator): Shared) -> impl IntoResponse {
+    let mut page = Page::default();
+    if let Some(work) = &*generator.work.lock() {
+        for (account, labels) in std::iter::zip(&work.accounts, &work.labels) {
+            account.lock().totals(work.now()).add_to(&mut page, labels);
+        }
+    }
+    ([(header::CONTENT_TYPE, CONTENT_TYPE)], page.render())
+}

@@ -1,0 +1,58 @@
+//! Shows stored results to others: as a report and a spreadsheet, as a [`Night`] that is compared with its baseline,
+//! and as Prometheus series through an [`Exporter`].
+
+mod exporter;
+mod night;
+mod run_series;
+
+pub use exporter::Exporter;
+pub use night::Night;
+use std::{fmt, path::Path};
+
+use quorumbench_report::{Source, Study};
+use quorumbench_results::Results;
+use quorumbench_runner::archive;
+
+pub const REPORT: &str = "report.html";
+
+pub struct Summary {
+    pub table: String,
+    pub headline: String,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}\n\n{}", self.table, self.headline)
+    }
+}
+
+pub fn source(directory: &Path, results: Results) -> Source {
+    let series = results
+        .runs
+        .iter()
+        .filter_map(|run| Some((run.id.clone(), archive::read_series(directory, run)?)));
+    Source {
+        series: series.collect(),
+        results,
+    }
+}
+
+pub fn csv<'a>(results: impl IntoIterator<Item = &'a Results>, out: &Path) -> anyhow::Result<()> {
+    archive::write(
+        &out.join("runs.csv"),
+        &quorumbench_report::runs_csv(results)?,
+    )
+}
+
+pub fn report(sources: &[Source], out: &Path) -> anyhow::Result<Summary> {
+    let study = Study::new(sources);
+    csv(sources.iter().map(|source| &source.results), out)?;
+    archive::write(
+        &out.join(REPORT),
+        quorumbench_report::html(&study).as_bytes(),
+    )?;
+    Ok(Summary {
+        table: quorumbench_report::table(&study),
+        headline: quorumbench_report::headline(&study),
+    })
+}

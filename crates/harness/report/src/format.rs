@@ -1,0 +1,68 @@
+//! Numbers as a reader wants them.
+
+use std::collections::BTreeSet;
+
+/// Three significant digits, and all the digits of a larger number: `0.0712`, `43.1`, `120,003`.
+pub(crate) fn number(value: f64) -> String {
+    like(value, value)
+}
+
+/// `value` with as many decimals as `model` gets.
+pub(crate) fn like(value: f64, model: f64) -> String {
+    let decimals = if model == 0.0 {
+        0.0
+    } else {
+        2.0 - model.abs().log10().floor()
+    };
+    let text = format!("{:.*}", decimals.clamp(0.0, 4.0) as usize, value.abs());
+    let whole = text.find('.').unwrap_or(text.len());
+    let mut grouped = String::from(if value < 0.0 { "-" } else { "" });
+    for (position, digit) in text.chars().enumerate() {
+        if position > 0 && position < whole && (whole - position) % 3 == 0 {
+            grouped.push(',');
+        }
+        grouped.push(digit);
+    }
+    grouped
+}
+
+/// Without trailing zeros, for the ticks of an axis.
+pub(crate) fn tick(value: f64) -> String {
+    let text = number(value);
+    if text.contains('.') {
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    } else {
+        text
+    }
+}
+
+/// `a, b and c`.
+pub(crate) fn list(items: &[String]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// Stands beside every figure, since two emulators give different ones.
+pub(crate) fn emulator_note(emulators: &BTreeSet<String>) -> Option<String> {
+    let names = Vec::from_iter(emulators.iter().cloned());
+    (!names.is_empty()).then(|| format!("network emulator: {}", list(&names)))
+}
+
+/// Text from results must not drive the reader's terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn numbers_keep_three_digits_and_group_thousands() {
+        let printed = [0.0, 0.071_23, 43.14, 999.6, 120_003.4, -1_500.0].map(super::number);
+        assert_eq!(
+            printed,
+            ["0", "0.0712", "43.1", "1,000", "120,003", "-1,500"]
+        );
+    }
+}

@@ -1,0 +1,180 @@
+//! How each contender stands under one set of conditions.
+
+use quorumbench_results::{Run, RunStatus, figures::Figure};
+use quorumbench_spec::{RankBy, Spec, quantity::Rate};
+use quorumbench_stats::{Difference, Estimate, Verdict};
+
+use crate::{Study, study::Cell};
+
+/// Two simulated contenders must differ by this share, since the model errs differently for each.
+pub(crate) const MODEL_ERROR: f64 = 0.10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Standing {
+    Leads,
+    Equivalent,
+    WithinModelError,
+    Worse,
+    Inconclusive {
+        repeats: usize,
+    },
+    /// Its validators competed for cores, so the figure is the host's.
+    MeasuredHost,
+    /// It has no figure that could be ranked.
+    Ended(RunStatus),
+}
+
+pub(crate) struct Entry<'a> {
+    pub cell: &'a Cell<'a>,
+    pub standing: Standing,
+    /// The mean of the ranked figure.
+    pub value: Option<f64>,
+}
+
+pub(crate) struct Ranking<'a> {
+    pub conditions: String,
+    pub figure: Figure,
+    /// Best first, and those without a rank last.
+    pub entries: Vec<Entry<'a>>,
+}
+
+impl<'a> Ranking<'a> {
+    /// One for each set of conditions.
+    pub fn all(study: &'a Study<'a>) -> Vec<Self> {
+        let groups = study.groups(None);
+        // Any contender could have come out first, so every pair counts.
+        let comparisons = groups
+            .iter()
+            .map(|(_, cells)| cells.len() * (cells.len() - 1) / 2)
+            .sum();
+        groups
+            .into_iter()
+            .map(|(conditions, cells)| Self::new(conditions, &cells, comparisons))
+            .collect()
+    }
+
+    fn new(conditions: String, cells: &[&'a Cell<'a>], comparisons: usize) -> Self {
+        let rank_by = rank_by(cells[0].spec());
+        let figure = Figure::ranked_by(rank_by);
+        let mut ranked = Vec::new();
+        let mut unranked = Vec::new();
+        for &cell in cells {
+            // A single contender needs no verdict, and its figures can be told with their mark.
+            let is_fit =
+                |run: &&Run| cells.len() == 1 || run.measurement.host_saturated != Some(true);
+            let runs: Vec<_> = cell.measured().filter(is_fit).collect();
+            let estimate = Estimate::of(runs.iter().filter_map(|run| figure.of(run)));
+            let is_rankable = runs
+                .iter()
+                .all(|run| can_rank(run, rank_by) && figure.of(run).is_some());
+            let value = cell.estimate(figure).map(|estimate| estimate.mean);
+            match (
+                runs.iter().map(|run| run.measurement.status).min(),
+                estimate,
+            ) {
+                _ if !cell.status().is_measured() => {
+                    unranked.push(Entry {
+                        cell,
+                        standing: Standing::Ended(cell.status()),
+                        value: None,
+                    });
+                }
+                (None, _) => unranked.push(Entry {
+                    cell,
+                    standing: Standing::MeasuredHost,
+                    value,
+                }),
+                (_, Some(estimate)) if is_rankable => ranked.push((cell, runs, estimate)),
+                (Some(status), _) => unranked.push(Entry {
+                    cell,
+                    standing: Standing::Ended(status),
+                    value,
+                }),
+            }
+        }
+        let sign = if figure.more_is_better { -1.0 } else { 1.0 };
+        ranked.sort_by(|(.., a), (.., b)| (sign * a.mean).total_cmp(&(sign * b.mean)));
+
+        let entries = ranked
+            .iter()
+            .enumerate()
+            .map(|(place, (cell, runs, estimate))| {
+                let (_, best_runs, best) = &ranked[0];
+                let difference = paired(best_runs, runs, figure)
+                    .unwrap_or_else(|| Difference::unpaired(best, estimate));
+                let allowance = if cell.is_simulated() {
+                    MODEL_ERROR
+                } else {
+                    0.0
+                };
+                let standing = match difference.verdict(comparisons, allowance) {
+                    _ if place == 0 => Standing::Leads,
+                    Verdict::Equivalent => Standing::Equivalent,
+                    Verdict::WithinAllowance => Standing::WithinModelError,
+                    Verdict::Inconclusive { repeats } => Standing::Inconclusive { repeats },
+                    Verdict::Higher | Verdict::Lower => Standing::Worse,
+                };
+                Entry {
+                    cell,
+                    standing,
+                    value: Some(estimate.mean),
+                }
+            });
+        Self {
+            conditions,
+            figure,
+            entries: entries.chain(unranked).collect(),
+        }
+    }
+
+    pub fn leader(&self) -> Option<&Entry<'a>> {
+        self.entries
+            .first()
+            .filter(|entry| entry.standing == Standing::Leads)
+    }
+
+    /// Whether its leader leads only since the others have no figure of their own.
+    pub fn is_unopposed(&self) -> bool {
+        let is_void = |entry: &Entry| match entry.standing {
+            Standing::Ended(status) => !status.is_measured(),
+            standing => standing == Standing::MeasuredHost,
+        };
+        self.entries.len() > 1 && self.entries[1..].iter().all(is_void)
+    }
+}
+
+fn can_rank(run: &Run, rank_by: RankBy) -> bool {
+    match (run.measurement.status, rank_by) {
+        (RunStatus::Ok, _) => true,
+        (RunStatus::Halted, RankBy::LongestGap | RankBy::Recovery) => true,
+        // A search is saturated when no rate passed.
+        (RunStatus::Saturated, RankBy::Throughput) => !run.is_search(),
+        _ => false,
+    }
+}
+
+/// Repeats of one number had the same leaders, and ran at about the same time. Nothing unless both have the same repeats.
+fn paired(best: &[&Run], other: &[&Run], figure: Figure) -> Option<Difference> {
+    let in_order = |runs: &[&Run]| {
+        let mut values: Vec<_> = runs
+            .iter()
+            .filter_map(|run| Some((run.repeat, figure.of(run)?)))
+            .collect();
+        values.sort_by_key(|(repeat, _)| *repeat);
+        values.into_iter().unzip::<_, _, Vec<u32>, Vec<f64>>()
+    };
+    let (best_repeats, best) = in_order(best);
+    let (other_repeats, other) = in_order(other);
+    (best_repeats == other_repeats)
+        .then(|| Difference::paired(&Vec::from_iter(std::iter::zip(best, other))))?
+}
+
+/// Where the committee sets the rate, latencies are at different loads and say little, so throughput is ranked.
+fn rank_by(spec: &Spec) -> RankBy {
+    spec.rank_by
+        .unwrap_or(if matches!(spec.load.rate, Rate::Fixed(_)) {
+            RankBy::P50
+        } else {
+            RankBy::Throughput
+        })
+}

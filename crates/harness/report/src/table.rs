@@ -1,0 +1,213 @@
+//! The summary table, one row for each setting.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quorumbench_results::figures::{self, Figure, UNREACHABLE};
+use quorumbench_spec::spelling;
+
+use crate::{
+    Study,
+    format::{emulator_note, like, number, printable},
+    study::{Cell, emulators},
+};
+
+/// `make validate-sim` writes the second part.
+pub(crate) const SIMULATED: &str = concat!(
+    "Simulated figures are predictions. Their intervals cover the leaders' order and the calibration's spread, and not the \
+     model's error. Published cloud runs of Jolteon had 30% and more latency than it predicts, and where small batches fill \
+     shared cores its rounds are up to twice too long. ",
+    include_str!("validated.txt")
+);
+/// Keeps the notes under a large table short.
+const MAX_REMARKS: usize = 8;
+
+pub(crate) struct Table {
+    pub head: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    /// The columns from here on hold numbers.
+    pub first_figure: usize,
+    pub notes: Vec<String>,
+}
+
+/// One row for each setting, with a column for each of `columns`.
+pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
+    let has_unreachable = |cell: &Cell| {
+        cell.estimate(UNREACHABLE)
+            .is_some_and(|share| share.mean > 0.0)
+    };
+    let columns = &[
+        columns,
+        study
+            .cells
+            .iter()
+            .any(has_unreachable)
+            .then_some(UNREACHABLE)
+            .as_slice(),
+    ]
+    .concat();
+    let emulators = emulators(&study.cells);
+    let adds_emulator =
+        emulators.len() > 1 && !study.conditions.iter().any(|name| name == "emulator");
+    let mut head = study.conditions.clone();
+    head.extend(adds_emulator.then(|| "emulator".into()));
+    head.extend(["contender".into(), "status".into()]);
+    let first_figure = head.len();
+    head.extend(
+        columns
+            .iter()
+            .map(|figure| format!("{} ({})", figure.short, figure.unit)),
+    );
+    let row = |cell: &Cell| {
+        let mut row = cell.conditions.clone();
+        row.extend(adds_emulator.then(|| cell.emulator().unwrap_or_default()));
+        row.extend([study.contenders[cell.contender].clone(), statuses(cell)]);
+        row.extend(columns.iter().map(|figure| cell_text(cell, *figure)));
+        row
+    };
+    let rows: Vec<_> = study.all_ordered().into_iter().map(row).collect();
+    let notes = [
+        (
+            '±',
+            "± half the 95% confidence interval of the mean over the repeats",
+        ),
+        ('≥', "≥ a lower bound: the committee did not keep up"),
+        (
+            '*',
+            "* the validators competed for the host's cores, so this measures the host as well, and decides no verdict",
+        ),
+    ];
+    let used = |mark: char| {
+        rows.iter()
+            .any(|row| row[first_figure - 1..].concat().contains(mark))
+    };
+    let simulated = study
+        .cells
+        .iter()
+        .any(Cell::is_simulated)
+        .then(|| SIMULATED.trim_end());
+    let notes = notes
+        .into_iter()
+        .filter(|(mark, _)| used(*mark))
+        .map(|(_, note)| note)
+        .chain(simulated);
+    let notes = notes
+        .map(String::from)
+        .chain(emulator_note(&emulators))
+        .collect();
+    Table {
+        head,
+        rows,
+        first_figure,
+        notes,
+    }
+}
+
+/// What a reader must know beside the main table.
+pub(crate) fn remarks(study: &Study) -> Vec<String> {
+    let mut remarks = Vec::new();
+    for cell in study.all_ordered() {
+        let label = study.label(cell);
+        let warnings =
+            BTreeSet::from_iter(cell.runs.iter().flat_map(|run| &run.measurement.warnings));
+        remarks.extend(
+            warnings
+                .into_iter()
+                .map(|warning| format!("warning: {label}: {warning}")),
+        );
+        let miss = cell
+            .runs
+            .iter()
+            .find_map(|run| run.missed_requirements().into_iter().next());
+        remarks.extend(miss.map(|miss| format!("missed: {label}: {miss}")));
+    }
+    if let further @ 1.. = remarks.len().saturating_sub(MAX_REMARKS) {
+        remarks.truncate(MAX_REMARKS);
+        remarks.push(format!("and {further} more such notes"));
+    }
+    if let count @ 1.. = study.repeated_simulations {
+        remarks.push(format!(
+            "{count} simulations repeat the seed of another, and were left out; change `seed` for new data"
+        ));
+    }
+    remarks
+}
+
+/// `ok`, or `2 ok, 1 saturated`.
+fn statuses(cell: &Cell) -> String {
+    let mut counts = BTreeMap::new();
+    cell.runs
+        .iter()
+        .for_each(|run| *counts.entry(run.measurement.status).or_insert(0) += 1);
+    let word = |(status, count)| {
+        if counts.len() == 1 {
+            spelling(status)
+        } else {
+            format!("{count} {}", spelling(status))
+        }
+    };
+    let words = counts.iter().rev().map(word).collect::<Vec<_>>().join(", ");
+    words + if cell.host_saturated() { "*" } else { "" } + cell.origin()
+}
+
+fn cell_text(cell: &Cell, figure: Figure) -> String {
+    let Some(estimate) = cell.estimate(figure) else {
+        return "–".into();
+    };
+    match estimate.margin().filter(|_| figure.has_interval) {
+        _ if cell.is_lower_bound(figure) => format!("≥ {}", number(estimate.mean)),
+        Some(margin) => format!(
+            "{} ± {}",
+            number(estimate.mean),
+            like(margin, estimate.mean)
+        ),
+        None => number(estimate.mean),
+    }
+}
+
+/// For a terminal.
+pub fn text(study: &Study) -> String {
+    let mut shown = figures::in_table(figures::Table::Terminal);
+    shown.retain(|figure| study.has_faults() || !figure.tables.contains(&figures::Table::Faults));
+    // Intervals on the rest would make the rows too wide for a terminal.
+    for figure in shown.iter_mut().skip(2) {
+        figure.has_interval = false;
+    }
+    let mut table = summary(study, &shown);
+    table.notes.extend(remarks(study));
+    table.text()
+}
+
+impl Table {
+    pub fn text(&self) -> String {
+        let lines = || std::iter::once(&self.head).chain(&self.rows);
+        let width = |column: usize| {
+            lines()
+                .map(|line| line[column].chars().count())
+                .max()
+                .unwrap_or(0)
+        };
+        let widths: Vec<_> = (0..self.head.len()).map(width).collect();
+        let line = |line: &Vec<String>| {
+            let pad = |(column, (text, width)): (usize, (&String, &usize))| {
+                if column < self.first_figure {
+                    format!("{text:<width$}")
+                } else {
+                    format!("{text:>width$}")
+                }
+            };
+            line.iter()
+                .zip(&widths)
+                .enumerate()
+                .map(pad)
+                .collect::<Vec<_>>()
+                .join("  ")
+        };
+        printable(
+            &lines()
+                .map(line)
+                .chain(self.notes.clone())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
+    }
+}

@@ -1,0 +1,107 @@
+//! What a backend saw during one trial. All of it is still by validator and by time; only the analysis merges it.
+
+use std::time::Duration;
+
+use quorumbench_contract::ValidatorStatus;
+use quorumbench_machine::Environment;
+use quorumbench_spec::{Spec, trial::Timing};
+use serde::{Deserialize, Serialize};
+
+use crate::{FaultReport, NetworkReport, tally::Tally};
+
+/// Bounds the memory of a long run with a large committee, whose snapshots are then kept further apart.
+const MAX_KEPT_STATUSES: u32 = 50_000;
+
+pub struct Observations {
+    /// What became of each validator's load.
+    pub tallies: Vec<Tally>,
+    pub snapshots: Snapshots,
+    /// Taken once the load had stopped.
+    pub last_snapshot: Snapshot,
+    /// The time from the start of load at which the tallies were taken.
+    pub end: Duration,
+    /// One for each of the spec's episodes, as it was carried out.
+    pub faults: Vec<FaultReport>,
+    /// How two correct validators' commit orders differed, if they did.
+    pub divergence: Option<String>,
+    pub network: Option<NetworkReport>,
+    /// How the network differed from the one that was asked for, if it did.
+    pub network_fault: Option<String>,
+    /// `None` in a simulation.
+    pub placement: Option<Placement>,
+}
+
+/// Every validator's counters at one time.
+#[derive(Clone)]
+pub struct Snapshot {
+    /// From the start of load.
+    pub taken: Duration,
+    pub statuses: Vec<ValidatorStatus>,
+    /// Only where all validators share one machine.
+    pub machine_time: Option<MachineTime>,
+}
+
+/// The clock ticks of all of a machine's cores since it started.
+#[derive(Clone, Copy)]
+pub struct MachineTime {
+    pub busy: u64,
+    pub total: u64,
+}
+
+pub struct Snapshots {
+    /// About one a second, in order.
+    pub over_time: Vec<Snapshot>,
+    pub at_window_start: Option<Snapshot>,
+    pub at_window_end: Option<Snapshot>,
+    timing: Timing,
+    least_spacing: Duration,
+}
+
+impl Snapshots {
+    pub fn new(spec: &Spec) -> Self {
+        let timing = Timing::of(spec);
+        Self {
+            over_time: Vec::new(),
+            at_window_start: None,
+            at_window_end: None,
+            least_spacing: timing.end * spec.validators as u32 / MAX_KEPT_STATUSES,
+            timing,
+        }
+    }
+
+    /// `due` is the time for which the snapshot was planned. A real one is taken a little later.
+    pub fn record(&mut self, due: Duration, snapshot: Snapshot) {
+        if due >= self.timing.window.start {
+            self.at_window_start.get_or_insert_with(|| snapshot.clone());
+        }
+        if due >= self.timing.window.end {
+            self.at_window_end.get_or_insert_with(|| snapshot.clone());
+        }
+        if self
+            .over_time
+            .last()
+            .is_none_or(|last| snapshot.taken >= last.taken + self.least_spacing)
+        {
+            self.over_time.push(snapshot);
+        }
+    }
+}
+
+/// Which machine each real validator ran on.
+pub struct Placement {
+    pub hosts: Vec<Host>,
+    pub validators: Vec<PlacedValidator>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Host {
+    /// Its name in a cluster.
+    pub node: Option<String>,
+    pub machine: Environment,
+}
+
+pub struct PlacedValidator {
+    /// An index into [`Placement::hosts`].
+    pub host: usize,
+    pub image_digest: Option<String>,
+}

@@ -1,0 +1,35 @@
+//! A run over time, as `series.json` stores it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The contents of a run's `series.json`. Times are seconds from the start of load.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Series {
+    pub load: Vec<LoadSample>,
+    pub validators: Vec<ValidatorSample>,
+    /// Quantiles of the window's latency, each with its milliseconds, ever closer towards the tail.
+    #[serde(default)]
+    pub distribution: Vec<(f64, f64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LoadSample {
+    /// The middle of the interval.
+    pub seconds: f64,
+    pub committed_tps: f64,
+    /// Of the transactions that were due in the interval.
+    pub mean_latency_ms: Option<f64>,
+}
+
+/// The largest value over the validators.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ValidatorSample {
+    pub seconds: f64,
+    pub rss_bytes: Option<u64>,
+    pub queued_bytes: BTreeMap<String, u64>,
+}

@@ -1,0 +1,180 @@
+//! What became of some load. Tallies add up across validators and generators.
+
+use std::{collections::BTreeMap, ops::Range, time::Duration};
+
+use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
+
+use crate::{Latency, LoadSample, Transactions};
+
+/// The resolution of the time series.
+pub const INTERVAL: Duration = Duration::from_millis(500);
+
+/// The resolution of the gaps between commits.
+pub const SLOT: Duration = Duration::from_millis(10);
+pub const SLOTS: u128 = INTERVAL.as_millis() / SLOT.as_millis();
+
+/// Unless a field says otherwise, it counts the transactions that were due in the window.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tally {
+    pub transactions: Transactions,
+    /// Sent late, or never, by the generator's own fault.
+    pub late: u64,
+    /// Ids in notices that were announced before or never sent, at any time.
+    pub spurious: u64,
+    /// For each [`quorumbench_load::Mark`], the longest that a validator took to commit a later transaction;
+    /// [`Duration::MAX`] while one has not.
+    pub recoveries: BTreeMap<usize, Duration>,
+    /// From the upper bound of each histogram bucket, in microseconds, to its count.
+    pub latencies: BTreeMap<u64, u64>,
+    pub intervals: Vec<Interval>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Interval {
+    pub commits: u64,
+    /// A bit for each [`SLOT`] that had a commit, the first in the lowest.
+    pub busy_slots: u64,
+    /// Of the transactions that were due in this interval and have committed.
+    pub resolved: u64,
+    pub latency_micros: u64,
+    /// Of the transactions that were due in this interval, those that the committee has to commit: all but the
+    /// unreachable and the lost. None in a closed loop, which can have no backlog.
+    pub owed: u64,
+    /// Those of them that were given up, since their validator pushed back.
+    pub rejected: u64,
+    /// The commits of owed transactions in this interval, whenever they were due.
+    pub paid: u64,
+}
+
+impl Interval {
+    /// When its commits came, from its start.
+    pub fn commit_times(self) -> impl DoubleEndedIterator<Item = Duration> {
+        (0..SLOTS as u32)
+            .filter(move |slot| self.busy_slots >> slot & 1 == 1)
+            .map(|slot| SLOT * slot)
+    }
+}
+
+/// Buckets are a thousandth of their value wide, at most.
+pub fn histogram() -> Histogram<u64> {
+    Histogram::new(3).unwrap_or_else(|error| unreachable!("three digits are in range: {error}"))
+}
+
+impl Tally {
+    pub fn interval(&mut self, time: Duration) -> &mut Interval {
+        let index = (time.as_millis() / INTERVAL.as_millis()) as usize;
+        if index >= self.intervals.len() {
+            self.intervals.resize(index + 1, Interval::default());
+        }
+        &mut self.intervals[index]
+    }
+
+    /// The tally of all of their load together.
+    pub fn sum<'a>(tallies: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Self::default();
+        for tally in tallies {
+            sum.add(tally);
+        }
+        sum
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.transactions += other.transactions;
+        self.late += other.late;
+        self.spurious += other.spurious;
+        for (episode, theirs) in &other.recoveries {
+            let ours = self.recoveries.entry(*episode).or_default();
+            *ours = (*ours).max(*theirs);
+        }
+        for (bound, count) in &other.latencies {
+            *self.latencies.entry(*bound).or_default() += count;
+        }
+        for (index, theirs) in other.intervals.iter().enumerate() {
+            let ours = self.interval(INTERVAL * index as u32);
+            ours.commits += theirs.commits;
+            ours.busy_slots |= theirs.busy_slots;
+            ours.resolved += theirs.resolved;
+            ours.latency_micros += theirs.latency_micros;
+            ours.owed += theirs.owed;
+            ours.rejected += theirs.rejected;
+            ours.paid += theirs.paid;
+        }
+    }
+
+    fn merged(&self) -> Histogram<u64> {
+        let mut merged = histogram();
+        // The histogram grows to fit, so this cannot fail.
+        self.latencies
+            .iter()
+            .for_each(|(bound, count)| _ = merged.record_n(*bound, *count));
+        merged
+    }
+
+    /// Thirty quantiles for each further nine, as far as there are transactions to tell them apart.
+    pub fn distribution(&self) -> Vec<(f64, f64)> {
+        let merged = self.merged();
+        let tails = (0..=150).map(|step| 10f64.powf(-f64::from(step) / 30.0));
+        let quantiles = tails
+            .take_while(|tail| tail * merged.len() as f64 >= 1.0)
+            .map(|tail| 1.0 - tail);
+        quantiles
+            .map(|quantile| (quantile, merged.value_at_quantile(quantile) as f64 / 1e3))
+            .collect()
+    }
+
+    pub fn latency_ms(&self) -> Option<Latency> {
+        let merged = self.merged();
+        let at = |quantile| merged.value_at_quantile(quantile) as f64 / 1e3;
+        let latency = || Latency {
+            mean: merged.mean() / 1e3,
+            p50: at(0.5),
+            p90: at(0.9),
+            p99: at(0.99),
+            max: at(1.0),
+        };
+        (!merged.is_empty()).then(latency)
+    }
+
+    pub fn recovery(&self, mark: usize) -> Option<Duration> {
+        self.recoveries
+            .get(&mark)
+            .copied()
+            .filter(|time| *time < Duration::MAX)
+    }
+
+    /// The times between commits, from the start of load to `end`. The last is still open then.
+    pub fn gaps(&self, end: Duration) -> impl Iterator<Item = Range<Duration>> {
+        let commits = self
+            .intervals
+            .iter()
+            .enumerate()
+            .flat_map(|(index, interval)| {
+                interval
+                    .commit_times()
+                    .map(move |offset| INTERVAL * index as u32 + offset)
+            });
+        let ends = commits.take_while(move |time| *time < end).chain([end]);
+        ends.scan(Duration::ZERO, |last, time| {
+            Some(std::mem::replace(last, time)..time)
+        })
+    }
+
+    /// One sample for each whole interval before `end`.
+    pub fn series(&self, end: Duration) -> Vec<LoadSample> {
+        let sample = |index: usize| {
+            let interval = self.intervals.get(index).copied().unwrap_or_default();
+            let mean = || interval.latency_micros as f64 / interval.resolved as f64 / 1e3;
+            LoadSample {
+                seconds: INTERVAL.as_secs_f64() * (index as f64 + 0.5),
+                committed_tps: interval.commits as f64 / INTERVAL.as_secs_f64(),
+                mean_latency_ms: (interval.resolved > 0).then(mean),
+            }
+        };
+        (0..(end.as_millis() / INTERVAL.as_millis()) as usize)
+            .map(sample)
+            .collect()
+    }
+}

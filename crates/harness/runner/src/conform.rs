@@ -1,0 +1,413 @@
+//! Tries a validator against the contract, part by part, in a committee of four.
+
+use std::{net::SocketAddr, ops::Range, path::Path, time::Duration};
+
+use anyhow::{Context, bail, ensure};
+use quorumbench_analysis::OrderAudit;
+use quorumbench_contract::{
+    self as contract, Assignment, Info, Notice, OrderCheckpoint, ValidatorStatus, client_hello,
+};
+use quorumbench_spec::{
+    Emulator, Fault, FaultKind, Spec, plan::PlannedRun, quantity::Span, trial::Trial,
+};
+use reqwest::{Method, StatusCode};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    time::{sleep, timeout},
+};
+
+use crate::{
+    Backend, RunRecord,
+    api::{Api, get_all},
+    dealer::{Dealer, enlist},
+    phases, probe,
+};
+
+const PATIENCE: Duration = Duration::from_secs(45);
+const RESTARTED: usize = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub part: String,
+    /// How it is broken, if it is.
+    pub breach: Option<String>,
+}
+
+/// A trial of the validator that `spec` names, with the network and the crash that the checks need.
+pub fn record(spec: &Spec) -> anyhow::Result<RunRecord> {
+    let crash = Fault {
+        length: Some(Span::secs(1)),
+        ..Fault::of(FaultKind::Crash, vec![RESTARTED])
+    };
+    let mut spec = Spec {
+        validators: 4,
+        stake: None,
+        faults: vec![crash],
+        network: Default::default(),
+        ..spec.clone()
+    };
+    spec.network.rtt = Some(Span::millis(100));
+    let trial = Trial {
+        rate: 1,
+        window: spec.duration,
+    };
+    RunRecord::new(
+        &PlannedRun::new(spec.resolved().map_err(anyhow::Error::msg)?, 0),
+        trial,
+    )
+}
+
+/// Stops at a breach that leaves nothing more to try. The caller tears down.
+pub async fn run(backend: &impl Backend, record: &mut RunRecord, directory: &Path) -> Vec<Check> {
+    let mut checks = Checks(Vec::new());
+    phases::deploy(backend, record, directory).await;
+    let started = async {
+        record
+            .measurement
+            .clone()
+            .and_then(|failed| failed.reason)
+            .map_or(Ok(()), |why| bail!(why))
+    };
+    if checks
+        .try_part("starts, and answers GET /v1/info", started)
+        .await
+        .is_some()
+    {
+        checks.try_rest(backend, record).await;
+    }
+    checks.0
+}
+
+struct Checks(Vec<Check>);
+
+impl Checks {
+    async fn try_part<T>(
+        &mut self,
+        part: &str,
+        trial: impl Future<Output = anyhow::Result<T>>,
+    ) -> Option<T> {
+        let outcome = timeout(PATIENCE, trial)
+            .await
+            .unwrap_or_else(|_| bail!("that did not happen in {PATIENCE:?}"));
+        self.0.push(Check {
+            part: part.into(),
+            breach: outcome.as_ref().err().map(|error| format!("{error:#}")),
+        });
+        outcome.ok()
+    }
+
+    async fn try_rest(&mut self, backend: &impl Backend, record: &RunRecord) -> Option<()> {
+        let subject = self
+            .try_part("is idle at first", Subject::idle(record))
+            .await?;
+        let emulates = subject.infos[0].can(contract::EMULATION);
+        let emulator = if emulates {
+            Emulator::Builtin
+        } else {
+            Emulator::None
+        };
+        self.try_part(
+            "refuses control calls without the token",
+            subject.guards_control(),
+        )
+        .await;
+        self.try_part(
+            "takes its assignment, and reports its peers as connected",
+            enlist(record, emulator),
+        )
+        .await?;
+        self.try_part(
+            "takes the same assignment again, and refuses another",
+            subject.keeps_assignment(emulator),
+        )
+        .await;
+        self.try_part(
+            "serves /metrics without the token",
+            subject.serves_metrics(),
+        )
+        .await;
+        if subject.infos[0].can(contract::PROBE) {
+            let part = if emulates {
+                "probes its links, which have the delay that was dealt"
+            } else {
+                "probes its links"
+            };
+            self.try_part(part, subject.probes(emulator)).await;
+        }
+        self.try_part(
+            "closes a client's connection without the token",
+            subject.guards_clients(),
+        )
+        .await;
+        let first = self
+            .try_part(
+                "announces each committed transaction once",
+                subject.commit(RESTARTED, 0, 0..100),
+            )
+            .await?;
+        self.try_part("replays notices after a reconnection", subject.replays())
+            .await;
+        self.try_part("gives the same commit order as its peers", subject.agrees())
+            .await;
+        self.try_part("resumes unaided after a crash", subject.survives(backend))
+            .await?;
+        let resumed = async {
+            subject.commit(RESTARTED, first, 1_000..1_100).await?;
+            subject.agrees().await
+        };
+        self.try_part(
+            "commits again after the crash, with higher notice numbers and the same order",
+            resumed,
+        )
+        .await
+    }
+}
+
+struct Subject<'a> {
+    record: &'a RunRecord,
+    apis: Vec<Api>,
+    infos: Vec<Info>,
+}
+
+impl<'a> Subject<'a> {
+    async fn idle(record: &'a RunRecord) -> anyhow::Result<Self> {
+        let apis = Api::validators(record)?;
+        let infos: Vec<Info> = get_all(&apis, "/v1/info").await?;
+        ensure!(
+            infos.iter().all(|info| info.run.is_none()),
+            "`run` in /v1/info must be null before an assignment"
+        );
+        Ok(Self {
+            record,
+            apis,
+            infos,
+        })
+    }
+
+    fn address(&self, index: usize, port: u16) -> anyhow::Result<SocketAddr> {
+        Ok(SocketAddr::new(
+            self.record.deployed()?.validators[index].control.ip(),
+            port,
+        ))
+    }
+
+    fn stranger(&self) -> anyhow::Result<Api> {
+        Api::new(
+            "validator 0".into(),
+            self.record.deployed()?.validators[0].control,
+            "not the token".into(),
+        )
+    }
+
+    async fn guards_control(&self) -> anyhow::Result<()> {
+        let reads =
+            ["/v1/info", "/v1/status", "/v1/commits?after=0"].map(|path| (Method::GET, path));
+        for (method, path) in reads.into_iter().chain([(Method::PUT, "/v1/assignment")]) {
+            let status = self
+                .stranger()?
+                .request(method, path)
+                .send()
+                .await?
+                .status();
+            ensure!(
+                status == StatusCode::UNAUTHORIZED,
+                "{path} answered {status}, not 401"
+            );
+        }
+        Ok(())
+    }
+
+    async fn keeps_assignment(&self, emulator: Emulator) -> anyhow::Result<()> {
+        let peers = self
+            .infos
+            .iter()
+            .enumerate()
+            .map(|(index, info)| self.address(index, info.peer_port));
+        let same = Dealer::new(self.record, &peers.collect::<Result<Vec<_>, _>>()?)?
+            .assignment(0, emulator);
+        self.apis[0].put("/v1/assignment", &same).await?;
+        let other = Assignment {
+            run: "another".into(),
+            ..same
+        };
+        let status = self.apis[0]
+            .request(Method::PUT, "/v1/assignment")
+            .json(&other)
+            .send()
+            .await?
+            .status();
+        ensure!(
+            status == StatusCode::CONFLICT,
+            "another assignment got {status}, not 409"
+        );
+        Ok(())
+    }
+
+    async fn serves_metrics(&self) -> anyhow::Result<()> {
+        let status = self
+            .stranger()?
+            .request(Method::GET, "/metrics")
+            .send()
+            .await?
+            .status();
+        ensure!(status.is_success(), "it answered {status}");
+        Ok(())
+    }
+
+    async fn probes(&self, emulator: Emulator) -> anyhow::Result<()> {
+        let mut spec = self.record.run.parameters.clone();
+        spec.network.rtt.take_if(|_| emulator == Emulator::None);
+        probe::probe(&spec, &emulator.into(), &self.apis)
+            .await?
+            .1
+            .map_or(Ok(()), |fault| bail!(fault))
+    }
+
+    async fn connect(
+        &self,
+        index: usize,
+        token: &str,
+        after: u64,
+        ids: Range<u64>,
+    ) -> anyhow::Result<TcpStream> {
+        let mut stream =
+            TcpStream::connect(self.address(index, self.infos[index].client_port)?).await?;
+        let transactions =
+            ids.flat_map(|id| [&64u32.to_be_bytes()[..], &id.to_be_bytes(), &[0; 56]].concat());
+        stream
+            .write_all(
+                &client_hello(token, after)
+                    .into_iter()
+                    .chain(transactions)
+                    .collect::<Vec<_>>(),
+            )
+            .await?;
+        Ok(stream)
+    }
+
+    async fn guards_clients(&self) -> anyhow::Result<()> {
+        let answer = self
+            .connect(1, "not the token", 0, 0..1)
+            .await?
+            .read(&mut [0])
+            .await;
+        ensure!(!matches!(answer, Ok(1)), "it sent a notice");
+        Ok(())
+    }
+
+    /// Gives the number of the last notice.
+    async fn commit(&self, index: usize, after: u64, ids: Range<u64>) -> anyhow::Result<u64> {
+        expect_notices(
+            self.connect(index, &self.record.token(), after, ids.clone())
+                .await?,
+            after,
+            ids,
+        )
+        .await
+    }
+
+    async fn replays(&self) -> anyhow::Result<()> {
+        let first = self.commit(0, 0, 200..210).await?;
+        self.commit(0, first, 210..220).await?;
+        for (after, ids) in [(0, 200..220), (first, 210..220)] {
+            expect_notices(
+                self.connect(0, &self.record.token(), after, 0..0).await?,
+                after,
+                ids,
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until every validator has reached the height that the restarted one has now.
+    async fn agrees(&self) -> anyhow::Result<()> {
+        let order = async |index: usize| {
+            self.apis[index]
+                .get::<Vec<OrderCheckpoint>>("/v1/commits?after=0")
+                .await
+        };
+        let latest = order(RESTARTED)
+            .await?
+            .pop()
+            .context("/v1/commits is empty after a commit")?;
+        let mut audit = OrderAudit::new(self.apis.len());
+        for index in 0..self.apis.len() {
+            let mut steps = order(index).await?;
+            while steps.last().is_none_or(|last| last.height < latest.height) {
+                sleep(Duration::from_millis(100)).await;
+                steps = order(index).await?;
+            }
+            ensure!(
+                steps.is_sorted_by(|a, b| a.height < b.height),
+                "heights in /v1/commits must rise"
+            );
+            audit.record(index, steps);
+        }
+        audit
+            .divergence
+            .map_or(Ok(()), |divergence| bail!(divergence))
+    }
+
+    async fn survives(&self, backend: &impl Backend) -> anyhow::Result<()> {
+        let api = &self.apis[RESTARTED];
+        let run = api
+            .get::<Info>("/v1/info")
+            .await?
+            .run
+            .context("`run` in /v1/info is null after the assignment")?;
+        backend.begin_fault(self.record, 0).await?;
+        backend.end_fault(self.record, 0).await?;
+        phases::await_answers(backend, self.record, std::slice::from_ref(api)).await?;
+        ensure!(
+            api.get::<Info>("/v1/info").await?.run == Some(run),
+            "it came back idle; store the assignment"
+        );
+        while api
+            .get::<ValidatorStatus>("/v1/status")
+            .await?
+            .connected_peers
+            < self.apis.len() - 1
+        {
+            sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
+    }
+}
+
+async fn expect_notices(
+    mut stream: TcpStream,
+    mut after: u64,
+    ids: Range<u64>,
+) -> anyhow::Result<u64> {
+    let (mut missing, mut input): (Vec<u64>, _) = (ids.collect(), Vec::new());
+    while !missing.is_empty() {
+        let Some((notice, length)) = Notice::decode(&input) else {
+            ensure!(
+                input.len() < 1 << 20,
+                "it sent a megabyte without a whole notice"
+            );
+            ensure!(
+                stream.read_buf(&mut input).await? > 0,
+                "it closed the connection"
+            );
+            continue;
+        };
+        ensure!(
+            notice.number > after,
+            "notice {} came after {after}; numbers must rise",
+            notice.number
+        );
+        for id in notice.ids.into_iter().flatten() {
+            let position = missing.iter().position(|missing| *missing == id);
+            missing.swap_remove(
+                position.with_context(|| format!("it announced id {id} twice, or unasked"))?,
+            );
+        }
+        after = notice.number;
+        input.drain(..length);
+    }
+    Ok(after)
+}

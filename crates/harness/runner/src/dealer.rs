@@ -1,0 +1,162 @@
+//! Deals every validator its keys, the address book and the settings.
+
+use std::{net::SocketAddr, time::Duration};
+
+use anyhow::ensure;
+use futures::{StreamExt, TryStreamExt, stream};
+use quorumbench_contract::{self as contract, Assignment, Hex, Info, Member, ValidatorStatus};
+use quorumbench_crypto::{KeyPair, schemes, tls};
+use quorumbench_netmodel::isolated_address;
+use quorumbench_spec::{Emulator, LeaderOrder, Signatures};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    RunRecord,
+    api::{Api, get_all},
+};
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(90);
+const ASSIGNMENTS_AT_ONCE: usize = 32;
+
+pub struct Dealer<'a> {
+    record: &'a RunRecord,
+    keys: Vec<KeyPair>,
+    /// Empty for a protocol without a coin.
+    coin: Vec<KeyPair>,
+    members: Vec<Member>,
+}
+
+impl<'a> Dealer<'a> {
+    pub fn new(record: &'a RunRecord, peer_addresses: &[SocketAddr]) -> anyhow::Result<Self> {
+        let keys = schemes::deal(
+            &record.run.parameters.signatures,
+            peer_addresses.len(),
+            &record.derive("keys"),
+        )?;
+        let has_coin = record.run.parameters.protocol.name.traits().has_coin;
+        let coin = has_coin
+            .then(|| schemes::deal(&Signatures::COIN, keys.len(), &record.derive("coin")))
+            .transpose()?
+            .unwrap_or_default();
+        let members =
+            std::iter::zip(peer_addresses, &keys)
+                .enumerate()
+                .map(|(index, (address, pair))| Member {
+                    coin_public_key: coin.get(index).map(|it| {
+                        [&it.public.key, &it.public.proof_of_possession]
+                            .map(|bytes| Hex(bytes.clone()))
+                    }),
+                    tls_public_key: tls_keys(record, index).map(|keys| Hex(keys.public)),
+                    address: *address,
+                    public_key: Hex(pair.public.key.clone()),
+                    proof_of_possession: Hex(pair.public.proof_of_possession.clone()),
+                });
+        Ok(Self {
+            record,
+            members: members.collect(),
+            keys,
+            coin,
+        })
+    }
+
+    pub fn assignment(&self, index: usize, emulator: Emulator) -> Assignment {
+        let record = self.record;
+        let mut spec = record.run.parameters.clone();
+        // `leaders` says it, and a validator that knows no such field would refuse the parameters.
+        let is_shuffled = spec.protocol.leader_order.take() == Some(LeaderOrder::Shuffled);
+        let link_key = |peer: usize| {
+            Hex(record
+                .derive(&format!("link {} {}", index.min(peer), index.max(peer)))
+                .into())
+        };
+        Assignment {
+            run: format!("{}-{}", record.run.id, record.name()),
+            index,
+            members: self.members.clone(),
+            secret_key: Hex(self.keys[index].secret.clone()),
+            link_keys: (0..spec.validators).map(link_key).collect(),
+            emulation: record.links(index, emulator),
+            coin_key: self.coin.get(index).map(|pair| Hex(pair.secret.clone())),
+            tls_key: tls_keys(record, index).map(|keys| Hex(keys.private)),
+            leaders: is_shuffled.then(|| record.run.leader_order()),
+            parameters: spec,
+        }
+    }
+}
+
+fn tls_keys(record: &RunRecord, index: usize) -> Option<tls::TlsKeys> {
+    record
+        .run
+        .parameters
+        .transport
+        .is_secure()
+        .then(|| tls::derive(&record.derive(&format!("tls {index}"))))?
+}
+
+/// Assigns the committee, and waits until every link is up.
+pub(crate) async fn enlist(record: &RunRecord, emulator: Emulator) -> anyhow::Result<Vec<Info>> {
+    let apis = Api::validators(record)?;
+    let infos: Vec<Info> = get_all(&apis, "/v1/info").await?;
+    for info in &infos {
+        let theirs = info.contract;
+        let ours = contract::VERSION;
+        ensure!(
+            theirs == ours,
+            "the validator keeps version {theirs} of the contract, and this runner needs {ours}"
+        );
+        ensure!(
+            emulator != Emulator::Builtin || info.can(contract::EMULATION),
+            "network.emulator: the validator has no `emulation` capability, which the built-in emulator needs"
+        );
+        ensure!(
+            record.run.parameters.protocol.leader_order != Some(LeaderOrder::Shuffled)
+                || info.can(contract::LEADER_ORDER),
+            "protocol.leaderOrder: the validator has no `leader-order` capability, which `shuffled` needs; use `listed`"
+        );
+        if let Some(fault) = record
+            .run
+            .parameters
+            .faults
+            .iter()
+            .find(|fault| record.is_left_to_validators(fault.kind))
+        {
+            ensure!(
+                info.can(contract::CONDITIONS),
+                "faults: `{fault}` needs the `conditions` capability, which the validator lacks"
+            );
+        }
+    }
+    let addresses: Vec<_> = std::iter::zip(&record.deployed()?.validators, &infos)
+        .map(|(validator, info)| match emulator {
+            Emulator::Packets => isolated_address(info.peer_port).into(),
+            _ => SocketAddr::new(validator.control.ip(), info.peer_port),
+        })
+        .collect();
+    let dealer = &Dealer::new(record, &addresses)?;
+    stream::iter(apis.iter().enumerate())
+        .map(async |(index, api)| {
+            api.put("/v1/assignment", &dealer.assignment(index, emulator))
+                .await
+        })
+        .buffer_unordered(ASSIGNMENTS_AT_ONCE)
+        .try_collect::<()>()
+        .await?;
+
+    let deadline = Instant::now() + CONNECT_PATIENCE;
+    let peers = apis.len() - 1;
+    for (index, api) in apis.iter().enumerate() {
+        while let connected = api
+            .get::<ValidatorStatus>("/v1/status")
+            .await?
+            .connected_peers
+            && connected < peers
+        {
+            ensure!(
+                Instant::now() < deadline,
+                "validator {index} reaches only {connected} of its {peers} peers"
+            );
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+    Ok(infos)
+}

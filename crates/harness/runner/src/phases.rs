@@ -1,0 +1,117 @@
+//! The four phases of a trial. Each may run again. A failure is written to the record, after which
+//! only the fourth, [`Backend::tear_down`], does anything.
+
+use quorumbench_analysis::analyse;
+use std::{path::Path, time::Duration};
+
+use anyhow::Context;
+use quorumbench_contract::{self as contract, Info};
+use quorumbench_results::Measurement;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    Backend, Live, LiveFile, RunRecord, api::Api, archive, dealer, measure as measuring, probe,
+};
+
+const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+
+pub async fn deploy(backend: &impl Backend, record: &mut RunRecord, directory: &Path) {
+    if record.measurement.is_some() || record.deployment.is_some() {
+        return;
+    }
+    let deployed = async {
+        record.deployment = Some(backend.deploy(record, directory).await?);
+        await_answers(backend, record, &Api::validators(record)?).await
+    };
+    if let Err(error) = deployed.await {
+        fail(backend, record, error).await;
+    }
+}
+
+/// Shapes the network, starts consensus over it, and probes it.
+pub async fn impair(backend: &impl Backend, record: &mut RunRecord, directory: &Path) {
+    if record.measurement.is_some() || record.network.is_some() {
+        return;
+    }
+    let impaired = async {
+        record.deployed()?;
+        backend.impair(record, directory).await?;
+        let spec = &record.run.parameters;
+        let emulation = &record.emulation;
+        if dealer::enlist(record, emulation.emulator)
+            .await?
+            .iter()
+            .all(|info| info.can(contract::PROBE))
+        {
+            probe::probe(spec, emulation, &Api::validators(record)?).await
+        } else {
+            Ok((probe::unprobed(spec, emulation), None))
+        }
+    };
+    match impaired.await {
+        Ok((network, fault)) => (record.network, record.network_fault) = (Some(network), fault),
+        Err(error) => fail(backend, record, error).await,
+    }
+}
+
+/// Shows its progress to `live`, and to an exporter of `results`, the experiment's folder.
+pub async fn measure(
+    backend: &impl Backend,
+    record: &mut RunRecord,
+    results: &Path,
+    directory: &Path,
+    live: &dyn Fn(&Live),
+) {
+    if record.measurement.is_some() {
+        return;
+    }
+    let measured = async {
+        record
+            .network
+            .as_ref()
+            .context("the network was not set up")?;
+        let live_file = LiveFile::new(results, record);
+        let show = |now: Live| {
+            live_file.post(&now);
+            live(&now);
+        };
+        let observations = measuring::measure(backend, record, &show).await?;
+        let result = analyse(&record.run, &observations);
+        archive::save_details(directory, &result.series, &result.tally)?;
+        Ok(result.measurement)
+    };
+    match measured.await {
+        Ok(measurement) => record.measurement = Some(measurement),
+        Err(error) => fail(backend, record, error).await,
+    }
+}
+
+/// Waits for validators that have just been started.
+pub(crate) async fn await_answers(
+    backend: &impl Backend,
+    record: &RunRecord,
+    apis: &[Api],
+) -> anyhow::Result<()> {
+    let deadline = Instant::now() + ANSWER_PATIENCE;
+    for api in apis {
+        while let Err(error) = api.get::<Info>("/v1/info").await {
+            if Instant::now() > deadline || !error.is::<reqwest::Error>() {
+                return Err(error);
+            }
+            backend.check(record).await?;
+            sleep(Duration::from_millis(200)).await;
+        }
+    }
+    Ok(())
+}
+
+async fn fail<B: Backend>(backend: &B, record: &mut RunRecord, symptom: anyhow::Error) {
+    // A process closes its sockets a moment before it is seen to have ended.
+    sleep(B::NOTICE_TIME).await;
+    let cause = backend.check(record).await.err().unwrap_or(symptom);
+    let failed = Measurement::failed(record.rate, format!("{cause:#}"));
+    record.measurement = Some(Measurement {
+        network: record.network.clone(),
+        ..failed
+    });
+}

@@ -1,0 +1,101 @@
+//! What the faults that are in force mean for each validator, on every backend.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use quorumbench_netmodel::Shaping;
+use quorumbench_spec::{Fault, FaultKind, Spec};
+
+use crate::Conditions;
+
+pub struct ActiveFaults<'a> {
+    /// Each with those that it affects, in the manifest's order.
+    faults: Vec<(&'a Fault, BTreeSet<usize>)>,
+}
+
+impl<'a> ActiveFaults<'a> {
+    /// `in_force` has indices into the spec's faults.
+    pub fn new(spec: &'a Spec, in_force: &BTreeSet<usize>) -> Self {
+        let topology = spec.topology();
+        let faults = in_force.iter().map(|index| &spec.faults[*index]);
+        Self {
+            faults: faults
+                .map(|fault| (fault, fault.affected(topology).into_iter().collect()))
+                .collect(),
+        }
+    }
+
+    /// The validators that are down or cut off.
+    pub fn isolated(&self) -> BTreeSet<usize> {
+        let isolating = self
+            .faults
+            .iter()
+            .filter(|(fault, _)| fault.kind.isolates());
+        isolating
+            .flat_map(|(_, victims)| victims)
+            .copied()
+            .collect()
+    }
+
+    /// `links` are those of validator `me` without faults, if it shapes them.
+    pub fn conditions(&self, me: usize, links: Option<Shaping>) -> Conditions {
+        let behaviours = self
+            .own(me)
+            .map(|fault| fault.kind)
+            .filter(|kind| kind.is_byzantine())
+            .collect();
+        Conditions {
+            emulation: links.map(|links| self.reshape(me, links)),
+            behaviours,
+        }
+    }
+
+    fn reshape(&self, me: usize, mut links: Shaping) -> Shaping {
+        let micros = |time: Duration| time.as_micros() as u64;
+        for (fault, _) in self.of_kind(FaultKind::Network) {
+            fault
+                .rtt
+                .inspect(|rtt| links.delay_micros.fill(micros(rtt.0) / 2));
+            links.bits_per_second = fault
+                .bandwidth
+                .map(|limit| limit.0)
+                .or(links.bits_per_second);
+        }
+        for (peer, delay) in links.delay_micros.iter_mut().enumerate() {
+            let touching = self
+                .of_kind(FaultKind::Slow)
+                .filter(|(_, slow)| slow.contains(&me) || slow.contains(&peer));
+            *delay += touching
+                .filter_map(|(fault, _)| fault.delay)
+                .max()
+                .map_or(0, |added| micros(added.0));
+            if self
+                .of_kind(FaultKind::Partition)
+                .any(|(_, side)| side.contains(&me) != side.contains(&peer))
+            {
+                links.cut.push(peer);
+            }
+        }
+        let limits = self
+            .own(me)
+            .filter(|fault| fault.kind == FaultKind::Slow)
+            .filter_map(|fault| fault.bandwidth);
+        links.bits_per_second = limits
+            .map(|limit| limit.0)
+            .chain(links.bits_per_second)
+            .min();
+        links
+    }
+
+    fn own(&self, me: usize) -> impl Iterator<Item = &'a Fault> {
+        self.faults
+            .iter()
+            .filter(move |(_, victims)| victims.contains(&me))
+            .map(|(fault, _)| *fault)
+    }
+
+    fn of_kind(&self, kind: FaultKind) -> impl Iterator<Item = &(&'a Fault, BTreeSet<usize>)> {
+        self.faults
+            .iter()
+            .filter(move |(fault, _)| fault.kind == kind)
+    }
+}

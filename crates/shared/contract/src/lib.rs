@@ -1,0 +1,227 @@
+//! What the harness and a validator say to each other. `docs/validator-contract.md` is the prose.
+
+mod active_faults;
+mod client;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use active_faults::ActiveFaults;
+pub use client::{CLIENT_MAGIC, Notice, client_hello};
+use quorumbench_netmodel::Shaping;
+use quorumbench_spec::{FaultKind, Spec};
+use serde::{Deserialize, Serialize};
+
+pub const VERSION: u32 = 1;
+/// The environment variable that holds the run's token.
+pub const TOKEN_VARIABLE: &str = "QUORUMBENCH_TOKEN";
+pub const DATA_VARIABLE: &str = "QUORUMBENCH_DATA";
+/// Where a validator listens for the runner, its peers and its clients.
+pub const ADDRESS_VARIABLES: [&str; 3] = [
+    "QUORUMBENCH_CONTROL_ADDRESS",
+    "QUORUMBENCH_PEER_ADDRESS",
+    "QUORUMBENCH_CLIENT_ADDRESS",
+];
+
+pub const MAX_PINGS: usize = 1_000;
+pub const MAX_PROBE_PACKETS: usize = 30_000;
+pub const MAX_UPLOAD_PROBE_BYTES: usize = 16 << 20;
+
+/// Whether `presented` is the run's token. Comparing hashes takes constant time.
+pub fn token_matches(token: &str, presented: &[u8]) -> bool {
+    blake3::hash(token.as_bytes()) == blake3::hash(presented)
+}
+
+/// Checks the value of a request's `Authorization` header.
+pub fn authorise(token: &str, header: Option<&[u8]>) -> Result<(), &'static str> {
+    let presented = header.and_then(|header| header.strip_prefix(b"Bearer "));
+    let matches = presented.is_some_and(|presented| token_matches(token, presented));
+    matches
+        .then_some(())
+        .ok_or("send the run's token as `Authorization: Bearer TOKEN`")
+}
+
+/// The capability of shaping one's own links.
+pub const EMULATION: &str = "emulation";
+/// The capability of answering `POST /v1/probe`.
+pub const PROBE: &str = "probe";
+/// The capability of answering `PUT /v1/conditions`.
+pub const CONDITIONS: &str = "conditions";
+/// The capability of taking turns in the order of an assignment's `leaders`.
+pub const LEADER_ORDER: &str = "leader-order";
+
+/// The answer to `GET /v1/info`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Info {
+    pub contract: u32,
+    pub implementation: String,
+    pub capabilities: Vec<String>,
+    pub peer_port: u16,
+    pub client_port: u16,
+    /// The run that the validator is in; none while it is idle.
+    pub run: Option<String>,
+}
+
+impl Info {
+    pub fn can(&self, capability: &str) -> bool {
+        self.capabilities
+            .iter()
+            .any(|declared| declared == capability)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hex(#[serde(with = "hex")] pub Vec<u8>);
+
+/// The body of `PUT /v1/assignment`: all that a validator needs to take part in a run.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub run: String,
+    /// This validator's place in `members`.
+    pub index: usize,
+    pub members: Vec<Member>,
+    pub secret_key: Hex,
+    /// The 32-byte key that this validator shares with each member.
+    pub link_keys: Vec<Hex>,
+    /// With an asynchronous protocol: its share of the coin's key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coin_key: Option<Hex>,
+    /// With `transport.secure`: a P-256 key, as PKCS #8 in DER.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls_key: Option<Hex>,
+    pub parameters: Spec,
+    /// The member at each place of the leaders' rotation, unless that is the order of `members`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leaders: Option<Vec<usize>>,
+    /// Present when the validator is to shape its own links.
+    pub emulation: Option<Shaping>,
+}
+
+/// The body of `PUT /v1/conditions`: the faults that a validator carries out itself, from now on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Conditions {
+    /// Replaces the assignment's, and is present only if that is.
+    pub emulation: Option<Shaping>,
+    pub behaviours: Vec<FaultKind>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub address: std::net::SocketAddr,
+    pub public_key: Hex,
+    /// Empty for schemes that need none.
+    pub proof_of_possession: Hex,
+    /// With an asynchronous protocol: the key of its share of the coin, and the proof of possession.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coin_public_key: Option<[Hex; 2]>,
+    /// With `transport.secure`: a SubjectPublicKeyInfo in DER.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls_public_key: Option<Hex>,
+}
+
+/// The keys of [`ValidatorStatus::cpu_seconds_by_activity`] that count as work on signatures and certificates.
+pub const SIGNATURE_ACTIVITIES: [&str; 7] = [
+    "sign",
+    "verify_proposal",
+    "verify_vote",
+    "assemble",
+    "verify_certificate",
+    "aggregate",
+    "coin",
+];
+
+/// The answer to `GET /v1/status`. Counts run from the start of the process.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ValidatorStatus {
+    pub connected_peers: usize,
+    pub height: u64,
+    pub committed_transactions: u64,
+    /// The round that the validator is in.
+    pub round: u64,
+    pub timeouts: u64,
+    /// The certificates for blocks that this validator formed, and their total size.
+    pub certificates: u64,
+    pub certificate_bytes: u64,
+    /// The CPU time spent checking votes and assembling certificates.
+    pub certify_seconds: f64,
+    pub blocklisted: u64,
+    /// Which validators those are.
+    pub blocklist: BTreeSet<usize>,
+    pub rejoins: u64,
+    /// Packets that its links sent again, where the transport does that.
+    pub retransmissions: Option<u64>,
+    pub cpu_seconds: f64,
+    /// The time that its threads were ready to run but had no core.
+    pub core_wait_seconds: Option<f64>,
+    /// The time that its CPU limit kept it from running.
+    pub throttled_seconds: Option<f64>,
+    pub cpu_seconds_by_activity: BTreeMap<String, f64>,
+    /// How often each cryptographic activity ran.
+    pub operations: BTreeMap<String, u64>,
+    pub sent_bytes_by_kind: BTreeMap<String, u64>,
+    pub sent_bytes_by_content: BTreeMap<String, u64>,
+    /// The lowest share of one decision's slots that correct validators had.
+    pub least_correct_share: Option<f64>,
+    pub queued_bytes: BTreeMap<String, u64>,
+    pub rss_bytes: Option<u64>,
+    pub peak_rss_bytes: u64,
+}
+
+/// One step of a validator's commit order, from `GET /v1/commits?after=HEIGHT`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OrderCheckpoint {
+    pub height: u64,
+    /// A running hash of everything committed up to this height.
+    pub hash: Hex,
+}
+
+/// The body of `POST /v1/probe`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProbeRequest {
+    pub peers: Vec<usize>,
+    /// Round trips to time to each peer.
+    pub pings: usize,
+    /// Bytes to send to the first peer afterwards to time the upload; 0 for none.
+    pub upload_bytes: usize,
+    /// Bare packets to send to the first peer, to count those that are lost. Only the packet emulator is asked.
+    #[serde(default)]
+    pub packets: usize,
+}
+
+impl ProbeRequest {
+    pub fn check(&self, me: usize, validators: usize) -> Result<(), String> {
+        if self.peers.len() >= validators
+            || self
+                .peers
+                .iter()
+                .any(|peer| *peer == me || *peer >= validators)
+        {
+            Err(format!(
+                "peers: list other validators, from 0 to {}, once each",
+                validators - 1
+            ))
+        } else if self.pings > MAX_PINGS {
+            Err(format!("pings: use at most {MAX_PINGS}"))
+        } else if self.packets > MAX_PROBE_PACKETS {
+            Err(format!("packets: use at most {MAX_PROBE_PACKETS}"))
+        } else if self.upload_bytes > MAX_UPLOAD_PROBE_BYTES {
+            Err(format!("uploadBytes: use at most {MAX_UPLOAD_PROBE_BYTES}"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProbeReport {
+    /// The round trips that came back, for each requested peer.
+    pub rtt_ms: Vec<Vec<f64>>,
+    pub upload_bits_per_second: Option<f64>,
+    pub lost_packets: Option<usize>,
+}

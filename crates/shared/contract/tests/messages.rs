@@ -1,0 +1,53 @@
+//! The conditions that faults make, and the notices that clients get.
+#![allow(clippy::unwrap_used)]
+
+use quorumbench_contract::{ActiveFaults, Notice};
+use quorumbench_netmodel::Shaping;
+use quorumbench_spec::Spec;
+
+#[test]
+fn faults_in_force_add_up_to_each_validator_s_conditions() {
+    let spec: Spec =
+        serde_json::from_value(serde_json::json!({"network": {"rtt": "20ms"}, "faults": [
+            {"kind": "slow", "ids": [1], "delay": "5ms", "bandwidth": "1Mbit"},
+            {"kind": "network", "rtt": "100ms", "bandwidth": "9Mbit"},
+            {"kind": "partition", "ids": [0, 3]},
+            {"kind": "silent", "validators": "f"},
+        ]}))
+        .unwrap();
+    let of = |me, in_force: &[usize]| {
+        let active_faults = ActiveFaults::new(&spec, &in_force.iter().copied().collect());
+        let conditions = active_faults.conditions(me, Some(Shaping::of(&spec, me, 1)));
+        let links = conditions.emulation.unwrap();
+        (
+            links.delay_micros,
+            links.bits_per_second,
+            links.cut,
+            conditions.behaviours.len(),
+        )
+    };
+    assert_eq!(
+        of(0, &[0]),
+        (vec![10_000, 15_000, 10_000, 10_000], None, vec![], 0)
+    );
+    assert_eq!(
+        of(1, &[0, 1, 2, 3]),
+        (vec![55_000; 4], Some(1_000_000), vec![0, 3], 0)
+    );
+    assert_eq!(
+        of(3, &[1, 2, 3]),
+        (vec![50_000; 4], Some(9_000_000), vec![1, 2], 1)
+    );
+}
+
+#[test]
+fn a_notice_decodes_only_when_whole() {
+    let notice = Notice {
+        number: 7,
+        ids: vec![1..5, 9..10],
+    };
+    let mut bytes = Vec::new();
+    notice.encode(&mut bytes);
+    assert!((0..bytes.len()).all(|length| Notice::decode(&bytes[..length]).is_none()));
+    assert_eq!(Notice::decode(&bytes), Some((notice, 44)));
+}

@@ -1,0 +1,328 @@
+//! What a validator's work costs on some machine. The simulator charges these.
+
+use quorumbench_spec::{SchemeName, Signatures, Spec, Verify};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use crate::Environment;
+
+/// No operation takes a minute, and the bound keeps sums of costs far from overflow.
+const MAX_MICROS: f64 = 60e6;
+
+pub const AGGREGATED: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Costs {
+    /// Where they were measured.
+    pub environment: Environment,
+    pub host: HostCosts,
+    /// Half the width of the 95% interval of each of those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_margins: Option<HostCosts>,
+    /// The most threads that sign and verify at once; one for each core when null.
+    pub crypto_threads: Option<u8>,
+    pub schemes: Vec<SchemeCosts>,
+}
+
+/// CPU time in microseconds, for all that is not a signature.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct HostCosts {
+    /// At each end of a link.
+    pub message: f64,
+    pub message_per_kb: f64,
+    /// What the built-in emulator adds to a message. Only validators on shared cores are charged for it.
+    pub emulation: f64,
+    pub hash_per_kb: f64,
+    /// Erasure coding of a batch, with the hashing of its shards.
+    pub encode: f64,
+    pub encode_per_kb: f64,
+    pub decode: f64,
+    pub decode_per_kb: f64,
+    /// One step of a protocol.
+    pub event: f64,
+    /// One record that is written or read.
+    pub store: f64,
+    pub store_per_kb: f64,
+    /// How long the disk takes to make a record durable. This one is no CPU time.
+    pub sync: f64,
+}
+
+impl HostCosts {
+    pub fn figures(&mut self) -> Vec<&mut f64> {
+        let links = [
+            &mut self.message,
+            &mut self.message_per_kb,
+            &mut self.emulation,
+            &mut self.hash_per_kb,
+        ];
+        let coding = [
+            &mut self.encode,
+            &mut self.encode_per_kb,
+            &mut self.decode,
+            &mut self.decode_per_kb,
+        ];
+        [
+            links,
+            coding,
+            [
+                &mut self.event,
+                &mut self.store,
+                &mut self.store_per_kb,
+                &mut self.sync,
+            ],
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+}
+
+/// The operations of one scheme for one size of committee.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct SchemeCosts {
+    /// Without `verify`, which chooses among the operations and changes none.
+    pub signatures: Signatures,
+    pub validators: usize,
+    /// The size of the quorum that signed the certificate.
+    pub signers: usize,
+    pub signature_bytes: usize,
+    pub certificate_bytes: usize,
+    pub sign: Timing,
+    pub verify: Timing,
+    /// Packs signatures into a certificate without checking them.
+    pub combine: Timing,
+    pub verify_certificate: Timing,
+    /// The same for a certificate whose signers are split between two messages.
+    pub verify_split_certificate: Timing,
+    /// The part of verifying a certificate that sums the signers' keys, where there is one.
+    pub aggregate_keys: Option<Timing>,
+    /// For [`AGGREGATED`] certificates on different messages, made into one.
+    pub aggregate: Timing,
+    pub verify_aggregate: Timing,
+    pub aggregate_bytes: usize,
+}
+
+/// CPU time on one thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Timing {
+    pub micros: f64,
+    /// Half the width of the 95% interval of that mean.
+    pub margin: Option<f64>,
+}
+
+impl Timing {
+    fn plus(self, times: usize, other: Self) -> Self {
+        let margin = self
+            .margin
+            .zip(other.margin)
+            .map(|(ours, theirs)| ours.hypot(times as f64 * theirs));
+        Self {
+            micros: self.micros + times as f64 * other.micros,
+            margin,
+        }
+    }
+}
+
+impl SchemeCosts {
+    /// What it takes to get from a quorum's votes to a certificate that is known to be good.
+    pub fn form(&self, verify: Verify) -> Option<Timing> {
+        match verify {
+            Verify::Each => Some(self.combine.plus(self.signers, self.verify)),
+            Verify::Optimistic => self
+                .signatures
+                .scheme
+                .checks_at_once()
+                .then(|| self.combine.plus(1, self.verify_certificate)),
+        }
+    }
+
+    fn timings(&mut self) -> impl Iterator<Item = &mut Timing> {
+        let Self {
+            sign,
+            verify,
+            combine,
+            verify_certificate,
+            verify_split_certificate,
+            aggregate,
+            verify_aggregate,
+            ..
+        } = self;
+        let always = [
+            sign,
+            verify,
+            combine,
+            verify_certificate,
+            verify_split_certificate,
+            aggregate,
+            verify_aggregate,
+        ];
+        always.into_iter().chain(&mut self.aggregate_keys)
+    }
+}
+
+/// From the normal distribution whose 95% interval is `mean` ± `margin`.
+fn draw(mean: f64, margin: f64, random: &mut StdRng) -> f64 {
+    let normal = Normal::standard();
+    let deviation =
+        normal.inverse_cdf(random.random_range(0.001..0.999)) / normal.inverse_cdf(0.975);
+    (mean + deviation * margin).max(0.0)
+}
+
+impl Costs {
+    pub fn from_json(text: &str) -> Result<Self, String> {
+        let mut input = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        let mut costs: Self =
+            serde_path_to_error::deserialize(&mut input).map_err(|error| error.to_string())?;
+        let in_range = |micros: f64| (0.0..=MAX_MICROS).contains(&micros);
+        if !costs
+            .host
+            .figures()
+            .into_iter()
+            .all(|micros| in_range(*micros))
+        {
+            return Err(format!("host: use 0 to {MAX_MICROS} microseconds"));
+        }
+        if !costs
+            .host_margins
+            .iter_mut()
+            .flat_map(HostCosts::figures)
+            .all(|micros| in_range(*micros))
+        {
+            return Err(format!("hostMargins: use 0 to {MAX_MICROS} microseconds"));
+        }
+        if costs.crypto_threads == Some(0) {
+            return Err("cryptoThreads: use 1 or more, or null".into());
+        }
+        for (index, row) in costs.schemes.iter_mut().enumerate() {
+            row.signatures = row.signatures.variant();
+            if !row
+                .timings()
+                .all(|timing| in_range(timing.micros) && timing.margin.is_none_or(in_range))
+            {
+                return Err(format!(
+                    "schemes[{index}]: use 0 to {MAX_MICROS} microseconds"
+                ));
+            }
+            if !(1..=row.validators).contains(&row.signers) {
+                return Err(format!(
+                    "schemes[{index}].signers: use 1 to {}",
+                    row.validators
+                ));
+            }
+        }
+        Ok(costs)
+    }
+
+    /// The rows for `signatures`, by rising number of signers.
+    pub fn of(&self, signatures: &Signatures) -> Vec<&SchemeCosts> {
+        let mut rows: Vec<_> = self
+            .schemes
+            .iter()
+            .filter(|row| row.signatures == signatures.variant())
+            .collect();
+        rows.sort_by_key(|row| (row.signers, row.validators));
+        rows
+    }
+
+    /// Whether `validators` lies among the sizes that were measured.
+    pub fn covers(&self, signatures: &Signatures, validators: usize) -> bool {
+        let rows = self.of(signatures);
+        rows.iter().any(|row| row.validators <= validators)
+            && rows.iter().any(|row| row.validators >= validators)
+    }
+
+    /// One figure with `signers`: between the two nearest sizes, and beyond the last at the mean slope of all.
+    pub fn interpolate(
+        &self,
+        signatures: &Signatures,
+        of: impl Fn(&SchemeCosts) -> f64,
+        signers: usize,
+    ) -> Option<f64> {
+        let rows = self.of(signatures);
+        let (low, high) = match rows.iter().position(|row| row.signers >= signers) {
+            Some(next) => (rows[next.saturating_sub(1)], rows[next]),
+            None => (*rows.first()?, *rows.last()?),
+        };
+        let slope = (of(high) - of(low)) / (high.signers - low.signers).max(1) as f64;
+        Some((of(high) + slope * (signers as f64 - high.signers as f64)).max(0.0))
+    }
+
+    /// Whether both make the same simulation of `spec`.
+    pub fn charges_like(&self, other: &Self, spec: &Spec) -> bool {
+        // Sizes beyond the first that covers the committee play no part.
+        let rows = |costs: &Self, signatures: &Signatures| {
+            let rows = costs.of(signatures);
+            let needed = rows
+                .iter()
+                .position(|row| row.validators >= spec.validators)
+                .map_or(rows.len(), |at| at + 1);
+            rows[..needed].iter().copied().cloned().collect::<Vec<_>>()
+        };
+        (self.host, self.host_margins, self.crypto_threads)
+            == (other.host, other.host_margins, other.crypto_threads)
+            && spec
+                .schemes()
+                .all(|signatures| rows(self, &signatures) == rows(other, &signatures))
+    }
+
+    /// The costs that another calibration might have found. Contenders with the same `seed` get the same draws.
+    pub fn drawn(&self, seed: u64) -> Self {
+        let mut costs = self.clone();
+        let margins = costs.host_margins.iter_mut().flat_map(HostCosts::figures);
+        let mut random = StdRng::seed_from_u64(seed);
+        for (micros, margin) in std::iter::zip(costs.host.figures(), margins) {
+            *micros = draw(*micros, *margin, &mut random);
+        }
+        for row in &mut costs.schemes {
+            // Every row starts anew, so that a draw does not depend on what else was calibrated.
+            let mut random = StdRng::seed_from_u64(!seed);
+            for timing in row.timings() {
+                timing.micros = draw(timing.micros, timing.margin.unwrap_or(0.0), &mut random);
+            }
+        }
+        costs
+    }
+
+    /// What no scheme can do better than.
+    pub fn with_free_crypto(mut self) -> Self {
+        self.schemes
+            .iter_mut()
+            .flat_map(SchemeCosts::timings)
+            .for_each(|timing| *timing = Timing::default());
+        self
+    }
+
+    /// The validator of Li, Sonnino and Jovanovic (ApPLIED 2023), as timed on an AMD EPYC: any BLS
+    /// multi-signature check takes 2.4 ms, on the one thread that runs consensus, and a leader that verifies
+    /// each vote needs 74 ms for the certificate of 40 validators and 196 ms for that of 100.
+    pub fn with_slow_bls(mut self) -> Self {
+        const VERIFY: f64 = 2_400.0;
+        const EACH_FURTHER_SIGNER: f64 = (196e3 - 74e3) / (67.0 - 27.0);
+        for row in self
+            .schemes
+            .iter_mut()
+            .filter(|row| row.signatures.scheme == SchemeName::BlsMulti)
+        {
+            let signers = row.signers as f64;
+            let exactly = |micros| Timing {
+                micros,
+                margin: None,
+            };
+            let leader = (74e3 / 27.0 * signers).max(74e3 + EACH_FURTHER_SIGNER * (signers - 27.0));
+            row.verify = exactly(VERIFY);
+            row.combine = exactly(leader - signers * VERIFY);
+            row.verify_certificate = exactly(VERIFY);
+            row.verify_split_certificate = exactly(2.0 * VERIFY);
+            row.verify_aggregate = exactly(AGGREGATED as f64 * VERIFY);
+        }
+        Self {
+            crypto_threads: Some(1),
+            ..self
+        }
+    }
+}

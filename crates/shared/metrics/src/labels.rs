@@ -1,0 +1,138 @@
+//! The labels that say which run, and which validator, a series is about.
+
+use std::collections::BTreeMap;
+
+use quorumbench_spec::{
+    Signatures, Spec,
+    settings::{flatten, short_name},
+    spelling,
+};
+use serde::{Deserialize, Serialize};
+
+const MAX_CONDITIONS_CHARACTERS: usize = 160;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Labels(BTreeMap<String, String>);
+
+impl Labels {
+    /// A run's id names its setting and repeat, so `results`, the folder's name, tells two executions apart.
+    pub fn of_run(results: &str, experiment: &str, run: &str, spec: &Spec) -> Self {
+        Self::default()
+            .with("results", results)
+            .with("experiment", experiment)
+            .with("run", run)
+            .with("protocol", spelling(&spec.protocol.name))
+            .with("scheme", spelling(&spec.signatures.scheme))
+            .with("variant", variant(&spec.signatures))
+            .with("validators", spec.validators)
+    }
+
+    pub fn of_validator(&self, spec: &Spec, index: usize) -> Self {
+        self.with("validator", index)
+            .with("region", spec.topology().site(index).unwrap_or("none"))
+    }
+
+    pub fn with(&self, name: &str, value: impl ToString) -> Self {
+        let mut labels = self.clone();
+        labels.0.insert(name.into(), value.to_string());
+        labels
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+/// The settings of `spec` that differ from those of `usual`.
+fn departures(spec: &Spec, usual: Spec) -> Vec<(String, String)> {
+    let usual = usual
+        .resolved()
+        .map(|usual| flatten(&usual))
+        .unwrap_or_default();
+    flatten(spec)
+        .into_iter()
+        .filter(|setting| !usual.contains(setting))
+        .collect()
+}
+
+/// The scheme, and then its settings that are not the defaults: `bls-multi each g2`.
+fn variant(signatures: &Signatures) -> String {
+    let with = |signatures| Spec {
+        signatures,
+        ..Spec::default()
+    };
+    let usual = with(Signatures {
+        scheme: signatures.scheme,
+        ..Signatures::default()
+    });
+    let words = departures(&with(*signatures), usual)
+        .into_iter()
+        .map(|(_, value)| value);
+    std::iter::once(spelling(&signatures.scheme))
+        .chain(words)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// Every setting that is not the default and has no label of its own: `rtt=20ms duration=4s`.
+pub fn conditions(spec: &Spec) -> String {
+    let labelled = [
+        "signatures.",
+        "validators",
+        "load.rate",
+        "load.maxP99",
+        "repeats",
+        "rankBy",
+        "require.",
+    ];
+    let rest = departures(spec, Spec::default())
+        .into_iter()
+        .filter(|(path, _)| !labelled.iter().any(|start| path.starts_with(start)))
+        .map(|(path, value)| format!("{}={value}", short_name(&path)));
+    match rest.collect::<Vec<_>>().join(" ") {
+        text if text.is_empty() => "default".into(),
+        text if text.chars().count() <= MAX_CONDITIONS_CHARACTERS => text,
+        text => format!(
+            "{text:.MAX_CONDITIONS_CHARACTERS$}… {:.8}",
+            blake3::hash(text.as_bytes()).to_hex().as_str()
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorumbench_spec::plan::Plan;
+
+    fn described(spec: &str) -> [String; 2] {
+        let header = "apiVersion: quorumbench.io/v1alpha1\nkind: Experiment\nmetadata: {name: a}";
+        let spec = Plan::from_yaml(&format!("{header}\nspec: {spec}"), &[])
+            .unwrap()
+            .cells
+            .remove(0);
+        [super::variant(&spec.signatures), super::conditions(&spec)]
+    }
+
+    #[test]
+    fn labels_name_what_differs_from_the_defaults() {
+        assert_eq!(
+            described("{validators: 7, load: {rate: 5}, repeats: 9}"),
+            ["ed25519", "default"]
+        );
+        assert_eq!(
+            described("{signatures: {scheme: bls-multi}}"),
+            ["bls-multi", "default"]
+        );
+        let tuned = "{signatures: {scheme: bls-multi, verify: each, group: g2}, network: {rtt: 20ms}, seed: 2}";
+        assert_eq!(described(tuned), ["bls-multi each g2", "rtt=20ms seed=2"]);
+    }
+
+    #[test]
+    fn long_conditions_are_cut_and_stay_distinct() {
+        let [a, b] =
+            [1, 2].map(|last| format!("{{validators: 200, stake: [{}{last}]}}", "3, ".repeat(199)));
+        let [[_, a], [_, b]] = [described(&a), described(&b)];
+        assert!(a != b && a.len() < 200, "{a}");
+    }
+}

@@ -1,0 +1,135 @@
+//! The built-in emulator's model of one validator's connection. Time is an argument.
+
+use std::{collections::VecDeque, time::Duration};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+use crate::Shaping;
+
+/// A link whose oldest message has waited this long is congested.
+pub const CONGESTED_AFTER: Duration = Duration::from_millis(200);
+/// While a peer is down, older messages are dropped: it fetches what it still needs when it is back.
+pub const STALE_AFTER: Duration = Duration::from_secs(2);
+/// Beyond this much for one link, the oldest messages are dropped.
+pub const LINK_QUEUE_BYTES: usize = 32 << 20;
+
+/// Each priority has its own stream to a peer, so a vote never waits for a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    Urgent,
+    Bulk,
+}
+
+/// A message with its way and its size.
+pub struct Transmission<T> {
+    pub to: usize,
+    pub priority: Priority,
+    pub bytes: usize,
+    pub contents: T,
+}
+
+/// Sends messages one after another at the upload's rate, urgent ones first, and then delays them.
+/// Across a partition they wait for it to heal, as they would in TCP.
+pub struct Uplink<T> {
+    shaping: Shaping,
+    jitter: StdRng,
+    urgent_busy_until: Duration,
+    busy_until: Duration,
+    links: Vec<Link<T>>,
+}
+
+struct Link<T> {
+    is_cut: bool,
+    /// These three are by priority.
+    last_arrival: [Duration; 2],
+    stranded: [VecDeque<Transmission<T>>; 2],
+    stranded_bytes: [usize; 2],
+}
+
+impl<T> Uplink<T> {
+    pub fn new(shaping: Shaping) -> Self {
+        let link = |to| {
+            let (last_arrival, stranded, stranded_bytes) = Default::default();
+            Link {
+                is_cut: shaping.cut.contains(&to),
+                last_arrival,
+                stranded,
+                stranded_bytes,
+            }
+        };
+        Self {
+            jitter: StdRng::seed_from_u64(shaping.seed),
+            urgent_busy_until: Duration::ZERO,
+            busy_until: Duration::ZERO,
+            links: (0..shaping.delay_micros.len()).map(link).collect(),
+            shaping,
+        }
+    }
+
+    /// What is on its way keeps its time. Gives what waited at links that are now healed, to be sent again.
+    pub fn reshape(&mut self, shaping: Shaping) -> Vec<Transmission<T>> {
+        let mut freed = Vec::new();
+        for (to, link) in self.links.iter_mut().enumerate() {
+            link.is_cut = shaping.cut.contains(&to);
+            if !link.is_cut {
+                link.stranded_bytes = [0; 2];
+                freed.extend(std::mem::take(&mut link.stranded).into_iter().flatten());
+            }
+        }
+        self.shaping = shaping;
+        freed
+    }
+
+    /// Takes a message and says when its last byte arrives, unless its link is cut.
+    pub fn send(
+        &mut self,
+        now: Duration,
+        transmission: Transmission<T>,
+    ) -> Option<(Duration, Transmission<T>)> {
+        let sending = self.time_for(transmission.bytes as u64);
+        let link = &mut self.links[transmission.to];
+        let stream = transmission.priority as usize;
+        if link.is_cut {
+            link.stranded_bytes[stream] += transmission.bytes;
+            link.stranded[stream].push_back(transmission);
+            while link.stranded_bytes[stream] > LINK_QUEUE_BYTES {
+                link.stranded_bytes[stream] -= link.stranded[stream].pop_front()?.bytes;
+            }
+            return None;
+        }
+        let mut departure = now;
+        if !sending.is_zero() {
+            // Urgent bytes jump the queue but still use up the upload.
+            self.busy_until = self.busy_until.max(now) + sending;
+            departure = self.busy_until;
+            if transmission.priority == Priority::Urgent {
+                self.urgent_busy_until = self.urgent_busy_until.max(now) + sending;
+                departure = self.urgent_busy_until;
+            }
+        }
+        let mut delay = self.shaping.delay_micros[transmission.to];
+        let jitter = self.shaping.jitter_micros;
+        if jitter > 0 {
+            delay = self
+                .jitter
+                .random_range(delay.saturating_sub(jitter)..=delay.saturating_add(jitter));
+        }
+        link.last_arrival[stream] =
+            link.last_arrival[stream].max(departure + Duration::from_micros(delay));
+        Some((link.last_arrival[stream], transmission))
+    }
+
+    pub fn is_cut(&self, to: usize) -> bool {
+        self.links[to].is_cut
+    }
+
+    /// How long the upload needs for what it has already taken.
+    pub fn backlog(&self, now: Duration) -> Duration {
+        self.busy_until.saturating_sub(now)
+    }
+
+    pub fn time_for(&self, bytes: u64) -> Duration {
+        let nanos = |rate: u64| u128::from(bytes) * 8_000_000_000 / u128::from(rate.max(1));
+        Duration::from_nanos(self.shaping.bits_per_second.map_or(0, nanos) as u64)
+    }
+}

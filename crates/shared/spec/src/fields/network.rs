@@ -1,0 +1,106 @@
+//! The links between validators, as a manifest describes them. [`crate::Topology`] says what that means for each link.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::quantity::{Bandwidth, Percent, Span};
+
+/// The testbed of Li, Sonnino and Jovanovic (ApPLIED 2023).
+const PAPER_REGIONS: [&str; 4] = ["us-east-1", "us-west-1", "ap-southeast-2", "eu-central-1"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Network {
+    /// A ready set of the fields below, each of which overrides it.
+    pub profile: Profile,
+    /// The round trip between any two validators, up to 10s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rtt: Option<Span>,
+    /// Each one-way delay varies evenly by up to this much either way. Chaos Mesh then reorders packets.
+    pub jitter: Span,
+    /// The share of packets that each link drops, up to 50%. Needs Chaos Mesh, or `packets` locally.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Percent>,
+    /// Each validator's upload, from 100Kbit to 1000Gbit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bandwidth: Option<Bandwidth>,
+    /// AWS regions that take the validators in turn and give their round trips. Repeat a name to weight it. With `emulator: none`, also the sites of [your own clusters](clusters.md).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub regions: Option<Vec<String>>,
+    /// What shapes the links. `auto` is `none` where a cloud has the `regions`. Otherwise it is one emulator for the whole experiment: `chaos-mesh` on Kubernetes if that can do every setting, `packets` locally if any has loss, and else `builtin`.
+    pub emulator: Emulator,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Profile {
+    #[default]
+    Lan,
+    Regional,
+    Continental,
+    Global,
+    #[serde(rename = "aws-4-regions")]
+    Aws4Regions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Emulator {
+    #[default]
+    Auto,
+    ChaosMesh,
+    Builtin,
+    Packets,
+    None,
+}
+
+impl Network {
+    /// Fills the fields that were left out from the profile.
+    pub(crate) fn apply_profile(&mut self) {
+        let uniform = match self.profile {
+            Profile::Lan | Profile::Aws4Regions => None,
+            Profile::Regional => Some((100, 1_000)),
+            Profile::Continental => Some((200, 500)),
+            Profile::Global => Some((400, 100)),
+        };
+        if self.rtt.is_none() && self.regions.is_none() {
+            self.rtt = uniform.map(|(rtt, _)| Span::millis(rtt));
+            self.regions = (self.profile == Profile::Aws4Regions)
+                .then(|| PAPER_REGIONS.map(String::from).into());
+        }
+        self.bandwidth = self
+            .bandwidth
+            .or(uniform.map(|(_, mbit)| Bandwidth(mbit * 1_000_000)));
+    }
+
+    pub fn is_delayed(&self) -> bool {
+        self.rtt.is_some_and(|rtt| !rtt.0.is_zero()) || self.regions.is_some()
+    }
+
+    pub fn is_lossy(&self) -> bool {
+        self.loss.is_some_and(|loss| loss.0 > 0)
+    }
+
+    /// Whether any link is to differ from what the machines give.
+    pub fn is_shaped(&self) -> bool {
+        self.is_delayed() || self.is_lossy() || self.bandwidth.is_some()
+    }
+
+    /// The first field that asks for what real regions cannot give.
+    pub fn beyond_regions(&self) -> Option<&'static str> {
+        let asked = [
+            ("network.rtt", self.rtt.is_some_and(|rtt| !rtt.0.is_zero())),
+            ("network.jitter", !self.jitter.0.is_zero()),
+            ("network.loss", self.is_lossy()),
+            ("network.bandwidth", self.bandwidth.is_some()),
+        ];
+        asked
+            .into_iter()
+            .find_map(|(field, is_asked)| is_asked.then_some(field))
+    }
+
+    /// Whether only a cloud can carry it out.
+    pub fn needs_real_regions(&self) -> bool {
+        self.emulator == Emulator::None && self.regions.is_some()
+    }
+}

@@ -1,0 +1,44 @@
+use super::Spec;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::quantity::Cores;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Simulation {
+    /// Simulator only: `calibrated` on this machine (the default), `slow-bls`, `free-crypto`, or a `.json` file of costs, relative to the manifest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub costs: Option<String>,
+    /// Simulator only: all validators and the load generator share this many cores, as on the local backend.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_cores: Option<Cores>,
+}
+
+/// What `simulation.costs` names.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CostSource<'a> {
+    Calibrated,
+    SlowBls,
+    FreeCrypto,
+    File(&'a str),
+}
+
+impl<'a> CostSource<'a> {
+    pub const CALIBRATED: &'static str = "calibrated";
+    pub const PROFILES: [&'static str; 3] = [Self::CALIBRATED, "slow-bls", "free-crypto"];
+
+    /// The name under which results store these costs.
+    pub fn name_in(spec: &'a Spec) -> &'a str {
+        spec.simulation.costs.as_deref().unwrap_or(Self::CALIBRATED)
+    }
+
+    pub fn of(spec: &'a Spec) -> Self {
+        match Self::name_in(spec) {
+            Self::CALIBRATED => Self::Calibrated,
+            "slow-bls" => Self::SlowBls,
+            "free-crypto" => Self::FreeCrypto,
+            path => Self::File(path),
+        }
+    }
+}

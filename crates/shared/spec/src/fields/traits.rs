@@ -1,0 +1,33 @@
+//! What the rest of quorumbench needs to know about a protocol. Code outside `consensus` asks for a trait, and never
+//! for a protocol's name.
+
+#[derive(Clone, Copy)]
+pub struct ProtocolTraits {
+    /// Whether rounds wait for a leader until `protocol.timeout`, so that a dead leader costs time.
+    pub has_leaders: bool,
+    /// Whether it tosses a common coin, for which every validator needs a share of a threshold key.
+    pub has_coin: bool,
+    /// Whether it works with unequal stake.
+    pub weighs_stake: bool,
+    /// Whether it signs votes and forms certificates, so that `signatures` applies.
+    pub has_certificates: bool,
+    pub batching: Batching,
+    /// An upper estimate for a healthy committee. `plan` warns of a shorter warm-up.
+    pub round_trips_to_first_commit: u32,
+    /// The longest ordinary gap between commits. The judge looks for a cause of any longer one.
+    pub round_trips_between_commits: u32,
+    /// The most that one message holds, for a committee of the given size.
+    pub certificates_in_a_message: fn(usize) -> usize,
+    /// Whether a validator broadcasts batches without waiting for their order, which the fault `flood` abuses.
+    pub lanes_run_ahead: bool,
+    /// Whether a proposer picks which validators' batches to order, which the fault `minimal-inputs` abuses.
+    pub proposers_choose_inputs: bool,
+}
+
+/// What becomes of a batch that is not full when `protocol.batchDelay` has passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Batching {
+    ClosesWhenDue,
+    /// It goes on filling until the protocol has room for it. This suits protocols that take one batch at a time.
+    FillsUntilTaken,
+}

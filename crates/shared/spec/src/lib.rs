@@ -1,0 +1,22 @@
+//! The `Experiment` manifest: its fields, its parser and rules, and the plan of runs that it expands to.
+//! Every other crate builds on this one, and nothing here does I/O.
+
+// The first crate to be built says so, in place of a later one's missing symbols.
+#[cfg(not(target_os = "linux"))]
+compile_error!(
+    "quorumbench runs on Linux; on macOS or Windows, build it in a Linux container or virtual machine"
+);
+
+mod fields;
+pub mod limits;
+pub mod manifest;
+pub mod plan;
+pub mod quantity;
+pub mod rotation;
+pub mod settings;
+pub mod support;
+pub mod topology;
+pub mod trial;
+
+pub use fields::*;
+pub use topology::Topology;

@@ -1,0 +1,11 @@
+//! Sizes that both the manifest's rules and the validators must agree on.
+
+/// A transaction starts with its id, which is a big-endian `u64`.
+pub const MIN_TRANSACTION_BYTES: usize = 8;
+pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
+
+/// On a client's connection and in a batch, each transaction follows its length, which is a big-endian `u32`.
+pub const LENGTH_PREFIX_BYTES: usize = 4;
+
+/// The most that a message between validators may hold besides its batch.
+pub const MAX_HEAD_BYTES: usize = 8 << 20;

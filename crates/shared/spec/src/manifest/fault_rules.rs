@@ -1,0 +1,261 @@
+//! The limits on planned faults.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    time::Duration,
+};
+
+use super::{
+    problem::Finding,
+    rules::{MAX_BANDWIDTH, MIN_BANDWIDTH},
+};
+use crate::{
+    Emulator, Episode, Fault, FaultKind, Spec, Topology,
+    quantity::{Count, Span},
+    spelling,
+};
+
+const MAX_FAULTS: usize = 32;
+const MAX_EPISODES: usize = 200;
+const SHORTEST: Span = Span::millis(100);
+
+/// A field of a fault, and what to do about it.
+type Mistake = Option<(&'static str, String)>;
+
+pub(super) fn check(spec: &Spec) -> Vec<Finding> {
+    if spec.faults.len() > MAX_FAULTS {
+        return vec![Finding::new("faults", format!("list at most {MAX_FAULTS}"))];
+    }
+    let topology = spec.topology();
+    let victims: Vec<_> = spec
+        .faults
+        .iter()
+        .map(|fault| fault.victims(topology))
+        .collect();
+    let finding = |(index, fault): (usize, &Fault)| {
+        let mistake = in_victims(spec, fault, &victims[index])
+            .or_else(|| in_links(spec, fault))
+            .or_else(|| in_times(spec, index, &victims));
+        mistake.map(|(field, message)| Finding::new(format!("faults[{index}].{field}"), message))
+    };
+    spec.faults.iter().enumerate().filter_map(finding).collect()
+}
+
+/// What is allowed, and will not give the figures that its author expects. The faults must have passed [`check`].
+pub(super) fn doubts(spec: &Spec) -> Vec<Finding> {
+    let timeout = spec.protocol.timeout;
+    let longest = spec.topology().longest_round_trip();
+    let too_slow = |(index, fault): (usize, &Fault)| {
+        let (field, round_trip, whose) = match (fault.rtt, fault.delay) {
+            (Some(rtt), _) => ("rtt", rtt.0, "every round"),
+            (_, Some(delay)) => ("delay", longest + 2 * delay.0, "these validators' rounds"),
+            _ => return None,
+        };
+        // As for the network's own round trip, a round takes three one-way delays.
+        let round = Span(3 * round_trip / 2);
+        let message = format!(
+            "with a round trip of {}, a round takes up to {round} and passes protocol.timeout, which is {timeout}, \
+             so {whose} may time out; use a timeout of {} or more",
+            Span(round_trip),
+            Span(2 * round.0),
+        );
+        (round >= timeout).then(|| Finding::new(format!("faults[{index}].{field}"), message))
+    };
+    let timed = spec
+        .faults
+        .iter()
+        .enumerate()
+        .filter(|_| spec.protocol.name.traits().has_leaders);
+    let short_window = spec
+        .rotation_warning()
+        .map(|message| Finding::new("duration", message));
+    timed.filter_map(too_slow).chain(short_window).collect()
+}
+
+fn in_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
+    let size = spec.validators;
+    let most = if fault.kind == FaultKind::Partition {
+        size - 1
+    } else {
+        size
+    };
+    let chooser = if fault.ids.is_some() {
+        "ids"
+    } else {
+        "validators"
+    };
+    if !fault.kind.applies_to(spec.protocol.name) {
+        Some((
+            "kind",
+            format!(
+                "`{}` has nothing that this could abuse; use `dumbo-ng`, `jumbo` or `fin-ng`",
+                spelling(&spec.protocol.name)
+            ),
+        ))
+    } else if fault.pick.is_some() && fault.validators.is_none() {
+        Some(("pick", "applies only with `validators`; remove it".into()))
+    } else if fault.kind == FaultKind::Network {
+        let names_some = fault.validators.is_some() || fault.ids.is_some();
+        names_some.then(|| {
+            (
+                chooser,
+                "`network` changes every link; remove this, or use `kind: slow`".into(),
+            )
+        })
+    } else if fault.validators.is_some() == fault.ids.is_some() {
+        Some((
+            chooser,
+            "give either `validators`, as in `1` or `f`, or `ids`, as in `[0, 2]`".into(),
+        ))
+    } else if victims.iter().any(|id| *id >= size)
+        || BTreeSet::from_iter(victims).len() < victims.len()
+    {
+        Some((
+            chooser,
+            format!("name validators from 0 to {}, once each", size - 1),
+        ))
+    } else if victims.is_empty() && fault.validators == Some(Count::Tolerated) {
+        Some((chooser, none_tolerated(spec.topology())))
+    } else if !(1..=most).contains(&victims.len())
+        || matches!(fault.validators, Some(Count::Exactly(count)) if count > most)
+    {
+        Some((chooser, format!("this must come to 1 to {most} validators")))
+    } else {
+        None
+    }
+}
+
+fn none_tolerated(topology: Topology) -> String {
+    let tolerated = topology.tolerated_stake();
+    let lightest = topology
+        .validators()
+        .min_by_key(|validator| topology.stake(*validator))
+        .unwrap_or(0);
+    format!(
+        "this stake tolerates faults of {tolerated} in all, and so none of the last validators, which `f` picks; \
+         name lighter ones, as in `ids: [{lightest}]`, or list the stake from heavy to light"
+    )
+}
+
+fn in_links(spec: &Spec, fault: &Fault) -> Mistake {
+    let is_slow = fault.kind == FaultKind::Slow;
+    let is_network = fault.kind == FaultKind::Network;
+    let changes_nothing = fault.delay.or(fault.rtt).is_none() && fault.bandwidth.is_none();
+    if fault.delay.is_some() && !is_slow {
+        Some(("delay", "applies only with `kind: slow`; remove it".into()))
+    } else if fault.rtt.is_some() && !is_network {
+        Some((
+            "rtt",
+            "applies only with `kind: network`; `slow` takes a `delay`".into(),
+        ))
+    } else if fault.bandwidth.is_some() && !is_slow && !is_network {
+        Some((
+            "bandwidth",
+            "applies only with `kind: slow` or `kind: network`; remove it".into(),
+        ))
+    } else if changes_nothing && (is_slow || is_network) {
+        let time = if is_slow { "delay" } else { "rtt" };
+        Some((
+            "kind",
+            format!("say what changes, as in `{time}: 200ms` or `bandwidth: 10Mbit`"),
+        ))
+    } else if fault.delay > Some(Span::secs(5)) {
+        Some(("delay", "use at most 5s".into()))
+    } else if fault.rtt > Some(Span::secs(10)) {
+        Some(("rtt", "use at most 10s".into()))
+    } else if fault
+        .rtt
+        .is_some_and(|rtt| spec.network.jitter.0 > rtt.0 / 2)
+    {
+        Some((
+            "rtt",
+            format!(
+                "must be at least twice network.jitter, which is {}",
+                spec.network.jitter
+            ),
+        ))
+    } else if fault
+        .bandwidth
+        .is_some_and(|limit| !(MIN_BANDWIDTH..=MAX_BANDWIDTH).contains(&limit))
+    {
+        Some((
+            "bandwidth",
+            format!("use {MIN_BANDWIDTH} to {MAX_BANDWIDTH}"),
+        ))
+    } else if is_network && matches!(spec.network.emulator, Emulator::None | Emulator::ChaosMesh) {
+        let emulator = spelling(&spec.network.emulator);
+        Some((
+            "kind",
+            format!("`emulator: {emulator}` cannot change the network during a run; use `auto`"),
+        ))
+    } else {
+        None
+    }
+}
+
+fn in_times(spec: &Spec, index: usize, victims: &[Vec<usize>]) -> Mistake {
+    let fault = &spec.faults[index];
+    let load_end = Span(spec.warmup.0 + spec.duration.0);
+    if fault.at >= load_end {
+        Some((
+            "at",
+            format!("the window ends at {load_end}; begin earlier"),
+        ))
+    } else if fault.length.is_some_and(|length| length < SHORTEST) {
+        Some((
+            "for",
+            format!("use {SHORTEST} or more, or leave it out for a fault that lasts"),
+        ))
+    } else if fault
+        .length
+        .is_some_and(|length| fault.at.0 + length.0 > load_end.0)
+    {
+        Some((
+            "for",
+            format!(
+                "the window ends at {load_end}; end earlier, or leave it out for a fault that lasts"
+            ),
+        ))
+    } else if fault.every.is_some_and(|every| {
+        fault
+            .length
+            .is_none_or(|length| every.0 < length.0 + SHORTEST.0)
+    }) {
+        Some((
+            "every",
+            format!("needs a `for` that is at least {SHORTEST} shorter"),
+        ))
+    } else if spec.episodes_of(index).nth(MAX_EPISODES).is_some() {
+        Some((
+            "every",
+            format!("this repeats the fault over {MAX_EPISODES} times; use a longer interval"),
+        ))
+    } else if fault.kind == FaultKind::Crash
+        && (0..index).any(|earlier| crashes_overlap(spec, victims, earlier, index))
+    {
+        Some((
+            "at",
+            "an earlier crash has one of these validators down then; leave time between them"
+                .into(),
+        ))
+    } else {
+        None
+    }
+}
+
+fn crashes_overlap(spec: &Spec, victims: &[Vec<usize>], earlier: usize, crash: usize) -> bool {
+    let are_down_together = || {
+        let end = |episode: &Episode| episode.end.unwrap_or(Duration::MAX);
+        let mut theirs = spec.episodes_of(earlier).take(MAX_EPISODES).peekable();
+        // Both come in order of time, so each is passed once.
+        spec.episodes_of(crash).any(|ours| {
+            while theirs.next_if(|other| end(other) < ours.start).is_some() {}
+            theirs.peek().is_some_and(|other| other.start <= end(&ours))
+        })
+    };
+    let share_a_victim = || {
+        !HashSet::<_>::from_iter(&victims[earlier])
+            .is_disjoint(&HashSet::from_iter(&victims[crash]))
+    };
+    spec.faults[earlier].kind == FaultKind::Crash && are_down_together() && share_a_victim()
+}

@@ -1,0 +1,60 @@
+//! Thousands separators, which YAML reads as something else.
+
+/// The fields in which `1.000` can only be a fraction, or is none of our business.
+const FRACTIONS: [&str; 4] = ["cpu", "sharedCores", "fairness", "maxCost"];
+const FREE_FORM: [&str; 3] = ["settings", "metadata", "status"];
+/// No two of these make one number that the field could hold.
+const SMALL_NUMBERS: [&str; 2] = ["validators", "ids"];
+
+fn has_part(path: &str, names: &[&str]) -> bool {
+    path.split(['.', '[']).any(|part| names.contains(&part))
+}
+
+/// Says so if `written` is like `10.000`: ten to YAML, and ten thousand in much of the world.
+pub(super) fn dotted_thousands(path: &str, written: &str) -> Option<String> {
+    let whole: u16 = written.strip_suffix(".000")?.parse().ok()?;
+    let is_ambiguous =
+        (1..1_000).contains(&whole) && !has_part(path, &FRACTIONS) && !has_part(path, &FREE_FORM);
+    is_ambiguous.then(|| format!("`{written}` is ambiguous; write `{whole}000` or `{whole}`"))
+}
+
+/// A comma between two whole numbers in a list.
+pub(super) struct Comma {
+    pub before: String,
+    pub after: String,
+    /// Whether no space follows it.
+    pub is_tight: bool,
+    pub line: u64,
+}
+
+/// That a comma was meant to be inside one number.
+pub(super) enum Doubt {
+    None,
+    Possible,
+    Certain,
+}
+
+impl Comma {
+    /// `all` are the commas of its list.
+    pub fn doubt(&self, path: &str, all: &[Self]) -> Doubt {
+        if !self.is_tight || self.before.len() > 3 || self.after.len() != 3 {
+            return Doubt::None;
+        }
+        // `[40,100]` is how many people write any list, but `[2,500, 7,500]` and a rate of `[2,500]` are not.
+        let stands_out = all.iter().any(|other| !other.is_tight)
+            || (self.before.len() == 1 && path.ends_with("rate"));
+        match self.after.starts_with('0') {
+            true => Doubt::Certain,
+            false if stands_out && !has_part(path, &SMALL_NUMBERS) => Doubt::Possible,
+            false => Doubt::None,
+        }
+    }
+
+    pub fn advice(&self) -> String {
+        let Self { before, after, .. } = self;
+        format!(
+            "YAML reads `{before},{after}` in a list as two numbers; write `{before}{after}` for one, \
+             or put a space after the comma for two"
+        )
+    }
+}

@@ -1,0 +1,323 @@
+//! Expands a manifest into the runs that it asks for.
+
+use std::{collections::HashSet, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Spec,
+    manifest::{self, Finding, Layer, Manifest, Problem, rules},
+    quantity::{Dollars, Rate, Span},
+    settings::{describe, leaves, merge, varying},
+    trial::{self, Trial},
+};
+
+pub const MAX_RUNS: usize = 10_000;
+
+/// The runs of an experiment, in the order in which they are carried out.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub name: String,
+    pub max_cost: Option<Dollars>,
+    /// The manifest of this Experiment alone, without any `--set`.
+    pub manifest: String,
+    /// Each distinct setting once, with defaults filled in.
+    pub cells: Vec<Spec>,
+    /// Repeats are interleaved, so that a drifting machine touches every setting alike.
+    pub runs: Vec<PlannedRun>,
+    pub warnings: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedRun {
+    pub id: String,
+    pub repeat: u32,
+    pub parameters: Spec,
+}
+
+impl PlannedRun {
+    pub fn new(parameters: Spec, repeat: u32) -> Self {
+        Self {
+            id: format!("{}-{repeat}", fingerprint(&parameters)),
+            repeat,
+            parameters,
+        }
+    }
+
+    /// The seed of this repeat: the same for every setting, so that they meet the same load and the same leaders.
+    pub fn seed(&self) -> u64 {
+        self.parameters
+            .seed
+            .wrapping_mul(1_000)
+            .wrapping_add(self.repeat.into())
+    }
+
+    /// The validator at each place of the leaders' rotation.
+    pub fn leader_order(&self) -> Vec<usize> {
+        self.parameters.leader_order(self.seed())
+    }
+
+    /// This run as one trial carries it out: with that rate and window, and with the victims that this repeat draws.
+    pub fn for_trial(&self, trial: Trial) -> Self {
+        let faults = self.parameters.drawn_faults(&self.leader_order());
+        let mut parameters = Spec {
+            faults,
+            duration: trial.window,
+            ..self.parameters.clone()
+        };
+        if parameters.load.rate != Rate::ClosedLoop {
+            parameters.load.rate = Rate::Fixed(trial.rate);
+            parameters.load.max_p99 = None;
+        }
+        Self {
+            parameters: parameters.without_goals(),
+            ..self.clone()
+        }
+    }
+
+    /// An estimate for a run that does not saturate, with its set-up.
+    pub fn expected_time(&self) -> Duration {
+        let spec = &self.parameters;
+        let rtt = spec.topology().longest_round_trip();
+        let overhead = Duration::from_millis(700 + 30 * spec.validators as u64) + 8 * rtt;
+        let with_window = |window: Span| spec.warmup.0 + window.0 + overhead;
+        match spec.load.rate {
+            Rate::Fixed(_) | Rate::ClosedLoop => with_window(spec.duration),
+            Rate::Search => {
+                with_window(spec.duration) * trial::TYPICAL_SEARCH_TRIALS
+                    + with_window(trial::confirmation_window(spec.duration))
+            }
+        }
+    }
+}
+
+/// Names a setting. The number of repeats is left out, so that more can be added to stored results.
+fn fingerprint(spec: &Spec) -> String {
+    let json = json!(Spec {
+        repeats: 0,
+        ..spec.clone()
+    })
+    .to_string();
+    blake3::hash(json.as_bytes()).to_hex()[..10].to_owned()
+}
+
+impl Plan {
+    /// Plans every Experiment in `text`, with `sets`, each a `path=value`, applied over it.
+    pub fn all_from_yaml(text: &str, sets: &[String]) -> Result<Vec<Self>, Vec<Problem>> {
+        let mut plans: Vec<Self> = Vec::new();
+        for manifest in Manifest::parse_all(text, sets)? {
+            plans.push(Self::new(manifest)?);
+            if plans.iter().map(|plan| plan.runs.len()).sum::<usize>() > MAX_RUNS {
+                return Err(vec![Problem::of_file(format!(
+                    "its Experiments make over {MAX_RUNS} runs; split the file"
+                ))]);
+            }
+        }
+        // As written, it keeps its anchors, and may be far shorter.
+        if let [only] = plans.as_mut_slice()
+            && text.len() < only.manifest.len()
+        {
+            only.manifest = text.into();
+        }
+        Ok(plans)
+    }
+
+    /// The same where there must be one.
+    pub fn from_yaml(text: &str, sets: &[String]) -> Result<Self, Vec<Problem>> {
+        let several = |plans: Vec<Self>| {
+            vec![Problem::of_file(format!(
+                "this has {} Experiments; give one",
+                plans.len()
+            ))]
+        };
+        let [plan] = Self::all_from_yaml(text, sets)?
+            .try_into()
+            .map_err(several)?;
+        Ok(plan)
+    }
+
+    fn new(manifest: Manifest) -> Result<Self, Vec<Problem>> {
+        let combinations = combinations(&manifest).map_err(|problem| vec![problem])?;
+        let mut errors = Vec::new();
+        let mut warnings = manifest.warnings.clone();
+        check_sets(&manifest, &combinations, &mut errors, &mut warnings);
+
+        let mut seen = HashSet::new();
+        let mut cells = Vec::new();
+        for layers in &combinations {
+            let cell = resolve(&manifest, layers, &mut errors, &mut warnings);
+            cells.extend(cell.filter(|spec| errors.is_empty() && seen.insert(fingerprint(spec))));
+        }
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let count: usize = cells.iter().map(|spec| spec.repeats as usize).sum();
+        if count > MAX_RUNS {
+            return Err(vec![too_many(&manifest, "spec.repeats", count as f64)]);
+        }
+        let repeats = cells.iter().map(|spec| spec.repeats).max().unwrap_or(0);
+        let runs = (0..repeats)
+            .flat_map(|repeat| {
+                let due = cells.iter().filter(move |spec| repeat < spec.repeats);
+                due.map(move |spec| PlannedRun::new(spec.clone(), repeat))
+            })
+            .collect();
+        Ok(Self {
+            name: manifest.name,
+            max_cost: manifest.max_cost,
+            manifest: manifest.text,
+            cells,
+            runs,
+            warnings,
+        })
+    }
+
+    pub fn expected_time(&self) -> Duration {
+        self.runs.iter().map(PlannedRun::expected_time).sum()
+    }
+
+    /// What tells each run from the others, as in `validators=4 scheme=ed25519 repeat=0`.
+    pub fn labels(&self) -> Vec<String> {
+        let paths = varying(&self.cells.iter().collect::<Vec<_>>());
+        let label = |run: &PlannedRun| {
+            format!(
+                "{} repeat={}",
+                describe(&run.parameters, &paths),
+                run.repeat
+            )
+        };
+        self.runs
+            .iter()
+            .map(|run| label(run).trim_start().to_owned())
+            .collect()
+    }
+
+    /// A manifest that plans exactly these runs, with every value spelt out.
+    pub fn resolved_manifest(&self) -> String {
+        let mut spec = match self.cells.as_slice() {
+            [only] => json!(only),
+            cells => json!({"cases": cells}),
+        };
+        if let Some(ceiling) = self.max_cost {
+            spec["maxCost"] = ceiling.0.to_string().into();
+        }
+        manifest::write(&self.name, &spec)
+    }
+}
+
+fn too_many(manifest: &Manifest, field: &str, count: f64) -> Problem {
+    let message = format!(
+        "this makes {count:.0} runs or more, and the limit is {MAX_RUNS}; shorten the lists or split the experiment"
+    );
+    manifest.problem(false, Finding::new(field, message))
+}
+
+/// The layers of every cell, in the order in which they apply.
+fn combinations(manifest: &Manifest) -> Result<Vec<Vec<&Layer>>, Problem> {
+    let choices = || {
+        std::iter::once(&manifest.cases)
+            .chain(&manifest.axes)
+            .filter(|layers| !layers.is_empty())
+    };
+    let count: f64 = choices().map(|layers| layers.len() as f64).product();
+    if count > MAX_RUNS as f64 {
+        return Err(too_many(manifest, "spec.matrix", count));
+    }
+    Ok(choices().fold(
+        vec![manifest.base.iter().collect()],
+        |cells: Vec<Vec<&Layer>>, layers| {
+            cells
+                .iter()
+                .flat_map(|cell| {
+                    layers
+                        .iter()
+                        .map(move |layer| [cell.as_slice(), &[layer]].concat())
+                })
+                .collect()
+        },
+    ))
+}
+
+fn resolve(
+    manifest: &Manifest,
+    layers: &[&Layer],
+    errors: &mut Vec<Problem>,
+    warnings: &mut Vec<Problem>,
+) -> Option<Spec> {
+    let note = |list: &mut Vec<Problem>, finding: Finding| {
+        let writer = layers
+            .iter()
+            .rev()
+            .find(|layer| layer.writes(&finding.path));
+        note_once(list, manifest.locate(writer.unwrap_or(&layers[0]), finding));
+    };
+    let mut merged = Value::Object(Map::new());
+    layers
+        .iter()
+        .for_each(|layer| merge(&mut merged, &layer.partial));
+    let mut spec: Spec = serde_json::from_value(merged)
+        .map_err(|error| note(errors, Finding::new("", error.to_string())))
+        .ok()?;
+    let review = rules::resolve(&mut spec);
+    let in_matrix = layers.len() > manifest.base.len();
+    for Finding { path, message } in review.dropped {
+        if in_matrix {
+            note(
+                warnings,
+                Finding::new(
+                    path,
+                    format!("{message}, so it is dropped from the other runs"),
+                ),
+            );
+        } else {
+            note(errors, Finding::new(path, format!("{message}; remove it")));
+        }
+    }
+    review
+        .warnings
+        .into_iter()
+        .for_each(|finding| note(warnings, finding));
+    review
+        .errors
+        .into_iter()
+        .for_each(|finding| note(errors, finding));
+    Some(spec)
+}
+
+fn note_once(list: &mut Vec<Problem>, problem: Problem) {
+    if list.len() < manifest::MAX_PROBLEMS && !list.contains(&problem) {
+        list.push(problem);
+    }
+}
+
+/// Cases and axes apply after `--set`, which must not be lost without a word.
+fn check_sets(
+    manifest: &Manifest,
+    cells: &[Vec<&Layer>],
+    errors: &mut Vec<Problem>,
+    warnings: &mut Vec<Problem>,
+) {
+    for set in manifest.base.iter().filter(|layer| layer.from_command_line) {
+        for (path, _) in leaves(&set.partial) {
+            let overrides = |cell: &&Vec<&Layer>| {
+                cell[manifest.base.len()..]
+                    .iter()
+                    .any(|layer| layer.writes(&path))
+            };
+            let overridden = cells.iter().filter(overrides).count();
+            if overridden == cells.len() {
+                let message = "the matrix or the cases override this in every run; \
+                               set the whole axis, or remove it with `matrix.AXIS=null` or `cases=null`";
+                errors.push(manifest.locate(set, Finding::new(path, message)));
+            } else if overridden > 0 {
+                let message = format!(
+                    "the matrix or the cases override this in {overridden} of {} settings",
+                    cells.len()
+                );
+                warnings.push(manifest.locate(set, Finding::new(path, message)));
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Settings as JSON values addressed by dotted paths.
+
+use serde_json::{Map, Value};
+
+use crate::{Fault, Spec, spelling};
+
+pub(crate) fn join(parent: &str, child: &str) -> String {
+    match (parent, child) {
+        ("", path) | (path, "") => path.to_owned(),
+        _ => format!("{parent}.{child}"),
+    }
+}
+
+/// What is left of `path` below `ancestor`, with its leading separator; empty for the same path.
+pub(crate) fn below<'a>(path: &'a str, ancestor: &str) -> Option<&'a str> {
+    path.strip_prefix(ancestor)
+        .filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+/// Whether writing one path changes the other.
+pub(crate) fn overlap(a: &str, b: &str) -> bool {
+    below(a, b).or(below(b, a)).is_some()
+}
+
+/// The object that holds `value` at `path`.
+pub(crate) fn nest(path: &str, value: Value) -> Value {
+    path.rsplit('.').fold(value, |inner, key| {
+        Value::Object(Map::from_iter([(key.to_owned(), inner)]))
+    })
+}
+
+/// Objects merge, null resets, and anything else replaces.
+pub(crate) fn merge(base: &mut Value, overlay: &Value) {
+    let Value::Object(entries) = overlay else {
+        *base = overlay.clone();
+        return;
+    };
+    if !base.is_object() {
+        *base = Value::Object(Map::new());
+    }
+    if let Value::Object(fields) = base {
+        for (key, value) in entries {
+            if value.is_null() {
+                fields.shift_remove(key);
+            } else {
+                merge(fields.entry(key).or_insert(Value::Null), value);
+            }
+        }
+    }
+}
+
+/// Every value that is not an object, with its path, in the order written.
+pub(crate) fn leaves(value: &Value) -> Vec<(String, &Value)> {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(key, field)| {
+                leaves(field)
+                    .into_iter()
+                    .map(move |(path, leaf)| (join(key, &path), leaf))
+            })
+            .collect(),
+        leaf => vec![(String::new(), leaf)],
+    }
+}
+
+/// A spec's settings as (path, value) in a manifest's spelling.
+pub fn flatten(spec: &Spec) -> Vec<(String, String)> {
+    let mut value = serde_json::to_value(spec).unwrap_or_default();
+    if !spec.faults.is_empty() {
+        value["faults"] = format!(
+            "[{}]",
+            spec.faults
+                .iter()
+                .map(Fault::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
+        .into();
+    }
+    leaves(&value)
+        .into_iter()
+        .map(|(path, leaf)| (path, spelling(leaf)))
+        .collect()
+}
+
+/// The value of one setting, if the spec has it.
+pub fn lookup(spec: &Spec, path: &str) -> Option<String> {
+    flatten(spec)
+        .into_iter()
+        .find(|(known, _)| known == path)
+        .map(|(_, value)| value)
+}
+
+/// The fewest paths, earliest first, that tell `specs` apart. A setting that follows from those
+/// before it, as a round trip follows from its profile, is left out.
+pub fn varying(specs: &[&Spec]) -> Vec<String> {
+    let flat: Vec<_> = specs.iter().map(|spec| flatten(spec)).collect();
+    let mut paths: Vec<&String> = Vec::new();
+    for settings in &flat {
+        let mut next = 0;
+        for (path, _) in settings {
+            let known = paths.iter().position(|known| *known == path);
+            if known.is_none() {
+                paths.insert(next, path);
+            }
+            next = known.unwrap_or(next) + 1;
+        }
+    }
+    let distinct = |paths: &[String]| {
+        let keys = flat.iter().map(|settings| {
+            settings
+                .iter()
+                .filter(|(path, _)| paths.contains(path))
+                .collect::<Vec<_>>()
+        });
+        keys.collect::<std::collections::HashSet<_>>().len()
+    };
+    let mut chosen: Vec<String> = Vec::new();
+    for path in paths {
+        let before = distinct(&chosen);
+        chosen.push(path.clone());
+        if distinct(&chosen) == before {
+            chosen.pop();
+        }
+    }
+    chosen
+}
+
+/// `validators=4 scheme=ed25519`: a spec's values for `paths`.
+pub fn describe(spec: &Spec, paths: &[String]) -> String {
+    let described: Vec<_> = flatten(spec)
+        .into_iter()
+        .filter(|(path, _)| paths.contains(path))
+        .map(|(path, value)| format!("{}={value}", short_name(&path)))
+        .collect();
+    described.join(" ")
+}
+
+/// The last part of a path, or the part before it where that is just `name`.
+pub fn short_name(path: &str) -> &str {
+    let path = path.strip_suffix(".name").unwrap_or(path);
+    path.rsplit('.').next().unwrap_or(path)
+}

@@ -1,0 +1,102 @@
+//! Twins (Bano et al., 2021): two instances share a validator's keys, and the network is split anew in every round.
+
+use std::{cell::Cell, rc::Rc};
+
+use rand::RngExt;
+use serde_json::json;
+
+use super::{
+    assert_caught, over_everything,
+    world::{World, ms},
+};
+
+const ROUNDS: usize = 64;
+
+/// Gives how often a pair of twins contradicted each other.
+fn split_brains(mut world: World, byzantine: usize) -> usize {
+    let size = world.spec.validators;
+    let first = world.rng.random_range(0..size);
+    let pairs: Vec<_> = (first..first + byzantine)
+        .map(|at| (at % size, world.add_twin(at % size)))
+        .collect();
+    let mut sides = vec![vec![false; size + byzantine]];
+    while sides.len() < ROUNDS {
+        let mut side = sides[sides.len() - 1].clone();
+        // A fork needs a split that lasts for some rounds.
+        if world.rng.random_bool(0.3) {
+            side.fill_with(|| world.rng.random());
+            pairs
+                .iter()
+                .for_each(|(one, other)| side[*other] = !side[*one]);
+        }
+        sides.push(side);
+    }
+    let mut rounds = vec![0; size + byzantine];
+    let step = Rc::new(Cell::new(0));
+    let is_asynchronous = world.spec.protocol.name.traits().has_coin;
+    let clock = step.clone();
+    world.filter = Box::new(move |from, to, message| {
+        rounds[from] = message
+            .statement()
+            .map_or(rounds[from], |statement| statement.round as usize);
+        // Without timeouts a side that has no quorum stays in its round, so there time changes the split.
+        sides
+            .get(if is_asynchronous {
+                clock.get() / 2
+            } else {
+                rounds[from]
+            })
+            .is_none_or(|side| side[from] == side[to])
+    });
+    for _ in 0..40 {
+        step.update(|step| step + 1);
+        // Different payloads make the twins' blocks differ.
+        pairs
+            .iter()
+            .for_each(|(_, twin)| _ = world.submit(*twin, 1_000));
+        world.run_loaded(ms(400));
+    }
+    pairs
+        .iter()
+        .flat_map(|(one, other)| [*one, *other])
+        .for_each(|instance| world.crash(instance));
+    if byzantine <= (size - 1) / 3 {
+        world.assert_recovers();
+    }
+    pairs
+        .iter()
+        .map(|(one, other)| world.audit.contradictions(*one, *other))
+        .sum()
+}
+
+#[test]
+fn f_pairs_of_twins_split_nobody() {
+    for (validators, byzantine) in [(4, 1), (5, 1), (7, 2)] {
+        let contradictions = Cell::new(0);
+        over_everything(json!({"validators": validators}), |world| {
+            contradictions.set(contradictions.get() + split_brains(world, byzantine));
+        });
+        assert!(
+            contradictions.get() > 0,
+            "the twins of {validators} validators never equivocated"
+        );
+    }
+}
+
+#[test]
+fn one_pair_too_many_is_caught() {
+    for name in ["jolteon", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng"] {
+        assert_caught("disagrees", json!({"protocol": {"name": name}}), |world| {
+            _ = split_brains(world, 2)
+        });
+    }
+}
+
+#[test]
+fn a_quorum_that_is_one_too_small_is_caught() {
+    for validators in [4, 5] {
+        assert_caught("disagrees", json!({"validators": validators}), |world| {
+            _ = split_brains(world.with_smaller_quorum(), 1)
+        });
+    }
+}

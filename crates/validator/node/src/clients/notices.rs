@@ -1,0 +1,104 @@
+//! Turns commits of this validator's batches into notices, numbered by height, and replays them.
+
+use std::{collections::HashMap, io, ops::Range, sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
+use quorumbench_consensus::{BatchRef, Commit, Handle, Item, Key, Payload, Wire};
+use quorumbench_contract::Notice;
+use tokio::{
+    io::{AsyncWrite, AsyncWriteExt},
+    sync::{mpsc, oneshot, watch},
+};
+
+use crate::{payload, recent::Recent, store::Store};
+
+/// The ids of a batch with more runs than this are read from the store and not kept in memory.
+const MAX_KEPT_RUNS: usize = 256;
+
+pub(crate) struct Notices {
+    waiting: Mutex<HashMap<Handle, Vec<Range<u64>>>>,
+    commits: mpsc::UnboundedSender<Commit>,
+    recent: watch::Sender<Recent<Vec<u8>>>,
+}
+
+impl Notices {
+    pub fn start(store: Store) -> Arc<Self> {
+        let (commits, mut inbox) = mpsc::unbounded_channel();
+        let notices = Arc::new(Self {
+            waiting: Mutex::default(),
+            commits,
+            recent: watch::Sender::default(),
+        });
+        let writer = notices.clone();
+        tokio::spawn(async move {
+            while let Some(commit) = inbox.recv().await {
+                let mut notice = Notice {
+                    number: commit.height,
+                    ids: Vec::new(),
+                };
+                for batch in commit.batches {
+                    notice.ids.extend(writer.ids(batch, &store).await);
+                }
+                let mut encoded = Vec::new();
+                notice.encode(&mut encoded);
+                writer
+                    .recent
+                    .send_modify(|recent| recent.push(Instant::now(), notice.number, encoded));
+            }
+        });
+        notices
+    }
+
+    pub fn expect(&self, payload: &Payload) {
+        let ids = payload::ids(payload);
+        if ids.len() <= MAX_KEPT_RUNS {
+            self.waiting.lock().insert(payload.handle, ids);
+        }
+    }
+
+    /// For when commits were skipped, and some batches will never be announced.
+    pub fn forget_waiting(&self) {
+        self.waiting.lock().clear();
+    }
+
+    /// `commit` holds this validator's batches only.
+    pub fn announce(&self, commit: Commit) {
+        if !commit.batches.is_empty() {
+            _ = self.commits.send(commit);
+        }
+    }
+
+    /// Writes every notice numbered above `after`, now and as they come.
+    pub async fn tell(
+        &self,
+        mut client: impl AsyncWrite + Unpin,
+        mut after: u64,
+    ) -> io::Result<()> {
+        let mut recent = self.recent.subscribe();
+        loop {
+            let mut output = Vec::new();
+            for (number, notice) in recent.borrow_and_update().after(after) {
+                output.extend(notice);
+                after = number;
+            }
+            client.write_all(&output).await?;
+            recent.changed().await.map_err(io::Error::other)?;
+        }
+    }
+
+    async fn ids(&self, batch: BatchRef, store: &Store) -> Vec<Range<u64>> {
+        if let Some(ids) = self.waiting.lock().remove(&batch.handle) {
+            return ids;
+        }
+        let (sender, loaded) = oneshot::channel();
+        store.get(Key::Log(Item::Batch(batch)), |record| {
+            _ = sender.send(record)
+        });
+        loaded
+            .await
+            .ok()
+            .flatten()
+            .and_then(|record| record.payload().map(payload::ids))
+            .unwrap_or_default()
+    }
+}

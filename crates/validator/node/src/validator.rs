@@ -1,0 +1,204 @@
+//! Puts the parts of an assigned validator together.
+
+use std::{sync::Arc, time::Instant};
+
+use anyhow::{Context, ensure};
+use quorumbench_consensus::{Event, Message, Setup, Wire};
+use quorumbench_contract::{Assignment, Conditions, MAX_UPLOAD_PROBE_BYTES, ValidatorStatus};
+use quorumbench_crypto::Digest;
+use quorumbench_spec::limits::{LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES};
+use quorumbench_transport::{
+    self as transport, Channel, Deliver, Emulated, Received, Transport, tunnel::Tunnel,
+};
+use tokio::sync::mpsc;
+
+use crate::{
+    Shared,
+    assignment::{self, Checked},
+    clients::{self, Gate, Notices},
+    compute::Pool,
+    counters::Counters,
+    driver::{Driver, Input, Inputs},
+    payload,
+    probe::{Arrival, Prober},
+    store::Store,
+};
+
+pub(crate) struct Validator {
+    pub assignment: Assignment,
+    pub counters: Arc<Counters>,
+    pub prober: Prober,
+    transport: Arc<dyn Transport>,
+    emulated: Option<Arc<Emulated>>,
+    tunnel: Option<Arc<Tunnel>>,
+    store: Store,
+    inputs: Inputs,
+}
+
+impl Validator {
+    pub fn start(
+        Checked {
+            assignment,
+            spec,
+            schemes,
+            peers,
+        }: Checked,
+        node: &Shared,
+    ) -> anyhow::Result<Self> {
+        let spec = &spec;
+        let me = assignment.index;
+        let mut setup = Setup::new(me, spec);
+        assignment
+            .leaders
+            .iter()
+            .for_each(|order| setup.leader_order.clone_from(order));
+        let counters = Arc::new(Counters::default());
+        let (inputs, inbox) = mpsc::unbounded_channel();
+        let (store, registers) =
+            Store::open(&node.options.data, &spec.storage, &counters, &node.fail)?;
+
+        // The transaction that fills a batch may run over its size.
+        let max_body_bytes =
+            spec.protocol.batch_size.0 as usize + LENGTH_PREFIX_BYTES + MAX_TRANSACTION_BYTES;
+        let (probes, probe_inbox) = mpsc::unbounded_channel();
+        if let Some(tunnel) = &node.tunnel {
+            let shaping = assignment
+                .emulation
+                .clone()
+                .context("emulation: an isolated validator needs it")?;
+            tunnel.connect(peers.iter().map(|peer| peer.address).collect(), shaping)?;
+        }
+        let tls_key = assignment
+            .tls_key
+            .clone()
+            .map(|key| key.0)
+            .unwrap_or_default();
+        let settings = transport::Settings {
+            me,
+            peers,
+            max_body_bytes,
+            transport: spec.transport.clone(),
+            tls_key,
+        };
+        let mut transport =
+            transport::start(&node.peer, settings, deliver(inputs.clone(), probes))?;
+        let mut emulated = None;
+        if let Some(shaping) = assignment
+            .emulation
+            .clone()
+            .filter(|_| node.tunnel.is_none())
+        {
+            ensure!(
+                shaping.loss == 0,
+                "emulation.loss: only an isolated validator drops packets"
+            );
+            let link_bytes =
+                2 * (spec.mempool_window() as usize + max_body_bytes) + MAX_UPLOAD_PROBE_BYTES;
+            transport = emulated
+                .insert(transport::emulate(transport, shaping, link_bytes)?)
+                .clone();
+        }
+
+        let gate = Arc::new(Gate::new(
+            setup.committee.clone(),
+            transport.clone(),
+            store.clone(),
+        ));
+        let notices = Notices::start(store.clone());
+        let intake = clients::Intake {
+            token: node.options.token.clone(),
+            batch_bytes: spec.batch_bytes() as usize,
+            batch_delay: spec.protocol.batch_delay.0,
+            fills_while_waiting: spec.protocol.name.traits().batching
+                == quorumbench_spec::Batching::FillsUntilTaken,
+            gate: gate.clone(),
+            notices: notices.clone(),
+            inputs: inputs.clone(),
+        };
+        tokio::spawn(intake.accept(tokio::net::TcpListener::from_std(node.client.try_clone()?)?));
+
+        let instance = Digest::of(assignment.run.as_bytes());
+        let driver = Driver {
+            protocol: quorumbench_consensus::create(setup, &registers),
+            me,
+            validators: spec.validators,
+            pool: Pool::start(node.options.threads, schemes, instance, &inputs, &counters)?,
+            transport: transport.clone(),
+            store: store.clone(),
+            counters: counters.clone(),
+            gate,
+            notices,
+            inputs: inputs.clone(),
+        };
+        let prober = Prober::start(transport.clone(), node.tunnel.clone(), probe_inbox);
+        let validator = Self {
+            prober,
+            assignment,
+            counters,
+            transport,
+            emulated,
+            tunnel: node.tunnel.clone(),
+            store,
+            inputs,
+        };
+        if let Some(conditions) = assignment::load(&node.options.data.join(assignment::CONDITIONS))?
+        {
+            validator.set_conditions(conditions);
+        }
+        tokio::spawn(driver.run(inbox));
+        Ok(validator)
+    }
+
+    pub fn set_conditions(
+        &self,
+        Conditions {
+            emulation,
+            behaviours,
+        }: Conditions,
+    ) {
+        match (emulation, &self.emulated, &self.tunnel) {
+            (Some(shaping), Some(links), _) => links.reshape(shaping),
+            (Some(shaping), _, Some(tunnel)) => tunnel.reshape(shaping),
+            _ => {}
+        }
+        _ = self.inputs.send(Event::Misbehave(behaviours).into());
+    }
+
+    pub fn status(&self) -> ValidatorStatus {
+        let links: Vec<_> = (0..self.assignment.members.len())
+            .map(|peer| self.transport.link(peer))
+            .collect();
+        let sending = links.iter().map(|link| link.queued_bytes as u64).sum();
+        ValidatorStatus {
+            connected_peers: links.iter().filter(|link| link.connected).count(),
+            retransmissions: self.transport.retransmissions(),
+            queued_bytes: [
+                ("send".into(), sending),
+                ("store".into(), self.store.queued_bytes() as u64),
+            ]
+            .into(),
+            ..self.counters.status()
+        }
+    }
+}
+
+/// Decodes on the transport's tasks, off the protocol's thread. What does not decode is dropped.
+fn deliver(inputs: Inputs, probes: mpsc::UnboundedSender<Arrival>) -> Deliver {
+    Arc::new(move |received| match received.frame.channel {
+        Channel::Probe => _ = probes.send((received, Instant::now())),
+        Channel::Protocol => {
+            let Received {
+                from,
+                frame,
+                budget,
+            } = received;
+            if let Some(message) = Message::decode(&frame.head, frame.body.map(payload::from_body))
+            {
+                _ = inputs.send(Input {
+                    event: Event::Message { from, message },
+                    _budget: Some(budget),
+                });
+            }
+        }
+    })
+}

@@ -1,0 +1,89 @@
+//! Every validator's store. A record that many hold is kept once.
+
+use std::{cell::RefCell, collections::VecDeque, rc::Rc};
+
+use quorumbench_consensus::{Key, MIN_RECORD_WEIGHT, Record, Wire};
+use rustc_hash::FxHashMap;
+
+pub(crate) struct Disks {
+    retention: u64,
+    records: FxHashMap<Key, Rc<Shared>>,
+    disks: Vec<Disk>,
+}
+
+struct Shared {
+    record: Record,
+    weight: u64,
+    /// A bit for each validator.
+    holders: RefCell<Vec<u64>>,
+}
+
+#[derive(Default)]
+struct Disk {
+    registers: Vec<Record>,
+    /// Oldest first.
+    log: VecDeque<Rc<Shared>>,
+    weight: u64,
+}
+
+impl Shared {
+    fn is_held_by(&self, validator: usize) -> bool {
+        self.holders.borrow()[validator / 64] >> (validator % 64) & 1 == 1
+    }
+
+    fn toggle(&self, validator: usize) {
+        self.holders.borrow_mut()[validator / 64] ^= 1 << (validator % 64);
+    }
+}
+
+impl Disks {
+    pub fn new(validators: usize, retention: u64) -> Self {
+        Self {
+            retention,
+            records: FxHashMap::default(),
+            disks: (0..validators).map(|_| Disk::default()).collect(),
+        }
+    }
+
+    pub fn registers(&self, validator: usize) -> Vec<Record> {
+        self.disks[validator].registers.clone()
+    }
+
+    pub fn get(&self, validator: usize, key: Key) -> Option<Record> {
+        self.records
+            .get(&key)
+            .filter(|it| it.is_held_by(validator))
+            .map(|it| it.record.clone())
+    }
+
+    pub fn put(&mut self, validator: usize, key: Key, record: Record) {
+        let words = self.disks.len().div_ceil(64);
+        let disk = &mut self.disks[validator];
+        if let Key::Register(_) = key {
+            return record.file_into(&mut disk.registers);
+        }
+        let shared = self.records.entry(key).or_insert_with(|| {
+            let weight = MIN_RECORD_WEIGHT.max(record.wire_size() as u64);
+            Rc::new(Shared {
+                record,
+                weight,
+                holders: vec![0; words].into(),
+            })
+        });
+        if !shared.is_held_by(validator) {
+            shared.toggle(validator);
+            disk.weight += shared.weight;
+            disk.log.push_back(shared.clone());
+        }
+        while disk.weight > self.retention
+            && let Some(oldest) = disk.log.pop_front()
+        {
+            oldest.toggle(validator);
+            disk.weight -= oldest.weight;
+            // This one and the map's.
+            if Rc::strong_count(&oldest) == 2 {
+                self.records.remove(&oldest.record.key());
+            }
+        }
+    }
+}

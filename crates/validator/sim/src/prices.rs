@@ -1,0 +1,121 @@
+//! The costs of one run, in the form in which they are charged.
+
+use quorumbench_consensus::Task;
+use quorumbench_crypto::schemes::{self, Sizes};
+use quorumbench_machine::costs::{AGGREGATED, Costs, HostCosts, SchemeCosts, Timing};
+use quorumbench_spec::{Signatures, Spec};
+
+use crate::Nanos;
+
+fn nanos(micros: f64) -> Nanos {
+    (1e3 * micros) as Nanos
+}
+
+pub(crate) struct Prices {
+    host: HostCosts,
+    /// For certificates and for the coin, and then by the number of signers.
+    pub schemes: [(Sizes, Vec<Operations>); 2],
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Operations {
+    pub sign: Nanos,
+    pub verify: Nanos,
+    pub combine: Nanos,
+    pub verify_certificate: Nanos,
+    /// What each message after the first adds to that.
+    pub further_message: Nanos,
+    /// For each certificate in an aggregate, and in verifying it for each after the first.
+    pub aggregate: Nanos,
+    pub further_certificate: Nanos,
+}
+
+fn operations(costs: &Costs, signatures: &Signatures, validators: usize) -> Vec<Operations> {
+    let rows = costs.of(signatures);
+    let [sign, verify] = [rows[0].sign, rows[0].verify].map(|timing| nanos(timing.micros));
+    let with = |signers| {
+        let at = |of: fn(&SchemeCosts) -> Timing| {
+            costs
+                .interpolate(signatures, |row| of(row).micros, signers)
+                .map_or(0, nanos)
+        };
+        let verify_certificate = at(|row| row.verify_certificate);
+        let parts = AGGREGATED as Nanos;
+        Operations {
+            sign,
+            verify,
+            combine: at(|row| row.combine),
+            verify_certificate,
+            further_message: at(|row| row.verify_split_certificate)
+                .saturating_sub(verify_certificate),
+            aggregate: at(|row| row.aggregate) / parts,
+            further_certificate: at(|row| row.verify_aggregate).saturating_sub(verify_certificate)
+                / (parts - 1),
+        }
+    };
+    (0..=validators).map(with).collect()
+}
+
+impl Prices {
+    /// `costs` must cover `spec`.
+    pub fn new(costs: &Costs, spec: &Spec) -> Self {
+        let schemes = [spec.signatures, spec.schemes().last().unwrap_or_default()];
+        let schemes =
+            schemes.map(|it| (schemes::sizes(&it), operations(costs, &it, spec.validators)));
+        let is_emulated =
+            spec.network.is_shaped() || spec.faults.iter().any(|fault| fault.kind.reshapes_links());
+        let emulation = if is_emulated && spec.simulation.shared_cores.is_some() {
+            costs.host.emulation
+        } else {
+            0.0
+        };
+        Self {
+            host: HostCosts {
+                emulation,
+                ..costs.host
+            },
+            schemes,
+        }
+    }
+
+    pub fn coding(&self, task: &Task) -> Nanos {
+        let encode =
+            |bytes: usize| nanos(self.host.encode + bytes as f64 / 1e3 * self.host.encode_per_kb);
+        let decode =
+            |bytes: usize| nanos(self.host.decode + bytes as f64 / 1e3 * self.host.decode_per_kb);
+        match task {
+            Task::Encode { payload, .. } => encode(payload.handle.length as usize),
+            Task::Decode { whole, .. } => decode(whole.length as usize),
+            Task::Recast { shards, .. } => {
+                let bytes = shards.iter().map(|(_, bytes)| bytes.len()).sum();
+                decode(bytes) + encode(bytes)
+            }
+            _ => 0,
+        }
+    }
+
+    pub fn event(&self) -> Nanos {
+        nanos(self.host.event)
+    }
+
+    /// Writing to a socket, or reading from one, `times` over with `bytes` in all.
+    pub fn transfer(&self, times: u64, bytes: u64) -> Nanos {
+        nanos(times as f64 * self.host.message + bytes as f64 / 1e3 * self.host.message_per_kb)
+    }
+
+    pub fn emulation(&self) -> Nanos {
+        nanos(self.host.emulation)
+    }
+
+    pub fn hash(&self, bytes: u64) -> Nanos {
+        nanos(bytes as f64 / 1e3 * self.host.hash_per_kb)
+    }
+
+    pub fn store(&self, bytes: u64) -> Nanos {
+        nanos(self.host.store + bytes as f64 / 1e3 * self.host.store_per_kb)
+    }
+
+    pub fn sync(&self) -> Nanos {
+        nanos(self.host.sync)
+    }
+}

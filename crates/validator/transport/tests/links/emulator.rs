@@ -1,0 +1,28 @@
+use quorumbench_netmodel::Shaping;
+use quorumbench_transport::emulate;
+
+use super::*;
+
+#[tokio::test]
+async fn the_emulator_delays_and_lets_votes_overtake_batches() {
+    let (a, mut b) = pair(&Default::default()).await;
+    let delay_micros = vec![0, 50_000];
+    let bits_per_second = Some(800_000);
+    let shaping = Shaping {
+        delay_micros,
+        jitter_micros: 0,
+        bits_per_second,
+        loss: 0,
+        cut: Vec::new(),
+        seed: 1,
+    };
+    let emulated = emulate(a.transport, shaping, usize::MAX).unwrap();
+    let start = Instant::now();
+    emulated.send(1, Priority::Bulk, frame("batch", 300_000));
+    emulated.send(1, Priority::Urgent, frame("vote", 0));
+    assert!(emulated.link(1).congested);
+    assert_eq!(b.next().await.frame.head, "vote");
+    assert!(start.elapsed() >= Duration::from_millis(50));
+    assert_eq!(b.next().await.frame.head, "batch");
+    assert!(start.elapsed() >= Duration::from_millis(3_050));
+}
