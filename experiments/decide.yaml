@@ -1,5 +1,5 @@
 # A template for a team's own decision: which scheme, for this committee, healthy and with f down?
-# Copy it, put in your own numbers, and follow docs/deciding.md from a laptop to a cloud.
+# Copy it, put in your own numbers, and follow docs/tutorial.md from a laptop to a cloud.
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:

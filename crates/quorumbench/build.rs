@@ -23,7 +23,7 @@ fn main() {
     let told = std::env::var("SOURCE_COMMIT")
         .ok()
         .filter(|commit| !commit.is_empty());
-    if let Some(commit) = told.or_else(|| {
+    let describe = || {
         git(&[
             "describe",
             "--always",
@@ -31,7 +31,8 @@ fn main() {
             "--abbrev=12",
             "--exclude=*",
         ])
-    }) {
+    };
+    if let Some(commit) = told.or_else(describe) {
         println!("cargo::rustc-env=QUORUMBENCH_COMMIT={commit}");
     }
 }

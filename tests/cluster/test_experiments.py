@@ -47,7 +47,8 @@ def test_kubectl_apply_and_argo_submit_queue_and_both_compare_the_schemes(tmp_pa
 
     first = finished("applied")
     assert (first["phase"], first["runs"]) == ("Succeeded", "2/2"), first
-    assert re.search(r"applied +Succeeded +2/2 .*tx/s", kubectl("get", "experiments"))
+    assert re.search(r"applied +Succeeded +2/2 .*ed25519.*\d ms", kubectl("get", "experiments"))
+    assert first["summary"] == first["result"] and "bls-multi" in first["result"]
     assert condition(first, "Measured")["status"] == "True", first
     assert [reason for _, reason, _ in events("applied")] == ["Queued", "Running", *["RunFinished"] * 2, "Succeeded"]
     links = [it["url"] for it in first["dashboards"]]

@@ -13,7 +13,7 @@ use crate::{COMMIT, exit::note};
 const FILE: &str = "costs.json";
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
-/// With no scheme yet. `scratch` is a folder on the disk that stores would use.
+/// Times all but the signature schemes. `scratch` is a folder on the disk that stores would use.
 pub fn time_host(scratch: &Path) -> anyhow::Result<Costs> {
     note("Timing this machine; other work on it now would skew the figures.");
     let (host, margins) = calibration::time_host(scratch)
@@ -27,17 +27,17 @@ pub fn time_host(scratch: &Path) -> anyhow::Result<Costs> {
     })
 }
 
-/// Unless `costs` has that row already.
+/// Times one scheme at one committee size, unless `costs` has that row already.
 pub fn time_scheme(
     costs: &mut Costs,
     signatures: &Signatures,
     validators: usize,
 ) -> anyhow::Result<()> {
-    if !costs
+    let is_timed = costs
         .of(signatures)
         .iter()
-        .any(|row| row.validators == validators)
-    {
+        .any(|row| row.validators == validators);
+    if !is_timed {
         costs
             .schemes
             .push(calibration::time_scheme(signatures, validators)?);

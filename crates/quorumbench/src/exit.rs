@@ -18,7 +18,8 @@ pub type CommandResult<T = ()> = Result<T, Failure>;
 
 pub const FAILED: u8 = 1;
 pub const BAD_CALL: u8 = 2;
-/// The results do not show what was asked: a run missed a requirement, or a comparison could not tell.
+/// The results do not show what was asked: a run missed a requirement, or a comparison could not
+/// tell.
 pub const NOT_SHOWN: u8 = 3;
 
 impl<E: Into<anyhow::Error>> From<E> for Failure {
@@ -27,6 +28,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
+/// Prints the error, if there is one, and returns the exit status.
 pub fn code(outcome: CommandResult) -> ExitCode {
     let (status, error) = match outcome {
         Ok(()) => (0, None),
@@ -34,9 +36,10 @@ pub fn code(outcome: CommandResult) -> ExitCode {
         Err(Failure::BadCall(error)) => (BAD_CALL, Some(error)),
         Err(Failure::Explained(status)) => (status, None),
     };
-    error
-        .map(quorumbench_backend_kubernetes::tidy)
-        .inspect(|error| note(&format!("error: {error:#}")));
+    if let Some(error) = error {
+        let error = quorumbench_backend_kubernetes::simplify_error(error);
+        note(&format!("error: {error:#}"));
+    }
     ExitCode::from(status)
 }
 

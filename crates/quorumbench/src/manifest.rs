@@ -28,9 +28,9 @@ pub fn plan(file: &Path, sets: &[String]) -> CommandResult<Vec<Plan>> {
 pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> CommandResult<Vec<Plan>> {
     let name = file.display().to_string();
     let plans = Plan::all_from_yaml(text, sets).map_err(|problems| {
-        problems
-            .iter()
-            .for_each(|problem| note(&format!("error: {}", problem.render(&name))));
+        for problem in problems.iter() {
+            note(&format!("error: {}", problem.render(&name)));
+        }
         Failure::Explained(BAD_CALL)
     })?;
     for warning in plans.iter().flat_map(|plan| &plan.warnings) {

@@ -23,7 +23,9 @@ pub fn read_cloud(file: &Path) -> CommandResult<Cloud> {
     })
 }
 
-pub fn imagine_cloud(plan: &Plan, instance_type: &str) -> Cloud {
+/// A cloud of `instance_type` in the plan's real regions, for pricing a testbed that does not
+/// exist.
+pub fn hypothetical_cloud(plan: &Plan, instance_type: &str) -> Cloud {
     let real = plan
         .cells
         .iter()
@@ -34,8 +36,10 @@ pub fn imagine_cloud(plan: &Plan, instance_type: &str) -> Cloud {
             regions.push(site.into());
         }
     }
-    regions.extend(regions.is_empty().then(|| "us-east-1".into()));
-    Cloud::imagined(&regions, instance_type)
+    if regions.is_empty() {
+        regions.push("us-east-1".into());
+    }
+    Cloud::hypothetical(&regions, instance_type)
 }
 
 pub struct Cost {
@@ -46,7 +50,7 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// Nothing for a cloud without prices, which may still refuse the plan.
+    /// `None` for a cloud without prices. Even such a cloud may refuse the plan.
     pub fn of(cloud: &Cloud, plan: &Plan, file: &Path) -> CommandResult<Option<Self>> {
         let explain = |refusal: Refusal| format!("{}: {refusal}", file.display());
         let estimate = cloud
@@ -116,9 +120,8 @@ impl fmt::Display for Cost {
             )?;
         }
         if self.has_list_prices {
-            write!(f, "\n{SOURCES}")
-        } else {
-            Ok(())
+            write!(f, "\n{SOURCES}")?;
         }
+        Ok(())
     }
 }

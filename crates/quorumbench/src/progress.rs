@@ -15,9 +15,13 @@ pub struct Progress {
     bar: ProgressBar,
     started: Instant,
     total: Duration,
-    /// The expected time of the finished runs, and the time that they took.
-    done: Cell<(Duration, Duration)>,
-    current: RefCell<(String, Duration)>,
+    /// The expected time of the finished runs.
+    done_expected: Cell<Duration>,
+    /// The time that they took.
+    done_actual: Cell<Duration>,
+    /// The label and the expected time of the run in progress.
+    current_label: RefCell<String>,
+    current_expected: Cell<Duration>,
     last_line: Cell<Instant>,
 }
 
@@ -40,16 +44,20 @@ impl Progress {
             bar,
             started: now,
             total,
-            done: Cell::default(),
-            current: RefCell::default(),
+            done_expected: Cell::default(),
+            done_actual: Cell::default(),
+            current_label: RefCell::default(),
+            current_expected: Cell::default(),
             last_line: now.into(),
         }
     }
 
     pub fn begin_run(&self, label: String, expected: Duration) {
-        let (_, previous) = self.current.replace((label, expected));
-        self.done
-            .set((self.done.get().0 + previous, self.started.elapsed()));
+        self.done_expected
+            .set(self.done_expected.get() + self.current_expected.get());
+        self.done_actual.set(self.started.elapsed());
+        self.current_label.replace(label);
+        self.current_expected.set(expected);
         self.show("starting");
     }
 
@@ -59,7 +67,8 @@ impl Progress {
 
     /// For runs that go on side by side, and have got through `passed` of the total.
     pub fn paced(&self, passed: Duration, state: &str) {
-        self.done.set((passed, self.started.elapsed()));
+        self.done_expected.set(passed);
+        self.done_actual.set(self.started.elapsed());
         self.update(state);
     }
 
@@ -77,8 +86,9 @@ impl Progress {
 
     /// The expected time that has passed, and the time left at the pace so far.
     fn estimate(&self) -> (Duration, Duration) {
-        let (expected, actual) = self.done.get();
-        let passed = expected + (self.started.elapsed() - actual).min(self.current.borrow().1);
+        let expected = self.done_expected.get();
+        let actual = self.done_actual.get();
+        let passed = expected + (self.started.elapsed() - actual).min(self.current_expected.get());
         let pace = if expected.is_zero() {
             1.0
         } else {
@@ -92,7 +102,7 @@ impl Progress {
         let message = format!(
             "{} left, {state}, {}",
             roughly(left),
-            self.current.borrow().0
+            self.current_label.borrow()
         );
         let message = message.trim_end_matches(", ").to_owned();
         self.bar.set_position(passed.as_millis() as u64);

@@ -23,11 +23,13 @@ impl Stop {
             _ = self.interrupt.recv() => SignalKind::interrupt(),
             _ = self.terminate.recv() => SignalKind::terminate(),
         };
+        // This is the shell's convention for a process that a signal has ended.
         Err(128 + signal.as_raw_value() as u8)
     }
 }
 
-/// For a container's first process, which gets only the signals that it listens for.
+/// Does `work`, and exits on a signal. A container's first process needs this, since it gets only
+/// the signals that it listens for.
 pub async fn until_signalled(
     work: impl Future<Output = crate::exit::CommandResult>,
 ) -> crate::exit::CommandResult {

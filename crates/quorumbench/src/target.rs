@@ -19,11 +19,10 @@ pub struct Target {
 impl Target {
     pub async fn connect(&self) -> CommandResult<Cluster> {
         let namespace = self.namespace.clone().unwrap_or("quorumbench".into());
-        if !(1..=63).contains(&namespace.len())
-            || !namespace
-                .bytes()
-                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        {
+        let is_plain = namespace
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        if !is_plain || !(1..=63).contains(&namespace.len()) {
             return Err(Failure::BadCall(anyhow!(
                 "--namespace: use lower-case letters, digits and hyphens"
             )));
@@ -33,17 +32,18 @@ impl Target {
             .map_err(Failure::BadCall)
     }
 
-    /// For a call that uses no cluster. `needs` is what would make it use one.
+    /// Refuses these flags in a call that uses no cluster. `needs` is the flag that would make it
+    /// use one.
     pub fn refuse(&self, needs: &str) -> CommandResult {
-        let given = self
-            .namespace
-            .as_ref()
-            .map(|_| "--namespace")
-            .or(self.context.as_ref().map(|_| "--context"));
-        given.map_or(Ok(()), |flag| {
-            Err(Failure::BadCall(anyhow!(
-                "{flag} applies only with {needs}"
-            )))
-        })
+        let flag = if self.namespace.is_some() {
+            "--namespace"
+        } else if self.context.is_some() {
+            "--context"
+        } else {
+            return Ok(());
+        };
+        Err(Failure::BadCall(anyhow!(
+            "{flag} applies only with {needs}"
+        )))
     }
 }

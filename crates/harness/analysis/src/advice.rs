@@ -1,5 +1,6 @@
-//! Ranks signature schemes for a pattern of communication, by arithmetic on measured costs. The patterns
-//! are those of Kate, Mukherjee, Saleem and Shrestha, "Which Signature Scheme to Pick for Your Distributed Protocol?".
+//! Ranks signature schemes for a pattern of communication, by arithmetic on measured costs. The
+//! patterns are those of Kate, Mukherjee, Saleem and Shrestha, "Which Signature Scheme to Pick for
+//! Your Distributed Protocol?".
 
 use std::str::FromStr;
 
@@ -16,6 +17,7 @@ const SECONDS_PER_YEAR: f64 = 365.25 * 86_400.0;
 /// How many of the best schemes a manifest tries.
 const SHORTLIST: usize = 3;
 
+/// Who sends what to whom in one round. [`Pattern::describe`] spells each one out.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Pattern {
@@ -38,7 +40,7 @@ const NAMES: [(&str, Pattern); 10] = [
     ("jumbo", Pattern::Mpqm),
 ];
 
-/// From a pattern's name or a protocol's.
+/// Parses the name of a pattern, or of a protocol that has it.
 impl FromStr for Pattern {
     type Err = String;
 
@@ -48,7 +50,7 @@ impl FromStr for Pattern {
             .find(|(known, _)| known.eq_ignore_ascii_case(name))
         {
             Some((_, pattern)) => Ok(*pattern),
-            None if ["fin", "fin-ng"].contains(&name) => {
+            None if ["fin", "fin-ng"].contains(&name.to_lowercase().as_str()) => {
                 Err("that protocol has no certificates to choose a scheme for".into())
             }
             None => Err(suggest(name, &NAMES.map(|(known, _)| known))),
@@ -85,26 +87,39 @@ impl Pattern {
     fn round(self, validators: usize) -> Round {
         let all = validators;
         let others = validators - 1;
-        let [
-            signs,
-            forms,
-            verifies,
-            sent_signatures,
-            sent_certificates,
-            stored_certificates,
-        ] = match self {
-            Self::Splm => [1, 1, 1, 1, others, 1],
-            Self::Spqm => [1, 1, 0, others, others, 1],
-            Self::Mpqm => [all, 1, others, others, others, all],
-            Self::Mpcm => [all, all, 0, all * others, 0, all],
-        };
-        Round {
-            signs,
-            forms,
-            verifies,
-            sent_signatures,
-            sent_certificates,
-            stored_certificates,
+        match self {
+            Self::Splm => Round {
+                signs: 1,
+                forms: 1,
+                verifies: 1,
+                sent_signatures: 1,
+                sent_certificates: others,
+                stored_certificates: 1,
+            },
+            Self::Spqm => Round {
+                signs: 1,
+                forms: 1,
+                verifies: 0,
+                sent_signatures: others,
+                sent_certificates: others,
+                stored_certificates: 1,
+            },
+            Self::Mpqm => Round {
+                signs: all,
+                forms: 1,
+                verifies: others,
+                sent_signatures: others,
+                sent_certificates: others,
+                stored_certificates: all,
+            },
+            Self::Mpcm => Round {
+                signs: all,
+                forms: all,
+                verifies: 0,
+                sent_signatures: all * others,
+                sent_certificates: 0,
+                stored_certificates: all,
+            },
         }
     }
 
@@ -118,6 +133,7 @@ impl Pattern {
     }
 }
 
+/// The committee and the network for which advice is wanted.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Question {
@@ -125,7 +141,7 @@ pub struct Question {
     pub validators: usize,
     pub stake: Option<Vec<u64>>,
     pub bandwidth: Bandwidth,
-    /// Storage is for one round in this time.
+    /// The storage estimate assumes one round for each round trip.
     pub rtt: Span,
 }
 
@@ -135,7 +151,7 @@ pub struct Advice {
     #[serde(flatten)]
     pub question: Question,
     pub machine: String,
-    /// By [`Candidate::path_ms`].
+    /// Sorted by [`Candidate::path_ms`], the fastest first.
     pub ranking: Vec<Candidate>,
     /// The schemes that cannot weigh unequal stake.
     pub excluded: Vec<SchemeName>,
@@ -145,17 +161,18 @@ pub struct Advice {
 #[serde(rename_all = "camelCase")]
 pub struct Candidate {
     pub signatures: Signatures,
-    /// `cpu_ms` and the time that `bytes_per_round` take to upload.
+    /// The critical path: `cpu_ms` plus the time that `bytes_per_round` take to upload.
     pub path_ms: f64,
     pub cpu_ms: f64,
     pub bytes_per_round: f64,
     pub storage_bytes_per_year: f64,
-    /// The sums behind those three.
+    /// The terms that add up to the CPU time, the bytes and the storage above.
     pub cpu_terms: Vec<Term>,
     pub byte_terms: Vec<Term>,
     pub storage_terms: Vec<Term>,
 }
 
+/// One term of a sum: `count` times `what`, at a cost of `each`.
 #[derive(Debug, Serialize)]
 pub struct Term {
     pub count: f64,
@@ -180,7 +197,7 @@ fn total(terms: &[Term]) -> f64 {
 }
 
 impl Question {
-    fn is_unequal(&self) -> bool {
+    fn has_unequal_stake(&self) -> bool {
         self.stake
             .as_ref()
             .is_some_and(|stake| stake.iter().any(|weight| *weight != stake[0]))
@@ -190,7 +207,7 @@ impl Question {
     pub fn variants(&self) -> impl Iterator<Item = Signatures> {
         Signatures::variants()
             .into_iter()
-            .filter(|it| !(self.is_unequal() && it.scheme.needs_equal_stake()))
+            .filter(|it| !(self.has_unequal_stake() && it.scheme.needs_equal_stake()))
     }
 
     /// Ranks the variants that `costs` cover.
@@ -204,7 +221,7 @@ impl Question {
         ranking.sort_by(|a, b| a.path_ms.total_cmp(&b.path_ms));
         let excluded = SchemeName::ALL
             .into_iter()
-            .filter(|it| self.is_unequal() && it.needs_equal_stake())
+            .filter(|it| self.has_unequal_stake() && it.needs_equal_stake())
             .collect();
         Advice {
             question: self,
@@ -217,8 +234,8 @@ impl Question {
     fn assess(&self, variant: Signatures, costs: &Costs) -> Option<Candidate> {
         let round = self.pattern.round(self.validators);
         let signers = self.validators - (self.validators - 1) / 3;
-        let at = |of: &dyn Fn(&SchemeCosts) -> f64| costs.interpolate(&variant, of, signers);
-        let ms = |of: &dyn Fn(&SchemeCosts) -> Timing| Some(at(&|row| of(row).micros)? / 1e3);
+        let cost = |of: &dyn Fn(&SchemeCosts) -> f64| costs.interpolate(&variant, of, signers);
+        let ms = |of: &dyn Fn(&SchemeCosts) -> Timing| Some(cost(&|row| of(row).micros)? / 1e3);
         let form = |verify| ms(&|row| row.form(verify).unwrap_or_default());
         let is_optimistic =
             variant.scheme.checks_at_once() && form(Verify::Optimistic) < form(Verify::Each);
@@ -227,10 +244,8 @@ impl Question {
         } else {
             Verify::Each
         };
-        let [signature, certificate] = [
-            at(&|row| row.signature_bytes as f64)?,
-            at(&|row| row.certificate_bytes as f64)?,
-        ];
+        let signature = cost(&|row| row.signature_bytes as f64)?;
+        let certificate = cost(&|row| row.certificate_bytes as f64)?;
         let cpu_terms = terms([
             (round.signs, "sign", ms(&|row| row.sign)?),
             (round.forms, "form and check", form(verify)?),
@@ -247,8 +262,9 @@ impl Question {
         let per_year = (round.stored_certificates as f64 * SECONDS_PER_YEAR
             / self.rtt.0.as_secs_f64()) as usize;
         let storage_terms = terms([(per_year, "certificate", certificate)]);
-        let [cpu_ms, bytes_per_round, storage_bytes_per_year] =
-            [&cpu_terms, &byte_terms, &storage_terms].map(|it| total(it));
+        let cpu_ms = total(&cpu_terms);
+        let bytes_per_round = total(&byte_terms);
+        let storage_bytes_per_year = total(&storage_terms);
         Some(Candidate {
             signatures: Signatures {
                 verify: Some(verify),
@@ -270,7 +286,7 @@ impl Question {
             .pattern
             .protocol()
             .ok_or("no protocol here has this pattern; the other three have one")?;
-        if !protocol.traits().weighs_stake && self.is_unequal() {
+        if !protocol.traits().weighs_stake && self.has_unequal_stake() {
             return Err("the protocols with this pattern need equal stake".into());
         }
         let rtt = self.rtt.0;
@@ -286,9 +302,9 @@ impl Question {
             "duration": Span::secs(15).max(Span(50 * rtt)),
             "matrix": {"signatures": schemes},
         });
-        self.stake
-            .iter()
-            .for_each(|stake| spec["stake"] = json!(stake));
+        if let Some(stake) = &self.stake {
+            spec["stake"] = json!(stake);
+        }
         Ok(manifest::write("advice", &spec))
     }
 }

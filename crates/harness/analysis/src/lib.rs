@@ -1,5 +1,6 @@
-//! From what a backend observed to what a user reads: a trial's figures and status, the next rate of a search, and
-//! advice on schemes. Everything here is a pure function, and is the same for real and simulated trials.
+//! From what a backend observed to what a user reads: a trial's figures and status, the next rate
+//! of a search, and advice on schemes. Everything here is a pure function, and is the same for real
+//! and simulated trials.
 
 pub mod advice;
 pub mod judge;

@@ -16,7 +16,7 @@ use crate::{
 
 pub struct TrialResult {
     pub measurement: Measurement,
-    /// Of the whole committee.
+    /// The sum over the whole committee.
     pub tally: Tally,
     pub series: Series,
 }
@@ -38,7 +38,7 @@ pub fn is_decided(
     Progress::new(observed).is_clear()
 }
 
-/// `run` is as the trial carried it out, with its rate, window and victims.
+/// Derives a trial's figures and status. `run` must have the trial's own rate, window and victims.
 pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
     let Observations {
         snapshots,

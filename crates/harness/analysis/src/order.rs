@@ -7,18 +7,21 @@ use quorumbench_contract::{Hex, OrderCheckpoint};
 /// A validator that is further behind than this is not compared until it has caught up.
 const KEPT_HEIGHTS: usize = 1 << 18;
 
+/// Checks safety: all correct validators must report the same hash at each height.
 pub struct OrderAudit {
     /// The first validator to report each height, and its hash.
-    first: BTreeMap<u64, (usize, Hex)>,
+    first_reports: BTreeMap<u64, (usize, Hex)>,
+    /// The last height that each validator reported.
     heights: Vec<u64>,
     byzantine: BTreeSet<usize>,
+    /// Describes the first disagreement.
     pub divergence: Option<String>,
 }
 
 impl OrderAudit {
     pub fn new(validators: usize) -> Self {
         Self {
-            first: BTreeMap::new(),
+            first_reports: BTreeMap::new(),
             heights: vec![0; validators],
             byzantine: BTreeSet::new(),
             divergence: None,
@@ -40,7 +43,7 @@ impl OrderAudit {
                 continue;
             }
             let (other, expected) = self
-                .first
+                .first_reports
                 .entry(height)
                 .or_insert_with(|| (validator, hash.clone()));
             if *expected != hash {
@@ -49,14 +52,13 @@ impl OrderAudit {
                 });
             }
         }
-        let everyone = self.heights.iter().copied().min().unwrap_or(0);
-        while self
-            .first
-            .first_key_value()
-            .is_some_and(|(height, _)| *height < everyone)
-            || self.first.len() > KEPT_HEIGHTS
-        {
-            self.first.pop_first();
+        // A height that every validator has passed will not be reported again.
+        let lowest = self.heights.iter().copied().min().unwrap_or(0);
+        while let Some((&oldest, _)) = self.first_reports.first_key_value() {
+            if oldest >= lowest && self.first_reports.len() <= KEPT_HEIGHTS {
+                break;
+            }
+            self.first_reports.pop_first();
         }
     }
 }

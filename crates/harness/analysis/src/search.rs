@@ -8,16 +8,20 @@ use quorumbench_spec::{
 const FIRST_RATE: u64 = 10_000;
 const LOWEST_RATE: u64 = 10;
 const HIGHEST_RATE: u64 = 100_000_000;
-const STRIDE: u64 = 4;
+/// The rate moves by this factor until one trial has passed and one has failed.
+const STEP_FACTOR: u64 = 4;
 /// Bisection ends when the lowest failing rate is within this factor of the highest passing one.
 const PRECISION: f64 = 1.05;
-/// A trial can pass about 1% above the capacity, so the one that confirms it stays twice that far below.
+/// A trial can pass about 1% above the capacity, so the one that confirms it stays twice that far
+/// below.
 const CONFIRMED_SHARE: f64 = 0.98;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Search {
     window: Span,
+    /// The highest rate that has passed, in transactions a second.
     passed: Option<u64>,
+    /// The lowest rate that has failed.
     failed: Option<u64>,
     failed_confirmations: u32,
     is_over: bool,
@@ -36,7 +40,7 @@ impl Search {
         }
     }
 
-    /// Nothing when the search is over.
+    /// `None` when the search is over.
     pub fn next_trial(&self) -> Option<Trial> {
         if self.is_over {
             return None;
@@ -61,7 +65,9 @@ impl Search {
             None => {
                 self.is_confirmed = has_passed;
                 self.is_over = has_passed || self.rate_to_confirm() == Some(LOWEST_RATE);
-                self.failed_confirmations += u32::from(!has_passed);
+                if !has_passed {
+                    self.failed_confirmations += 1;
+                }
             }
         }
     }
@@ -75,25 +81,26 @@ impl Search {
         self.failed_confirmations
     }
 
+    /// `None` once bisection has ended.
     fn next_bisection(&self) -> Option<u64> {
         match (self.passed, self.failed) {
             (None, None) => Some(FIRST_RATE),
             (Some(passed), None) => {
-                (passed < HIGHEST_RATE).then(|| (passed * STRIDE).min(HIGHEST_RATE))
+                (passed < HIGHEST_RATE).then(|| (passed * STEP_FACTOR).min(HIGHEST_RATE))
             }
             (None, Some(failed)) => {
-                (failed > LOWEST_RATE).then(|| (failed / STRIDE).max(LOWEST_RATE))
+                (failed > LOWEST_RATE).then(|| (failed / STEP_FACTOR).max(LOWEST_RATE))
             }
             (Some(passed), Some(failed)) => {
                 let middle = (passed as f64 * failed as f64).sqrt().round() as u64;
-                let open =
+                let can_narrow =
                     failed as f64 > passed as f64 * PRECISION && passed < middle && middle < failed;
-                open.then_some(middle)
+                can_narrow.then_some(middle)
             }
         }
     }
 
-    /// Each failure goes twice as far down as the one before.
+    /// Each failed confirmation lowers the rate by twice as many steps as the one before.
     fn rate_to_confirm(&self) -> Option<u64> {
         let steps = (1 << self.failed_confirmations) - 1;
         let rate = self.passed? as f64 * CONFIRMED_SHARE / PRECISION.powi(steps);

@@ -11,27 +11,28 @@ use quorumbench_spec::{
 
 use crate::search::Search;
 
-/// Nothing when the run is over.
+/// The trial that follows `trials`, or `None` when the run is over.
 pub fn next(spec: &Spec, trials: &[Measurement]) -> Option<Trial> {
-    let only = |rate| {
+    let single_trial = |rate| {
         trials.is_empty().then_some(Trial {
             rate,
             window: spec.duration,
         })
     };
     match spec.load.rate {
-        Rate::Fixed(rate) => only(rate),
-        Rate::ClosedLoop => only(0),
+        Rate::Fixed(rate) => single_trial(rate),
+        Rate::ClosedLoop => single_trial(0),
         Rate::Search if trials.iter().any(|trial| trial.status.is_failure()) => None,
-        Rate::Search => search(spec, trials).next_trial(),
+        Rate::Search => replay_search(spec, trials).next_trial(),
     }
 }
 
-fn search(spec: &Spec, trials: &[Measurement]) -> Search {
+/// The state of a search after `trials`.
+fn replay_search(spec: &Spec, trials: &[Measurement]) -> Search {
     let mut search = Search::new(spec.duration);
-    trials
-        .iter()
-        .for_each(|trial| search.record(passes(spec, trial)));
+    for trial in trials {
+        search.record(passes(spec, trial));
+    }
     search
 }
 
@@ -42,29 +43,24 @@ fn passes(spec: &Spec, trial: &Measurement) -> bool {
 
 /// `ok, 9998 of 10000 tx/s, p50 35.2 ms`, with any reason and warnings on further lines.
 pub fn describe(trial: &Measurement) -> String {
-    let unreachable = trial.unreachable_percent().filter(|percent| *percent > 0.0);
-    let unreachable = unreachable
-        .map(|percent| format!(" ({percent:.1}% unreachable)"))
-        .unwrap_or_default();
-    let figures = trial
-        .throughput_tps
-        .zip(trial.latency_ms)
-        .map(|(throughput, latency)| {
-            format!(
-                ", {throughput:.0} of {} tx/s{unreachable}, p50 {:.1} ms",
-                trial.offered_tps, latency.p50
-            )
-        });
-    let first = spelling(&trial.status) + &figures.unwrap_or_default();
-    let warnings = trial
-        .warnings
-        .iter()
-        .map(|warning| format!("warning: {warning}"));
-    std::iter::once(first)
-        .chain(trial.reason.clone())
-        .chain(warnings)
-        .collect::<Vec<_>>()
-        .join("\n  ")
+    let mut text = spelling(&trial.status);
+    if let (Some(throughput), Some(latency)) = (trial.throughput_tps, trial.latency_ms) {
+        let unreachable = match trial.unreachable_percent() {
+            Some(percent) if percent > 0.0 => format!(" ({percent:.1}% unreachable)"),
+            _ => String::new(),
+        };
+        text += &format!(
+            ", {throughput:.0} of {} tx/s{unreachable}, p50 {:.1} ms",
+            trial.offered_tps, latency.p50
+        );
+    }
+    if let Some(reason) = &trial.reason {
+        text += &format!("\n  {reason}");
+    }
+    for warning in &trial.warnings {
+        text += &format!("\n  warning: {warning}");
+    }
+    text
 }
 
 /// A search's answer, with the latency at that rate and what kept it from going higher.
@@ -77,7 +73,8 @@ pub fn describe_search(run: &Run) -> Option<String> {
     ))
 }
 
-/// The run, and the index of the trial that stands for it.
+/// Builds the run from its finished trials. Also returns the index of the trial whose figures the
+/// run reports.
 pub fn conclude(
     planned: &PlannedRun,
     started_at: String,
@@ -99,14 +96,14 @@ pub fn conclude(
     };
     let last = trials.len().saturating_sub(1);
     if spec.load.rate == Rate::Search {
-        if search(spec, &trials).is_confirmed() {
+        if replay_search(spec, &trials).is_confirmed() {
             add_limit(&mut run, &trials);
         } else if !run.measurement.status.is_failure() {
             let lowest = &mut run.measurement;
             lowest.reason = Some(format!(
                 "No rate passed. At {} tx/s: {}",
                 lowest.offered_tps,
-                why_not(lowest)
+                failure_reason(lowest)
             ));
             lowest.status = lowest.status.min(RunStatus::Saturated);
         }
@@ -115,13 +112,14 @@ pub fn conclude(
     (run, last)
 }
 
-fn why_not(trial: &Measurement) -> String {
+fn failure_reason(trial: &Measurement) -> String {
     trial
         .reason
         .clone()
         .unwrap_or("Latency was over load.maxP99.".into())
 }
 
+/// Records the lowest rate that failed. If the harness caused that failure, the run is invalid.
 fn add_limit(run: &mut Run, trials: &[Measurement]) {
     let failed = trials
         .iter()
@@ -130,8 +128,9 @@ fn add_limit(run: &mut Run, trials: &[Measurement]) {
         return;
     };
     let offered_tps = limit.offered_tps;
-    let reason = why_not(limit);
-    // A trial that could not tell was at the edge of the capacity, which is no fault of the harness.
+    let reason = failure_reason(limit);
+    // A trial that could not tell was at the edge of the capacity, which is no fault of the
+    // harness.
     if limit.status == RunStatus::Invalid && limit.needed_window_seconds.is_none() {
         run.measurement.status = RunStatus::Invalid;
         run.measurement.reason = Some(format!(

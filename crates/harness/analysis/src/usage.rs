@@ -15,10 +15,12 @@ use quorumbench_stats::median;
 
 /// Above this share of a machine's cores, processes mostly wait for each other.
 const SATURATED_SHARE: f64 = 0.8;
+/// A host is crowded too when the median validator waits for a core for this share of the time.
 /// Validators work in bursts and all at once, so they can wait long on a machine that is half idle.
 const WAITING_SHARE: f64 = 0.25;
 
-/// The largest value of each over the validators. `None` if they report neither, as simulated ones do not.
+/// The largest queues and memory over the validators. `None` if they report neither, as in a
+/// simulation.
 pub(super) fn largest_queues_and_memory(snapshot: &Snapshot) -> Option<ValidatorSample> {
     let mut queued_bytes: BTreeMap<String, u64> = BTreeMap::new();
     for (queue, bytes) in snapshot
@@ -52,6 +54,7 @@ fn growth(
         .map(move |(before, after)| (of(after) - of(before)).max(0.0))
 }
 
+/// Adds to `totals` how much each counter of a map grew.
 fn add_growth<T>(
     totals: &mut BTreeMap<String, T>,
     before: &BTreeMap<String, T>,
@@ -61,11 +64,10 @@ fn add_growth<T>(
 {
     for (part, count) in after {
         let earlier = before.get(part).copied().unwrap_or_default();
-        *totals.entry(part.clone()).or_default() += if *count > earlier {
-            *count - earlier
-        } else {
-            T::default()
-        };
+        let total = totals.entry(part.clone()).or_default();
+        if *count > earlier {
+            *total += *count - earlier;
+        }
     }
 }
 
@@ -86,11 +88,11 @@ fn by_content(by_activity: &BTreeMap<String, f64>) -> BTreeMap<String, f64> {
 /// Fills in the fields that come from the validators' own counters.
 pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
     let seconds = (after.taken - before.taken).as_secs_f64();
-    let pairs = || std::iter::zip(&before.statuses, &after.statuses);
+
     let growth = |of| growth(before, after, of);
     let certificates: f64 = growth(|status| status.certificates as f64).sum();
     let per_certificate = |total: f64| (certificates > 0.0).then(|| total / certificates);
-    let round = |snapshot: &Snapshot| {
+    let highest_round = |snapshot: &Snapshot| {
         snapshot
             .statuses
             .iter()
@@ -98,13 +100,11 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
             .max()
             .unwrap_or(0)
     };
-    let rounds =
-        Some(round(after).saturating_sub(round(before)) as f64).filter(|rounds| *rounds > 0.0);
-
+    let rounds = highest_round(after).saturating_sub(highest_round(before));
     let mut cpu = BTreeMap::new();
     let mut sent = BTreeMap::new();
     let mut contents = BTreeMap::new();
-    for (before, after) in pairs() {
+    for (before, after) in std::iter::zip(&before.statuses, &after.statuses) {
         add_growth(
             &mut cpu,
             &before.cpu_seconds_by_activity,
@@ -130,7 +130,7 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
             .filter(|bytes| *bytes > 0.0),
         certify_ms: per_certificate(1e3 * growth(|status| status.certify_seconds).sum::<f64>())
             .filter(|ms| *ms > 0.0),
-        round_ms: rounds.map(|rounds| 1e3 * seconds / rounds),
+        round_ms: (rounds > 0).then(|| 1e3 * seconds / rounds as f64),
         timeouts: growth(|status| status.timeouts as f64)
             .map(|count| count as u64)
             .max()
@@ -188,27 +188,25 @@ pub(super) fn add_simulated_host(measurement: &mut Measurement, spec: &Spec) {
 /// Whether several validators on one host used most of its cores, or waited long for them.
 fn is_a_host_crowded(before: &Snapshot, after: &Snapshot, placement: &Placement) -> bool {
     let seconds = (after.taken - before.taken).as_secs_f64();
-    let waits = growth(before, after, |status| {
+    let waits: Vec<_> = growth(before, after, |status| {
         status.core_wait_seconds.unwrap_or(0.0)
-    });
-    let have_waited = median(waits).is_some_and(|wait| wait > WAITING_SHARE * seconds);
-
-    let mut cpu_by_host = vec![Vec::new(); placement.hosts.len()];
-    for (validator, cpu) in placement
-        .validators
-        .iter()
-        .zip(growth(before, after, |status| status.cpu_seconds))
-    {
-        cpu_by_host[validator.host].push(cpu);
-    }
-    std::iter::zip(cpu_by_host, &placement.hosts).any(|(cpu_of_each, host)| {
-        let is_full =
-            cpu_of_each.iter().sum::<f64>() > SATURATED_SHARE * host.machine.cores as f64 * seconds;
-        cpu_of_each.len() > 1 && (have_waited || is_full)
+    })
+    .collect();
+    let cpu: Vec<_> = growth(before, after, |status| status.cpu_seconds).collect();
+    placement.hosts.iter().enumerate().any(|(index, host)| {
+        let here: Vec<_> = (0..cpu.len())
+            .filter(|validator| placement.validators[*validator].host == index)
+            .collect();
+        let usual_wait = median(here.iter().map(|validator| waits[*validator]));
+        let have_waited = usual_wait.is_some_and(|wait| wait > WAITING_SHARE * seconds);
+        let used: f64 = here.iter().map(|validator| cpu[*validator]).sum();
+        let is_full = used > SATURATED_SHARE * host.machine.cores as f64 * seconds;
+        here.len() > 1 && (have_waited || is_full)
     })
 }
 
-/// Unlike the validators' own counters, this also sees other programs.
+/// Whether the machine's cores were mostly busy. Unlike the validators' own counters, this also
+/// sees other programs.
 fn is_machine_busy(before: &Snapshot, after: &Snapshot) -> bool {
     before
         .machine_time

@@ -4,7 +4,8 @@
 use quorumbench_analysis::search::Search;
 use quorumbench_spec::quantity::Span;
 
-/// Gives the rate that was confirmed and the number of trials, where a rate passes if `passes` it for that many seconds.
+/// Gives the rate that was confirmed and the number of trials, where a rate passes if `passes` it
+/// for that many seconds.
 fn search(passes: impl Fn(u64, u64) -> bool) -> (Option<u64>, u32) {
     let mut search = Search::new(Span::secs(2));
     let mut last = 0;

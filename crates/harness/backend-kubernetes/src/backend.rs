@@ -1,4 +1,5 @@
-//! The Kubernetes backend. It keeps no state, so another pod can tear down what a lost one has deployed.
+//! The Kubernetes backend. It keeps no state, so another pod can tear down what a lost one has
+//! deployed.
 
 use std::{path::Path, time::Duration};
 
@@ -11,9 +12,9 @@ use serde_json::Value;
 use tokio::{net::TcpStream, time::timeout};
 
 use crate::{
-    Cluster, Site,
+    Cluster, Installation,
     chaos::{self, Objects},
-    client::{tidy, wait},
+    client::{poll_until, simplify_error},
     committee::{Committee, Identity, NoRoom, Part},
     kinds::{POD_CHAOS, TRIAL_LABEL, WORKFLOW_LABEL},
     step_log::StepLog,
@@ -21,14 +22,17 @@ use crate::{
     workflow::Owner,
 };
 
-const CRASH_PATIENCE: Duration = Duration::from_secs(30);
+/// How long a validator may keep running after its crash was injected.
+const CRASH_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Runs each trial's committee as pods, on behalf of one Argo workflow.
 pub struct Kubernetes {
     /// The hub, and then any others in the cloud's order.
     pub(crate) clusters: Vec<Cluster>,
     pub(crate) workflow: Owner,
-    pub(crate) site: Site,
-    /// For the committee chart: the site's, unless an experiment has begun with others.
+    pub(crate) installation: Installation,
+    /// Values for the committee chart: the installation's, or those that the experiment was planned
+    /// with.
     pub(crate) chart_values: Mutex<Value>,
     /// Whether the last committee failed to start because some validator found no node.
     pub(crate) found_no_room: Mutex<bool>,
@@ -36,12 +40,16 @@ pub struct Kubernetes {
 }
 
 impl Kubernetes {
-    pub async fn connect(site: Site, namespace: String, workflow: Owner) -> anyhow::Result<Self> {
+    pub async fn connect(
+        installation: Installation,
+        namespace: String,
+        workflow: Owner,
+    ) -> anyhow::Result<Self> {
         Ok(Self {
-            clusters: site.connect(namespace).await?,
+            clusters: installation.connect(namespace).await?,
             workflow,
-            chart_values: site.committee.clone().into(),
-            site,
+            chart_values: installation.committee.clone().into(),
+            installation,
             found_no_room: Mutex::default(),
             log: StepLog::default(),
         })
@@ -61,49 +69,56 @@ impl Kubernetes {
     pub(crate) fn committee<'a>(&'a self, record: &'a RunRecord) -> Committee<'a> {
         let spec = &record.run.parameters;
         let homes = self
-            .site
+            .installation
             .cloud
             .as_ref()
-            .map_or(vec![0; spec.validators], |cloud| cloud.homes(spec));
-        let parts = self.clusters.iter().enumerate().map(|(place, cluster)| {
-            let members = (0..spec.validators)
-                .filter(|validator| homes[*validator] == place)
+            .map_or(vec![0; spec.validators], |cloud| {
+                cloud.cluster_indices(spec)
+            });
+        let mut parts = Vec::new();
+        for (cluster_index, cluster) in self.clusters.iter().enumerate() {
+            let members: Vec<_> = (0..spec.validators)
+                .filter(|validator| homes[*validator] == cluster_index)
                 .collect();
-            Part {
-                cluster,
-                place,
-                identity: self.identity(record, place == 0),
-                members,
+            if !members.is_empty() {
+                parts.push(Part {
+                    cluster,
+                    cluster_index,
+                    identity: self.identity(record, cluster_index == 0),
+                    members,
+                });
             }
-        });
-        Committee {
-            record,
-            parts: parts.filter(|part| !part.members.is_empty()).collect(),
         }
+        Committee { record, parts }
     }
 
-    /// Does `work` in all of a committee's clusters at once, to its end in each.
+    /// Does `work` in all of a committee's clusters at once. It waits for all of them, even when
+    /// one fails, and returns the first error.
     async fn in_each(
         &self,
         record: &RunRecord,
         work: impl AsyncFn(&Part) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let committee = self.committee(record);
-        let ends = committee.parts.iter().map(async |part| {
+        let outcomes = committee.parts.iter().map(async |part| {
+            // This fails within a bounded time if the cluster is lost.
             part.cluster.pods(&part.identity.selector()).await?;
-            work(part).await.map_err(|error| part.cluster.blame(error))
+            work(part)
+                .await
+                .map_err(|error| part.cluster.add_site_to(error))
         });
-        join_all(ends).await.into_iter().collect()
+        join_all(outcomes).await.into_iter().collect()
     }
 
     /// Removes what the workflow has left in any cluster.
     pub(crate) async fn clean_up(&self) -> anyhow::Result<()> {
         let labels = &format!("{WORKFLOW_LABEL}={}", self.workflow.uid);
-        let ends = self
-            .clusters
-            .iter()
-            .map(async |cluster| sweep(cluster, labels).await.map_err(|it| cluster.blame(it)));
-        join_all(ends).await.into_iter().collect()
+        let outcomes = self.clusters.iter().map(async |cluster| {
+            sweep(cluster, labels)
+                .await
+                .map_err(|error| cluster.add_site_to(error))
+        });
+        join_all(outcomes).await.into_iter().collect()
     }
 }
 
@@ -111,26 +126,30 @@ impl Backend for Kubernetes {
     const NOTICE_TIME: Duration = Duration::from_secs(3);
 
     async fn deploy(&self, record: &RunRecord, _: &Path) -> anyhow::Result<Deployment> {
-        let has_faults = record
-            .run
-            .parameters
-            .faults
-            .iter()
-            .any(|fault| fault.kind.isolates());
+        let faults = &record.run.parameters.faults;
+        let needs_chaos = faults.iter().any(|fault| fault.kind.isolates());
         let prepare = async |part: &Part| {
-            let has_chaos = !has_faults || part.cluster.serves(POD_CHAOS).await?;
-            ensure!(has_chaos, "faults: {}; run `make install`", chaos::MISSING);
-            // One workflow runs at a time, so any other committee is a leftover that would disturb this one.
+            if needs_chaos {
+                let has_chaos = part.cluster.serves(POD_CHAOS).await?;
+                ensure!(has_chaos, "faults: {}; run `make install`", chaos::MISSING);
+            }
+            // One workflow runs at a time, so any other committee is a leftover that would disturb
+            // this one.
             sweep(part.cluster, TRIAL_LABEL).await
         };
-        // All first, so that no nodes are started for a committee that cannot be whole.
+        // Every cluster is checked first, so that no node starts for a committee that cannot be
+        // whole.
         self.in_each(record, prepare).await?;
-        let site = self.site.with_committee(self.chart_values.lock().clone());
-        self.in_each(record, async |part| part.create(record, &site).await)
-            .await?;
+        let installation = self
+            .installation
+            .with_committee(self.chart_values.lock().clone());
+        self.in_each(record, async |part| {
+            part.create(record, &installation).await
+        })
+        .await?;
         let committee = self.committee(record);
         let started = committee
-            .await_running(self.site.deploy_timeout(), &self.log)
+            .await_running(self.installation.deploy_timeout(), &self.log)
             .await;
         *self.found_no_room.lock() = started.as_ref().is_err_and(|error| error.is::<NoRoom>());
         started?;
@@ -139,7 +158,7 @@ impl Backend for Kubernetes {
 
     async fn impair(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<()> {
         let daemon_wait = chaos::DaemonWait {
-            patience: self.site.deploy_timeout(),
+            timeout: self.installation.deploy_timeout(),
             log: &self.log,
         };
         if record.emulation.emulator != Emulator::ChaosMesh {
@@ -161,34 +180,28 @@ impl Backend for Kubernetes {
             daemon_wait,
         )
         .await;
-        let way_out = if record.run.parameters.network.is_lossy() {
+        let advice = if record.run.parameters.network.is_lossy() {
             ""
         } else {
             " `network.emulator: builtin` does without Chaos Mesh."
         };
-        shaped.map_err(|error| anyhow!("{:#}.{way_out}", tidy(error)))
+        shaped.map_err(|error| anyhow!("{:#}.{advice}", simplify_error(error)))
     }
 
     async fn begin_fault(&self, record: &RunRecord, index: usize) -> anyhow::Result<()> {
         let spec = &record.run.parameters;
         let validators = &record.deployed()?.validators;
         let inject = async |part: &Part| {
-            chaos::inject(
-                part.cluster,
-                &fault(part, record, index)?,
-                spec.validators,
-                None,
-            )
-            .await
+            let objects = fault_objects(part, record, index)?;
+            chaos::inject(part.cluster, &objects, spec.validators, None).await
         };
         self.in_each(record, inject).await?;
         // Chaos Mesh reports a crash when it has asked for it, which is before the kubelet acts.
         let planned = &spec.faults[index];
-        for victim in planned
-            .victims(spec.topology())
-            .into_iter()
-            .filter(|_| planned.kind == FaultKind::Crash)
-        {
+        if planned.kind != FaultKind::Crash {
+            return Ok(());
+        }
+        for victim in planned.victims(spec.topology()) {
             let connect = || {
                 timeout(
                     Duration::from_secs(2),
@@ -197,7 +210,7 @@ impl Backend for Kubernetes {
             };
             let is_down = async || Ok(matches!(connect().await, Ok(Err(_))));
             ensure!(
-                wait(CRASH_PATIENCE, is_down).await?,
+                poll_until(CRASH_TIMEOUT, is_down).await?,
                 "validator {victim} kept running through its crash"
             );
         }
@@ -207,7 +220,7 @@ impl Backend for Kubernetes {
     async fn end_fault(&self, record: &RunRecord, index: usize) -> anyhow::Result<()> {
         let size = record.run.parameters.validators;
         self.in_each(record, async |part| {
-            chaos::recover(part.cluster, &fault(part, record, index)?, size).await
+            chaos::recover(part.cluster, &fault_objects(part, record, index)?, size).await
         })
         .await
     }
@@ -227,16 +240,17 @@ impl Backend for Kubernetes {
     }
 }
 
-fn fault(part: &Part, record: &RunRecord, index: usize) -> anyhow::Result<Vec<Value>> {
+/// The Chaos Mesh objects that carry out the fault at `index` in the cluster of `part`.
+fn fault_objects(part: &Part, record: &RunRecord, index: usize) -> anyhow::Result<Vec<Value>> {
     let addresses: Vec<_> = record
         .deployed()?
         .validators
         .iter()
         .map(|validator| validator.control.ip())
         .collect();
-    Ok(Objects {
+    let builder = Objects {
         identity: &part.identity,
         spec: &record.run.parameters,
-    }
-    .fault(index, &part.members, &addresses))
+    };
+    Ok(builder.fault(index, &part.members, &addresses))
 }

@@ -16,46 +16,51 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::kinds::Kind;
 
 /// Where the charts mount the tokens that are meant for the other clusters.
-const IDENTITY: &str = "/identity";
+const TOKEN_FOLDER: &str = "/identity";
+/// A cluster that gives no answer for this long counts as lost.
 const LOST_AFTER: Duration = Duration::from_secs(20);
 
+/// The hub, where the platform is installed, or a spoke, which only runs validators.
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) client: Client,
     pub namespace: String,
-    /// Of a cluster other than the hub.
+    /// The site of a spoke; `None` for the hub.
     pub(crate) site: Option<String>,
 }
 
 impl Cluster {
-    /// In a pod, and without a `context`, this is the pod's own cluster.
+    /// Connects through the kubeconfig's `context`. Without one, it uses the current context or, in
+    /// a pod, the pod's own cluster.
     pub async fn connect(context: Option<String>, namespace: String) -> anyhow::Result<Self> {
         let config = match context {
             None => Config::infer().await.map_err(anyhow::Error::new),
-            context => Config::from_kubeconfig(&KubeConfigOptions {
-                context,
-                ..Default::default()
-            })
-            .await
-            .map_err(Into::into),
+            Some(context) => {
+                let options = KubeConfigOptions {
+                    context: Some(context),
+                    ..Default::default()
+                };
+                Config::from_kubeconfig(&options)
+                    .await
+                    .map_err(anyhow::Error::new)
+            }
         };
-        Self::new(
-            config.context("no cluster to talk to; check `kubectl config current-context`")?,
-            namespace,
-            None,
-        )
+        let config =
+            config.context("no cluster to talk to; check `kubectl config current-context`")?;
+        Self::new(config, namespace, None)
     }
 
-    /// From a pod of the hub. It shows its own token where the spoke `trusts_hub`, and else one that the spoke has issued.
+    /// Connects from a pod of the hub to a spoke. The pod presents its own token if the spoke
+    /// `trusts_hub`, and otherwise one that the spoke has issued.
     pub(crate) async fn connect_spoke(
         spoke: &cloud::Cluster,
         trusts_hub: bool,
         namespace: String,
     ) -> anyhow::Result<Self> {
         let token = if trusts_hub {
-            format!("{IDENTITY}/token")
+            format!("{TOKEN_FOLDER}/token")
         } else {
-            format!("{IDENTITY}/{}.token", spoke.site)
+            format!("{TOKEN_FOLDER}/{}.token", spoke.site)
         };
         let cluster = json!({"server": spoke.endpoint, "certificate-authority-data": spoke.certificate_authority});
         let kubeconfig = serde_json::from_value(json!({
@@ -80,15 +85,15 @@ impl Cluster {
     }
 
     /// Says which cluster an error is from, where there are several.
-    pub(crate) fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+    pub(crate) fn add_site_to(&self, error: anyhow::Error) -> anyhow::Error {
         match &self.site {
-            Some(site) => tidy(error).context(format!("the cluster in {site}")),
-            None => tidy(error),
+            Some(site) => simplify_error(error).context(format!("the cluster in {site}")),
+            None => simplify_error(error),
         }
     }
 
-    /// The pods that `labels` select. This is how a cluster is found to be lost, so it neither gives up at the
-    /// first error nor waits long on a dead connection.
+    /// The pods that `labels` select. This is how a cluster is found to be lost, so it neither
+    /// gives up at the first error nor waits long on a dead connection.
     pub(crate) async fn pods(&self, labels: &str) -> anyhow::Result<Vec<Pod>> {
         let api = self.pod_api();
         let selected = ListParams::default().labels(labels);
@@ -97,18 +102,18 @@ impl Cluster {
             match timeout_at(deadline, api.list(&selected)).await {
                 Ok(Ok(pods)) => return Ok(pods.items),
                 Ok(Err(kube::Error::Api(status))) if status.code < 429 => {
-                    return Err(self.blame(anyhow!(status.message)));
+                    return Err(self.add_site_to(anyhow!(status.message)));
                 }
                 Ok(Err(_)) if Instant::now() + Duration::from_secs(2) < deadline => {
                     sleep(Duration::from_secs(1)).await
                 }
                 last => {
                     let lost = format!("it is lost, with no answer for {LOST_AFTER:?}");
-                    let error = last
-                        .ok()
-                        .and_then(Result::err)
-                        .map_or(anyhow!(lost.clone()), |it| anyhow!(it).context(lost));
-                    return Err(self.blame(error));
+                    let error = match last {
+                        Ok(Err(cause)) => anyhow!(cause).context(lost),
+                        _ => anyhow!(lost),
+                    };
+                    return Err(self.add_site_to(error));
                 }
             }
         }
@@ -124,24 +129,19 @@ impl Cluster {
 
     /// Whether the cluster knows `kind`.
     pub(crate) async fn serves(&self, kind: Kind) -> anyhow::Result<bool> {
-        Ok(if_found(
-            self.api(kind)
-                .list_metadata(&ListParams::default().limit(1))
-                .await,
-        )?
-        .is_some())
+        let first = ListParams::default().limit(1);
+        let listed = self.api(kind).list_metadata(&first).await;
+        Ok(if_found(listed)?.is_some())
     }
 
-    /// Gives the object as the cluster has it, also when it was there already.
+    /// Creates the object unless it exists, and returns it as the cluster has it.
     pub(crate) async fn create(&self, object: &Value) -> anyhow::Result<DynamicObject> {
         let kind = Kind::of(object)?;
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        let dynamic: DynamicObject = serde_json::from_value(object.clone())?;
         match self
             .api(kind)
-            .create(
-                &PostParams::default(),
-                &serde_json::from_value(object.clone())?,
-            )
+            .create(&PostParams::default(), &dynamic)
             .await
         {
             Err(kube::Error::Api(status)) if status.code == 409 => {
@@ -159,7 +159,7 @@ impl Cluster {
     }
 }
 
-/// Nothing when the object, or its whole kind, does not exist.
+/// `None` when the object, or its whole kind, does not exist.
 pub(crate) fn if_found<T>(answer: kube::Result<T>) -> kube::Result<Option<T>> {
     match answer {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
@@ -168,7 +168,7 @@ pub(crate) fn if_found<T>(answer: kube::Result<T>) -> kube::Result<Option<T>> {
 }
 
 /// The same error, with the API server's message in place of a dump of its whole answer.
-pub fn tidy(error: anyhow::Error) -> anyhow::Error {
+pub fn simplify_error(error: anyhow::Error) -> anyhow::Error {
     let mut parts = Vec::new();
     for cause in error.chain() {
         if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
@@ -180,18 +180,19 @@ pub fn tidy(error: anyhow::Error) -> anyhow::Error {
     error
 }
 
-/// Asks until the answer is yes, and says whether that happened in time.
-pub(crate) async fn wait(
-    patience: Duration,
+/// Polls until `is_done` holds, and returns whether that happened in time.
+pub(crate) async fn poll_until(
+    timeout: Duration,
     mut is_done: impl AsyncFnMut() -> anyhow::Result<bool>,
 ) -> anyhow::Result<bool> {
     let start = Instant::now();
     while !is_done().await? {
-        if start.elapsed() > patience {
+        if start.elapsed() > timeout {
             return Ok(false);
         }
-        sleep((start.elapsed() / 10).clamp(Duration::from_millis(100), Duration::from_secs(2)))
-            .await;
+        let pause =
+            (start.elapsed() / 10).clamp(Duration::from_millis(100), Duration::from_secs(2));
+        sleep(pause).await;
     }
     Ok(true)
 }

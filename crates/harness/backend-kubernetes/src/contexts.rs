@@ -8,16 +8,17 @@ use futures::future::try_join_all;
 use kube::config::Kubeconfig;
 use quorumbench_cloud::{self as cloud, Cloud};
 
-use crate::{Cluster, tidy};
+use crate::{Cluster, simplify_error};
 
-/// Adds how the hub's pods reach each other cluster's API.
+/// Fills in each spoke's endpoint and certificate authority, with which the hub's pods reach its
+/// API.
 pub fn complete(mut cloud: Cloud) -> anyhow::Result<Cloud> {
     let kubeconfig = Kubeconfig::read().context("reading the kubeconfig")?;
-    for (place, cluster) in cloud.clusters.iter_mut().enumerate() {
-        let name = |problem: anyhow::Error| anyhow!("clusters[{place}].{problem:#}");
-        let known = find(&kubeconfig, &cluster.context).map_err(name)?;
-        if place > 0 {
-            complete_spoke(cluster, known).map_err(name)?;
+    for (cluster_index, cluster) in cloud.clusters.iter_mut().enumerate() {
+        let add_path = |problem: anyhow::Error| anyhow!("clusters[{cluster_index}].{problem:#}");
+        let known = find(&kubeconfig, &cluster.context).map_err(add_path)?;
+        if cluster_index > 0 {
+            complete_spoke(cluster, known).map_err(add_path)?;
         }
     }
     Ok(cloud)
@@ -31,7 +32,7 @@ pub async fn reach_all(cloud: &Cloud) -> anyhow::Result<()> {
             .client
             .apiserver_version()
             .await
-            .map_err(|error| tidy(error.into()));
+            .map_err(|error| simplify_error(error.into()));
         answer.with_context(|| format!("context {} does not answer", cluster.context))
     };
     try_join_all(cloud.clusters.iter().map(reach))

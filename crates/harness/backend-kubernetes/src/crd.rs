@@ -44,7 +44,8 @@ pub fn crd() -> Value {
     })
 }
 
-/// Keeps names and types. Defaults and ranges stay in Rust, which explains a mistake better.
+/// Reduces a JSON Schema to the structural kind that a CRD needs, keeping names, types and
+/// descriptions. Defaults and ranges are left to the parser, which explains a mistake better.
 fn make_structural(schema: &mut Value) {
     let mut old = schema.take();
     let types: Vec<&str> = match &old["type"] {
@@ -74,7 +75,9 @@ fn make_structural(schema: &mut Value) {
         schema["description"] = format!("{description}{values}").into();
     }
     if let Some(fields) = old["properties"].as_object_mut() {
-        fields.values_mut().for_each(make_structural);
+        for field in fields.values_mut() {
+            make_structural(field);
+        }
         schema["properties"] = old["properties"].take();
     } else if old["additionalProperties"]["type"] == "string" {
         schema["additionalProperties"] = json!({"type": "string"});

@@ -11,33 +11,34 @@ const MAX_REGIONS: usize = 6;
 const NO_SHAPER: &str = "this installation has no shaper (the chart's shaper.enabled)";
 
 /// What an installation has to shape networks with.
-pub struct Means<'a> {
+pub struct Emulators<'a> {
     pub has_chaos_mesh: bool,
     pub has_shaper: bool,
     pub cloud: Option<&'a Cloud>,
 }
 
-impl Means<'_> {
-    /// What `auto` means for these settings. `stored` is what it meant for the runs that are being resumed.
+impl Emulators<'_> {
+    /// What `auto` means for these settings. `stored` is what it meant for the runs that are being
+    /// resumed.
     pub fn choose(
         &self,
         settings: &[Spec],
         stored: Option<Emulator>,
     ) -> Result<Emulation, Refusal> {
-        settings
-            .iter()
-            .try_for_each(|spec| self.check_named(spec))?;
+        for spec in settings {
+            self.check_named(spec)?;
+        }
         let automatic: Vec<_> = settings
             .iter()
-            .filter(|spec| spec.network.emulator == Emulator::Auto && !self.is_real(spec))
+            .filter(|spec| spec.network.emulator == Emulator::Auto && !self.has_real_network(spec))
             .collect();
-        let resumed = (stored == Some(Emulator::Builtin))
-            .then(|| "the runs that were resumed used it".into());
-        let Some(reason) = self
-            .lack()
-            .or_else(|| automatic.iter().copied().find_map(obstacle))
-            .or(resumed)
-        else {
+        let mut reason_for_builtin = self
+            .missing_component()
+            .or_else(|| automatic.iter().copied().find_map(obstacle));
+        if reason_for_builtin.is_none() && stored == Some(Emulator::Builtin) {
+            reason_for_builtin = Some("the runs that were resumed used it".into());
+        }
+        let Some(reason) = reason_for_builtin else {
             return Ok(Emulator::ChaosMesh.into());
         };
         if automatic.iter().any(|spec| spec.network.is_lossy()) {
@@ -55,20 +56,21 @@ impl Means<'_> {
         })
     }
 
-    /// For one setting of an experiment in which `auto` has been chosen.
+    /// The emulation of one setting, given what `choose` made of `auto`.
     pub fn emulation_of(&self, spec: &Spec, auto: &Emulation) -> Emulation {
-        if self.is_real(spec) {
+        if self.has_real_network(spec) {
             Emulator::None.into()
         } else {
             auto.of(spec)
         }
     }
 
-    fn is_real(&self, spec: &Spec) -> bool {
-        self.cloud.is_some_and(|cloud| cloud.spreads(spec))
+    fn has_real_network(&self, spec: &Spec) -> bool {
+        self.cloud
+            .is_some_and(|cloud| cloud.uses_real_regions(spec))
     }
 
-    fn lack(&self) -> Option<String> {
+    fn missing_component(&self) -> Option<String> {
         match (self.has_chaos_mesh, self.has_shaper) {
             (false, _) => Some(chaos::MISSING.into()),
             (true, false) => Some(NO_SHAPER.into()),
@@ -76,15 +78,19 @@ impl Means<'_> {
         }
     }
 
+    /// Refuses a setting that asks for Chaos Mesh by name and cannot have it.
     fn check_named(&self, spec: &Spec) -> Result<(), Refusal> {
         if spec.network.emulator != Emulator::ChaosMesh || !spec.network.is_shaped() {
             return Ok(());
         }
         // A cap alone needs no shaper.
-        let lack = self
-            .lack()
-            .filter(|_| !self.has_chaos_mesh || chaos::shaper_needs(spec).is_some());
-        match obstacle(spec).or(lack) {
+        let needs_only_chaos_mesh = chaos::shaper_needs(spec).is_none();
+        let missing = if self.has_chaos_mesh && needs_only_chaos_mesh {
+            None
+        } else {
+            self.missing_component()
+        };
+        match obstacle(spec).or(missing) {
             Some(reason) => Err(Refusal::new(
                 "network.emulator",
                 format!("{reason}; use `auto` or `builtin`"),
@@ -102,8 +108,11 @@ pub(crate) fn obstacle(spec: &Spec) -> Option<String> {
             "Chaos Mesh shapes at most {MAX_REGIONS} regions, not {regions}"
         ));
     }
-    spec.has_fault(FaultKind::Network)
-        .then(|| "a `network` fault changes the links during the run, which only the built-in emulator does".into())
+    if spec.has_fault(FaultKind::Network) {
+        let reason = "a `network` fault changes the links during the run, which only the built-in emulator does";
+        return Some(reason.into());
+    }
+    None
 }
 
 #[cfg(test)]
@@ -112,7 +121,7 @@ mod tests {
 
     use super::*;
 
-    const WHOLE: Means = Means {
+    const WHOLE: Emulators = Emulators {
         has_chaos_mesh: true,
         has_shaper: true,
         cloud: None,
@@ -189,7 +198,7 @@ mod tests {
             "network.loss"
         );
 
-        let without_shaper = Means {
+        let without_shaper = Emulators {
             has_shaper: false,
             ..WHOLE
         };

@@ -1,4 +1,4 @@
-//! Tries whether the NetworkPolicies hold. A cluster accepts them even where nothing enforces them.
+//! Tests whether the NetworkPolicies hold. A cluster accepts them even where nothing enforces them.
 
 use std::net::SocketAddr;
 
@@ -21,14 +21,10 @@ pub(crate) async fn find_gaps(
     let controller = controllers
         .iter()
         .find_map(|pod| pod.status.as_ref()?.pod_ip.as_ref());
-    let metrics = SocketAddr::new(
-        controller
-            .context("the controller has no address")?
-            .parse()?,
-        METRICS_PORT,
-    );
-
-    // No policy guards this port, so only the validator's own can keep it away.
+    let controller = controller.context("the controller has no address")?;
+    let metrics = SocketAddr::new(controller.parse()?, METRICS_PORT);
+    // No policy guards this port of the step's pod, so only the validator's egress rules can block
+    // it.
     let own_address = TcpStream::connect(record.deployed()?.generators[0].control)
         .await?
         .local_addr()?
@@ -42,7 +38,8 @@ pub(crate) async fn find_gaps(
     for part in &committee.parts {
         let outside = match &part.cluster.site {
             None => ("a pod outside its committee", Some(unguarded)),
-            // It may reach the hub's addresses, since some of those are its peers'.
+            // A spoke's validator may reach the hub's addresses, since its peers have some of them.
+            // Given no address, the sidecar tries its cluster's API.
             Some(_) => ("its cluster's API", None),
         };
         for (target, address) in [("the results' metrics", Some(metrics)), outside] {

@@ -1,5 +1,6 @@
-//! Experiments on Kubernetes. Argo runs the [`steps`], which drive the [`Kubernetes`] backend and write
-//! to the results [`volume`]; the [`controller`] turns `Experiment` objects into such [`workflow`]s.
+//! Experiments on Kubernetes. Argo runs the [`steps`], which drive the [`Kubernetes`] backend and
+//! write to the results [`volume`]; the [`controller`] turns `Experiment` objects into such
+//! [`workflow`]s.
 
 mod backend;
 mod chaos;
@@ -11,11 +12,11 @@ pub mod crd;
 pub mod doctor;
 pub mod emulator;
 mod fence;
+mod installation;
 mod kinds;
 pub mod limits;
 pub mod nightly;
 pub mod shaper;
-mod site;
 mod step_log;
 pub mod steps;
 mod sweep;
@@ -23,5 +24,5 @@ pub mod volume;
 pub mod workflow;
 
 pub use backend::Kubernetes;
-pub use client::{Cluster, tidy};
-pub use site::Site;
+pub use client::{Cluster, simplify_error};
+pub use installation::Installation;

@@ -38,7 +38,8 @@ pub const SUPPORT: Support = Support {
     limits: check_emulator,
 };
 
-/// Refuses what no cluster can do. A refusal names those of the `alternatives` that support the field.
+/// Refuses what no cluster can do. A refusal names those of the `alternatives` that support the
+/// field.
 pub fn check_plan(plan: &Plan, alternatives: &[&Support]) -> Result<(), Refusal> {
     let runs = plan.runs.len();
     if runs > MAX_RUNS {
@@ -72,30 +73,25 @@ fn check_emulator(spec: &Spec) -> Result<(), Refusal> {
 }
 
 /// Refuses what this installation cannot do for the runs numbered `runs`.
-pub(crate) fn check_site(
+pub(crate) fn check_installation(
     plan: &Plan,
     runs: &[usize],
     cloud: Option<&Cloud>,
 ) -> Result<(), Refusal> {
-    match cloud {
-        Some(cloud) => {
-            let estimate = cloud.estimate(plan, runs.iter().copied())?;
-            if cloud.is_priced() {
-                estimate.check(plan.max_cost)
-            } else {
-                Ok(())
-            }
+    if let Some(cloud) = cloud {
+        let estimate = cloud.estimate(plan, runs.iter().copied())?;
+        if cloud.is_priced() {
+            estimate.check(plan.max_cost)?;
         }
-        None if plan
-            .cells
-            .iter()
-            .any(|spec| spec.network.needs_real_regions()) =>
-        {
-            Err(Refusal::new(
-                "network.emulator",
-                "`none` needs a cluster in each of the regions; use `auto`",
-            ))
-        }
-        None => Ok(()),
+    } else if plan
+        .cells
+        .iter()
+        .any(|spec| spec.network.needs_real_regions())
+    {
+        return Err(Refusal::new(
+            "network.emulator",
+            "`none` needs a cluster in each of the regions; use `auto`",
+        ));
     }
+    Ok(())
 }

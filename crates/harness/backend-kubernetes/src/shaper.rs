@@ -14,14 +14,14 @@ use kube::{
     ResourceExt,
     api::{WatchEvent, WatchParams},
 };
-use quorumbench_shaper::{ANNOTATION, Needs, tend};
+use quorumbench_shaper::{ANNOTATION, Needs, shape_pod};
 
-use crate::{Cluster, kinds::TRIAL_LABEL, tidy};
+use crate::{Cluster, kinds::TRIAL_LABEL, simplify_error};
 
-/// Within the client's timeout for a silent connection.
+/// How long one watch lasts, which is less than the client's timeout for a silent connection.
 const WATCH_SECONDS: u32 = 100;
 
-/// By the pod's uid.
+/// The thread that shapes each pod, by the pod's uid.
 type Threads = HashMap<String, JoinHandle<()>>;
 
 /// `namespaces` is the folder in which the node keeps its pods' network namespaces.
@@ -29,7 +29,7 @@ pub async fn run(cluster: &Cluster, node: &str, namespaces: &Path) -> ! {
     let mut threads = Threads::new();
     loop {
         if let Err(error) = watch(cluster, node, namespaces, &mut threads).await {
-            tracing::warn!("watching pods: {:#}", tidy(error));
+            tracing::warn!("watching pods: {:#}", simplify_error(error));
             tokio::time::sleep(Duration::from_secs(2)).await;
         }
     }
@@ -60,7 +60,7 @@ async fn watch(
             .or_insert_with(|| {
                 let namespaces = namespaces.to_owned();
                 thread::spawn(move || {
-                    if let Err(error) = tend(&namespaces, address, needs) {
+                    if let Err(error) = shape_pod(&namespaces, address, needs) {
                         tracing::warn!("pod {}: {error:#}", pod.name_any());
                     }
                 })
@@ -69,15 +69,14 @@ async fn watch(
     Ok(())
 }
 
+/// The address and the needs of a pod that asks to be shaped.
 fn request_of(pod: &Pod) -> Option<(IpAddr, Needs)> {
-    // Such a pod's network is its node's.
+    // Shaping a pod on the host's network would shape the whole node.
     let is_on_host = pod.spec.as_ref()?.host_network == Some(true);
     if is_on_host || pod.metadata.deletion_timestamp.is_some() {
         return None;
     }
     let address = pod.status.as_ref()?.pod_ip.as_ref()?.parse().ok()?;
-    Some((
-        address,
-        serde_json::from_str(pod.annotations().get(ANNOTATION)?).ok()?,
-    ))
+    let needs = serde_json::from_str(pod.annotations().get(ANNOTATION)?).ok()?;
+    Some((address, needs))
 }

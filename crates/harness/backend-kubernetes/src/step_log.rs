@@ -1,4 +1,5 @@
-//! What a step says. It is also kept with the run in hand, since Argo removes a step's pod when it ends.
+//! A step's log. It is also written into the current run's folder, since Argo removes a step's pod
+//! when it ends.
 
 use std::{
     fs::{self, File},
@@ -13,22 +14,22 @@ use quorumbench_results::time;
 pub(crate) struct StepLog(Mutex<Option<File>>);
 
 impl StepLog {
-    pub fn keep_in(&self, run_directory: &Path) -> std::io::Result<()> {
+    pub fn copy_to(&self, run_directory: &Path) -> std::io::Result<()> {
         let logs = run_directory.join("logs");
         fs::create_dir_all(&logs)?;
-        *self.0.lock() = Some(
-            File::options()
-                .create(true)
-                .append(true)
-                .open(logs.join("steps.log"))?,
-        );
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(logs.join("steps.log"))?;
+        *self.0.lock() = Some(file);
         Ok(())
     }
 
-    pub fn say(&self, line: &str) {
+    pub fn info(&self, line: &str) {
         tracing::info!("{line}");
         if let Some(file) = self.0.lock().as_mut() {
-            // A full volume fails the run where its result is stored.
+            // An error is ignored here, since a full volume fails the run when its result is
+            // stored.
             _ = writeln!(file, "{} {line}", time::now());
         }
     }

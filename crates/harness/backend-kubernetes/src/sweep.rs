@@ -10,14 +10,14 @@ use kube::{
 
 use crate::{
     Cluster, chaos,
-    client::{if_found, wait},
+    client::{if_found, poll_until},
     kinds::{NETWORK_CHAOS, NETWORK_POLICY, POD, POD_CHAOS, WORKFLOW_LABEL},
     workflow,
 };
 
-const POD_PATIENCE: Duration = Duration::from_secs(60);
+const POD_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The token's Secret goes with the NetworkPolicy, which owns it.
+/// Removes all that `labels` select. The token's Secret goes with the NetworkPolicy, which owns it.
 pub(crate) async fn sweep(cluster: &Cluster, labels: &str) -> anyhow::Result<()> {
     let chaos_cleared = chaos::clear(cluster, labels).await;
     let selected = ListParams::default().labels(labels);
@@ -25,12 +25,12 @@ pub(crate) async fn sweep(cluster: &Cluster, labels: &str) -> anyhow::Result<()>
     let are_gone = async || Ok(pods.list_metadata(&selected).await?.items.is_empty());
     pods.delete_collection(&DeleteParams::default(), &selected)
         .await?;
-    if !wait(POD_PATIENCE, are_gone).await? {
+    if !poll_until(POD_TIMEOUT, are_gone).await? {
         // Their node is down, most likely.
         pods.delete_collection(&DeleteParams::default().grace_period(0), &selected)
             .await?;
         ensure!(
-            wait(POD_PATIENCE, are_gone).await?,
+            poll_until(POD_TIMEOUT, are_gone).await?,
             "pods with {labels} would not go"
         );
     }
@@ -41,16 +41,13 @@ pub(crate) async fn sweep(cluster: &Cluster, labels: &str) -> anyhow::Result<()>
     chaos_cleared
 }
 
-/// Argo runs no exit handler for a workflow that is terminated or deleted.
+/// Removes the committees of workflows that have ended or gone. Argo runs no exit handler for a
+/// workflow that is terminated or deleted.
 pub(crate) async fn sweep_orphans(cluster: &Cluster, hub: &Cluster) -> anyhow::Result<()> {
     let mut owners = BTreeSet::new();
     for kind in [POD, NETWORK_POLICY, NETWORK_CHAOS, POD_CHAOS] {
-        let objects = if_found(
-            cluster
-                .api(kind)
-                .list_metadata(&ListParams::default().labels(WORKFLOW_LABEL))
-                .await,
-        )?;
+        let labelled = ListParams::default().labels(WORKFLOW_LABEL);
+        let objects = if_found(cluster.api(kind).list_metadata(&labelled).await)?;
         owners.extend(
             objects
                 .into_iter()
@@ -61,7 +58,8 @@ pub(crate) async fn sweep_orphans(cluster: &Cluster, hub: &Cluster) -> anyhow::R
     if owners.is_empty() {
         return Ok(());
     }
-    // Listed second, so that it has the workflow of every object above.
+    // Workflows are listed after the objects, so that a new workflow cannot be missing from the
+    // list.
     for live in workflow::list(hub, "")
         .await?
         .iter()

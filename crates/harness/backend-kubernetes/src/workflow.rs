@@ -84,7 +84,7 @@ impl Request {
         json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": metadata, "spec": spec})
     }
 
-    /// Gives the workflow's name, which starts with `stem`.
+    /// Creates the workflow and returns its name, which starts with `stem`.
     pub async fn submit(&self, cluster: &Cluster, stem: &str) -> anyhow::Result<String> {
         self.check_size()?;
         let installed = if_found(cluster.api(WORKFLOW_TEMPLATE).get_metadata(PLATFORM).await)
@@ -94,14 +94,12 @@ impl Request {
             "quorumbench is not installed in namespace {}; run `make install`",
             cluster.namespace
         );
-        Ok(cluster
-            .create(&self.object(json!({"generateName": name_stem(stem)})))
-            .await?
-            .name_any())
+        let workflow = self.object(json!({"generateName": name_stem(stem)}));
+        Ok(cluster.create(&workflow).await?.name_any())
     }
 }
 
-/// Leaves room for a suffix in the 63 characters of a label.
+/// The start of a workflow's name, which leaves room for a suffix in the 63 characters of a label.
 pub(crate) fn name_stem(experiment: &str) -> String {
     format!("{}-", format!("{experiment:.40}").trim_end_matches('-'))
 }
@@ -132,6 +130,7 @@ impl Phase {
     }
 }
 
+/// What a workflow's metadata says about it.
 pub(crate) struct Listed {
     pub name: String,
     pub uid: String,
@@ -173,17 +172,15 @@ pub async fn phase(cluster: &Cluster, name: &str) -> anyhow::Result<Phase> {
     let Some(workflow) = api.get_metadata_opt(name).await? else {
         return Ok(Phase::Failed);
     };
-    match Phase::of(workflow.labels().get(PHASE_LABEL).map(String::as_str)) {
-        Phase::Succeeded
-            if api
-                .get_opt(name)
-                .await?
-                .is_none_or(|it| has_never_started(&it.data)) =>
-        {
-            Ok(Phase::Failed)
+    let phase = Phase::of(workflow.labels().get(PHASE_LABEL).map(String::as_str));
+    if phase == Phase::Succeeded {
+        // Only the whole object tells whether it ever ran.
+        let whole = api.get_opt(name).await?;
+        if whole.is_none_or(|it| has_never_started(&it.data)) {
+            return Ok(Phase::Failed);
         }
-        phase => Ok(phase),
     }
+    Ok(phase)
 }
 
 pub async fn await_end(cluster: &Cluster, name: &str) -> anyhow::Result<Phase> {
@@ -195,7 +192,8 @@ pub async fn await_end(cluster: &Cluster, name: &str) -> anyhow::Result<Phase> {
     }
 }
 
-/// Argo's word on why a workflow failed.
+/// Why a workflow failed: the message of its last failed step or else, as when it was stopped, its
+/// own.
 pub async fn failure(cluster: &Cluster, name: &str) -> anyhow::Result<String> {
     let Some(workflow) = cluster.api(WORKFLOW).get_opt(name).await? else {
         return Ok(format!("workflow {name} was deleted"));
@@ -210,12 +208,16 @@ pub async fn failure(cluster: &Cluster, name: &str) -> anyhow::Result<String> {
         .flat_map(|nodes| nodes.values());
     let failed = nodes
         .filter(|node| node["type"] == "Pod" && Phase::of(node["phase"].as_str()) == Phase::Failed);
-    let last = failed
-        .max_by_key(|node| node["startedAt"].as_str())
-        .filter(|_| workflow.data["spec"]["shutdown"].is_null());
+    let was_stopped = !workflow.data["spec"]["shutdown"].is_null();
+    let last = if was_stopped {
+        None
+    } else {
+        failed.max_by_key(|node| node["startedAt"].as_str())
+    };
     let message = last.unwrap_or(status)["message"]
         .as_str()
         .unwrap_or("the workflow failed");
+    // Argo puts the exit code in front of the step's own message.
     let own_words = message
         .strip_prefix("main: Error (exit code ")
         .and_then(|rest| rest.split_once("): "));

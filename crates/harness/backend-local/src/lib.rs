@@ -31,7 +31,8 @@ const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCA
 
 pub struct Local {
     program: PathBuf,
-    foreign: Option<Vec<OsString>>,
+    /// The command of someone else's validator, if one runs in place of ours.
+    foreign_command: Option<Vec<OsString>>,
     scratch: PathBuf,
     /// The validators, and then the load generator.
     processes: RefCell<Vec<Process>>,
@@ -42,12 +43,12 @@ pub fn auto_emulation(settings: &[Spec]) -> Emulation {
     let is_lossy = settings
         .iter()
         .any(|spec| spec.network.emulator == Emulator::Auto && spec.network.is_lossy());
-    if is_lossy {
+    let emulator = if is_lossy {
         Emulator::Packets
     } else {
         Emulator::Builtin
-    }
-    .into()
+    };
+    emulator.into()
 }
 
 pub const SUPPORT: Support = Support {
@@ -83,7 +84,7 @@ impl Local {
     pub fn new(program: PathBuf, scratch: PathBuf) -> Self {
         Self {
             program,
-            foreign: None,
+            foreign_command: None,
             scratch,
             processes: RefCell::default(),
         }
@@ -92,12 +93,13 @@ impl Local {
     /// Runs `command`, which keeps the validator contract, in place of our validator.
     pub fn with_validator(self, command: Vec<OsString>) -> Self {
         Self {
-            foreign: Some(command),
+            foreign_command: Some(command),
             ..self
         }
     }
 
-    fn own(&self, arguments: &[&str]) -> Vec<OsString> {
+    /// A command line of the `quorumbench` binary.
+    fn own_command(&self, arguments: &[&str]) -> Vec<OsString> {
         let arguments = arguments
             .iter()
             .chain(&["--supervised"])
@@ -123,14 +125,15 @@ impl Local {
             .clamp(1, 64)
             .to_string();
         let mut command = self
-            .foreign
+            .foreign_command
             .clone()
-            .unwrap_or_else(|| self.own(&["validator", "--threads", &threads]));
-        command
-            .extend((record.emulation.emulator == Emulator::Packets).then(|| "--isolated".into()));
+            .unwrap_or_else(|| self.own_command(&["validator", "--threads", &threads]));
+        if record.emulation.emulator == Emulator::Packets {
+            command.push("--isolated".into());
+        }
         let mut process = Process::new(format!("validator {index}"), command, logs);
         let store = self.store(record, index);
-        if self.foreign.is_some() {
+        if self.foreign_command.is_some() {
             fs::create_dir_all(&store)?;
         }
         process.environment = vec![
@@ -138,21 +141,22 @@ impl Local {
             (DATA_VARIABLE, store.into()),
         ];
         set_addresses(&mut process, addresses);
-        process.start(self.foreign.is_none())?;
+        process.start(self.foreign_command.is_none())?;
         Ok(process)
     }
 }
 
 /// Later entries of an environment replace earlier ones.
 fn set_addresses(process: &mut Process, addresses: &[SocketAddr]) {
-    process.environment.extend(
-        ADDRESS_VARIABLES
-            .into_iter()
-            .zip(addresses.iter().map(|it| it.to_string().into())),
-    );
+    for (variable, address) in ADDRESS_VARIABLES.into_iter().zip(addresses) {
+        process
+            .environment
+            .push((variable, address.to_string().into()));
+    }
 }
 
-/// Another program may take one before it is used, so our own validator picks its ports itself.
+/// Finds free ports for a foreign validator. Another program may take one before it is used, so our
+/// own validator picks its ports itself.
 fn free_addresses(count: usize) -> std::io::Result<Vec<SocketAddr>> {
     let listeners = (0..count)
         .map(|_| TcpListener::bind(ANY_PORT))
@@ -168,7 +172,8 @@ impl Backend for Local {
         let size = record.run.parameters.validators;
         let logs = directory.join("logs");
         fs::create_dir_all(&logs)?;
-        let addresses = if self.foreign.is_some() {
+        // Each validator has three addresses: for control, for peers and for clients.
+        let addresses = if self.foreign_command.is_some() {
             free_addresses(3 * size)?
         } else {
             vec![ANY_PORT; 3 * size]
@@ -186,7 +191,7 @@ impl Backend for Local {
                 }
             });
         }
-        let mut command = self.own(&["load", "--control=127.0.0.1:0"]);
+        let mut command = self.own_command(&["load", "--control=127.0.0.1:0"]);
         command.extend(
             (0..size).flat_map(|index| ["--store".into(), self.store(record, index).into()]),
         );
@@ -229,6 +234,7 @@ impl Backend for Local {
             .map(async |victim| {
                 let control = record.deployed()?.validators[victim].control;
                 let info = apis[victim].get::<Info>("/v1/info").await?;
+                // The restarted validator must listen on the same ports.
                 let addresses = [control.port(), info.peer_port, info.client_port]
                     .map(|port| SocketAddr::new(control.ip(), port));
                 set_addresses(&mut self.processes.borrow_mut()[victim], &addresses);
@@ -242,9 +248,10 @@ impl Backend for Local {
     async fn end_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()> {
         let spec = &record.run.parameters;
         let victims = spec.faults[fault].victims(spec.topology());
-        victims
-            .into_iter()
-            .try_for_each(|victim| self.processes.borrow_mut()[victim].start(false))
+        for victim in victims {
+            self.processes.borrow_mut()[victim].start(false)?;
+        }
+        Ok(())
     }
 
     async fn check(&self, _: &RunRecord) -> anyhow::Result<()> {

@@ -20,7 +20,7 @@ use tokio::{
     time::timeout,
 };
 
-const START_PATIENCE: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Process {
     name: String,
@@ -50,30 +50,29 @@ impl Process {
         command
             .args(&self.command[1..])
             .envs(self.environment.iter().cloned());
-        // In a group of its own it does not get the terminal's Ctrl-C, which would look like a crash.
+        // In a group of its own it does not get the terminal's Ctrl-C, which would look like a
+        // crash.
         command.process_group(0).stdin(Stdio::piped());
-        command
-            .stdout(if announces {
-                Stdio::piped()
-            } else {
-                log.try_clone()?.into()
-            })
-            .stderr(log);
-        self.child = Some(
-            command
-                .spawn()
-                .with_context(|| format!("starting {}", self.name))?,
-        );
+        let stdout = if announces {
+            Stdio::piped()
+        } else {
+            log.try_clone()?.into()
+        };
+        command.stdout(stdout).stderr(log);
+        let child = command
+            .spawn()
+            .with_context(|| format!("starting {}", self.name))?;
+        self.child = Some(child);
         Ok(())
     }
 
-    /// The first line that the child prints.
+    /// Waits for the address of the child's control API, which is the first line that it prints.
     pub fn control_address(&mut self) -> impl Future<Output = anyhow::Result<SocketAddr>> + use<> {
         let output = self.child.as_mut().and_then(|child| child.stdout.take());
         let name = self.name.clone();
         async move {
             let mut lines = BufReader::new(output.context("no pipe")?).lines();
-            let line = timeout(START_PATIENCE, lines.next_line())
+            let line = timeout(START_TIMEOUT, lines.next_line())
                 .await
                 .ok()
                 .and_then(Result::ok)
@@ -85,25 +84,23 @@ impl Process {
 
     /// Fails if it has ended by itself.
     pub fn check(&mut self) -> anyhow::Result<()> {
-        let Some(status) = self
-            .child
-            .as_mut()
-            .map(Child::try_wait)
-            .transpose()?
-            .flatten()
-        else {
+        let Some(child) = &mut self.child else {
+            return Ok(());
+        };
+        let Some(status) = child.try_wait()? else {
             return Ok(());
         };
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();
-        let last_words = log.lines().last().filter(|_| status.code().is_some());
+        // A process that a signal killed has not logged why.
+        let last_line = log.lines().last().filter(|_| status.code().is_some());
         bail!(
             "{} ended ({status}){}",
             self.name,
-            last_words.map_or(String::new(), |line| format!(": {line}"))
+            last_line.map_or(String::new(), |line| format!(": {line}"))
         )
     }
 
-    /// Kills it at once, with anything that it started. The result waits until it is gone.
+    /// Kills it at once, with anything that it started. The returned future waits until it is gone.
     pub fn kill(&mut self) -> impl Future<Output = ()> + use<> {
         let child = self.child.take();
         if let Some(id) = child.as_ref().and_then(Child::id) {

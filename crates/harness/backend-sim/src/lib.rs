@@ -48,12 +48,13 @@ fn limits(spec: &Spec) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// `costs` must cover the run. `advanced` is told of each stretch of warm-up and window that has been simulated.
+/// Simulates one trial. `costs` must cover the run. `on_progress` gets the length of each stretch
+/// of warm-up and window that has been simulated.
 pub fn trial(
     planned: &PlannedRun,
     trial: Trial,
     costs: &Costs,
-    advanced: impl Fn(Duration),
+    on_progress: impl Fn(Duration),
 ) -> TrialResult {
     let run = &planned.for_trial(trial);
     let simulated = SimulatedTrial {
@@ -62,7 +63,7 @@ pub fn trial(
         episodes: run.parameters.episodes(),
         in_force: BTreeSet::new(),
     };
-    analyse(run, &simulated.observe(advanced))
+    analyse(run, &simulated.observe(on_progress))
 }
 
 struct SimulatedTrial<'a> {
@@ -75,7 +76,7 @@ struct SimulatedTrial<'a> {
 
 impl SimulatedTrial<'_> {
     /// Runs until the trial is decided, or its longest extension is over.
-    fn observe(mut self, advanced: impl Fn(Duration)) -> Observations {
+    fn observe(mut self, on_progress: impl Fn(Duration)) -> Observations {
         let spec = &self.run.parameters;
         let timing = Timing::of(spec);
         let faults: Vec<_> = self
@@ -84,6 +85,7 @@ impl SimulatedTrial<'_> {
             .map(|episode| FaultReport::of(spec, *episode))
             .collect();
         let window_edges = [timing.window.start, timing.window.end];
+        // The simulation advances an interval at a time, and also stops at each of these times.
         let mut stops = BTreeSet::from([timing.window.start, timing.window.end, timing.end]);
         for episode in &self.episodes {
             stops.insert(episode.start);
@@ -124,11 +126,12 @@ impl SimulatedTrial<'_> {
                 .find(|stop| **stop > now)
                 .unwrap_or(&Duration::MAX);
             let next = (now + INTERVAL).min(*next_stop);
-            advanced(next.min(timing.window.end).saturating_sub(now));
+            on_progress(next.min(timing.window.end).saturating_sub(now));
             now = next;
         };
 
-        // The links are the built-in emulator's, and exactly as asked for, so there is nothing to probe.
+        // The links are the built-in emulator's, and exactly as asked for, so there is nothing to
+        // probe.
         let network = probe::unprobed(spec, &Emulation::from(Emulator::Builtin).of(spec));
         Observations {
             tallies,
@@ -151,7 +154,7 @@ impl SimulatedTrial<'_> {
         }
     }
 
-    /// Begins and ends the episodes that do so at `now`.
+    /// Begins the episodes that start at `now`, and ends those that end then.
     fn switch_faults(&mut self, now: Duration) {
         if self.episodes.is_empty() {
             return;
@@ -166,14 +169,14 @@ impl SimulatedTrial<'_> {
             };
             if episode.start == now {
                 self.in_force.insert(episode.fault);
-                crashed
-                    .into_iter()
-                    .for_each(|victim| self.simulation.crash(victim));
+                for victim in crashed {
+                    self.simulation.crash(victim);
+                }
             } else if episode.end == Some(now) {
                 self.in_force.remove(&episode.fault);
-                crashed
-                    .into_iter()
-                    .for_each(|victim| self.simulation.restart(victim));
+                for victim in crashed {
+                    self.simulation.restart(victim);
+                }
             }
         }
 

@@ -1,4 +1,5 @@
-//! `platform.json`: the clusters that a committee may span. Terraform writes one, and so may anyone.
+//! `platform.json`: the clusters that a committee may span. Terraform writes one, and so may
+//! anyone.
 
 use std::collections::BTreeMap;
 
@@ -17,12 +18,13 @@ const MAX_PRICE: f64 = 10_000.0;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Cloud {
-    /// The hub first.
+    /// The first is the hub, where the platform is installed. The others are spokes.
     pub clusters: Vec<Cluster>,
     pub validators: Nodes,
     /// Where the images are, unless `make install` is told.
     pub registry: Option<String>,
-    /// What the other clusters put before the name of a hub's account, where they take the hub as an OIDC provider.
+    /// The prefix that spokes put before the names of the hub's service accounts, where they trust
+    /// the hub as an OIDC provider.
     pub user_prefix: Option<String>,
     pub bucket: Option<Bucket>,
 }
@@ -39,7 +41,7 @@ pub struct Cluster {
     pub endpoint: Option<String>,
     pub certificate_authority: Option<String>,
     pub max_validators: Option<usize>,
-    /// The whole of a validator's node.
+    /// The cores and the memory of a whole validator node.
     pub cpu: Option<Cores>,
     pub memory: Option<Size>,
     pub mtu: Option<u32>,
@@ -47,7 +49,7 @@ pub struct Cluster {
     pub eks: Option<Eks>,
 }
 
-/// Each replaces AWS's list price on EKS, and is nothing elsewhere when left out.
+/// A price that is left out is AWS's list price on EKS, and zero elsewhere.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Prices {
@@ -106,7 +108,7 @@ pub struct Bucket {
 }
 
 impl Cloud {
-    /// Or the field that is wrong, and how to mend it.
+    /// An error names the field that is wrong, and says how to mend it.
     pub fn parse(text: &str) -> Result<Self, String> {
         // JSON is YAML, whose parser also takes the comments and trailing commas that people type.
         let document: serde_json::Value = serde_saphyr::from_str(text)
@@ -119,7 +121,8 @@ impl Cloud {
         }
         let cloud: Self =
             serde_path_to_error::deserialize(document).map_err(|error| error.to_string())?;
-        cloud.check().map(|()| cloud)
+        cloud.check()?;
+        Ok(cloud)
     }
 
     fn check(&self) -> Result<(), String> {
@@ -128,11 +131,11 @@ impl Cloud {
                 "clusters: list 1 to {MAX_CLUSTERS}, with the hub first"
             ));
         }
-        for (place, cluster) in self.clusters.iter().enumerate() {
+        for (index, cluster) in self.clusters.iter().enumerate() {
             let is_alone = self.clusters.len() == 1;
             cluster
-                .check(&self.clusters[..place], is_alone)
-                .map_err(|problem| format!("clusters[{place}].{problem}"))?;
+                .check(&self.clusters[..index], is_alone)
+                .map_err(|problem| format!("clusters[{index}].{problem}"))?;
         }
         let Nodes {
             node_selector,

@@ -13,14 +13,14 @@ use quorumbench_spec::{Emulator, FaultKind, Spec, plan::Plan, quantity::Cores, s
 
 impl Cloud {
     /// What Terraform would make by default in `regions`, with room for any committee.
-    pub fn imagined(regions: &[String], instance_type: &str) -> Self {
-        let cluster = |(place, region): (usize, &String)| {
+    pub fn hypothetical(regions: &[String], instance_type: &str) -> Self {
+        let cluster = |(index, region): (usize, &String)| {
             let instance = prices::instance(region, instance_type);
             let eks = Eks {
                 version: prices::NEWEST_EKS.into(),
                 instance_type: instance_type.into(),
-                system_instance_type: if place == 0 { "m6i.large" } else { "t3.medium" }.into(),
-                nat_gateways: usize::from(place == 0 && regions.len() > 1),
+                system_instance_type: if index == 0 { "m6i.large" } else { "t3.medium" }.into(),
+                nat_gateways: usize::from(index == 0 && regions.len() > 1),
             };
             Cluster {
                 site: region.clone(),
@@ -41,48 +41,48 @@ impl Cloud {
         }
     }
 
-    fn place_of(&self, region: &str) -> Option<usize> {
+    fn cluster_at(&self, region: &str) -> Option<usize> {
         self.clusters
             .iter()
             .position(|cluster| cluster.site == region)
     }
 
-    /// Whether validators go to their real regions. Otherwise they are all in the hub, which emulates the network.
-    pub fn spreads(&self, spec: &Spec) -> bool {
+    /// Whether validators go to their real regions. Otherwise they are all in the hub, which
+    /// emulates the network.
+    pub fn uses_real_regions(&self, spec: &Spec) -> bool {
         let sites = spec.topology().sites();
-        let has_all_sites = sites.iter().all(|site| self.place_of(site).is_some());
-        // One cluster emulates the regions that it lacks. Several were made to be used.
+        let has_all_sites = sites.iter().all(|site| self.cluster_at(site).is_some());
+        // Under `auto`, a single cluster emulates regions that it lacks. A cloud of several exists
+        // to be used, so it refuses a region that it lacks.
         let is_meant = !sites.is_empty() && (self.clusters.len() > 1 || has_all_sites);
         spec.network.needs_real_regions() || (spec.network.emulator == Emulator::Auto && is_meant)
     }
 
-    /// Each validator's place in `clusters`.
-    pub fn homes(&self, spec: &Spec) -> Vec<usize> {
-        let spreads = self.spreads(spec);
-        let home = |validator| self.place_of(spec.topology().site(validator).filter(|_| spreads)?);
+    /// For each validator, the index of its cluster in `clusters`.
+    pub fn cluster_indices(&self, spec: &Spec) -> Vec<usize> {
+        if !self.uses_real_regions(spec) {
+            return vec![0; spec.validators];
+        }
+        let home = |validator| self.cluster_at(spec.topology().site(validator)?);
         (0..spec.validators)
             .map(|validator| home(validator).unwrap_or(0))
             .collect()
     }
 
     /// How many validators each cluster gets.
-    fn nodes(&self, spec: &Spec) -> Vec<usize> {
-        let homes = self.homes(spec);
+    fn node_counts(&self, spec: &Spec) -> Vec<usize> {
+        let homes = self.cluster_indices(spec);
         (0..self.clusters.len())
-            .map(|place| homes.iter().filter(|home| **home == place).count())
+            .map(|index| homes.iter().filter(|home| **home == index).count())
             .collect()
     }
 
     fn refusal(&self, spec: &Spec) -> Option<Refusal> {
         const EMULATE: &str =
             "or set `network.emulator: builtin` to emulate the whole network in the hub";
-        if self.spreads(spec) {
-            if let Some(missing) = spec
-                .topology()
-                .sites()
-                .into_iter()
-                .find(|it| self.place_of(it).is_none())
-            {
+        if self.uses_real_regions(spec) {
+            let sites = spec.topology().sites();
+            if let Some(missing) = sites.into_iter().find(|it| self.cluster_at(it).is_none()) {
                 let known: Vec<_> = self
                     .clusters
                     .iter()
@@ -96,11 +96,8 @@ impl Cloud {
                     ),
                 ));
             }
-            if let Some(field) = spec
-                .network
-                .beyond_regions()
-                .or(spec.has_fault(FaultKind::Network).then_some("faults"))
-            {
+            let network_fault = spec.has_fault(FaultKind::Network).then_some("faults");
+            if let Some(field) = spec.network.beyond_regions().or(network_fault) {
                 return Some(Refusal::new(
                     field,
                     format!("real regions are not shaped; remove it, {EMULATE}"),
@@ -108,7 +105,7 @@ impl Cloud {
             }
         }
         let mut used =
-            std::iter::zip(&self.clusters, self.nodes(spec)).filter(|(_, count)| *count > 0);
+            std::iter::zip(&self.clusters, self.node_counts(spec)).filter(|(_, count)| *count > 0);
         used.find_map(|(cluster, count)| cluster.refusal(spec, count))
     }
 
@@ -122,7 +119,9 @@ impl Cloud {
             return Err(refusal);
         }
         for cluster in &self.clusters {
-            if let (None, Some(Eks { instance_type, .. })) = (self.hourly(cluster), &cluster.eks) {
+            if let Some(Eks { instance_type, .. }) = &cluster.eks
+                && self.node_usd_per_hour(cluster).is_none()
+            {
                 let advice = "give one in Terraform's validator_usd_per_hour";
                 return Err(Refusal::new(
                     "maxCost",
@@ -156,25 +155,24 @@ impl Cluster {
             return Some(Refusal::new("validators", problem));
         }
         const ADVICE: &str = "ask for less, or use larger nodes";
-        if let Some((asked, whole)) = spec
-            .topology()
-            .most_cores()
-            .zip(self.cpu)
-            .filter(|(asked, whole)| asked > whole)
+        if let Some(asked) = spec.topology().most_cores()
+            && let Some(whole) = self.cpu
+            && asked > whole
         {
             return Some(Refusal::new(
                 "resources.cpu",
                 format!("a node in {site} has {whole} cores, not {asked}; {ADVICE}"),
             ));
         }
-        let (asked, whole) = spec
-            .resources
-            .memory
-            .zip(self.memory)
-            .filter(|(asked, whole)| asked > whole)?;
-        Some(Refusal::new(
-            "resources.memory",
-            format!("a node in {site} has {whole}, not {asked}; {ADVICE}"),
-        ))
+        if let Some(asked) = spec.resources.memory
+            && let Some(whole) = self.memory
+            && asked > whole
+        {
+            return Some(Refusal::new(
+                "resources.memory",
+                format!("a node in {site} has {whole}, not {asked}; {ADVICE}"),
+            ));
+        }
+        None
     }
 }

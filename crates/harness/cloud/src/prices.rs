@@ -6,7 +6,8 @@ use super::{Cloud, Cluster, Eks, Prices};
 
 pub const SOURCES: &str = "Prices: AWS's list of spring 2026 for instances, and skyplane-project's of April 2023 for transfer.";
 
-// From AWS's announcements and lists of 2022 to 2026. Those of a gateway and a disk vary a little by region.
+// From AWS's announcements and lists of 2022 to 2026. Those of a gateway and a disk vary a little
+// by region.
 const CLUSTER_HOUR: f64 = 0.10;
 const EXTENDED_SUPPORT_CLUSTER_HOUR: f64 = 0.60;
 const GATEWAY_HOUR: f64 = 0.045;
@@ -51,16 +52,17 @@ pub(super) fn instance(region: &str, name: &str) -> Option<Instance> {
     })
 }
 
-/// For a GB that goes to another region. A region without a price counts as the dearest.
+/// The price of a GB that leaves `region` for another. A region without a price gets the highest
+/// one.
 fn transfer(region: &str) -> f64 {
     let prices = || {
         rows(include_str!("transfer-prices.txt"))
             .filter_map(|row| Some((row[0], row.get(1)?.parse().ok()?)))
     };
-    let dearest = || prices().map(|(_, price)| price).fold(0.0, f64::max);
+    let highest = || prices().map(|(_, price)| price).fold(0.0, f64::max);
     prices()
         .find(|(name, _)| *name == region)
-        .map_or_else(dearest, |(_, price)| price)
+        .map_or_else(highest, |(_, price)| price)
 }
 
 impl Eks {
@@ -79,9 +81,10 @@ impl Cluster {
     }
 
     fn standing_hourly(&self, today: &str) -> Option<f64> {
-        let (None, Some(eks)) = (self.prices.idle_usd_per_hour, &self.eks) else {
-            return self.prices.idle_usd_per_hour;
-        };
+        if let Some(given) = self.prices.idle_usd_per_hour {
+            return Some(given);
+        }
+        let eks = self.eks.as_ref()?;
         let control_plane = if eks.is_in_extended_support(today) {
             EXTENDED_SUPPORT_CLUSTER_HOUR
         } else {
@@ -96,23 +99,20 @@ impl Cluster {
 impl Cloud {
     /// Whether an experiment costs anything here, and so needs a ceiling.
     pub fn is_priced(&self) -> bool {
-        let charges_runs = |Prices {
-                                node_usd_per_hour,
-                                transfer_usd_per_gb,
-                                ..
-                            }: &Prices| {
-            [node_usd_per_hour, transfer_usd_per_gb]
+        let charges_runs = |prices: &Prices| {
+            [prices.node_usd_per_hour, prices.transfer_usd_per_gb]
                 .into_iter()
                 .flatten()
-                .any(|price| *price > 0.0)
+                .any(|price| price > 0.0)
         };
         self.clusters
             .iter()
             .any(|cluster| cluster.eks.is_some() || charges_runs(&cluster.prices))
     }
 
-    /// One validator's node; on EKS, with its disk and its address.
-    pub(super) fn hourly(&self, cluster: &Cluster) -> Option<f64> {
+    /// The hourly price of one validator's node, which on EKS includes its disk and its address.
+    /// `None` when it is not known.
+    pub(super) fn node_usd_per_hour(&self, cluster: &Cluster) -> Option<f64> {
         let given = cluster.prices.node_usd_per_hour;
         let Some(Eks { instance_type, .. }) = &cluster.eks else {
             return given;
@@ -132,22 +132,25 @@ impl Cloud {
         Some(given.or_else(listed)? + ADDRESS_HOUR + DISK_GIB_HOUR * self.validators.disk_gib)
     }
 
-    /// `nodes` has a count for each cluster.
-    pub(super) fn hourly_for(&self, nodes: &[usize]) -> f64 {
+    /// The hourly price of all validators' nodes. `nodes` has a count for each cluster.
+    pub(super) fn nodes_usd_per_hour(&self, nodes: &[usize]) -> f64 {
         std::iter::zip(&self.clusters, nodes)
-            .map(|(it, count)| *count as f64 * self.hourly(it).unwrap_or(0.0))
+            .map(|(it, count)| *count as f64 * self.node_usd_per_hour(it).unwrap_or(0.0))
             .sum()
     }
 
-    /// For each validator, the price of a byte that it sends. Its bytes go to all its peers alike.
+    /// For each validator, the mean price of a byte that it sends. Its bytes go to all its peers
+    /// alike, and only those to other clusters are billed.
     pub(super) fn byte_prices(&self, spec: &Spec) -> Vec<f64> {
-        let nodes = self.nodes(spec);
+        let nodes = self.node_counts(spec);
         let peers = (spec.validators - 1) as f64;
-        let abroad = |(cluster, count): (&Cluster, &usize)| {
+        let price_from = |(cluster, count): (&Cluster, &usize)| {
             (spec.validators - count) as f64 / peers * cluster.byte_price()
         };
-        let prices: Vec<_> = std::iter::zip(&self.clusters, &nodes).map(abroad).collect();
-        self.homes(spec)
+        let prices: Vec<_> = std::iter::zip(&self.clusters, &nodes)
+            .map(price_from)
+            .collect();
+        self.cluster_indices(spec)
             .into_iter()
             .map(|home| prices[home])
             .collect()

@@ -1,8 +1,7 @@
 #![allow(clippy::unwrap_used)]
 
 use quorumbench_cloud::{Cloud, Estimate, Meter};
-use quorumbench_spec::plan::Plan;
-use quorumbench_spec::support::Refusal;
+use quorumbench_spec::{plan::Plan, support::Refusal};
 
 const GIB: f64 = (1 << 30) as f64;
 const PAIR: &str = "network: {regions: [us-east-1, ap-southeast-2]}";
@@ -13,7 +12,7 @@ fn plan(spec: &str) -> Plan {
 }
 
 fn cloud(regions: &[&str]) -> Cloud {
-    Cloud::imagined(
+    Cloud::hypothetical(
         &regions
             .iter()
             .map(|region| region.to_string())
@@ -32,7 +31,7 @@ fn estimate(cloud: &Cloud, spec: &str) -> Result<Estimate, String> {
 
 #[test]
 fn validators_take_real_regions_in_turn_and_an_emulated_network_stays_in_the_hub() {
-    let homes = |regions: &[&str], spec: &str| cloud(regions).homes(&plan(spec).cells[0]);
+    let homes = |regions: &[&str], spec: &str| cloud(regions).cluster_indices(&plan(spec).cells[0]);
     let three = ["eu-west-1", "us-east-1", "ap-southeast-2"];
     assert_eq!(
         homes(&three, &format!("validators: 5, {PAIR}")),
@@ -46,7 +45,7 @@ fn validators_take_real_regions_in_turn_and_an_emulated_network_stays_in_the_hub
         [0; 4]
     );
     assert_eq!(homes(&three, "network: {rtt: 20ms}"), [0; 4]);
-    assert!(!cloud(&["us-east-1"]).spreads(&plan(PAIR).cells[0]));
+    assert!(!cloud(&["us-east-1"]).uses_real_regions(&plan(PAIR).cells[0]));
 }
 
 #[test]
@@ -79,7 +78,7 @@ fn what_a_cloud_cannot_do_is_refused_by_name() {
             .contains("has no cluster")
     );
     assert!(
-        estimate(&Cloud::imagined(&["us-east-1".into()], "z9.huge"), "")
+        estimate(&Cloud::hypothetical(&["us-east-1".into()], "z9.huge"), "")
             .unwrap_err()
             .contains("price of z9.huge")
     );
@@ -111,8 +110,8 @@ fn transfer_is_the_payload_that_crosses_regions_at_each_senders_price() {
         0.0
     );
 
-    // At worst a search tries 10, 40 and 160 thousand, and then six times about what the disks take.
-    // It then confirms twice, with twice the window.
+    // At worst a search tries 10, 40 and 160 thousand, and then six times about what the disks
+    // take. It then confirms twice, with twice the window.
     let flat_out = cost(&format!("load: {{rate: 100000000}}, {PAIR}")).transfer_usd;
     let trials = cost(&format!("load: {{rate: search}}, {PAIR}")).transfer_usd / flat_out;
     assert!((9.8..10.9).contains(&trials), "{trials}");
@@ -152,7 +151,10 @@ const OWN_SITES: &str = "network: {regions: [tokyo, paris], emulator: none}";
 #[test]
 fn a_teams_own_clusters_take_validators_by_site_and_cost_what_the_file_says() {
     let free = Cloud::parse(OWN).unwrap();
-    assert_eq!(free.homes(&plan(OWN_SITES).cells[0]), [1, 0, 1, 0]);
+    assert_eq!(
+        free.cluster_indices(&plan(OWN_SITES).cells[0]),
+        [1, 0, 1, 0]
+    );
     assert!(!free.is_priced() && free.standing_hourly("2027-01-01").is_none());
 
     let prices = r#""prices": {"nodeUsdPerHour": 2, "idleUsdPerHour": 0.5}, "site""#;

@@ -1,4 +1,4 @@
-//! Follows each of one validator's transactions from its due time to its fate.
+//! Follows each of one validator's transactions from its due time until it commits or is given up.
 
 use std::{collections::BTreeSet, ops::Range, time::Duration};
 
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Schedule,
     id_set::{IdSet, overlap},
-    pace::{Loop, Pace},
+    pace::{ClosedLoop, Pace},
 };
 
 /// A transaction that leaves this long after it could have is late.
@@ -23,12 +23,14 @@ const LATE_AFTER: Duration = Duration::from_millis(100);
 /// The moment from which the recovery from a fault is timed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mark {
+    /// The index of the fault's episode.
     pub number: usize,
     /// The validators that are down or cut off, of which no commit is expected.
     pub excused: BTreeSet<usize>,
 }
 
-/// Every method takes the time since the start of load, which never runs backwards.
+/// The state of all the load for one validator. Each `now` is the time since the start of load, and
+/// must never run backwards.
 pub struct Account {
     validator: usize,
     pace: Pace,
@@ -42,11 +44,14 @@ pub struct Account {
     is_faulty: bool,
     /// The number and time of each mark after which nothing has committed yet.
     open_marks: Vec<(usize, Duration)>,
+    /// The transactions that were sent and have not committed.
     outstanding: IdSet,
-    /// Outstanding when a connection broke.
-    doubtful: IdSet,
-    /// Given up while the validator was down, and while it pushed back.
+    /// The transactions that were outstanding when a connection broke. They count as lost unless
+    /// they commit.
+    in_doubt: IdSet,
+    /// The transactions that were given up while the validator was down.
     unreachable: IdSet,
+    /// The transactions that were given up while the validator was up.
     rejected: IdSet,
     latencies: Histogram<u64>,
     tally: Tally,
@@ -74,7 +79,7 @@ impl Account {
             is_faulty: false,
             open_marks: Vec::new(),
             outstanding: IdSet::default(),
-            doubtful: IdSet::default(),
+            in_doubt: IdSet::default(),
             unreachable: IdSet::default(),
             rejected: IdSet::default(),
             latencies: histogram(),
@@ -83,7 +88,8 @@ impl Account {
         }
     }
 
-    /// One for each of `validators`, with `rate` over the whole committee unless the loop is closed.
+    /// Makes an account for each of `validators`. `rate` is that of the whole committee, and a
+    /// closed loop ignores it.
     pub fn for_each(
         spec: &Spec,
         rate: u64,
@@ -105,7 +111,7 @@ impl Account {
             };
             if let Some(total) = spec.load.outstanding {
                 let quota = (total - validator as u64).div_ceil(spec.validators as u64);
-                account.pace = Pace::Closed(Loop::new(quota));
+                account.pace = Pace::Closed(ClosedLoop::new(quota));
                 account.window = 0..0;
                 account.release(Duration::ZERO, quota);
             }
@@ -131,6 +137,7 @@ impl Account {
         self.first_id() + self.next
     }
 
+    /// Starts to time the recovery from a fault.
     pub fn mark(&mut self, now: Duration, mark: &Mark) {
         if self.is_faulty || mark.excused.contains(&self.validator) {
             self.open_marks.clear();
@@ -149,7 +156,7 @@ impl Account {
         let due = self.pace.due_before(now + Duration::from_nanos(1));
         let taken = self.next..due.clamp(self.next, self.next + limit);
         let overdue = self.overdue(now, LATE_AFTER).min(taken.end);
-        if self.is_own_fault(now) {
+        if self.is_generator_at_fault(now) {
             self.tally.late += overlap(&(taken.start..overdue), &self.window);
         }
         if let Link::Open(excused_until) = &mut self.link
@@ -182,20 +189,21 @@ impl Account {
     pub fn disconnected(&mut self, now: Duration) {
         self.give_up(now);
         self.link = Link::Down;
-        self.outstanding
-            .take(&(0..u64::MAX))
-            .into_iter()
-            .for_each(|run| self.doubtful.insert(run));
+        for run in self.outstanding.take(&(0..u64::MAX)) {
+            self.in_doubt.insert(run);
+        }
     }
 
+    /// Records the validator's notice that `ids` have committed.
     pub fn committed(&mut self, now: Duration, ids: &Range<u64>) {
         let first = self.first_id();
         let numbers = ids.start.saturating_sub(first)..ids.end.saturating_sub(first);
         let mut count = 0;
         let awaited = self.outstanding.take(&numbers);
-        // One that was in doubt has been replaced already.
+        // In a closed loop each commit releases a new transaction, but one that was in doubt has
+        // been replaced already.
         let freed = awaited.iter().map(|run| run.end - run.start).sum();
-        for run in [awaited, self.doubtful.take(&numbers)].concat() {
+        for run in [awaited, self.in_doubt.take(&numbers)].concat() {
             count += run.end - run.start;
             let newest = self.pace.due(run.end - 1);
             for (mark, since) in self
@@ -230,6 +238,7 @@ impl Account {
         }
     }
 
+    /// The counters since the start of load, for Prometheus.
     pub fn totals(&mut self, now: Duration) -> Totals {
         self.give_up(now);
         let mut totals = self.totals.clone();
@@ -255,7 +264,7 @@ impl Account {
                 pending: self.pending(),
                 rejected: self.rejected.count_within(&self.window),
                 unreachable: self.unreachable.count_within(&self.window),
-                lost: self.doubtful.count_within(&self.window),
+                lost: self.in_doubt.count_within(&self.window),
                 ..self.tally.transactions
             },
             latencies: buckets
@@ -270,21 +279,23 @@ impl Account {
         );
         if self.is_faulty {
             let counts = &mut tally.transactions;
-            counts.lost +=
-                std::mem::take(&mut counts.pending) + std::mem::take(&mut counts.rejected);
+            counts.lost += counts.pending + counts.rejected;
+            counts.pending = 0;
+            counts.rejected = 0;
         } else if let Pace::Open(schedule) = self.pace {
             self.add_backlog(&mut tally, schedule, now);
         }
         tally
     }
 
+    /// Fills in the counts of each interval from which the analysis derives the backlog.
     fn add_backlog(&self, tally: &mut Tally, schedule: Schedule, now: Duration) {
         for start in (0..)
             .map(|index| INTERVAL * index)
             .take_while(|start| *start <= now)
         {
             let due = schedule.due_before(start)..schedule.due_before(start + INTERVAL);
-            let excused = self.unreachable.count_within(&due) + self.doubtful.count_within(&due);
+            let excused = self.unreachable.count_within(&due) + self.in_doubt.count_within(&due);
             let interval = tally.interval(start);
             interval.owed = due.end - due.start - excused;
             interval.rejected = self.rejected.count_within(&due);
@@ -297,12 +308,9 @@ impl Account {
         let Pace::Closed(closed) = &mut self.pace else {
             return;
         };
-        closed.forget_below(
-            [self.outstanding.lowest(), self.doubtful.lowest()]
-                .into_iter()
-                .flatten()
-                .fold(self.next, u64::min),
-        );
+        let unresolved = [self.outstanding.lowest(), self.in_doubt.lowest()];
+        let oldest = unresolved.into_iter().flatten().fold(self.next, u64::min);
+        closed.forget_below(oldest);
         let end = closed.release(now, count);
         if now < self.timing.window.start {
             self.window = end..end;
@@ -315,14 +323,16 @@ impl Account {
         self.outstanding.count_within(&self.window) + overlap(&(self.next..u64::MAX), &self.window)
     }
 
+    /// How many transactions were due more than `by` ago.
     fn overdue(&self, now: Duration, by: Duration) -> u64 {
         self.pace.due_before(now.saturating_sub(by))
     }
 
-    fn is_own_fault(&self, now: Duration) -> bool {
+    fn is_generator_at_fault(&self, now: Duration) -> bool {
         matches!(self.link, Link::Open(excused_until) if now > excused_until + LATE_AFTER)
     }
 
+    /// Gives up the unsent transactions that have waited too long, or whose validator is down.
     fn give_up(&mut self, now: Duration) {
         let patience = match self.pace {
             _ if self.link == Link::Down => Duration::ZERO,
@@ -332,7 +342,9 @@ impl Account {
         let abandoned = self.next..self.overdue(now, patience).max(self.next);
         let count = overlap(&abandoned, &self.window);
         self.next = abandoned.end;
-        self.tally.late += if self.is_own_fault(now) { count } else { 0 };
+        if self.is_generator_at_fault(now) {
+            self.tally.late += count;
+        }
         let (set, total) = match self.link {
             Link::Down => (&mut self.unreachable, &mut self.totals.unreachable),
             _ => (&mut self.rejected, &mut self.totals.rejected),

@@ -18,17 +18,18 @@ use crate::Account;
 const WRITE_BYTES: usize = 128 << 10;
 const MAX_NOTICE_BYTES: usize = 64 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const RETRY: Duration = Duration::from_millis(50);
+const RECONNECT_DELAY: Duration = Duration::from_millis(50);
 
 pub(crate) struct Client {
     pub address: SocketAddr,
     pub token: String,
     pub transaction_bytes: usize,
-    pub filler: SmallRng,
+    pub payload_rng: SmallRng,
     pub account: Arc<Mutex<Account>>,
 }
 
 impl Client {
+    /// Asks the validator to send the notices whose numbers are above `after`.
     pub async fn connect(&self, after: u64) -> io::Result<TcpStream> {
         let mut stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(self.address)).await??;
         stream.set_nodelay(true)?;
@@ -36,21 +37,22 @@ impl Client {
         Ok(stream)
     }
 
-    /// Never returns.
+    /// Sends load and reads notices, and reconnects whenever the connection breaks. It never
+    /// returns.
     pub async fn run(mut self, mut stream: TcpStream, start: Instant) {
         let account = self.account.clone();
         let mut last_notice = 0;
         loop {
             let (reader, writer) = stream.split();
-            let heard = Notify::new();
+            let notice_arrived = Notify::new();
             tokio::select! {
                 biased;
-                _ = listen(reader, &account, &mut last_notice, start, &heard) => {}
-                _ = self.submit(writer, start, &heard) => {}
+                _ = read_notices(reader, &account, &mut last_notice, start, &notice_arrived) => {}
+                _ = self.submit(writer, start, &notice_arrived) => {}
             }
             account.lock().disconnected(start.elapsed());
             stream = loop {
-                sleep(RETRY).await;
+                sleep(RECONNECT_DELAY).await;
                 if let Ok(stream) = self.connect(last_notice).await {
                     break stream;
                 }
@@ -59,11 +61,12 @@ impl Client {
         }
     }
 
+    /// Writes transactions as they fall due, until the connection breaks.
     async fn submit(
         &mut self,
         mut writer: WriteHalf<'_>,
         start: Instant,
-        heard: &Notify,
+        notice_arrived: &Notify,
     ) -> io::Result<()> {
         let framed = LENGTH_PREFIX_BYTES + self.transaction_bytes;
         let limit = WRITE_BYTES.div_ceil(framed);
@@ -89,14 +92,15 @@ impl Client {
                 tokio::select! {
                     () = sleep_until(start + due) => {}
                     // In a closed loop, a commit makes more fall due.
-                    () = heard.notified() => {}
+                    () = notice_arrived.notified() => {}
                 }
             }
         }
     }
 
+    /// Frames one transaction for each id: its length, the id, and random bytes.
     fn fill(&mut self, bytes: &mut [u8], ids: Range<u64>) {
-        self.filler.fill_bytes(bytes);
+        self.payload_rng.fill_bytes(bytes);
         for (framed, id) in bytes
             .chunks_exact_mut(LENGTH_PREFIX_BYTES + self.transaction_bytes)
             .zip(ids)
@@ -108,12 +112,12 @@ impl Client {
     }
 }
 
-async fn listen(
+async fn read_notices(
     mut reader: impl AsyncRead + Unpin,
     account: &Mutex<Account>,
     last_notice: &mut u64,
     start: Instant,
-    heard: &Notify,
+    notice_arrived: &Notify,
 ) -> io::Result<()> {
     let mut input = Vec::with_capacity(4 << 10);
     while input.len() < MAX_NOTICE_BYTES && reader.read_buf(&mut input).await? > 0 {
@@ -121,14 +125,14 @@ async fn listen(
         let mut used = 0;
         let mut account = account.lock();
         while let Some((notice, length)) = Notice::decode(&input[used..]) {
-            notice
-                .ids
-                .iter()
-                .for_each(|ids| account.committed(now, ids));
-            (*last_notice, used) = (notice.number, used + length);
+            for ids in notice.ids.iter() {
+                account.committed(now, ids);
+            }
+            *last_notice = notice.number;
+            used += length;
         }
         input.drain(..used);
-        heard.notify_one();
+        notice_arrived.notify_one();
     }
     Ok(())
 }

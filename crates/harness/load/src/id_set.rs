@@ -1,9 +1,11 @@
+//! A set of transaction numbers that stays small when they are consecutive.
+
 use std::{collections::BTreeMap, ops::Range};
 
-/// A set of numbers, kept as runs.
+/// A set of numbers, kept as ranges ("runs").
 #[derive(Default)]
 pub(crate) struct IdSet {
-    /// From the end of each run to its start.
+    /// Maps the end of each run to its start.
     runs: BTreeMap<u64, u64>,
 }
 
@@ -20,16 +22,18 @@ impl IdSet {
         }
     }
 
-    /// Removes `ids`, and gives those that were there.
+    /// Removes `ids`, and returns those that were in the set.
     pub fn take(&mut self, ids: &Range<u64>) -> Vec<Range<u64>> {
-        let touched: Vec<_> = self.touching(ids).collect();
-        let cut = |run: Range<u64>| {
+        let runs: Vec<_> = self.overlapping(ids).collect();
+        let mut taken = Vec::with_capacity(runs.len());
+        for run in runs {
             self.runs.remove(&run.end);
+            // Put back the parts of the run on either side of `ids`.
             self.insert(run.start..ids.start);
             self.insert(ids.end..run.end);
-            run.start.max(ids.start)..run.end.min(ids.end)
-        };
-        touched.into_iter().map(cut).collect()
+            taken.push(run.start.max(ids.start)..run.end.min(ids.end));
+        }
+        taken
     }
 
     pub fn lowest(&self) -> Option<u64> {
@@ -37,10 +41,10 @@ impl IdSet {
     }
 
     pub fn count_within(&self, ids: &Range<u64>) -> u64 {
-        self.touching(ids).map(|run| overlap(&run, ids)).sum()
+        self.overlapping(ids).map(|run| overlap(&run, ids)).sum()
     }
 
-    fn touching(&self, ids: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    fn overlapping(&self, ids: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let later = self
             .runs
             .range(ids.start.saturating_add(1)..)

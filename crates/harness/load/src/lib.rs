@@ -1,5 +1,5 @@
-//! The load generator. [`Schedule`] and [`Account`] are pure, and the simulator uses them too; [`serve`] drives them
-//! over sockets.
+//! The load generator. [`Schedule`] and [`Account`] are pure, and the simulator uses them too;
+//! [`serve`] drives them over sockets.
 
 mod account;
 mod client;

@@ -4,16 +4,16 @@ use std::{collections::VecDeque, time::Duration};
 
 use crate::Schedule;
 
-/// The due time of a transaction that nothing has set free yet.
+/// The due time of a transaction that a closed loop has not released yet.
 const NEVER: Duration = Duration::from_secs(u32::MAX as u64);
 
 pub(crate) enum Pace {
     Open(Schedule),
-    Closed(Loop),
+    Closed(ClosedLoop),
 }
 
-pub(crate) struct Loop {
-    /// How many transactions wait at once.
+pub(crate) struct ClosedLoop {
+    /// How many transactions are outstanding at once.
     pub quota: u64,
     /// The end of each run of numbers that fell due together, with that time.
     runs: VecDeque<(u64, Duration)>,
@@ -21,7 +21,7 @@ pub(crate) struct Loop {
     floor: u64,
 }
 
-impl Loop {
+impl ClosedLoop {
     pub fn new(quota: u64) -> Self {
         Self {
             quota,
@@ -30,7 +30,7 @@ impl Loop {
         }
     }
 
-    /// Makes `count` more fall due, and gives how many ever did.
+    /// Makes `count` more transactions fall due, and returns how many have in all.
     pub fn release(&mut self, now: Duration, count: u64) -> u64 {
         let end = self.runs.back().map_or(self.floor, |(end, _)| *end) + count;
         self.runs.push_back((end, now));
@@ -49,19 +49,22 @@ impl Pace {
     pub fn due(&self, number: u64) -> Duration {
         match self {
             Self::Open(schedule) => schedule.due(number),
-            Self::Closed(Loop { runs, .. }) => runs
+            Self::Closed(ClosedLoop { runs, .. }) => runs
                 .get(runs.partition_point(|(end, _)| *end <= number))
                 .map_or(NEVER, |(_, time)| *time),
         }
     }
 
+    /// How many transactions are due before `time`.
     pub fn due_before(&self, time: Duration) -> u64 {
         match self {
             Self::Open(schedule) => schedule.due_before(time),
-            Self::Closed(Loop { runs, floor, .. }) => runs
-                .partition_point(|(_, due)| *due < time)
-                .checked_sub(1)
-                .map_or(*floor, |last| runs[last].0),
+            Self::Closed(ClosedLoop { runs, floor, .. }) => {
+                match runs.partition_point(|(_, due)| *due < time) {
+                    0 => *floor,
+                    count => runs[count - 1].0,
+                }
+            }
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-const NANOS: u128 = 1_000_000_000;
+const NANOS_PER_SECOND: u128 = 1_000_000_000;
 
 /// One validator's share of evenly spaced transactions, which go to the validators in turn.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
+    /// Transactions a second, over the whole committee.
     pub rate: u64,
     pub validators: usize,
     pub validator: usize,
@@ -18,13 +19,13 @@ impl Schedule {
         let turn = number * self.validators as u64 + self.validator as u64;
         Duration::new(
             turn / self.rate,
-            (turn % self.rate * NANOS as u64 / self.rate) as u32,
+            (turn % self.rate * NANOS_PER_SECOND as u64 / self.rate) as u32,
         )
     }
 
     /// How many are due before `time`.
     pub fn due_before(&self, time: Duration) -> u64 {
-        let turns = (time.as_nanos() * u128::from(self.rate)).div_ceil(NANOS) as u64;
+        let turns = (time.as_nanos() * u128::from(self.rate)).div_ceil(NANOS_PER_SECOND) as u64;
         turns
             .saturating_sub(self.validator as u64)
             .div_ceil(self.validators as u64)

@@ -1,7 +1,7 @@
-//! The generator's HTTP API, which the runner calls in this order: job, start, progress, mark and tally, stop. As a
-//! sidecar it also describes its validator's node and network interface.
+//! The generator's HTTP API, which the runner calls in this order: job, start, progress, mark and
+//! tally, stop. As a sidecar it also describes its validator's node and network interface.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
@@ -27,9 +27,10 @@ use tokio::{
 
 use crate::{Account, Mark, client::Client};
 
+/// The load that one generator is to send.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
-    /// With a closed loop or a fixed rate, which is that of the whole committee.
+    /// Its `load.rate` is a closed loop, or the fixed rate of the whole committee.
     pub parameters: Spec,
     pub seed: u64,
     pub targets: Vec<Target>,
@@ -43,27 +44,30 @@ pub struct Target {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
-    /// Since the start of load.
+    /// The transactions that have committed since the start of load.
     pub committed: u64,
+    /// Whether no transaction of the window and no recovery is still awaited.
     pub resolved: bool,
 }
 
 struct Generator {
     token: String,
-    work: Mutex<Option<Work>>,
+    job: Mutex<Option<ActiveJob>>,
 }
 
-struct Work {
+struct ActiveJob {
+    /// When the load stops, from its start.
     end: Duration,
     accounts: Vec<Arc<Mutex<Account>>>,
-    /// For each account.
+    /// The metric labels of each account.
     labels: Vec<Labels>,
+    /// The clients that are connected, until the load starts.
     ready: Vec<(Client, TcpStream)>,
     running: JoinSet<()>,
     started: Option<Instant>,
 }
 
-impl Work {
+impl ActiveJob {
     fn now(&self) -> Duration {
         self.started
             .map_or(Duration::ZERO, |started| started.elapsed().min(self.end))
@@ -74,12 +78,12 @@ impl Work {
 const REACH_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Shared = State<Arc<Generator>>;
-type Answer<T> = Result<T, (StatusCode, String)>;
+type Response<T> = Result<T, (StatusCode, String)>;
 
 pub async fn serve(listener: TcpListener, token: String, host: Environment) -> ! {
     let generator = Arc::new(Generator {
         token,
-        work: Mutex::new(None),
+        job: Mutex::new(None),
     });
     let router = Router::new()
         .route("/v1/host", get(async || Json(host)))
@@ -100,8 +104,9 @@ pub async fn serve(listener: TcpListener, token: String, host: Environment) -> !
     serve_http(listener, router.with_state(generator)).await
 }
 
-/// Whether this pod can connect to `address`, or else to its cluster's API, which its NetworkPolicy should forbid.
-async fn reach(Json(address): Json<Option<SocketAddr>>) -> Answer<Json<bool>> {
+/// Whether this pod can connect to `address`. Without an address it tries its cluster's API, which
+/// its NetworkPolicy should forbid.
+async fn reach(Json(address): Json<Option<SocketAddr>>) -> Response<Json<bool>> {
     let api = || {
         let variable = |name: &str| std::env::var(format!("KUBERNETES_SERVICE_{name}")).ok();
         Some(SocketAddr::new(
@@ -127,7 +132,7 @@ fn sent_bytes() -> Option<u64> {
 }
 
 /// Connects to the targets, and replaces any earlier job.
-async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<StatusCode> {
+async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Response<StatusCode> {
     let refuse = |reason: String| (StatusCode::UNPROCESSABLE_ENTITY, reason);
     let spec = job.parameters.resolved().map_err(refuse)?;
     let rate = match spec.load.rate {
@@ -135,12 +140,8 @@ async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<Statu
         Rate::ClosedLoop => 0,
         Rate::Search => return Err(refuse("load.rate: give a number".into())),
     };
-    if job.targets.len() > spec.validators
-        || job
-            .targets
-            .iter()
-            .any(|target| target.validator >= spec.validators)
-    {
+    let targeted = BTreeSet::from_iter(job.targets.iter().map(|target| target.validator));
+    if targeted.len() < job.targets.len() || targeted.last() >= Some(&spec.validators) {
         return Err(refuse(format!(
             "targets: list validators from 0 to {}, once each",
             spec.validators - 1
@@ -164,7 +165,7 @@ async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<Statu
             address,
             token: generator.token.clone(),
             transaction_bytes: spec.load.transaction_size.0 as usize,
-            filler: SmallRng::seed_from_u64(job.seed ^ ((validator as u64) << 48)),
+            payload_rng: SmallRng::seed_from_u64(job.seed ^ ((validator as u64) << 48)),
             account: Arc::new(Mutex::new(account)),
         };
         let unreachable = |error| {
@@ -180,7 +181,7 @@ async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<Statu
         .iter()
         .map(|(client, _)| client.account.clone())
         .collect();
-    *generator.work.lock() = Some(Work {
+    *generator.job.lock() = Some(ActiveJob {
         end: timing.end,
         accounts,
         labels,
@@ -191,57 +192,57 @@ async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Answer<Statu
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn with_work<T>(generator: &Generator, act: impl FnOnce(&mut Work) -> T) -> Answer<T> {
+fn with_job<T>(generator: &Generator, act: impl FnOnce(&mut ActiveJob) -> T) -> Response<T> {
     generator
-        .work
+        .job
         .lock()
         .as_mut()
         .map(act)
         .ok_or((StatusCode::CONFLICT, "there is no job".into()))
 }
 
-async fn start(State(generator): Shared) -> Answer<StatusCode> {
-    with_work(&generator, |work| {
-        let started = *work.started.get_or_insert_with(Instant::now);
-        let end = started + work.end;
-        for (client, stream) in work.ready.drain(..) {
-            work.running
+async fn start(State(generator): Shared) -> Response<StatusCode> {
+    with_job(&generator, |job| {
+        let started = *job.started.get_or_insert_with(Instant::now);
+        let end = started + job.end;
+        for (client, stream) in job.ready.drain(..) {
+            job.running
                 .spawn(async move { _ = timeout_at(end, client.run(stream, started)).await });
         }
         StatusCode::NO_CONTENT
     })
 }
 
-async fn progress(State(generator): Shared) -> Answer<Json<Progress>> {
-    with_work(&generator, |work| {
+async fn progress(State(generator): Shared) -> Response<Json<Progress>> {
+    with_job(&generator, |job| {
         let mut progress = Progress {
             committed: 0,
             resolved: true,
         };
-        for mut account in work.accounts.iter().map(|account| account.lock()) {
-            progress.committed += account.totals(work.now()).committed();
-            progress.resolved &= account.is_resolved(work.now());
+        for mut account in job.accounts.iter().map(|account| account.lock()) {
+            progress.committed += account.totals(job.now()).committed();
+            progress.resolved &= account.is_resolved(job.now());
         }
         Json(progress)
     })
 }
 
-async fn mark(State(generator): Shared, Json(mark): Json<Mark>) -> Answer<StatusCode> {
-    with_work(&generator, |work| {
-        work.accounts
-            .iter()
-            .for_each(|account| account.lock().mark(work.now(), &mark));
+async fn mark(State(generator): Shared, Json(mark): Json<Mark>) -> Response<StatusCode> {
+    with_job(&generator, |job| {
+        for account in &job.accounts {
+            account.lock().mark(job.now(), &mark);
+        }
         StatusCode::NO_CONTENT
     })
 }
 
-async fn tally(State(generator): Shared, Path(validator): Path<usize>) -> Answer<Json<Tally>> {
-    let found = with_work(&generator, |work| {
-        let account = work
+async fn tally(State(generator): Shared, Path(validator): Path<usize>) -> Response<Json<Tally>> {
+    let found = with_job(&generator, |job| {
+        let account = job
             .accounts
             .iter()
             .find(|account| account.lock().validator() == validator)?;
-        Some(Json(account.lock().tally(work.now())))
+        Some(Json(account.lock().tally(job.now())))
     })?;
     found.ok_or((
         StatusCode::NOT_FOUND,
@@ -249,19 +250,19 @@ async fn tally(State(generator): Shared, Path(validator): Path<usize>) -> Answer
     ))
 }
 
-async fn stop(State(generator): Shared) -> Answer<StatusCode> {
-    with_work(&generator, |work| {
-        work.running.abort_all();
-        work.end = work.now();
+async fn stop(State(generator): Shared) -> Response<StatusCode> {
+    with_job(&generator, |job| {
+        job.running.abort_all();
+        job.end = job.now();
         StatusCode::NO_CONTENT
     })
 }
 
 async fn metrics(State(generator): Shared) -> impl IntoResponse {
     let mut page = Page::default();
-    if let Some(work) = &*generator.work.lock() {
-        for (account, labels) in std::iter::zip(&work.accounts, &work.labels) {
-            account.lock().totals(work.now()).add_to(&mut page, labels);
+    if let Some(job) = &*generator.job.lock() {
+        for (account, labels) in std::iter::zip(&job.accounts, &job.labels) {
+            account.lock().totals(job.now()).add_to(&mut page, labels);
         }
     }
     ([(header::CONTENT_TYPE, CONTENT_TYPE)], page.render())

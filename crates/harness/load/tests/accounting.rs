@@ -1,3 +1,5 @@
+//! The load generator's accounting.
+
 #![allow(clippy::unwrap_used)]
 
 use std::{collections::HashSet, time::Duration};

@@ -1,3 +1,5 @@
+//! Serves live trials and stored results to Prometheus.
+
 use std::{
     collections::HashMap,
     net::SocketAddr,
@@ -9,7 +11,7 @@ use std::{
 use axum::{Router, extract::State, http::header, response::IntoResponse, routing::get};
 use futures::future::join_all;
 use quorumbench_metrics::{CONTENT_TYPE, Labels, Page, Relay};
-use quorumbench_results::{Results, time::unix_seconds};
+use quorumbench_results::Results;
 use quorumbench_runner::{
     LiveFile,
     archive::{self, ResultsFolder},
@@ -18,22 +20,24 @@ use tokio::sync::Mutex;
 
 use crate::{Night, run_series};
 
-/// Each is a dozen series.
+/// Only the newest runs are exported, since each is a dozen series.
 const MAX_RUNS: usize = 5_000;
 /// Well within a scrape's timeout, so that one frozen validator does not hide the others.
 const RELAY_TIMEOUT: Duration = Duration::from_millis(600);
 
-/// Serves the results folders in one folder: `/metrics` has the trials under load, and `/metrics/results` the
-/// finished runs, which are many and change seldom.
+/// Serves the results folders in one folder: `/metrics` has the trials under load, and
+/// `/metrics/results` the finished runs, which are many and change seldom.
 pub struct Exporter {
     root: PathBuf,
     http: reqwest::Client,
+    /// The results of each folder, with the time at which their file was modified.
     cache: Mutex<HashMap<PathBuf, (SystemTime, Arc<Results>)>>,
     due: Box<dyn Fn(Option<i64>) -> Option<f64> + Send + Sync>,
 }
 
 impl Exporter {
-    /// `due` says, from the end of the last night, when the next is overdue. Both are in Unix seconds.
+    /// `due` says, from the end of the last night, when the next is overdue. Both are in Unix
+    /// seconds.
     pub fn router(
         root: PathBuf,
         due: impl Fn(Option<i64>) -> Option<f64> + Send + Sync + 'static,
@@ -86,7 +90,9 @@ impl Exporter {
 
     async fn fetch(&self, address: SocketAddr) -> Option<String> {
         // The address comes from a file, which may have come from anywhere.
-        address.ip().is_loopback().then_some(())?;
+        if !address.ip().is_loopback() {
+            return None;
+        }
         self.http
             .get(format!("http://{address}/metrics"))
             .send()
@@ -112,7 +118,7 @@ impl Exporter {
             .collect();
         folders.sort_by_key(|(changed, _)| std::cmp::Reverse(*changed));
         let mut page = Page::default();
-        let mut room = MAX_RUNS;
+        let mut runs_left = MAX_RUNS;
         let mut cache = self.cache.blocking_lock();
         let mut known = std::mem::take(&mut *cache);
         for (changed, ResultsFolder { name, folder }) in folders {
@@ -123,19 +129,12 @@ impl Exporter {
             let Some(results) = cached.or_else(|| archive::read(&folder).ok().map(Arc::new)) else {
                 continue;
             };
-            for run in results.runs.iter().rev().take(room) {
-                let times = [Some(&run.started_at), run.finished_at.as_ref()];
-                run_series::add(
-                    &mut page,
-                    &name,
-                    &results,
-                    run,
-                    times.map(|time| Some(unix_seconds(time?)? as f64)),
-                );
+            for run in results.runs.iter().rev().take(runs_left) {
+                run_series::add(&mut page, &name, &results, run);
             }
-            room = room.saturating_sub(results.runs.len());
+            runs_left = runs_left.saturating_sub(results.runs.len());
             cache.insert(folder, (changed, results));
-            if room == 0 {
+            if runs_left == 0 {
                 break;
             }
         }

@@ -1,5 +1,5 @@
-//! Shows stored results to others: as a report and a spreadsheet, as a [`Night`] that is compared with its baseline,
-//! and as Prometheus series through an [`Exporter`].
+//! Shows stored results to others: as a report and a spreadsheet, as a [`Night`] that is compared
+//! with its baseline, and as Prometheus series through an [`Exporter`].
 
 mod exporter;
 mod night;
@@ -15,6 +15,7 @@ use quorumbench_runner::archive;
 
 pub const REPORT: &str = "report.html";
 
+/// What a command prints about its results.
 pub struct Summary {
     pub table: String,
     pub headline: String,
@@ -26,6 +27,7 @@ impl fmt::Display for Summary {
     }
 }
 
+/// Pairs `results` with the time series that are stored in `directory`.
 pub fn source(directory: &Path, results: Results) -> Source {
     let series = results
         .runs
@@ -44,6 +46,7 @@ pub fn csv<'a>(results: impl IntoIterator<Item = &'a Results>, out: &Path) -> an
     )
 }
 
+/// Writes `report.html` and `runs.csv` into `out`.
 pub fn report(sources: &[Source], out: &Path) -> anyhow::Result<Summary> {
     let study = Study::new(sources);
     csv(sources.iter().map(|source| &source.results), out)?;

@@ -1,4 +1,4 @@
-//! Results that were compared with a baseline, and keep the outcome. They make up the nightly trends.
+//! Stores how results compared with their baseline. These records make up the nightly trends.
 
 use std::{
     fs,
@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 const JSON: &str = "comparison.json";
 const MARKDOWN: &str = "comparison.md";
 
+/// The contents of a results folder's `comparison.json`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Night {
@@ -53,7 +54,8 @@ impl Night {
             accepted: false,
             comparison,
         };
-        night.save(folder).map(|()| night)
+        night.save(folder)?;
+        Ok(night)
     }
 
     /// Makes the night in `folder` the first of a new baseline, whatever has regressed in it.
@@ -75,8 +77,8 @@ impl Night {
         archive::write(&folder.join(JSON), &serde_json::to_vec_pretty(self)?)
     }
 
-    /// Those of `folders`, which come oldest first, that may serve as a baseline: none before the last that was
-    /// accepted, and none that regressed.
+    /// Those of `folders`, which come oldest first, that may serve as a baseline: none before the
+    /// last that was accepted, and none that regressed.
     pub fn baselines(folders: &[PathBuf]) -> Vec<&PathBuf> {
         let nights: Vec<_> = folders
             .iter()
@@ -88,7 +90,7 @@ impl Night {
         let since = nights.into_iter().skip(first.unwrap_or(0));
         since
             .filter(|(_, night)| !night.as_ref().is_some_and(Self::has_open_regression))
-            .map(|(it, _)| it)
+            .map(|(folder, _)| folder)
             .collect()
     }
 
@@ -115,26 +117,19 @@ impl Night {
         self.comparison.count(Verdict::Regression)
     }
 
-    /// Adds the nights in `root`, and gives the end of the last one that was measured, in Unix seconds.
+    /// Adds the nights in `root`, and gives the end of the last one that was measured, in Unix
+    /// seconds.
     pub fn export(root: &Path, page: &mut Page) -> Option<i64> {
-        let read = |ResultsFolder { name, folder }| {
-            let night = Self::read(&folder)?;
-            Some((
-                Labels::default().with("results", name),
-                unix_seconds(&night.finished_at)?,
-                night,
-            ))
-        };
         let nights: Vec<_> = ResultsFolder::all(root)
             .into_iter()
-            .filter_map(read)
+            .filter_map(StoredNight::read)
             .collect();
         let last_accepted = nights
             .iter()
-            .filter(|(.., night)| night.accepted)
-            .map(|(_, end, _)| *end)
+            .filter(|stored| stored.night.accepted)
+            .map(|stored| stored.end)
             .max();
-        for (labels, end, night) in &nights {
+        for StoredNight { labels, end, night } in &nights {
             let open = if Some(*end) > last_accepted {
                 night.regressions()
             } else {
@@ -157,10 +152,10 @@ impl Night {
                 *end as f64,
             );
         }
-        let (labels, end, night) = nights
+        let StoredNight { labels, end, night } = nights
             .iter()
-            .filter(|(.., night)| night.measured)
-            .max_by_key(|(_, end, _)| end)?;
+            .filter(|stored| stored.night.measured)
+            .max_by_key(|stored| stored.end)?;
         page.add(
             "nightly_latest",
             "1 for the last night that was measured.",
@@ -170,11 +165,9 @@ impl Night {
         for row in &night.comparison.rows {
             let labels = labels
                 .with("setting", &row.setting)
-                .with("figure", &row.figure);
-            let (labels, help) = (
-                labels.with("verdict", spelling(&row.verdict)),
-                "That night's change of a figure.",
-            );
+                .with("figure", &row.figure)
+                .with("verdict", spelling(&row.verdict));
+            let help = "That night's change of a figure.";
             page.add(
                 "nightly_change_ratio",
                 help,
@@ -183,5 +176,24 @@ impl Night {
             );
         }
         Some(*end)
+    }
+}
+
+/// A night as the exporter finds it.
+struct StoredNight {
+    labels: Labels,
+    /// In Unix seconds.
+    end: i64,
+    night: Night,
+}
+
+impl StoredNight {
+    fn read(results: ResultsFolder) -> Option<Self> {
+        let night = Night::read(&results.folder)?;
+        Some(Self {
+            labels: Labels::default().with("results", results.name),
+            end: unix_seconds(&night.finished_at)?,
+            night,
+        })
     }
 }

@@ -1,11 +1,11 @@
-//! Finished runs, so that comparisons outlive the validators.
+//! The Prometheus series of a finished run, so that comparisons outlive the validators.
 
 use quorumbench_metrics::{Labels, Page, labels::conditions};
-use quorumbench_results::{Results, Run, RunStatus, figures};
+use quorumbench_results::{Results, Run, RunStatus, figures, time::unix_seconds};
 use quorumbench_spec::spelling;
 
-/// `times` are the run's start and end, in Unix seconds.
-pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run, times: [Option<f64>; 2]) {
+/// `name` is the name of the run's results folder.
+pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run) {
     let spec = &run.parameters;
     let measured = &run.measurement;
     let emulator = run
@@ -19,14 +19,23 @@ pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run, times: [Op
         .with("status", spelling(&measured.status))
         .with("backend", &results.backend);
     page.add("run_info", "1 for each finished run.", &facts, 1.0);
-    let ends = [
-        ("run_start_timestamp_seconds", "When it began."),
-        ("run_end_timestamp_seconds", "When it ended."),
-    ];
-    for ((name, help), time) in std::iter::zip(ends, times) {
-        time.inspect(|time| page.add(name, help, &labels, *time));
+    if let Some(start) = unix_seconds(&run.started_at) {
+        page.add(
+            "run_start_timestamp_seconds",
+            "When it began.",
+            &labels,
+            start as f64,
+        );
     }
-    // As in reports, a spoiled run counts in no figure .
+    if let Some(end) = run.finished_at.as_deref().and_then(unix_seconds) {
+        page.add(
+            "run_end_timestamp_seconds",
+            "When it ended.",
+            &labels,
+            end as f64,
+        );
+    }
+    // As in reports, an unsafe, failed or invalid run counts in no figure.
     if !measured.status.is_measured() {
         return;
     }

@@ -4,7 +4,7 @@ use quorumbench_analysis::advice::{Advice, Candidate, Question, Term};
 use quorumbench_spec::spelling;
 
 use crate::{
-    format::{like, number, printable},
+    format::{number, printable, with_decimals_of},
     table::Table,
 };
 
@@ -30,10 +30,10 @@ pub fn text(advice: &Advice) -> String {
         |it| it.bytes_per_round / 1e3,
         |it| it.storage_bytes_per_year / 1e9,
     ];
-    let row = |it: &Candidate| {
-        [it.signatures.to_string()]
+    let row = |candidate: &Candidate| {
+        [candidate.signatures.to_string()]
             .into_iter()
-            .chain(figures.map(|of| ranked(it, of)))
+            .chain(figures.map(|of| ranked(candidate, of)))
             .collect()
     };
     let table = Table {
@@ -83,7 +83,11 @@ pub fn text(advice: &Advice) -> String {
 fn arithmetic(candidate: &Candidate) -> String {
     let sum = |terms: &[Term], unit: &str| {
         let term = |Term { count, what, each }: &Term| {
-            format!("{} × {} {unit} ({what})", like(*count, 1e3), number(*each))
+            format!(
+                "{} × {} {unit} ({what})",
+                with_decimals_of(*count, 1e3),
+                number(*each)
+            )
         };
         terms.iter().map(term).collect::<Vec<_>>().join(" + ")
     };

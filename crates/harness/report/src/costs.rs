@@ -7,77 +7,99 @@ use quorumbench_machine::costs::{AGGREGATED, Costs, SchemeCosts, Timing};
 use quorumbench_spec::{Signatures, Verify};
 
 use crate::{
-    format::{like, number},
+    format::{number, with_decimals_of},
     html::{page, plots, table as html_table},
     plot::{Line, Mark, Plot, Point},
     table::Table,
 };
 
-/// A column's head, a plot's caption, and the figure with its margin.
-type Column = (
-    &'static str,
-    &'static str,
-    fn(&SchemeCosts) -> Option<(f64, Option<f64>)>,
-);
+/// A mean, with half of its 95% interval if that is known.
+type Reading = (f64, Option<f64>);
 
-fn time(timing: Timing) -> (f64, Option<f64>) {
+/// A column of the table, which is also a plot.
+#[derive(Clone, Copy)]
+struct Column {
+    head: &'static str,
+    caption: &'static str,
+    unit: &'static str,
+    read: fn(&SchemeCosts) -> Option<Reading>,
+}
+
+fn time(timing: Timing) -> Reading {
     (timing.micros, timing.margin)
 }
 
-const TIMES: [Column; 7] = [
-    ("sign", "Signing", |row| Some(time(row.sign))),
-    ("verify", "Verifying one signature", |row| {
-        Some(time(row.verify))
-    }),
-    (
-        "form, each",
-        "Forming a certificate by verifying each vote",
-        |row| row.form(Verify::Each).map(time),
-    ),
-    (
-        "form, optimistic",
-        "Forming a certificate optimistically",
-        |row| row.form(Verify::Optimistic).map(time),
-    ),
-    ("verify certificate", "Verifying a certificate", |row| {
-        Some(time(row.verify_certificate))
-    }),
-    ("sum keys", "Aggregating the signers' keys", |row| {
-        row.aggregate_keys.map(time)
-    }),
-    (
-        "verify aggregate",
-        "Verifying an aggregate of certificates",
-        |row| Some(time(row.verify_aggregate)),
-    ),
+const COLUMNS: [Column; 10] = [
+    Column {
+        head: "sign",
+        caption: "Signing",
+        unit: "µs",
+        read: |row| Some(time(row.sign)),
+    },
+    Column {
+        head: "verify",
+        caption: "Verifying one signature",
+        unit: "µs",
+        read: |row| Some(time(row.verify)),
+    },
+    Column {
+        head: "form, each",
+        caption: "Forming a certificate by verifying each vote",
+        unit: "µs",
+        read: |row| row.form(Verify::Each).map(time),
+    },
+    Column {
+        head: "form, optimistic",
+        caption: "Forming a certificate optimistically",
+        unit: "µs",
+        read: |row| row.form(Verify::Optimistic).map(time),
+    },
+    Column {
+        head: "verify certificate",
+        caption: "Verifying a certificate",
+        unit: "µs",
+        read: |row| Some(time(row.verify_certificate)),
+    },
+    Column {
+        head: "sum keys",
+        caption: "Aggregating the signers' keys",
+        unit: "µs",
+        read: |row| row.aggregate_keys.map(time),
+    },
+    Column {
+        head: "verify aggregate",
+        caption: "Verifying an aggregate of certificates",
+        unit: "µs",
+        read: |row| Some(time(row.verify_aggregate)),
+    },
+    Column {
+        head: "signature",
+        caption: "The size of a signature",
+        unit: "B",
+        read: |row| Some((row.signature_bytes as f64, None)),
+    },
+    Column {
+        head: "certificate",
+        caption: "The size of a certificate",
+        unit: "B",
+        read: |row| Some((row.certificate_bytes as f64, None)),
+    },
+    Column {
+        head: "aggregate",
+        caption: "The size of an aggregate of certificates",
+        unit: "B",
+        read: |row| Some((row.aggregate_bytes as f64, None)),
+    },
 ];
-const SIZES: [Column; 3] = [
-    ("signature", "The size of a signature", |row| {
-        Some((row.signature_bytes as f64, None))
-    }),
-    ("certificate", "The size of a certificate", |row| {
-        Some((row.certificate_bytes as f64, None))
-    }),
-    (
-        "aggregate",
-        "The size of an aggregate of certificates",
-        |row| Some((row.aggregate_bytes as f64, None)),
-    ),
-];
-
-fn columns() -> impl Iterator<Item = (Column, &'static str)> {
-    TIMES
-        .map(|column| (column, "µs"))
-        .into_iter()
-        .chain(SIZES.map(|column| (column, "B")))
-}
 
 fn summary(costs: &Costs) -> Table {
-    let figures = columns().map(|((name, ..), unit)| format!("{name} ({unit})"));
+    let figures = COLUMNS.map(|column| format!("{} ({})", column.head, column.unit));
     let row = |row: &SchemeCosts| {
-        let figures = columns().map(|((.., of), _)| match of(row) {
-            Some((mean, Some(margin))) => format!("{} ± {}", number(mean), like(margin, mean)),
-            Some((mean, None)) => like(mean, 1e3),
+        let figures = COLUMNS.map(|column| match (column.read)(row) {
+            Some((mean, Some(margin))) => {
+                format!("{} ± {}", number(mean), with_decimals_of(margin, mean))
+            }
+            Some((mean, None)) => with_decimals_of(mean, 1e3),
             None => "–".into(),
         });
         [row.validators.to_string(), row.signatures.to_string()]
@@ -113,12 +135,12 @@ pub fn html(costs: &Costs) -> String {
     let sizes = Vec::from_iter(BTreeSet::from_iter(
         costs.schemes.iter().map(|row| row.validators),
     ));
-    let figure = |((_, caption, of), unit): (Column, &str)| {
+    let figure = |column: Column| {
         let line = |(colour, variant): (usize, Signatures)| {
             let rows = costs.schemes.iter().filter(|row| row.signatures == variant);
             let points = rows.filter_map(|row| {
                 let x = sizes.binary_search(&row.validators).ok()? as f64;
-                let (mean, margin) = of(row)?;
+                let (mean, margin) = (column.read)(row)?;
                 let y = mean.max(1.0).log10();
                 let mark = Some(Mark {
                     lower_bound: false,
@@ -147,16 +169,16 @@ pub fn html(costs: &Costs) -> String {
             .filter(|line| !line.points.is_empty());
         let plot = Plot {
             x_title: "validators".into(),
-            y_title: format!("{unit}, logarithmic"),
+            y_title: format!("{}, logarithmic", column.unit),
             categories: sizes.iter().map(usize::to_string).collect(),
             lines: lines.collect(),
             is_logarithmic: true,
             ..Plot::default()
         };
-        (caption.to_owned(), plot)
+        (column.caption.to_owned(), plot)
     };
     page(
         "Signatures and certificates",
-        html! { p.note { (method(costs)) } (plots(columns().map(figure))) (html_table(&summary(costs))) },
+        html! { p.note { (method(costs)) } (plots(COLUMNS.into_iter().map(figure))) (html_table(&summary(costs))) },
     )
 }

@@ -1,14 +1,14 @@
-//! Numbers as a reader wants them.
+//! Formats numbers and lists for people to read.
 
 use std::collections::BTreeSet;
 
 /// Three significant digits, and all the digits of a larger number: `0.0712`, `43.1`, `120,003`.
 pub(crate) fn number(value: f64) -> String {
-    like(value, value)
+    with_decimals_of(value, value)
 }
 
 /// `value` with as many decimals as `model` gets.
-pub(crate) fn like(value: f64, model: f64) -> String {
+pub(crate) fn with_decimals_of(value: f64, model: f64) -> String {
     let decimals = if model == 0.0 {
         0.0
     } else {
@@ -44,13 +44,14 @@ pub(crate) fn list(items: &[String]) -> String {
     }
 }
 
-/// Stands beside every figure, since two emulators give different ones.
+/// The note that names the emulators. It stands beside all figures, since two emulators give
+/// different ones.
 pub(crate) fn emulator_note(emulators: &BTreeSet<String>) -> Option<String> {
     let names = Vec::from_iter(emulators.iter().cloned());
     (!names.is_empty()).then(|| format!("network emulator: {}", list(&names)))
 }
 
-/// Text from results must not drive the reader's terminal.
+/// Replaces control characters, so that text from results cannot drive the reader's terminal.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }

@@ -1,4 +1,5 @@
-//! Turns stored results into a verdict, tables, one offline HTML file, and comparisons with a baseline.
+//! Turns stored results into a verdict, tables, one offline HTML file, and comparisons with a
+//! baseline.
 
 pub mod advice;
 pub mod comparison;

@@ -9,12 +9,14 @@ use crate::{Study, study::Cell};
 /// Two simulated contenders must differ by this share, since the model errs differently for each.
 pub(crate) const MODEL_ERROR: f64 = 0.10;
 
+/// How a contender compares with the leader.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Standing {
     Leads,
     Equivalent,
     WithinModelError,
     Worse,
+    /// About `repeats` repeats would settle it.
     Inconclusive {
         repeats: usize,
     },
@@ -36,6 +38,13 @@ pub(crate) struct Ranking<'a> {
     pub figure: Figure,
     /// Best first, and those without a rank last.
     pub entries: Vec<Entry<'a>>,
+}
+
+/// A cell that takes part in a ranking, with the runs that count and their estimate.
+struct Rankable<'a> {
+    cell: &'a Cell<'a>,
+    runs: Vec<&'a Run>,
+    estimate: Estimate,
 }
 
 impl<'a> Ranking<'a> {
@@ -60,66 +69,70 @@ impl<'a> Ranking<'a> {
         let mut unranked = Vec::new();
         for &cell in cells {
             // A single contender needs no verdict, and its figures can be told with their mark.
-            let is_fit =
+            let counts =
                 |run: &&Run| cells.len() == 1 || run.measurement.host_saturated != Some(true);
-            let runs: Vec<_> = cell.measured().filter(is_fit).collect();
+            let runs: Vec<_> = cell.measured().filter(counts).collect();
             let estimate = Estimate::of(runs.iter().filter_map(|run| figure.of(run)));
             let is_rankable = runs
                 .iter()
                 .all(|run| can_rank(run, rank_by) && figure.of(run).is_some());
             let value = cell.estimate(figure).map(|estimate| estimate.mean);
-            match (
-                runs.iter().map(|run| run.measurement.status).min(),
-                estimate,
-            ) {
-                _ if !cell.status().is_measured() => {
-                    unranked.push(Entry {
-                        cell,
-                        standing: Standing::Ended(cell.status()),
-                        value: None,
-                    });
-                }
-                (None, _) => unranked.push(Entry {
+            if !cell.status().is_measured() {
+                unranked.push(Entry {
                     cell,
-                    standing: Standing::MeasuredHost,
-                    value,
-                }),
-                (_, Some(estimate)) if is_rankable => ranked.push((cell, runs, estimate)),
-                (Some(status), _) => unranked.push(Entry {
-                    cell,
-                    standing: Standing::Ended(status),
-                    value,
-                }),
+                    standing: Standing::Ended(cell.status()),
+                    value: None,
+                });
+                continue;
             }
+
+            if is_rankable && let Some(estimate) = estimate {
+                ranked.push(Rankable {
+                    cell,
+                    runs,
+                    estimate,
+                });
+                continue;
+            }
+            // No run is left when the validators competed for cores in all of them.
+            let worst_status = runs.iter().map(|run| run.measurement.status).min();
+            let standing = worst_status.map_or(Standing::MeasuredHost, Standing::Ended);
+            unranked.push(Entry {
+                cell,
+                standing,
+                value,
+            });
         }
         let sign = if figure.more_is_better { -1.0 } else { 1.0 };
-        ranked.sort_by(|(.., a), (.., b)| (sign * a.mean).total_cmp(&(sign * b.mean)));
+        ranked.sort_by(|a, b| (sign * a.estimate.mean).total_cmp(&(sign * b.estimate.mean)));
 
-        let entries = ranked
-            .iter()
-            .enumerate()
-            .map(|(place, (cell, runs, estimate))| {
-                let (_, best_runs, best) = &ranked[0];
-                let difference = paired(best_runs, runs, figure)
-                    .unwrap_or_else(|| Difference::unpaired(best, estimate));
-                let allowance = if cell.is_simulated() {
-                    MODEL_ERROR
-                } else {
-                    0.0
-                };
-                let standing = match difference.verdict(comparisons, allowance) {
-                    _ if place == 0 => Standing::Leads,
-                    Verdict::Equivalent => Standing::Equivalent,
-                    Verdict::WithinAllowance => Standing::WithinModelError,
-                    Verdict::Inconclusive { repeats } => Standing::Inconclusive { repeats },
-                    Verdict::Higher | Verdict::Lower => Standing::Worse,
-                };
-                Entry {
-                    cell,
-                    standing,
-                    value: Some(estimate.mean),
-                }
-            });
+        let entries = ranked.iter().enumerate().map(|(place, contender)| {
+            let Rankable {
+                cell,
+                runs,
+                estimate,
+            } = contender;
+            let best = &ranked[0];
+            let difference = paired(&best.runs, runs, figure)
+                .unwrap_or_else(|| Difference::unpaired(&best.estimate, estimate));
+            let allowance = if cell.is_simulated() {
+                MODEL_ERROR
+            } else {
+                0.0
+            };
+            let standing = match difference.verdict(comparisons, allowance) {
+                _ if place == 0 => Standing::Leads,
+                Verdict::Equivalent => Standing::Equivalent,
+                Verdict::WithinAllowance => Standing::WithinModelError,
+                Verdict::Inconclusive { repeats } => Standing::Inconclusive { repeats },
+                Verdict::Higher | Verdict::Lower => Standing::Worse,
+            };
+            Entry {
+                cell,
+                standing,
+                value: Some(estimate.mean),
+            }
+        });
         Self {
             conditions,
             figure,
@@ -135,11 +148,11 @@ impl<'a> Ranking<'a> {
 
     /// Whether its leader leads only since the others have no figure of their own.
     pub fn is_unopposed(&self) -> bool {
-        let is_void = |entry: &Entry| match entry.standing {
+        let is_unmeasured = |entry: &Entry| match entry.standing {
             Standing::Ended(status) => !status.is_measured(),
             standing => standing == Standing::MeasuredHost,
         };
-        self.entries.len() > 1 && self.entries[1..].iter().all(is_void)
+        self.entries.len() > 1 && self.entries[1..].iter().all(is_unmeasured)
     }
 }
 
@@ -153,7 +166,8 @@ fn can_rank(run: &Run, rank_by: RankBy) -> bool {
     }
 }
 
-/// Repeats of one number had the same leaders, and ran at about the same time. Nothing unless both have the same repeats.
+/// The difference over pairs of repeats, or `None` unless both sides have the same repeats. Repeats
+/// with one number had the same leaders, and ran at about the same time.
 fn paired(best: &[&Run], other: &[&Run], figure: Figure) -> Option<Difference> {
     let in_order = |runs: &[&Run]| {
         let mut values: Vec<_> = runs
@@ -165,11 +179,14 @@ fn paired(best: &[&Run], other: &[&Run], figure: Figure) -> Option<Difference> {
     };
     let (best_repeats, best) = in_order(best);
     let (other_repeats, other) = in_order(other);
-    (best_repeats == other_repeats)
-        .then(|| Difference::paired(&Vec::from_iter(std::iter::zip(best, other))))?
+    if best_repeats != other_repeats {
+        return None;
+    }
+    Difference::paired(&Vec::from_iter(std::iter::zip(best, other)))
 }
 
-/// Where the committee sets the rate, latencies are at different loads and say little, so throughput is ranked.
+/// Where the committee sets the rate, latencies are at different loads and say little, so
+/// throughput is ranked.
 fn rank_by(spec: &Spec) -> RankBy {
     spec.rank_by
         .unwrap_or(if matches!(spec.load.rate, Rate::Fixed(_)) {

@@ -1,4 +1,5 @@
-//! `runs.csv`: one row for each run, with every single figure, every setting, and the emulator that was used.
+//! `runs.csv`: one row for each run, with every single figure, every setting, and the emulator that
+//! was used.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -50,11 +51,11 @@ pub fn runs_csv<'a>(all: impl IntoIterator<Item = &'a Results>) -> csv::Result<V
         });
         let values = paths
             .iter()
-            .map(|path| settings.get(*path).map(inert).unwrap_or_default());
+            .map(|path| settings.get(*path).map(escape_formula).unwrap_or_default());
         let emulator = run.emulator().as_ref().map(spelling).unwrap_or_default();
         output.write_record(
             identity
-                .map(inert)
+                .map(escape_formula)
                 .into_iter()
                 .chain(figures)
                 .chain(values)
@@ -67,7 +68,7 @@ pub fn runs_csv<'a>(all: impl IntoIterator<Item = &'a Results>) -> csv::Result<V
 }
 
 /// A spreadsheet would run text that starts like a formula.
-fn inert(text: &impl AsRef<str>) -> String {
+fn escape_formula(text: &impl AsRef<str>) -> String {
     let text = text.as_ref();
     if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
         format!("'{text}")

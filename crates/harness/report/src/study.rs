@@ -17,6 +17,7 @@ pub struct Source {
     pub series: HashMap<String, Series>,
 }
 
+/// Runs from one or more results folders, arranged for tables, plots and verdicts.
 pub struct Study<'a> {
     pub(crate) sources: &'a [Source],
     pub(crate) cells: Vec<Cell<'a>>,
@@ -38,7 +39,7 @@ pub(crate) struct Cell<'a> {
     pub conditions: Vec<String>,
 }
 
-/// Runs that differ in any of these are never pooled.
+/// The parts of a place. Runs that differ in any of these are never pooled.
 const PLACE: [&str; 4] = ["backend", "emulator", "machine", "build"];
 
 fn place(source: &Source, run: &Run) -> [String; 4] {
@@ -115,23 +116,31 @@ fn contender_name(spec: &Spec, paths: &[String]) -> String {
     }
 }
 
-impl<'a> Study<'a> {
-    pub fn new(sources: &'a [Source]) -> Self {
-        let mut groups: Vec<(&Source, [String; 4], Vec<&Run>)> = Vec::new();
-        let mut known = HashMap::new();
-        let mut repeated_simulations = 0;
-        for (source, run) in sources
-            .iter()
-            .flat_map(|source| source.results.runs.iter().map(move |run| (source, run)))
-        {
+/// The repeats of one setting in one place, before they become a [`Cell`].
+struct Repeats<'a> {
+    source: &'a Source,
+    place: [String; 4],
+    runs: Vec<&'a Run>,
+}
+
+/// Also returns how many simulations were left out, since they repeat the draws of another.
+fn group_repeats(sources: &[Source]) -> (Vec<Repeats<'_>>, usize) {
+    let mut groups: Vec<Repeats> = Vec::new();
+    let mut indices = HashMap::new();
+    let mut repeated_simulations = 0;
+    for source in sources {
+        for run in &source.results.runs {
             let place = place(source, run);
-            let index = *known
-                .entry((flatten(&run.setting()), place.clone()))
-                .or_insert(groups.len());
+            let key = (flatten(&run.setting()), place.clone());
+            let index = *indices.entry(key).or_insert(groups.len());
             if index == groups.len() {
-                groups.push((source, place, Vec::new()));
+                groups.push(Repeats {
+                    source,
+                    place,
+                    runs: Vec::new(),
+                });
             }
-            let runs = &mut groups[index].2;
+            let runs = &mut groups[index].runs;
             if source.results.is_simulated()
                 && runs.iter().any(|earlier| earlier.repeat == run.repeat)
             {
@@ -140,9 +149,50 @@ impl<'a> Study<'a> {
                 runs.push(run);
             }
         }
+    }
+    (groups, repeated_simulations)
+}
+
+/// The parts of the place that count as conditions, as indices into [`PLACE`]. A backend or an
+/// emulator that follows from the other conditions does not count, or it would cut the plots' lines
+/// apart.
+fn varying_place_parts(
+    sources: &[Source],
+    groups: &[Repeats],
+    conditions: &[Vec<String>],
+) -> Vec<usize> {
+    // Simulated rows are marked as such anyway.
+    let real_backends: BTreeSet<_> = sources
+        .iter()
+        .filter(|source| !source.results.is_simulated())
+        .map(|source| &source.results.backend)
+        .collect();
+    let varies = |part: usize| {
+        let mut first_values = HashMap::new();
+        for (group, conditions) in std::iter::zip(groups, conditions) {
+            let value = &group.place[part];
+            let backend = &group.place[0];
+            // Groups are compared only with those that have the same key.
+            let key = match PLACE[part] {
+                "backend" if real_backends.len() == 1 => Some((conditions, None)),
+                "emulator" => Some((conditions, Some(backend))),
+                _ => None,
+            };
+            if !value.is_empty() && *first_values.entry(key).or_insert(value) != value {
+                return true;
+            }
+        }
+        false
+    };
+    (0..PLACE.len()).filter(|part| varies(*part)).collect()
+}
+
+impl<'a> Study<'a> {
+    pub fn new(sources: &'a [Source]) -> Self {
+        let (groups, repeated_simulations) = group_repeats(sources);
         let (contender_specs, condition_specs): (Vec<_>, Vec<_>) = groups
             .iter()
-            .map(|(_, _, runs)| split(&runs[0].parameters))
+            .map(|group| split(&group.runs[0].parameters))
             .unzip();
         let contender_paths = varying(&contender_specs.iter().collect::<Vec<_>>());
         let condition_paths = varying(&condition_specs.iter().collect::<Vec<_>>());
@@ -150,49 +200,26 @@ impl<'a> Study<'a> {
             .iter()
             .map(|spec| values(spec, &condition_paths))
             .collect();
-        // Simulated rows say so themselves.
-        let real = sources
-            .iter()
-            .filter(|source| !source.results.is_simulated());
-        let has_one_real_backend = real
-            .map(|source| &source.results.backend)
-            .collect::<BTreeSet<_>>()
-            .len()
-            == 1;
-        // A backend or an emulator that follows from the other conditions is none itself, or it would cut the plots' lines apart.
-        let places: Vec<usize> = (0..PLACE.len())
-            .filter(|part| {
-                let mut seen = HashMap::new();
-                std::iter::zip(&groups, &conditions).any(|((_, place, _), conditions)| {
-                    let peers = match PLACE[*part] {
-                        "backend" if has_one_real_backend => Some((conditions, None)),
-                        "emulator" => Some((conditions, Some(&place[0]))),
-                        _ => None,
-                    };
-                    !place[*part].is_empty()
-                        && *seen.entry(peers).or_insert(&place[*part]) != &place[*part]
-                })
-            })
-            .collect();
-
-        let mut contenders = Vec::new();
-        let cells =
-            std::iter::zip(groups, conditions).map(|((source, place, runs), mut conditions)| {
-                let name = contender_name(&runs[0].parameters, &contender_paths);
-                let contender = contenders
-                    .iter()
-                    .position(|known| *known == name)
-                    .unwrap_or(contenders.len());
-                contenders.extend((contender == contenders.len()).then_some(name));
-                conditions.extend(places.iter().map(|part| place[*part].clone()));
-                Cell {
-                    source,
-                    runs,
-                    contender,
-                    conditions,
+        let places = varying_place_parts(sources, &groups, &conditions);
+        let mut contenders: Vec<String> = Vec::new();
+        let mut cells = Vec::new();
+        for (group, mut conditions) in std::iter::zip(groups, conditions) {
+            let name = contender_name(&group.runs[0].parameters, &contender_paths);
+            let contender = match contenders.iter().position(|known| *known == name) {
+                Some(index) => index,
+                None => {
+                    contenders.push(name);
+                    contenders.len() - 1
                 }
+            };
+            conditions.extend(places.iter().map(|part| group.place[*part].clone()));
+            cells.push(Cell {
+                source: group.source,
+                runs: group.runs,
+                contender,
+                conditions,
             });
-        let cells = cells.collect();
+        }
         let names = condition_paths
             .iter()
             .map(|path| short_name(path))
@@ -206,7 +233,8 @@ impl<'a> Study<'a> {
         }
     }
 
-    /// The cells that share every condition but `except`, each group with a name such as `validators=4`.
+    /// The cells that share every condition but `except`, each group with a name such as
+    /// `validators=4`.
     pub(crate) fn groups(&self, except: Option<usize>) -> Vec<(String, Vec<&Cell<'a>>)> {
         let mut groups: Vec<(String, Vec<&Cell>)> = Vec::new();
         for cell in &self.cells {
@@ -244,6 +272,7 @@ impl<'a> Study<'a> {
         self.cells.iter().any(|cell| !cell.spec().faults.is_empty())
     }
 
+    /// All cells, with those of the same conditions next to each other.
     pub(crate) fn all_ordered(&self) -> Vec<&Cell<'a>> {
         self.groups(None)
             .into_iter()
@@ -269,7 +298,8 @@ impl<'a> Cell<'a> {
             .filter(|run| run.measurement.status.is_measured())
     }
 
-    /// The worst among the measured runs; an unsafe one outweighs all.
+    /// The worst status among the measured runs, or among all if none was measured. An unsafe run
+    /// outweighs the rest.
     pub fn status(&self) -> RunStatus {
         let worst = self
             .runs
@@ -294,14 +324,14 @@ impl<'a> Cell<'a> {
                 .all(|run| run.measurement.has_whole_latency())
     }
 
-    /// Of the first repeat that has one.
+    /// The time series of the first repeat that has one.
     pub fn series(&self) -> Option<&Series> {
         self.runs
             .iter()
             .find_map(|run| self.source.series.get(&run.id))
     }
 
-    /// Nothing when every run failed before its network was set up.
+    /// `None` when every run failed before its network was set up.
     pub fn emulator(&self) -> Option<String> {
         self.runs
             .iter()
@@ -314,7 +344,7 @@ impl<'a> Cell<'a> {
         self.source.results.is_simulated()
     }
 
-    /// What follows its name or status.
+    /// The note that follows the name or status of a simulated cell.
     pub fn origin(&self) -> &'static str {
         if self.is_simulated() {
             " (simulated)"

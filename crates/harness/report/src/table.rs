@@ -7,7 +7,7 @@ use quorumbench_spec::spelling;
 
 use crate::{
     Study,
-    format::{emulator_note, like, number, printable},
+    format::{emulator_note, number, printable, with_decimals_of},
     study::{Cell, emulators},
 };
 
@@ -35,21 +35,17 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
         cell.estimate(UNREACHABLE)
             .is_some_and(|share| share.mean > 0.0)
     };
-    let columns = &[
-        columns,
-        study
-            .cells
-            .iter()
-            .any(has_unreachable)
-            .then_some(UNREACHABLE)
-            .as_slice(),
-    ]
-    .concat();
+    let mut columns = columns.to_vec();
+    if study.cells.iter().any(has_unreachable) {
+        columns.push(UNREACHABLE);
+    }
     let emulators = emulators(&study.cells);
     let adds_emulator =
         emulators.len() > 1 && !study.conditions.iter().any(|name| name == "emulator");
     let mut head = study.conditions.clone();
-    head.extend(adds_emulator.then(|| "emulator".into()));
+    if adds_emulator {
+        head.push("emulator".into());
+    }
     head.extend(["contender".into(), "status".into()]);
     let first_figure = head.len();
     head.extend(
@@ -59,13 +55,15 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
     );
     let row = |cell: &Cell| {
         let mut row = cell.conditions.clone();
-        row.extend(adds_emulator.then(|| cell.emulator().unwrap_or_default()));
+        if adds_emulator {
+            row.push(cell.emulator().unwrap_or_default());
+        }
         row.extend([study.contenders[cell.contender].clone(), statuses(cell)]);
         row.extend(columns.iter().map(|figure| cell_text(cell, *figure)));
         row
     };
     let rows: Vec<_> = study.all_ordered().into_iter().map(row).collect();
-    let notes = [
+    let legend = [
         (
             '±',
             "± half the 95% confidence interval of the mean over the repeats",
@@ -80,20 +78,16 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
         rows.iter()
             .any(|row| row[first_figure - 1..].concat().contains(mark))
     };
-    let simulated = study
-        .cells
-        .iter()
-        .any(Cell::is_simulated)
-        .then(|| SIMULATED.trim_end());
-    let notes = notes
-        .into_iter()
-        .filter(|(mark, _)| used(*mark))
-        .map(|(_, note)| note)
-        .chain(simulated);
-    let notes = notes
-        .map(String::from)
-        .chain(emulator_note(&emulators))
-        .collect();
+    let mut notes = Vec::new();
+    for (mark, note) in legend {
+        if used(mark) {
+            notes.push(note.to_owned());
+        }
+    }
+    if study.cells.iter().any(Cell::is_simulated) {
+        notes.push(SIMULATED.trim_end().to_owned());
+    }
+    notes.extend(emulator_note(&emulators));
     Table {
         head,
         rows,
@@ -118,13 +112,17 @@ pub(crate) fn remarks(study: &Study) -> Vec<String> {
             .runs
             .iter()
             .find_map(|run| run.missed_requirements().into_iter().next());
-        remarks.extend(miss.map(|miss| format!("missed: {label}: {miss}")));
+        if let Some(miss) = miss {
+            remarks.push(format!("missed: {label}: {miss}"));
+        }
     }
-    if let further @ 1.. = remarks.len().saturating_sub(MAX_REMARKS) {
+    if remarks.len() > MAX_REMARKS {
+        let further = remarks.len() - MAX_REMARKS;
         remarks.truncate(MAX_REMARKS);
         remarks.push(format!("and {further} more such notes"));
     }
-    if let count @ 1.. = study.repeated_simulations {
+    if study.repeated_simulations > 0 {
+        let count = study.repeated_simulations;
         remarks.push(format!(
             "{count} simulations repeat the seed of another, and were left out; change `seed` for new data"
         ));
@@ -135,9 +133,9 @@ pub(crate) fn remarks(study: &Study) -> Vec<String> {
 /// `ok`, or `2 ok, 1 saturated`.
 fn statuses(cell: &Cell) -> String {
     let mut counts = BTreeMap::new();
-    cell.runs
-        .iter()
-        .for_each(|run| *counts.entry(run.measurement.status).or_insert(0) += 1);
+    for run in &cell.runs {
+        *counts.entry(run.measurement.status).or_insert(0) += 1;
+    }
     let word = |(status, count)| {
         if counts.len() == 1 {
             spelling(status)
@@ -146,7 +144,8 @@ fn statuses(cell: &Cell) -> String {
         }
     };
     let words = counts.iter().rev().map(word).collect::<Vec<_>>().join(", ");
-    words + if cell.host_saturated() { "*" } else { "" } + cell.origin()
+    let mark = if cell.host_saturated() { "*" } else { "" };
+    words + mark + cell.origin()
 }
 
 fn cell_text(cell: &Cell, figure: Figure) -> String {
@@ -158,13 +157,13 @@ fn cell_text(cell: &Cell, figure: Figure) -> String {
         Some(margin) => format!(
             "{} ± {}",
             number(estimate.mean),
-            like(margin, estimate.mean)
+            with_decimals_of(margin, estimate.mean)
         ),
         None => number(estimate.mean),
     }
 }
 
-/// For a terminal.
+/// The summary table for a terminal, with its notes.
 pub fn text(study: &Study) -> String {
     let mut shown = figures::in_table(figures::Table::Terminal);
     shown.retain(|figure| study.has_faults() || !figure.tables.contains(&figures::Table::Faults));

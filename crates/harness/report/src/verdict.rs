@@ -29,27 +29,23 @@ pub fn headline(study: &Study) -> String {
             study.label(cell)
         ));
     }
-    let verdict = match Ranking::all(study).as_slice() {
+    let mut verdict = match Ranking::all(study).as_slice() {
         [] => "No run has finished.".into(),
         [only] => sentence(study, only),
         several if several.iter().all(|ranking| ranking.entries.len() == 1) => {
             without_rivals(study, several)
         }
-        several => over_all(study, several),
+        several => across_settings(study, several),
     };
     let has_warnings = study
         .cells
         .iter()
         .flat_map(|cell| &cell.runs)
         .any(|run| !run.measurement.warnings.is_empty());
-    printable(
-        &(verdict
-            + if has_warnings {
-                " Some runs have warnings."
-            } else {
-                ""
-            }),
-    )
+    if has_warnings {
+        verdict += " Some runs have warnings.";
+    }
+    printable(&verdict)
 }
 
 /// One sentence for each set of conditions.
@@ -89,6 +85,7 @@ fn sentence(study: &Study, ranking: &Ranking) -> String {
     format!("{opening}{findings}{shared}{}.", cell.origin())
 }
 
+/// The clause that follows a contender's name.
 fn standing(ranking: &Ranking, entry: &Entry) -> String {
     let value = entry.value.map_or("no figure".into(), |value| {
         format!("{} {}", number(value), ranking.figure.unit)
@@ -120,6 +117,7 @@ fn standing(ranking: &Ranking, entry: &Entry) -> String {
     }
 }
 
+/// The clause for the leader, with its throughput and latency.
 fn lead(ranking: &Ranking, cell: &Cell, value: &str) -> String {
     let mean = |figure| {
         cell.estimate(figure)
@@ -138,12 +136,14 @@ fn lead(ranking: &Ranking, cell: &Cell, value: &str) -> String {
         ),
         status => format!("ended {} at {} tx/s", spelling(&status), mean(THROUGHPUT)),
     };
-    match [MEDIAN.name, THROUGHPUT.name].contains(&ranking.figure.name) {
-        true => figures,
-        false => format!("{figures}, and its {} is {value}", ranking.figure.name),
+    if [MEDIAN.name, THROUGHPUT.name].contains(&ranking.figure.name) {
+        figures
+    } else {
+        format!("{figures}, and its {} is {value}", ranking.figure.name)
     }
 }
 
+/// The entry's figure divided by the leader's.
 fn ratio(ranking: &Ranking, entry: &Entry) -> f64 {
     entry
         .value
@@ -189,7 +189,8 @@ fn without_rivals(study: &Study, rankings: &[Ranking]) -> String {
                 .filter_map(|cell| cell.estimate(figure))
                 .map(|estimate| estimate.mean)
         };
-        let [low, high] = [means().reduce(f64::min)?, means().reduce(f64::max)?].map(number);
+        let low = number(means().reduce(f64::min)?);
+        let high = number(means().reduce(f64::max)?);
         Some(if low == high {
             low
         } else {
@@ -221,19 +222,20 @@ fn without_rivals(study: &Study, rankings: &[Ranking]) -> String {
             .iter()
             .filter(|ranking| ranking.entries[0].cell.status() == status)
             .collect();
-        clauses.extend(ended.first().map(|first| {
-            let which = if ended.len() == 1 {
-                "with"
-            } else {
-                "first with"
-            };
-            format!(
-                "{} ended {}, {which} {}",
-                ended.len(),
-                spelling(&status),
-                first.conditions
-            )
-        }));
+        let Some(first) = ended.first() else {
+            continue;
+        };
+        let which = if ended.len() == 1 {
+            "with"
+        } else {
+            "first with"
+        };
+        clauses.push(format!(
+            "{} ended {}, {which} {}",
+            ended.len(),
+            spelling(&status),
+            first.conditions
+        ));
     }
     let shared = if study.cells.iter().any(Cell::host_saturated) {
         " (some on saturated, shared cores)"
@@ -243,6 +245,7 @@ fn without_rivals(study: &Study, rankings: &[Ranking]) -> String {
     format!("{}{shared}{}.", clauses.join("; "), origin(rankings))
 }
 
+/// The note that says how many of `rankings` were simulated.
 fn origin(rankings: &[Ranking]) -> String {
     match rankings
         .iter()
@@ -256,7 +259,7 @@ fn origin(rankings: &[Ranking]) -> String {
 }
 
 /// Counts how each contender stood, the most often best first.
-fn over_all(study: &Study, rankings: &[Ranking]) -> String {
+fn across_settings(study: &Study, rankings: &[Ranking]) -> String {
     let standings = |contender: usize| {
         let entries = rankings
             .iter()
@@ -278,7 +281,7 @@ fn over_all(study: &Study, rankings: &[Ranking]) -> String {
     });
     let mut clauses: Vec<_> = records
         .iter()
-        .map(|(name, own)| format!("{name} {}", record(own)))
+        .map(|(name, own)| format!("{name} {}", describe_outcomes(own)))
         .collect();
     if clauses.len() > MAX_CONTENDERS {
         let further = clauses.split_off(MAX_CONTENDERS).len();
@@ -318,13 +321,15 @@ fn outcome(ranking: &Ranking, entry: &Entry) -> String {
 }
 
 /// `is the best or equivalent to it in 2 and is worse in 1 (+22% with validators=256)`.
-fn record(standings: &[(&Ranking, &Entry)]) -> String {
+fn describe_outcomes(standings: &[(&Ranking, &Entry)]) -> String {
     let mut outcomes: Vec<String> = Vec::new();
     for found in standings
         .iter()
         .map(|(ranking, entry)| outcome(ranking, entry))
     {
-        outcomes.extend((!outcomes.contains(&found)).then_some(found));
+        if !outcomes.contains(&found) {
+            outcomes.push(found);
+        }
     }
     let clause = |found: &String| {
         let alike: Vec<_> = standings

@@ -1,3 +1,5 @@
+//! Comparisons of made-up results with their baselines.
+
 #![allow(clippy::unwrap_used)]
 
 use quorumbench_machine::Environment;
@@ -79,8 +81,8 @@ fn night(rng: &mut StdRng, noise: Noise, settings: usize, repeats: u32) -> Resul
     }
 }
 
-/// The percentage of experiments, of 10 settings and 5 repeats, in which `counts` holds when the first
-/// setting keeps `kept` of its throughput.
+/// The percentage of experiments, of 10 settings and 5 repeats, in which `counts` holds when the
+/// first setting keeps `kept` of its throughput.
 fn percentage(noise: Noise, baselines: usize, kept: f64, counts: fn(&Comparison) -> bool) -> f64 {
     let found = (0..EXPERIMENTS).filter(|seed| {
         let rng = &mut StdRng::seed_from_u64(*seed);

@@ -1,3 +1,5 @@
+//! Verdicts, tables, spreadsheets and pages from made-up results.
+
 #![allow(clippy::unwrap_used)]
 
 use quorumbench_machine::Environment;

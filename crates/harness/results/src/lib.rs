@@ -1,5 +1,6 @@
-//! The records of an experiment: the [`observations`] that a backend makes, the [`Measurement`] that the analysis
-//! derives from them, and the [`Results`] that are stored. [`figures`] names every number that is shown or exported.
+//! The records of an experiment: the [`observations`] that a backend makes, the [`Measurement`]
+//! that the analysis derives from them, and the [`Results`] that are stored. [`figures`] names
+//! every number that is shown or exported.
 
 pub mod figures;
 mod measurement;
@@ -39,6 +40,7 @@ pub struct Results {
 }
 
 impl Results {
+    /// Whether any run is in both results.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.runs.iter().any(|run| other.runs.contains(run))
     }
@@ -68,7 +70,8 @@ impl Results {
         Ok(results)
     }
 
-    /// A run that `failed` was not carried out, so it is tried again.
+    /// Whether `planned` has a result already. A run that `failed` was not carried out, so it does
+    /// not count.
     pub fn has_done(&self, planned: &PlannedRun) -> bool {
         self.runs
             .iter()
@@ -79,7 +82,7 @@ impl Results {
         self.backend == SIMULATOR
     }
 
-    /// Whether a simulation of `spec` here is charged what one of `theirs` is in `other`.
+    /// Whether `spec` in these results was simulated with the same costs as `theirs` in `other`.
     pub fn charges_like(&self, spec: &Spec, other: &Self, theirs: &Spec) -> bool {
         match (
             self.costs.get(CostSource::name_in(spec)),
@@ -90,7 +93,7 @@ impl Results {
         }
     }
 
-    /// `the local backend with 2 × AMD EPYC`.
+    /// Where the runs took place, such as `the local backend with 2 × AMD EPYC`.
     pub fn place(&self) -> String {
         format!(
             "the {} backend with {}",
@@ -110,6 +113,7 @@ impl Results {
     }
 }
 
+/// One repeat of one setting, with its outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
@@ -141,12 +145,11 @@ pub struct Limit {
 impl Run {
     /// Whether this is the result of `planned`.
     pub fn answers(&self, planned: &PlannedRun) -> bool {
-        self.repeat == planned.repeat
-            && self.setting()
-                == Spec {
-                    repeats: 1,
-                    ..planned.parameters.clone()
-                }
+        let planned_setting = Spec {
+            repeats: 1,
+            ..planned.parameters.clone()
+        };
+        self.repeat == planned.repeat && self.setting() == planned_setting
     }
 
     /// The parameters that repeats of this run share, however many of them were asked for.
@@ -157,7 +160,7 @@ impl Run {
         }
     }
 
-    /// Nothing for a run that failed before its network was set up.
+    /// `None` for a run that failed before its network was set up.
     pub fn emulator(&self) -> Option<Emulator> {
         self.measurement
             .network

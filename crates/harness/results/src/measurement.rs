@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use quorumbench_spec::{Emulator, Episode, FaultKind, Spec};
 use serde::{Deserialize, Serialize};
 
-/// In order of precedence: a run has the first that fits.
+/// How a run ended, from the worst to the best. A run has the first status that fits it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RunStatus {
@@ -40,11 +40,12 @@ pub struct Measurement {
     /// What a reader must know before quoting the figures.
     #[serde(default)]
     pub warnings: Vec<String>,
-    /// `duration`, except in the trial that confirms a search.
+    /// This is the manifest's `duration`, except in the trial that confirms a search.
     pub window_seconds: Option<f64>,
     /// How long load went on after the window.
     pub extension_seconds: Option<f64>,
-    /// Where the window was too short to tell whether the committee keeps up: one that would do.
+    /// If the window was too short to tell whether the committee keeps up, a length that would be
+    /// enough.
     pub needed_window_seconds: Option<f64>,
     pub offered_tps: u64,
     pub throughput_tps: Option<f64>,
@@ -61,12 +62,13 @@ pub struct Measurement {
     pub host_saturated: Option<bool>,
     pub network: Option<NetworkReport>,
     pub cpu_seconds_by_activity: Option<BTreeMap<String, f64>>,
-    /// The same time as `payload`, `authenticators`, `coding` and `other`.
+    /// The same CPU time, split into `payload`, `authenticators`, `coding` and `other`.
     pub cpu_seconds_by_content: Option<BTreeMap<String, f64>>,
     pub sent_bytes_by_kind: Option<BTreeMap<String, u64>>,
-    /// The same bytes as `payload`, `authenticators`, `coding` and `other`.
+    /// The same bytes, split into `payload`, `authenticators`, `coding` and `other`.
     pub sent_bytes_by_content: Option<BTreeMap<String, u64>>,
-    /// With Byzantine validators in an asynchronous protocol: the lowest share of one decision's slots that the correct ones had.
+    /// With Byzantine validators in an asynchronous protocol: the lowest share of one decision's
+    /// slots that the correct ones had.
     pub least_correct_share: Option<f64>,
     /// The longest time without a commit that reaches into the window, in its whole length.
     pub longest_gap_ms: Option<f64>,
@@ -86,13 +88,14 @@ pub struct FaultReport {
     pub ids: Vec<usize>,
     pub start_seconds: f64,
     pub end_seconds: Option<f64>,
-    /// From its end, or its start if it lasts, until every live, correct validator has committed a later
-    /// transaction, and the outage that a lasting fault brings is over. Null if that never came.
+    /// From its end, or its start if it lasts, until every live, correct validator has committed a
+    /// later transaction, and the outage that a lasting fault brings is over. Null if that never
+    /// came.
     pub recovery_ms: Option<f64>,
 }
 
 impl FaultReport {
-    /// Without its recovery, which is known only once the load has been tallied.
+    /// Leaves `recovery_ms` unset, since it is known only once the load has been tallied.
     pub fn of(spec: &Spec, episode: Episode) -> Self {
         let fault = &spec.faults[episode.fault];
         Self {
@@ -105,13 +108,14 @@ impl FaultReport {
     }
 }
 
+/// Where one validator ran on a cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ValidatorReport {
     pub node: String,
     pub cpu: Option<String>,
     pub image_digest: Option<String>,
-    /// Over the window.
+    /// How long its CPU limit held it back during the window.
     pub throttled_seconds: Option<f64>,
 }
 
@@ -125,7 +129,8 @@ impl Measurement {
         }
     }
 
-    /// Whether the latency is the committee's own. Behind a growing backlog it only says how long the run was.
+    /// Whether the latency is the committee's own. Behind a growing backlog it only says how long
+    /// the run was.
     pub fn has_whole_latency(&self) -> bool {
         let has_all = self
             .transactions
@@ -139,7 +144,7 @@ impl Measurement {
             .map(|counts| 100.0 * counts.unreachable as f64 / counts.offered.max(1) as f64)
     }
 
-    /// The longest recovery from a fault, if there was one from each.
+    /// The longest recovery from a fault. `None` without faults, or if any recovery never came.
     pub fn recovery_ms(&self) -> Option<f64> {
         self.faults
             .iter()
@@ -198,7 +203,7 @@ pub struct NetworkReport {
     pub emulator: Emulator,
     /// Why `auto` did not use Chaos Mesh on a cluster.
     pub emulator_reason: Option<String>,
-    /// Means over `links`.
+    /// This and `measured_rtt_ms` are means over `links`.
     pub requested_rtt_ms: Option<f64>,
     pub measured_rtt_ms: Option<f64>,
     pub requested_bandwidth_mbit: Option<f64>,

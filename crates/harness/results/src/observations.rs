@@ -1,4 +1,5 @@
-//! What a backend saw during one trial. All of it is still by validator and by time; only the analysis merges it.
+//! What a backend saw during one trial. All of it is still by validator and by time; only the
+//! analysis merges it.
 
 use std::time::Duration;
 
@@ -9,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FaultReport, NetworkReport, tally::Tally};
 
-/// Bounds the memory of a long run with a large committee, whose snapshots are then kept further apart.
+/// Bounds the memory of a long run with a large committee, whose snapshots are then kept further
+/// apart.
 const MAX_KEPT_STATUSES: u32 = 50_000;
 
 pub struct Observations {
@@ -48,13 +50,14 @@ pub struct MachineTime {
     pub total: u64,
 }
 
+/// The snapshots that are kept of one trial.
 pub struct Snapshots {
     /// About one a second, in order.
     pub over_time: Vec<Snapshot>,
     pub at_window_start: Option<Snapshot>,
     pub at_window_end: Option<Snapshot>,
     timing: Timing,
-    least_spacing: Duration,
+    min_spacing: Duration,
 }
 
 impl Snapshots {
@@ -64,7 +67,7 @@ impl Snapshots {
             over_time: Vec::new(),
             at_window_start: None,
             at_window_end: None,
-            least_spacing: timing.end * spec.validators as u32 / MAX_KEPT_STATUSES,
+            min_spacing: timing.end * spec.validators as u32 / MAX_KEPT_STATUSES,
             timing,
         }
     }
@@ -77,11 +80,8 @@ impl Snapshots {
         if due >= self.timing.window.end {
             self.at_window_end.get_or_insert_with(|| snapshot.clone());
         }
-        if self
-            .over_time
-            .last()
-            .is_none_or(|last| snapshot.taken >= last.taken + self.least_spacing)
-        {
+        let previous = self.over_time.last();
+        if previous.is_none_or(|previous| snapshot.taken >= previous.taken + self.min_spacing) {
             self.over_time.push(snapshot);
         }
     }

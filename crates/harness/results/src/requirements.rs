@@ -1,4 +1,4 @@
-//! Holds a run against the limits in its `require`.
+//! Checks a run against the limits in its manifest's `require`.
 
 use quorumbench_spec::{
     quantity::{Rate, Span},
@@ -8,7 +8,8 @@ use quorumbench_spec::{
 use crate::{Results, Run, RunStatus};
 
 impl Run {
-    /// A sentence for each limit that the run misses. A figure that the run cannot vouch for is a miss.
+    /// A sentence for each limit that the run misses. A figure that the run cannot vouch for is a
+    /// miss.
     pub fn missed_requirements(&self) -> Vec<String> {
         let require = &self.parameters.require;
         let measurement = &self.measurement;
@@ -29,22 +30,24 @@ impl Run {
                 spelling(&status)
             )
         };
-        let at_most =
-            |name: &str, limit: Option<Span>, found_ms: Option<f64>| match (limit?, found_ms) {
-                (_, None) => Some(unknown(name)),
-                (limit, Some(ms)) => (ms > limit.as_ms())
-                    .then(|| format!("require.{name}: {ms:.1} ms is over {limit}.")),
+        let at_most = |name: &str, limit: Option<Span>, found_ms: Option<f64>| {
+            let limit = limit?;
+            let Some(ms) = found_ms else {
+                return Some(unknown(name));
             };
-        let too_few = match (require.throughput, throughput) {
-            (Some(Rate::Fixed(least)), Some(tps)) => (tps < least as f64)
-                .then(|| format!("require.throughput: {tps:.1} tx/s is under {least}.")),
+            (ms > limit.as_ms()).then(|| format!("require.{name}: {ms:.1} ms is over {limit}."))
+        };
+        let low_throughput = match (require.throughput, throughput) {
+            (Some(Rate::Fixed(least)), Some(tps)) if tps < least as f64 => Some(format!(
+                "require.throughput: {tps:.1} tx/s is under {least}."
+            )),
             (Some(_), None) => Some(unknown("throughput")),
             _ => None,
         };
         let misses = [
             at_most("p50", require.p50, latency.map(|it| it.p50)),
             at_most("p99", require.p99, latency.map(|it| it.p99)),
-            too_few,
+            low_throughput,
             at_most("longestGap", require.longest_gap, longest_gap),
             at_most("recovery", require.recovery, recovery),
         ];
@@ -53,7 +56,8 @@ impl Run {
 }
 
 impl Results {
-    /// Says so if any run misses a requirement, with the first miss.
+    /// A message that counts the runs that miss a requirement and quotes the first miss. `None` if
+    /// no run misses any.
     pub fn missed_requirements(&self) -> Option<String> {
         let missed = |run: &Run| {
             Some(format!(

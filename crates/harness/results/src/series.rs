@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct Series {
     pub load: Vec<LoadSample>,
     pub validators: Vec<ValidatorSample>,
-    /// Quantiles of the window's latency, each with its milliseconds, ever closer towards the tail.
+    /// Pairs of a quantile and the window's latency at it, in milliseconds. They get denser towards
+    /// the tail.
     #[serde(default)]
     pub distribution: Vec<(f64, f64)>,
 }
@@ -21,11 +22,11 @@ pub struct LoadSample {
     /// The middle of the interval.
     pub seconds: f64,
     pub committed_tps: f64,
-    /// Of the transactions that were due in the interval.
+    /// The mean over the transactions that were due in the interval.
     pub mean_latency_ms: Option<f64>,
 }
 
-/// The largest value over the validators.
+/// Memory and queue sizes at one time, each the largest over all validators.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ValidatorSample {

@@ -1,4 +1,5 @@
-//! What became of some load. Tallies add up across validators and generators.
+//! Counts what happened to the transactions of a trial. Tallies add up across validators and load
+//! generators.
 
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
@@ -12,6 +13,7 @@ pub const INTERVAL: Duration = Duration::from_millis(500);
 
 /// The resolution of the gaps between commits.
 pub const SLOT: Duration = Duration::from_millis(10);
+/// The number of slots in an interval.
 pub const SLOTS: u128 = INTERVAL.as_millis() / SLOT.as_millis();
 
 /// Unless a field says otherwise, it counts the transactions that were due in the window.
@@ -19,38 +21,40 @@ pub const SLOTS: u128 = INTERVAL.as_millis() / SLOT.as_millis();
 #[serde(rename_all = "camelCase")]
 pub struct Tally {
     pub transactions: Transactions,
-    /// Sent late, or never, by the generator's own fault.
+    /// Transactions that were sent late, or never, by the generator's own fault.
     pub late: u64,
-    /// Ids in notices that were announced before or never sent, at any time.
+    /// Ids that were announced as committed twice, or were never sent. This covers the whole trial.
     pub spurious: u64,
-    /// For each [`quorumbench_load::Mark`], the longest that a validator took to commit a later transaction;
-    /// [`Duration::MAX`] while one has not.
+    /// For each fault episode, the longest that a validator took to commit a transaction that was
+    /// due after the episode's mark. It is [`Duration::MAX`] while some validator has not.
     pub recoveries: BTreeMap<usize, Duration>,
-    /// From the upper bound of each histogram bucket, in microseconds, to its count.
+    /// Maps the upper bound of each histogram bucket, in microseconds, to its count.
     pub latencies: BTreeMap<u64, u64>,
     pub intervals: Vec<Interval>,
 }
 
+/// The counts for one [`INTERVAL`] of a trial.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Interval {
     pub commits: u64,
     /// A bit for each [`SLOT`] that had a commit, the first in the lowest.
     pub busy_slots: u64,
-    /// Of the transactions that were due in this interval and have committed.
+    /// How many of the transactions that were due in this interval have committed.
     pub resolved: u64,
+    /// The sum of the latencies of the `resolved` transactions.
     pub latency_micros: u64,
-    /// Of the transactions that were due in this interval, those that the committee has to commit: all but the
-    /// unreachable and the lost. None in a closed loop, which can have no backlog.
+    /// How many of the transactions that were due in this interval the committee has to commit: all
+    /// but the unreachable and the lost. It is 0 in a closed loop, which can have no backlog.
     pub owed: u64,
-    /// Those of them that were given up, since their validator pushed back.
+    /// How many `owed` transactions were given up because their validator pushed back.
     pub rejected: u64,
     /// The commits of owed transactions in this interval, whenever they were due.
     pub paid: u64,
 }
 
 impl Interval {
-    /// When its commits came, from its start.
+    /// The start of each slot that had a commit, from the start of the interval.
     pub fn commit_times(self) -> impl DoubleEndedIterator<Item = Duration> {
         (0..SLOTS as u32)
             .filter(move |slot| self.busy_slots >> slot & 1 == 1)
@@ -58,12 +62,13 @@ impl Interval {
     }
 }
 
-/// Buckets are a thousandth of their value wide, at most.
+/// An empty histogram whose buckets are at most a thousandth of their value wide.
 pub fn histogram() -> Histogram<u64> {
     Histogram::new(3).unwrap_or_else(|error| unreachable!("three digits are in range: {error}"))
 }
 
 impl Tally {
+    /// The interval that holds `time`, which is added if it is missing.
     pub fn interval(&mut self, time: Duration) -> &mut Interval {
         let index = (time.as_millis() / INTERVAL.as_millis()) as usize;
         if index >= self.intervals.len() {
@@ -104,40 +109,44 @@ impl Tally {
         }
     }
 
-    fn merged(&self) -> Histogram<u64> {
-        let mut merged = histogram();
-        // The histogram grows to fit, so this cannot fail.
-        self.latencies
-            .iter()
-            .for_each(|(bound, count)| _ = merged.record_n(*bound, *count));
-        merged
+    fn latency_histogram(&self) -> Histogram<u64> {
+        let mut latencies = histogram();
+        for (bound, count) in &self.latencies {
+            // The histogram grows to fit, so this cannot fail.
+            _ = latencies.record_n(*bound, *count);
+        }
+        latencies
     }
 
-    /// Thirty quantiles for each further nine, as far as there are transactions to tell them apart.
+    /// Quantiles with their latency in milliseconds. There are thirty for each further nine (90%,
+    /// 99%, 99.9%), as far as there are enough transactions to tell them apart.
     pub fn distribution(&self) -> Vec<(f64, f64)> {
-        let merged = self.merged();
+        let latencies = self.latency_histogram();
         let tails = (0..=150).map(|step| 10f64.powf(-f64::from(step) / 30.0));
         let quantiles = tails
-            .take_while(|tail| tail * merged.len() as f64 >= 1.0)
+            .take_while(|tail| tail * latencies.len() as f64 >= 1.0)
             .map(|tail| 1.0 - tail);
         quantiles
-            .map(|quantile| (quantile, merged.value_at_quantile(quantile) as f64 / 1e3))
+            .map(|quantile| (quantile, latencies.value_at_quantile(quantile) as f64 / 1e3))
             .collect()
     }
 
     pub fn latency_ms(&self) -> Option<Latency> {
-        let merged = self.merged();
-        let at = |quantile| merged.value_at_quantile(quantile) as f64 / 1e3;
-        let latency = || Latency {
-            mean: merged.mean() / 1e3,
+        let latencies = self.latency_histogram();
+        let at = |quantile| latencies.value_at_quantile(quantile) as f64 / 1e3;
+        if latencies.is_empty() {
+            return None;
+        }
+        Some(Latency {
+            mean: latencies.mean() / 1e3,
             p50: at(0.5),
             p90: at(0.9),
             p99: at(0.99),
             max: at(1.0),
-        };
-        (!merged.is_empty()).then(latency)
+        })
     }
 
+    /// `None` while some validator has not committed since that mark.
     pub fn recovery(&self, mark: usize) -> Option<Duration> {
         self.recoveries
             .get(&mark)
@@ -158,7 +167,9 @@ impl Tally {
             });
         let ends = commits.take_while(move |time| *time < end).chain([end]);
         ends.scan(Duration::ZERO, |last, time| {
-            Some(std::mem::replace(last, time)..time)
+            let gap = *last..time;
+            *last = time;
+            Some(gap)
         })
     }
 

@@ -13,6 +13,7 @@ use crate::RunRecord;
 const TIMEOUT: Duration = Duration::from_secs(90);
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 
+/// A client for the control API of one process.
 #[derive(Clone)]
 pub struct Api {
     /// Names the process in errors.
@@ -40,17 +41,23 @@ impl Api {
     pub fn validators(record: &RunRecord) -> anyhow::Result<Vec<Self>> {
         let validators = record.deployed()?.validators.iter().enumerate();
         validators
-            .map(|(index, it)| Self::new(format!("validator {index}"), it.control, record.token()))
+            .map(|(index, validator)| {
+                Self::new(
+                    format!("validator {index}"),
+                    validator.control,
+                    record.token(),
+                )
+            })
             .collect()
     }
 
     pub fn generators(record: &RunRecord) -> anyhow::Result<Vec<Self>> {
         let generators = record.deployed()?.generators.iter().enumerate();
         generators
-            .map(|(index, it)| {
+            .map(|(index, generator)| {
                 Self::new(
                     format!("load generator {index}"),
-                    it.control,
+                    generator.control,
                     record.token(),
                 )
             })
@@ -100,11 +107,9 @@ impl Api {
                     String::from_utf8_lossy(&body[..body.len().min(300)])
                 );
             }
-            Ok(serde_json::from_slice(if body.is_empty() {
-                b"null"
-            } else {
-                &body
-            })?)
+            // An empty body is read as `()`.
+            let json: &[u8] = if body.is_empty() { b"null" } else { &body };
+            Ok(serde_json::from_slice(json)?)
         };
         answer
             .await

@@ -1,6 +1,7 @@
 //! A results folder. Every write is atomic, so a kill leaves what was there before.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File, TryLockError},
     io::Write,
     path::{Path, PathBuf},
@@ -24,7 +25,7 @@ const SERIES: &str = "series.json";
 const HISTOGRAM: &str = "histogram.csv";
 const MAX_RESULTS_BYTES: u64 = 512 << 20;
 
-/// Open for writing, by one process at a time.
+/// A results folder that is open for writing, by one process at a time.
 pub struct Archive {
     pub directory: PathBuf,
     pub results: Results,
@@ -48,16 +49,13 @@ impl Archive {
                 "--out: another quorumbench is writing to {shown}; wait for it, or choose another folder"
             );
         }
-        let experiment = plan.name.clone();
-        let backend = backend.to_owned();
-        let (costs, runs) = Default::default();
         let fresh = Results {
             format_version: FORMAT_VERSION,
-            experiment,
-            backend,
+            experiment: plan.name.clone(),
+            backend: backend.to_owned(),
             environment,
-            costs,
-            runs,
+            costs: BTreeMap::new(),
+            runs: Vec::new(),
         };
         let results = if directory.join(RESULTS).exists() {
             let stored = read(directory)?;
@@ -140,7 +138,8 @@ impl Archive {
         Ok(record)
     }
 
-    /// `trial` is the one that stands for the run.
+    /// Adds a run and saves the results. `concluded` is the run with the index of the trial whose
+    /// figures it reports.
     pub fn add(
         &mut self,
         planned: &PlannedRun,
@@ -151,6 +150,7 @@ impl Archive {
         self.save()
     }
 
+    /// Like [`Self::add`], but the caller must call [`Self::save`].
     pub fn add_unsaved(
         &mut self,
         planned: &PlannedRun,
@@ -158,24 +158,22 @@ impl Archive {
         grafana: Option<&Grafana>,
     ) -> anyhow::Result<()> {
         let name = ResultsFolder::at(&self.directory).name;
-        run.dashboard =
-            grafana.map(|it| it.link(&name, &run.id, &run.started_at, run.finished_at.as_deref()));
+        run.dashboard = grafana.map(|grafana| {
+            grafana.link(&name, &run.id, &run.started_at, run.finished_at.as_deref())
+        });
         let from = self.trial_directory(planned, trial);
         let to = run_directory(&self.directory, &run.id);
-        for file in [SERIES, HISTOGRAM]
-            .into_iter()
-            .filter(|file| from != to && from.join(file).exists())
-        {
-            fs::copy(from.join(file), to.join(file))?;
+        for file in [SERIES, HISTOGRAM] {
+            if from != to && from.join(file).exists() {
+                fs::copy(from.join(file), to.join(file))?;
+            }
         }
-        // A month of nights would otherwise use up a volume's inodes.
-        for (index, _) in run
-            .trials
-            .iter()
-            .enumerate()
-            .filter(|(at, it)| *at != trial && it.status >= RunStatus::Saturated)
-        {
-            _ = fs::remove_dir_all(self.trial_directory(planned, index).join("logs"));
+        // Only the logs of the reported trial and of troubled ones are kept. A month of nightly
+        // searches would otherwise use up a volume's inodes.
+        for (index, measurement) in run.trials.iter().enumerate() {
+            if index != trial && measurement.status >= RunStatus::Saturated {
+                _ = fs::remove_dir_all(self.trial_directory(planned, index).join("logs"));
+            }
         }
         self.results
             .runs
@@ -290,7 +288,7 @@ pub fn read(directory: &Path) -> anyhow::Result<Results> {
     read().with_context(|| format!("reading {}", path.display()))
 }
 
-/// A run that failed has none.
+/// `None` for a run without a series, such as one that failed.
 pub fn read_series(directory: &Path, run: &Run) -> Option<Series> {
     serde_json::from_slice(&fs::read(run_directory(directory, &run.id).join(SERIES)).ok()?).ok()
 }
@@ -302,6 +300,7 @@ fn run_directory(directory: &Path, id: &str) -> PathBuf {
         .join(id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))
 }
 
+/// Writes a trial's time series and latency histogram.
 pub fn save_details(directory: &Path, series: &Series, tally: &Tally) -> anyhow::Result<()> {
     fs::create_dir_all(directory)?;
     write(&directory.join(SERIES), &serde_json::to_vec(series)?)?;
@@ -315,6 +314,7 @@ pub fn save_details(directory: &Path, series: &Series, tally: &Tally) -> anyhow:
     )
 }
 
+/// Replaces the file at `path` atomically.
 pub fn write(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
     let unfinished = path.with_extension("tmp");
     let write = || {
@@ -323,8 +323,10 @@ pub fn write(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
         file.sync_all()?;
         fs::rename(&unfinished, path)
     };
-    // Left behind on a full disk, it would make a new results folder look used.
-    write()
-        .inspect_err(|_| _ = fs::remove_file(&unfinished))
-        .with_context(|| format!("writing {}", path.display()))
+    let written = write();
+    if written.is_err() {
+        // Left behind on a full disk, the file would make a new results folder look used.
+        _ = fs::remove_file(&unfinished);
+    }
+    written.with_context(|| format!("writing {}", path.display()))
 }

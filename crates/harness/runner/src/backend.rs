@@ -1,5 +1,8 @@
-use quorumbench_results::observations::MachineTime;
+//! What the runner needs from a place that runs validators.
+
 use std::{path::Path, time::Duration};
+
+use quorumbench_results::observations::MachineTime;
 
 use crate::{Deployment, RunRecord};
 
@@ -18,10 +21,10 @@ pub trait Backend {
         Ok(())
     }
 
-    /// For the faults that validators do not carry out themselves. Returns once it is in force.
+    /// Begins a fault that validators do not carry out themselves, and returns once it is in force.
     async fn begin_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()>;
 
-    /// Crashed validators may take a while longer to answer again.
+    /// Ends such a fault. Crashed validators may take a while longer to answer again.
     async fn end_fault(&self, record: &RunRecord, fault: usize) -> anyhow::Result<()>;
 
     /// Fails, with the cause, once the trial cannot go on.
@@ -32,6 +35,6 @@ pub trait Backend {
         None
     }
 
-    /// Leaves the logs in `directory`, and nothing else anywhere.
+    /// Saves the logs in `directory`, and removes everything else that the trial made.
     async fn tear_down(&self, record: &RunRecord, directory: &Path) -> anyhow::Result<()>;
 }

@@ -1,4 +1,4 @@
-//! Tries a validator against the contract, part by part, in a committee of four.
+//! Checks a validator against the contract, part by part, in a committee of four.
 
 use std::{net::SocketAddr, ops::Range, path::Path, time::Duration};
 
@@ -21,13 +21,15 @@ use tokio::{
 use crate::{
     Backend, RunRecord,
     api::{Api, get_all},
-    dealer::{Dealer, enlist},
+    dealer::{Dealer, assign_committee},
     phases, probe,
 };
 
-const PATIENCE: Duration = Duration::from_secs(45);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(45);
+/// The validator that is crashed and restarted.
 const RESTARTED: usize = 3;
 
+/// The outcome of checking one part of the contract.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
     pub part: String,
@@ -64,18 +66,21 @@ pub async fn run(backend: &impl Backend, record: &mut RunRecord, directory: &Pat
     let mut checks = Checks(Vec::new());
     phases::deploy(backend, record, directory).await;
     let started = async {
-        record
+        match record
             .measurement
-            .clone()
-            .and_then(|failed| failed.reason)
-            .map_or(Ok(()), |why| bail!(why))
+            .as_ref()
+            .and_then(|failed| failed.reason.clone())
+        {
+            Some(reason) => Err(anyhow::Error::msg(reason)),
+            None => Ok(()),
+        }
     };
     if checks
-        .try_part("starts, and answers GET /v1/info", started)
+        .check("starts, and answers GET /v1/info", started)
         .await
         .is_some()
     {
-        checks.try_rest(backend, record).await;
+        checks.check_started(backend, record).await;
     }
     checks.0
 }
@@ -83,14 +88,15 @@ pub async fn run(backend: &impl Backend, record: &mut RunRecord, directory: &Pat
 struct Checks(Vec<Check>);
 
 impl Checks {
-    async fn try_part<T>(
+    /// Runs one check and records its outcome. `None` if it failed.
+    async fn check<T>(
         &mut self,
         part: &str,
         trial: impl Future<Output = anyhow::Result<T>>,
     ) -> Option<T> {
-        let outcome = timeout(PATIENCE, trial)
+        let outcome = timeout(CHECK_TIMEOUT, trial)
             .await
-            .unwrap_or_else(|_| bail!("that did not happen in {PATIENCE:?}"));
+            .unwrap_or_else(|_| bail!("that did not happen in {CHECK_TIMEOUT:?}"));
         self.0.push(Check {
             part: part.into(),
             breach: outcome.as_ref().err().map(|error| format!("{error:#}")),
@@ -98,66 +104,76 @@ impl Checks {
         outcome.ok()
     }
 
-    async fn try_rest(&mut self, backend: &impl Backend, record: &RunRecord) -> Option<()> {
-        let subject = self
-            .try_part("is idle at first", Subject::idle(record))
+    /// The checks of validators that have started. `None` after a breach that stops them.
+    async fn check_started(&mut self, backend: &impl Backend, record: &RunRecord) -> Option<()> {
+        let committee = self
+            .check("is idle at first", Committee::idle(record))
             .await?;
-        let emulates = subject.infos[0].can(contract::EMULATION);
+        let emulates = committee.infos[0].can(contract::EMULATION);
         let emulator = if emulates {
             Emulator::Builtin
         } else {
             Emulator::None
         };
-        self.try_part(
+        self.check(
             "refuses control calls without the token",
-            subject.guards_control(),
+            committee.guards_control(),
         )
         .await;
-        self.try_part(
+        self.check(
             "takes its assignment, and reports its peers as connected",
-            enlist(record, emulator),
+            assign_committee(record, emulator),
         )
         .await?;
-        self.try_part(
+        self.check(
             "takes the same assignment again, and refuses another",
-            subject.keeps_assignment(emulator),
+            committee.keeps_assignment(emulator),
         )
         .await;
-        self.try_part(
+        self.check(
             "serves /metrics without the token",
-            subject.serves_metrics(),
+            committee.serves_metrics(),
         )
         .await;
-        if subject.infos[0].can(contract::PROBE) {
+        if committee.infos[0].can(contract::PROBE) {
             let part = if emulates {
                 "probes its links, which have the delay that was dealt"
             } else {
                 "probes its links"
             };
-            self.try_part(part, subject.probes(emulator)).await;
+            self.check(part, committee.probes(emulator)).await;
         }
-        self.try_part(
+        self.check(
             "closes a client's connection without the token",
-            subject.guards_clients(),
+            committee.guards_clients(),
         )
         .await;
         let first = self
-            .try_part(
+            .check(
                 "announces each committed transaction once",
-                subject.commit(RESTARTED, 0, 0..100),
+                committee.commit(RESTARTED, 0, 0..100),
             )
             .await?;
-        self.try_part("replays notices after a reconnection", subject.replays())
-            .await;
-        self.try_part("gives the same commit order as its peers", subject.agrees())
-            .await;
-        self.try_part("resumes unaided after a crash", subject.survives(backend))
-            .await?;
+        self.check(
+            "replays notices after a reconnection",
+            committee.replays_notices(),
+        )
+        .await;
+        self.check(
+            "gives the same commit order as its peers",
+            committee.agrees_on_order(),
+        )
+        .await;
+        self.check(
+            "resumes unaided after a crash",
+            committee.resumes_after_crash(backend),
+        )
+        .await?;
         let resumed = async {
-            subject.commit(RESTARTED, first, 1_000..1_100).await?;
-            subject.agrees().await
+            committee.commit(RESTARTED, first, 1_000..1_100).await?;
+            committee.agrees_on_order().await
         };
-        self.try_part(
+        self.check(
             "commits again after the crash, with higher notice numbers and the same order",
             resumed,
         )
@@ -165,13 +181,14 @@ impl Checks {
     }
 }
 
-struct Subject<'a> {
+/// The validators under test. Most methods check one part of the contract.
+struct Committee<'a> {
     record: &'a RunRecord,
     apis: Vec<Api>,
     infos: Vec<Info>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Committee<'a> {
     async fn idle(record: &'a RunRecord) -> anyhow::Result<Self> {
         let apis = Api::validators(record)?;
         let infos: Vec<Info> = get_all(&apis, "/v1/info").await?;
@@ -193,7 +210,7 @@ impl<'a> Subject<'a> {
         ))
     }
 
-    fn stranger(&self) -> anyhow::Result<Api> {
+    fn api_with_wrong_token(&self) -> anyhow::Result<Api> {
         Api::new(
             "validator 0".into(),
             self.record.deployed()?.validators[0].control,
@@ -206,7 +223,7 @@ impl<'a> Subject<'a> {
             ["/v1/info", "/v1/status", "/v1/commits?after=0"].map(|path| (Method::GET, path));
         for (method, path) in reads.into_iter().chain([(Method::PUT, "/v1/assignment")]) {
             let status = self
-                .stranger()?
+                .api_with_wrong_token()?
                 .request(method, path)
                 .send()
                 .await?
@@ -247,7 +264,7 @@ impl<'a> Subject<'a> {
 
     async fn serves_metrics(&self) -> anyhow::Result<()> {
         let status = self
-            .stranger()?
+            .api_with_wrong_token()?
             .request(Method::GET, "/metrics")
             .send()
             .await?
@@ -258,13 +275,17 @@ impl<'a> Subject<'a> {
 
     async fn probes(&self, emulator: Emulator) -> anyhow::Result<()> {
         let mut spec = self.record.run.parameters.clone();
-        spec.network.rtt.take_if(|_| emulator == Emulator::None);
-        probe::probe(&spec, &emulator.into(), &self.apis)
-            .await?
-            .1
-            .map_or(Ok(()), |fault| bail!(fault))
+        if emulator == Emulator::None {
+            spec.network.rtt = None;
+        }
+        let (_, fault) = probe::probe(&spec, &emulator.into(), &self.apis).await?;
+        if let Some(fault) = fault {
+            bail!(fault);
+        }
+        Ok(())
     }
 
+    /// Connects as a client, and sends a transaction of 64 bytes for each of `ids`.
     async fn connect(
         &self,
         index: usize,
@@ -274,16 +295,13 @@ impl<'a> Subject<'a> {
     ) -> anyhow::Result<TcpStream> {
         let mut stream =
             TcpStream::connect(self.address(index, self.infos[index].client_port)?).await?;
-        let transactions =
-            ids.flat_map(|id| [&64u32.to_be_bytes()[..], &id.to_be_bytes(), &[0; 56]].concat());
-        stream
-            .write_all(
-                &client_hello(token, after)
-                    .into_iter()
-                    .chain(transactions)
-                    .collect::<Vec<_>>(),
-            )
-            .await?;
+        let mut bytes = client_hello(token, after);
+        for id in ids {
+            bytes.extend(64u32.to_be_bytes());
+            bytes.extend(id.to_be_bytes());
+            bytes.extend([0u8; 56]);
+        }
+        stream.write_all(&bytes).await?;
         Ok(stream)
     }
 
@@ -297,33 +315,26 @@ impl<'a> Subject<'a> {
         Ok(())
     }
 
-    /// Gives the number of the last notice.
+    /// Submits `ids` and waits until they commit. Returns the number of the last notice.
     async fn commit(&self, index: usize, after: u64, ids: Range<u64>) -> anyhow::Result<u64> {
-        expect_notices(
-            self.connect(index, &self.record.token(), after, ids.clone())
-                .await?,
-            after,
-            ids,
-        )
-        .await
+        let stream = self
+            .connect(index, &self.record.token(), after, ids.clone())
+            .await?;
+        expect_notices(stream, after, ids).await
     }
 
-    async fn replays(&self) -> anyhow::Result<()> {
+    async fn replays_notices(&self) -> anyhow::Result<()> {
         let first = self.commit(0, 0, 200..210).await?;
         self.commit(0, first, 210..220).await?;
         for (after, ids) in [(0, 200..220), (first, 210..220)] {
-            expect_notices(
-                self.connect(0, &self.record.token(), after, 0..0).await?,
-                after,
-                ids,
-            )
-            .await?;
+            let stream = self.connect(0, &self.record.token(), after, 0..0).await?;
+            expect_notices(stream, after, ids).await?;
         }
         Ok(())
     }
 
     /// Waits until every validator has reached the height that the restarted one has now.
-    async fn agrees(&self) -> anyhow::Result<()> {
+    async fn agrees_on_order(&self) -> anyhow::Result<()> {
         let order = async |index: usize| {
             self.apis[index]
                 .get::<Vec<OrderCheckpoint>>("/v1/commits?after=0")
@@ -346,12 +357,13 @@ impl<'a> Subject<'a> {
             );
             audit.record(index, steps);
         }
-        audit
-            .divergence
-            .map_or(Ok(()), |divergence| bail!(divergence))
+        if let Some(divergence) = audit.divergence {
+            bail!(divergence);
+        }
+        Ok(())
     }
 
-    async fn survives(&self, backend: &impl Backend) -> anyhow::Result<()> {
+    async fn resumes_after_crash(&self, backend: &impl Backend) -> anyhow::Result<()> {
         let api = &self.apis[RESTARTED];
         let run = api
             .get::<Info>("/v1/info")
@@ -377,12 +389,14 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// Reads notices until each of `ids` was announced once. Returns the number of the last notice.
 async fn expect_notices(
     mut stream: TcpStream,
     mut after: u64,
     ids: Range<u64>,
 ) -> anyhow::Result<u64> {
-    let (mut missing, mut input): (Vec<u64>, _) = (ids.collect(), Vec::new());
+    let mut missing: Vec<u64> = ids.collect();
+    let mut input = Vec::new();
     while !missing.is_empty() {
         let Some((notice, length)) = Notice::decode(&input) else {
             ensure!(

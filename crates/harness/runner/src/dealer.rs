@@ -15,9 +15,10 @@ use crate::{
     api::{Api, get_all},
 };
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(90);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(90);
 const ASSIGNMENTS_AT_ONCE: usize = 32;
 
+/// The trusted dealer of one trial. It derives all keys from the record's secret.
 pub struct Dealer<'a> {
     record: &'a RunRecord,
     keys: Vec<KeyPair>,
@@ -34,26 +35,30 @@ impl<'a> Dealer<'a> {
             &record.derive("keys"),
         )?;
         let has_coin = record.run.parameters.protocol.name.traits().has_coin;
-        let coin = has_coin
-            .then(|| schemes::deal(&Signatures::COIN, keys.len(), &record.derive("coin")))
-            .transpose()?
-            .unwrap_or_default();
-        let members =
-            std::iter::zip(peer_addresses, &keys)
-                .enumerate()
-                .map(|(index, (address, pair))| Member {
-                    coin_public_key: coin.get(index).map(|it| {
-                        [&it.public.key, &it.public.proof_of_possession]
-                            .map(|bytes| Hex(bytes.clone()))
-                    }),
-                    tls_public_key: tls_keys(record, index).map(|keys| Hex(keys.public)),
-                    address: *address,
-                    public_key: Hex(pair.public.key.clone()),
-                    proof_of_possession: Hex(pair.public.proof_of_possession.clone()),
-                });
+        let coin = if has_coin {
+            schemes::deal(&Signatures::COIN, keys.len(), &record.derive("coin"))?
+        } else {
+            Vec::new()
+        };
+        let mut members = Vec::new();
+        for (index, (address, pair)) in std::iter::zip(peer_addresses, &keys).enumerate() {
+            let coin_public_key = coin.get(index).map(|share| {
+                [
+                    Hex(share.public.key.clone()),
+                    Hex(share.public.proof_of_possession.clone()),
+                ]
+            });
+            members.push(Member {
+                coin_public_key,
+                tls_public_key: tls_keys(record, index).map(|keys| Hex(keys.public)),
+                address: *address,
+                public_key: Hex(pair.public.key.clone()),
+                proof_of_possession: Hex(pair.public.proof_of_possession.clone()),
+            });
+        }
         Ok(Self {
             record,
-            members: members.collect(),
+            members,
             keys,
             coin,
         })
@@ -62,7 +67,8 @@ impl<'a> Dealer<'a> {
     pub fn assignment(&self, index: usize, emulator: Emulator) -> Assignment {
         let record = self.record;
         let mut spec = record.run.parameters.clone();
-        // `leaders` says it, and a validator that knows no such field would refuse the parameters.
+        // The order travels in `leaders`. The field is removed, since a validator that does not
+        // know it would refuse the parameters.
         let is_shuffled = spec.protocol.leader_order.take() == Some(LeaderOrder::Shuffled);
         let link_key = |peer: usize| {
             Hex(record
@@ -85,46 +91,52 @@ impl<'a> Dealer<'a> {
 }
 
 fn tls_keys(record: &RunRecord, index: usize) -> Option<tls::TlsKeys> {
-    record
-        .run
-        .parameters
-        .transport
-        .is_secure()
-        .then(|| tls::derive(&record.derive(&format!("tls {index}"))))?
+    if !record.run.parameters.transport.is_secure() {
+        return None;
+    }
+    tls::derive(&record.derive(&format!("tls {index}")))
+}
+
+/// Fails if a validator lacks something that this trial needs.
+fn check_capabilities(record: &RunRecord, emulator: Emulator, info: &Info) -> anyhow::Result<()> {
+    let spec = &record.run.parameters;
+    let theirs = info.contract;
+    let ours = contract::VERSION;
+    ensure!(
+        theirs == ours,
+        "the validator keeps version {theirs} of the contract, and this runner needs {ours}"
+    );
+    ensure!(
+        emulator != Emulator::Builtin || info.can(contract::EMULATION),
+        "network.emulator: the validator has no `emulation` capability, which the built-in emulator needs"
+    );
+    ensure!(
+        spec.protocol.leader_order != Some(LeaderOrder::Shuffled)
+            || info.can(contract::LEADER_ORDER),
+        "protocol.leaderOrder: the validator has no `leader-order` capability, which `shuffled` needs; use `listed`"
+    );
+    if let Some(fault) = spec
+        .faults
+        .iter()
+        .find(|fault| record.is_left_to_validators(fault.kind))
+    {
+        ensure!(
+            info.can(contract::CONDITIONS),
+            "faults: `{fault}` needs the `conditions` capability, which the validator lacks"
+        );
+    }
+    Ok(())
 }
 
 /// Assigns the committee, and waits until every link is up.
-pub(crate) async fn enlist(record: &RunRecord, emulator: Emulator) -> anyhow::Result<Vec<Info>> {
+pub(crate) async fn assign_committee(
+    record: &RunRecord,
+    emulator: Emulator,
+) -> anyhow::Result<Vec<Info>> {
     let apis = Api::validators(record)?;
     let infos: Vec<Info> = get_all(&apis, "/v1/info").await?;
     for info in &infos {
-        let theirs = info.contract;
-        let ours = contract::VERSION;
-        ensure!(
-            theirs == ours,
-            "the validator keeps version {theirs} of the contract, and this runner needs {ours}"
-        );
-        ensure!(
-            emulator != Emulator::Builtin || info.can(contract::EMULATION),
-            "network.emulator: the validator has no `emulation` capability, which the built-in emulator needs"
-        );
-        ensure!(
-            record.run.parameters.protocol.leader_order != Some(LeaderOrder::Shuffled)
-                || info.can(contract::LEADER_ORDER),
-            "protocol.leaderOrder: the validator has no `leader-order` capability, which `shuffled` needs; use `listed`"
-        );
-        if let Some(fault) = record
-            .run
-            .parameters
-            .faults
-            .iter()
-            .find(|fault| record.is_left_to_validators(fault.kind))
-        {
-            ensure!(
-                info.can(contract::CONDITIONS),
-                "faults: `{fault}` needs the `conditions` capability, which the validator lacks"
-            );
-        }
+        check_capabilities(record, emulator, info)?;
     }
     let addresses: Vec<_> = std::iter::zip(&record.deployed()?.validators, &infos)
         .map(|(validator, info)| match emulator {
@@ -142,15 +154,15 @@ pub(crate) async fn enlist(record: &RunRecord, emulator: Emulator) -> anyhow::Re
         .try_collect::<()>()
         .await?;
 
-    let deadline = Instant::now() + CONNECT_PATIENCE;
+    let deadline = Instant::now() + CONNECT_TIMEOUT;
     let peers = apis.len() - 1;
     for (index, api) in apis.iter().enumerate() {
-        while let connected = api
-            .get::<ValidatorStatus>("/v1/status")
-            .await?
-            .connected_peers
-            && connected < peers
-        {
+        loop {
+            let status: ValidatorStatus = api.get("/v1/status").await?;
+            let connected = status.connected_peers;
+            if connected >= peers {
+                break;
+            }
             ensure!(
                 Instant::now() < deadline,
                 "validator {index} reaches only {connected} of its {peers} peers"

@@ -1,5 +1,5 @@
-//! Which emulator shapes a run's network. `auto` means one emulator throughout an experiment, since figures from
-//! two emulators cannot be compared.
+//! Which emulator shapes a run's network. `auto` means one emulator throughout an experiment, since
+//! figures from two emulators cannot be compared.
 
 use std::fmt;
 
@@ -7,6 +7,7 @@ use quorumbench_results::{Results, Run};
 use quorumbench_spec::{Emulator, Spec, spelling};
 use serde::{Deserialize, Serialize};
 
+/// The emulator that was chosen, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Emulation {
     /// Never [`Emulator::Auto`].
@@ -16,7 +17,7 @@ pub struct Emulation {
 }
 
 impl Emulation {
-    /// For one setting of an experiment in which `auto` means `self`.
+    /// The emulation for one setting of an experiment in which `auto` means `self`.
     pub fn of(&self, spec: &Spec) -> Self {
         let chosen = match spec.network.emulator {
             Emulator::Auto => self.clone(),
@@ -41,7 +42,7 @@ impl Emulation {
             .find(|emulator| *emulator != Emulator::None)
     }
 
-    /// Before runs are added to `results`.
+    /// Fails if new runs would use another emulator than the stored `results` did.
     pub fn check_continues(&self, results: &Results) -> anyhow::Result<()> {
         match Self::stored(results).filter(|stored| *stored != self.emulator) {
             Some(stored) => anyhow::bail!(
@@ -65,8 +66,9 @@ impl From<Emulator> for Emulation {
 impl fmt::Display for Emulation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&spelling(&self.emulator))?;
-        self.reason
-            .iter()
-            .try_for_each(|reason| write!(f, ", since {reason}"))
+        if let Some(reason) = &self.reason {
+            write!(f, ", since {reason}")?;
+        }
+        Ok(())
     }
 }

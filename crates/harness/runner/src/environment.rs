@@ -11,7 +11,7 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// This binary, and no machine.
+/// Describes this binary only, and leaves the machine's fields empty.
 pub fn build(commit: Option<&str>) -> Environment {
     Environment {
         version: env!("CARGO_PKG_VERSION").into(),

@@ -1,8 +1,9 @@
+//! Builds links to the live dashboard in Grafana.
+
 use std::str::FromStr;
 
-use reqwest::Url;
-
 use quorumbench_results::time::unix_seconds;
+use reqwest::Url;
 
 const MAX_URL_BYTES: usize = 256;
 /// Ends the dashboard's time after the run's results have been scraped, which is every 15 seconds.
@@ -31,7 +32,8 @@ impl FromStr for Grafana {
 }
 
 impl Grafana {
-    /// The live dashboard over one run. One that has not ended follows the clock.
+    /// The address of the live dashboard over the time of one run. For a run that has not ended,
+    /// the range ends at `now`.
     pub fn link(
         &self,
         results: &str,

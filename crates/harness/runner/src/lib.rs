@@ -1,5 +1,6 @@
-//! Carries out a trial with real validators, in four [`phases`], on any [`Backend`], and keeps the results in an
-//! [`archive`]. It knows no backend and no protocol: validators are whatever keeps the contract.
+//! Carries out a trial with real validators, in four [`phases`], on any [`Backend`], and keeps the
+//! results in an [`archive`]. It knows no backend and no protocol: validators are whatever keeps
+//! the contract.
 
 pub mod api;
 pub mod archive;

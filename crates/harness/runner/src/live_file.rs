@@ -1,3 +1,5 @@
+//! The file through which a running trial tells the exporter about itself.
+
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
@@ -6,12 +8,13 @@ use std::{
 };
 
 use quorumbench_metrics::live::Trial;
+use quorumbench_results::time::unix_now;
 use quorumbench_spec::{Spec, spelling, trial::Timing};
 
 use crate::{Live, RunRecord};
-use quorumbench_results::time::unix_now;
 
 const FILE: &str = ".live.json";
+/// The file expires this long after the trial's latest end, in case its runner is killed.
 const SPARE_SECONDS: i64 = 120;
 
 /// Posts the trial that is under load in its results folder, until it is dropped. Watching must not
@@ -29,12 +32,12 @@ impl LiveFile {
         let labels = record.labels.clone();
         let deployment = record.deployment.clone().unwrap_or_default();
         let validators = deployment.validators.iter().enumerate();
-        let validators =
-            validators.map(|(index, it)| (it.control, labels.of_validator(spec, index)));
+        let validators = validators
+            .map(|(index, validator)| (validator.control, labels.of_validator(spec, index)));
         let generators = deployment
             .generators
             .iter()
-            .map(|it| (it.control, labels.clone()));
+            .map(|generator| (generator.control, labels.clone()));
         let relayed = validators
             .chain(generators)
             .filter(|(address, _)| address.ip().is_loopback())
@@ -57,15 +60,11 @@ impl LiveFile {
     pub fn post(&self, live: &Live) {
         let mut victims: BTreeMap<String, BTreeSet<usize>> = BTreeMap::new();
         for (index, fault) in self.spec.faults.iter().enumerate() {
-            let now = if live.faults.contains(&index) {
-                fault.victims(self.spec.topology())
-            } else {
-                Vec::new()
-            };
-            victims
-                .entry(spelling(&fault.kind))
-                .or_default()
-                .extend(now);
+            // A kind that is not in force is listed too, with no victims.
+            let of_kind = victims.entry(spelling(&fault.kind)).or_default();
+            if live.faults.contains(&index) {
+                of_kind.extend(fault.victims(self.spec.topology()));
+            }
         }
         let faulty = victims
             .into_iter()
@@ -76,7 +75,8 @@ impl LiveFile {
             faulty,
             ..self.trial.clone()
         };
-        if self.posted.replace(Some(trial.clone())).as_ref() != Some(&trial) {
+        let previous = self.posted.replace(Some(trial.clone()));
+        if previous.as_ref() != Some(&trial) {
             let unfinished = self.path.with_extension("tmp");
             let json = serde_json::to_vec(&trial).unwrap_or_default();
             _ = fs::write(&unfinished, json).and_then(|()| fs::rename(&unfinished, &self.path));

@@ -1,10 +1,10 @@
 //! The four phases of a trial. Each may run again. A failure is written to the record, after which
 //! only the fourth, [`Backend::tear_down`], does anything.
 
-use quorumbench_analysis::analyse;
 use std::{path::Path, time::Duration};
 
 use anyhow::Context;
+use quorumbench_analysis::analyse;
 use quorumbench_contract::{self as contract, Info};
 use quorumbench_results::Measurement;
 use tokio::time::{Instant, sleep};
@@ -13,8 +13,9 @@ use crate::{
     Backend, Live, LiveFile, RunRecord, api::Api, archive, dealer, measure as measuring, probe,
 };
 
-const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Starts the validators and the load generators, and waits until the validators answer.
 pub async fn deploy(backend: &impl Backend, record: &mut RunRecord, directory: &Path) {
     if record.measurement.is_some() || record.deployment.is_some() {
         return;
@@ -38,23 +39,24 @@ pub async fn impair(backend: &impl Backend, record: &mut RunRecord, directory: &
         backend.impair(record, directory).await?;
         let spec = &record.run.parameters;
         let emulation = &record.emulation;
-        if dealer::enlist(record, emulation.emulator)
-            .await?
-            .iter()
-            .all(|info| info.can(contract::PROBE))
-        {
+        let infos = dealer::assign_committee(record, emulation.emulator).await?;
+        if infos.iter().all(|info| info.can(contract::PROBE)) {
             probe::probe(spec, emulation, &Api::validators(record)?).await
         } else {
             Ok((probe::unprobed(spec, emulation), None))
         }
     };
     match impaired.await {
-        Ok((network, fault)) => (record.network, record.network_fault) = (Some(network), fault),
+        Ok((network, fault)) => {
+            record.network = Some(network);
+            record.network_fault = fault;
+        }
         Err(error) => fail(backend, record, error).await,
     }
 }
 
-/// Shows its progress to `live`, and to an exporter of `results`, the experiment's folder.
+/// Puts the committee under load, and analyses what happened. Progress goes to `live`, and to an
+/// exporter of `results`, the experiment's folder.
 pub async fn measure(
     backend: &impl Backend,
     record: &mut RunRecord,
@@ -92,7 +94,7 @@ pub(crate) async fn await_answers(
     record: &RunRecord,
     apis: &[Api],
 ) -> anyhow::Result<()> {
-    let deadline = Instant::now() + ANSWER_PATIENCE;
+    let deadline = Instant::now() + STARTUP_TIMEOUT;
     for api in apis {
         while let Err(error) = api.get::<Info>("/v1/info").await {
             if Instant::now() > deadline || !error.is::<reqwest::Error>() {
@@ -105,6 +107,7 @@ pub(crate) async fn await_answers(
     Ok(())
 }
 
+/// Marks the trial as failed. The reason is the cause that the backend knows, or else `symptom`.
 async fn fail<B: Backend>(backend: &B, record: &mut RunRecord, symptom: anyhow::Error) {
     // A process closes its sockets a moment before it is seen to have ended.
     sleep(B::NOTICE_TIME).await;

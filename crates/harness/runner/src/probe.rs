@@ -1,4 +1,4 @@
-//! Measures the network on the validators' own links, and holds it against the manifest.
+//! Measures the network on the validators' own links, and compares it with the manifest.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -43,7 +43,7 @@ pub fn unprobed(spec: &Spec, emulation: &Emulation) -> NetworkReport {
     }
 }
 
-/// Also says how the network differs from the one asked for, if it does.
+/// Returns what was measured, and how the network differs from the one asked for, if it does.
 pub(crate) async fn probe(
     spec: &Spec,
     emulation: &Emulation,
@@ -74,7 +74,7 @@ pub(crate) async fn probe(
     }
 }
 
-/// So many validators, from the first, ping each other.
+/// How many validators, counted from the first, ping each other.
 fn sample_size(spec: &Spec) -> usize {
     spec.topology()
         .representative_count()
@@ -82,6 +82,7 @@ fn sample_size(spec: &Spec) -> usize {
         .min(spec.validators)
 }
 
+/// Measures the round trips, for each pair of regions.
 async fn time_links(
     spec: &Spec,
     emulator: Emulator,
@@ -116,14 +117,12 @@ async fn time_links(
             } else {
                 spec.topology().round_trip(from, to)
             };
-            links
-                .entry(regions)
-                .or_insert((asked, Vec::new()))
-                .1
-                .extend(samples);
+            let (_, all_samples) = links.entry(regions).or_insert((asked, Vec::new()));
+            all_samples.extend(samples);
         }
     }
-    // Under Chaos Mesh's loss, the pings behind a lost packet wait for its retransmission, so only the quickest times the link.
+    // Under Chaos Mesh's loss, the pings behind a lost packet wait for its retransmission, so only
+    // the quickest times the link.
     let may_be_resent = emulator == Emulator::ChaosMesh && network.is_lossy();
     let typical = |samples: Vec<f64>| {
         if may_be_resent {
@@ -142,6 +141,7 @@ async fn time_links(
     Ok(links.into_iter().filter_map(report).collect())
 }
 
+/// Measures a validator's upload, in Mbit/s.
 async fn time_upload(
     spec: &Spec,
     emulator: Emulator,
@@ -169,7 +169,8 @@ async fn time_upload(
     Ok(report.upload_bits_per_second.map(|rate| rate / 1e6))
 }
 
-/// As many as the upload takes in ten seconds, at half its rate.
+/// How many packets the loss probe sends: as many as the upload takes in ten seconds, at half its
+/// rate.
 fn loss_probes(spec: &Spec) -> usize {
     spec.topology()
         .upload(PROBED_VALIDATOR)
@@ -193,10 +194,8 @@ async fn count_loss(spec: &Spec, validator: &Api) -> anyhow::Result<Option<f64>>
 }
 
 fn loss_fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
-    let (asked, Some(found)) = (
-        report.requested_loss_percent.unwrap_or(0.0),
-        report.measured_loss_percent,
-    ) else {
+    let asked = report.requested_loss_percent.unwrap_or(0.0);
+    let Some(found) = report.measured_loss_percent else {
         return Some("The loss probe did not finish.".into());
     };
     let deviation = (100.0 * asked / loss_probes(spec) as f64).sqrt();
@@ -204,6 +203,7 @@ fn loss_fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
     is_off.then(|| format!("The links lost {found:.2}% of the probes, not the {asked}% asked for."))
 }
 
+/// Describes the first way in which `report` differs from what was asked for.
 fn fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
     // On a very slow upload the pings wait for each other.
     let ping_bits = (2 * PINGS * sample_size(spec)) as f64 * PING_BITS;
@@ -233,7 +233,8 @@ fn fault(spec: &Spec, report: &NetworkReport) -> Option<String> {
         return Some(fault);
     }
     let asked = report.requested_bandwidth_mbit?;
-    // Over real delay or loss one TCP connection need not fill the upload, so only an excess counts.
+    // Over real delay or loss one TCP connection need not fill the upload, so only an excess
+    // counts.
     let real_path = matches!(report.emulator, Emulator::ChaosMesh | Emulator::Packets)
         && (spec.network.is_delayed() || spec.network.is_lossy());
     match report.measured_bandwidth_mbit {

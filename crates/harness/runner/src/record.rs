@@ -1,4 +1,4 @@
-//! All that the phases of one trial pass on to each other.
+//! The record that the phases of one trial pass on to each other.
 
 use std::net::SocketAddr;
 
@@ -19,11 +19,11 @@ use crate::Emulation;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunRecord {
-    /// As this trial carries it out.
+    /// The run with this trial's own rate, window and victims.
     pub run: PlannedRun,
     pub rate: u64,
     pub emulation: Emulation,
-    /// For its metrics; without any, nobody scrapes it.
+    /// The labels of its metrics. A trial without labels is not scraped.
     pub labels: Labels,
     /// The source of the token and of every key, so that a repeated phase deals the same ones.
     secret: Hex,
@@ -82,11 +82,12 @@ impl RunRecord {
         }
     }
 
-    /// Unique to this trial, and no secret.
+    /// A name that is unique to this trial, and is safe to show.
     pub fn name(&self) -> String {
         hex::encode(&self.derive("name")[..5])
     }
 
+    /// The bearer token of the control APIs and of client connections.
     pub fn token(&self) -> String {
         hex::encode(self.derive("token"))
     }
@@ -102,6 +103,7 @@ impl RunRecord {
     }
 }
 
+/// Where a backend has started the validators and the load generators.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Deployment {
     pub validators: Vec<Validator>,
@@ -126,7 +128,7 @@ impl Deployment {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Validator {
-    /// Its other ports are on the same address.
+    /// The address of its control API. Its other ports are on the same IP address.
     pub control: SocketAddr,
     /// An index into [`Deployment::hosts`].
     pub host: usize,
@@ -143,5 +145,6 @@ impl Validator {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Generator {
     pub control: SocketAddr,
+    /// The validators to which it sends load.
     pub validators: Vec<usize>,
 }

@@ -1,8 +1,8 @@
-//! Lets the caller into a cluster, whoever has made it and from wherever.
+//! Gives the caller access to an EKS cluster, whoever made it and whatever the caller's address.
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use crate::{
     aws::{Aws, Caller, GLOBAL},
@@ -10,9 +10,10 @@ use crate::{
 };
 
 const ADMIN_POLICY: &str = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy";
-const UPDATE_PATIENCE: Duration = Duration::from_secs(20 * 60);
+const UPDATE_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
-/// Makes the caller an admin, and a context of the cluster's name the current one.
+/// Makes the caller an admin of the cluster, and switches the kubeconfig to a context of the same
+/// name.
 pub fn connect(aws: Aws, cluster: &str, caller: &Caller) -> anyhow::Result<()> {
     let principal = principal(caller)?;
     let entry = ["--cluster-name", cluster, "--principal-arn", &principal];
@@ -20,7 +21,7 @@ pub fn connect(aws: Aws, cluster: &str, caller: &Caller) -> anyhow::Result<()> {
         aws.list("eks list-access-entries", &entry[..2], "/accessEntries")?;
     if !admitted.contains(&principal) {
         eprintln!("Making {principal} an admin of {cluster}.");
-        aws.act("eks create-access-entry", &entry)?;
+        aws.call("eks create-access-entry", &entry)?;
     }
     let policy = [
         "--policy-arn",
@@ -28,20 +29,21 @@ pub fn connect(aws: Aws, cluster: &str, caller: &Caller) -> anyhow::Result<()> {
         "--access-scope",
         "type=cluster",
     ];
-    aws.act("eks associate-access-policy", &[entry, policy].concat())?;
-    aws.act(
+    aws.call("eks associate-access-policy", &[entry, policy].concat())?;
+    aws.call(
         "eks update-kubeconfig",
         &["--name", cluster, "--alias", cluster],
     )
 }
 
-/// A session stands for its role, whose full name only IAM knows.
+/// The ARN to grant access to. For an assumed role it is the role's, whose full path only IAM
+/// knows.
 fn principal(caller: &Caller) -> anyhow::Result<String> {
     let Some((_, session)) = caller.arn.split_once(":assumed-role/") else {
         return Ok(caller.arn.clone());
     };
     let role = session.split('/').next().unwrap_or_default();
-    GLOBAL.ask("iam get-role", &["--role-name", role], "/Role/Arn")
+    GLOBAL.query("iam get-role", &["--role-name", role], "/Role/Arn")
 }
 
 /// Adds to the addresses that may reach the cluster's API.
@@ -66,20 +68,22 @@ pub fn admit(aws: Aws, cluster: &str, ranges: &[String]) -> anyhow::Result<()> {
     );
     admitted.extend(new);
     let config = serde_json::json!({"publicAccessCidrs": admitted}).to_string();
-    let update: String = aws.ask(
+    let update: String = aws.query(
         "eks update-cluster-config",
         &["--name", cluster, "--resources-vpc-config", &config],
         "/update/id",
     )?;
-    let status = program::retry(UPDATE_PATIENCE, || {
-        let status: String = aws.ask(
+    let status = program::retry(UPDATE_TIMEOUT, || {
+        let status: String = aws.query(
             "eks describe-update",
             &["--name", cluster, "--update-id", &update],
             "/update/status",
         )?;
-        Some(status)
-            .filter(|status| status != "InProgress")
-            .context("EKS has not yet admitted the address")
+        ensure!(
+            status != "InProgress",
+            "EKS has not yet admitted the address"
+        );
+        Ok(status)
     })?;
     ensure!(
         status == "Successful",

@@ -12,7 +12,7 @@ use crate::program;
 pub const GLOBAL: Aws = Aws {
     region: "us-east-1",
 };
-/// On everything that belongs to a testbed, with its name.
+/// The tag on everything that belongs to a testbed. Its value is the testbed's name.
 pub const TESTBED_TAG: &str = "quorumbench.io/testbed";
 
 #[derive(Clone, Copy)]
@@ -34,12 +34,13 @@ impl Aws<'_> {
         command
     }
 
-    pub fn act(self, call: &str, arguments: &[&str]) -> anyhow::Result<()> {
+    /// Makes the call, and ignores its answer.
+    pub fn call(self, call: &str, arguments: &[&str]) -> anyhow::Result<()> {
         program::output(&mut self.command(call, arguments)).map(drop)
     }
 
     /// The part of the answer at `pointer`, as in `/Quota/Value`.
-    pub fn ask<T: DeserializeOwned>(
+    pub fn query<T: DeserializeOwned>(
         self,
         call: &str,
         arguments: &[&str],
@@ -63,6 +64,7 @@ impl Aws<'_> {
         read().with_context(|| format!("reading the answer to `aws {call}`"))
     }
 
+    /// Like `query`, for a list that AWS may leave out when it is empty.
     pub fn list<T: DeserializeOwned>(
         self,
         call: &str,
@@ -70,7 +72,7 @@ impl Aws<'_> {
         pointer: &str,
     ) -> anyhow::Result<Vec<T>> {
         Ok(self
-            .ask::<Option<_>>(call, arguments, pointer)?
+            .query::<Option<_>>(call, arguments, pointer)?
             .unwrap_or_default())
     }
 
@@ -90,8 +92,8 @@ impl Aws<'_> {
     }
 }
 
-/// Nothing where AWS answers with the error `code`.
-pub fn unless<T>(code: &str, answer: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
+/// `None` when AWS answers with the error `code`.
+pub fn none_on_error<T>(code: &str, answer: anyhow::Result<T>) -> anyhow::Result<Option<T>> {
     match answer {
         Err(error) if error.to_string().contains(&format!("({code})")) => Ok(None),
         answer => answer.map(Some),
@@ -107,7 +109,7 @@ pub struct Caller {
 
 impl Caller {
     pub fn identify() -> anyhow::Result<Self> {
-        let caller = GLOBAL.ask("sts get-caller-identity", &[], "");
+        let caller = GLOBAL.query("sts get-caller-identity", &[], "");
         caller.context("AWS does not know who you are; sign in with `aws login` or `aws configure`, or set AWS_PROFILE")
     }
 }

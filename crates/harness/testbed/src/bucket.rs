@@ -8,7 +8,8 @@ use crate::aws::{Aws, Caller, GLOBAL};
 
 pub const STATE: &str = "terraform.tfstate";
 pub const SETTINGS: &str = "settings.tfvars";
-/// There while the hub's volumes hold nothing that the user lacks: before the first install, and after a download.
+/// A marker that exists while the hub's volumes hold nothing that the user lacks: before the first
+/// install, and after a download.
 pub const NOTHING_TO_SAVE: &str = "nothing-to-save";
 
 pub struct Bucket {
@@ -17,14 +18,15 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// Among the account's own, so that a stranger's of the same name is never used.
+    /// Looks only among the account's own buckets, so that a stranger's of the same name is never
+    /// used.
     pub fn find(caller: &Caller) -> anyhow::Result<Option<Self>> {
         let name = name(caller);
         let own: Vec<serde_json::Value> = GLOBAL.list("s3api list-buckets", &[], "/Buckets")?;
         if !own.iter().any(|bucket| bucket["Name"] == name) {
             return Ok(None);
         }
-        let region: Option<String> = GLOBAL.ask(
+        let region: Option<String> = GLOBAL.query(
             "s3api get-bucket-location",
             &["--bucket", &name],
             "/LocationConstraint",
@@ -51,11 +53,11 @@ impl Bucket {
                 } else {
                     &[&location]
                 };
-                bucket.act("s3api create-bucket", arguments)?;
+                bucket.call("s3api create-bucket", arguments)?;
                 bucket
             }
         };
-        bucket.act(
+        bucket.call(
             "s3api put-bucket-versioning",
             &["--versioning-configuration", "Status=Enabled"],
         )?;
@@ -66,7 +68,7 @@ impl Bucket {
         format!("testbeds/{testbed}/{file}")
     }
 
-    /// Those that have been made and not yet removed.
+    /// The names of the testbeds that have been made and not yet removed.
     pub fn testbeds(&self) -> anyhow::Result<Vec<String>> {
         let name = |key: &String| {
             Some(
@@ -87,7 +89,7 @@ impl Bucket {
     pub fn read(&self, testbed: &str, file: &str) -> anyhow::Result<String> {
         let folder = tempfile::tempdir()?;
         let copy = folder.path().join(file);
-        self.act(
+        self.call(
             "s3api get-object",
             &["--key", &Self::key(testbed, file), &copy.to_string_lossy()],
         )?;
@@ -95,7 +97,7 @@ impl Bucket {
     }
 
     pub fn upload(&self, testbed: &str, file: &str, source: &Path) -> anyhow::Result<()> {
-        self.act(
+        self.call(
             "s3api put-object",
             &[
                 "--key",
@@ -106,13 +108,13 @@ impl Bucket {
         )
     }
 
-    /// Makes it, empty.
+    /// Creates an empty file.
     pub fn mark(&self, testbed: &str, file: &str) -> anyhow::Result<()> {
-        self.act("s3api put-object", &["--key", &Self::key(testbed, file)])
+        self.call("s3api put-object", &["--key", &Self::key(testbed, file)])
     }
 
     pub fn remove(&self, testbed: &str, file: &str) -> anyhow::Result<()> {
-        self.act("s3api delete-object", &["--key", &Self::key(testbed, file)])
+        self.call("s3api delete-object", &["--key", &Self::key(testbed, file)])
     }
 
     pub fn results_of(&self, testbed: &str) -> String {
@@ -130,8 +132,8 @@ impl Bucket {
             .collect())
     }
 
-    fn act(&self, call: &str, arguments: &[&str]) -> anyhow::Result<()> {
-        self.aws().act(
+    fn call(&self, call: &str, arguments: &[&str]) -> anyhow::Result<()> {
+        self.aws().call(
             call,
             &[&["--bucket", self.name.as_str()], arguments].concat(),
         )
@@ -144,7 +146,7 @@ impl Bucket {
     }
 }
 
-/// `terraform/main.tf` derives the same.
+/// The bucket's name, which `terraform/main.tf` derives in the same way.
 fn name(caller: &Caller) -> String {
     format!("quorumbench-{}", caller.account)
 }

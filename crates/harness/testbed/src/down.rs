@@ -9,15 +9,15 @@ use crate::{
     Options, access,
     aws::{Aws, Caller},
     bucket::{self, Bucket},
-    inventory::{self, Place},
+    inventory::{self, Footprint},
     leftovers, program,
     save::Hub,
     settings,
     terraform::{self, Terraform, Variables},
 };
 
-/// For a new admin or a new address to take effect.
-const ACCESS_PATIENCE: Duration = Duration::from_secs(15);
+/// How long a new admin or a new address may take to get access.
+const ACCESS_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Down {
     pub options: Options,
@@ -28,12 +28,16 @@ pub struct Down {
 }
 
 pub fn down(request: &Down) -> anyhow::Result<()> {
-    let removal = Removal::open(request).inspect_err(|_| {
-        eprintln!("Nothing was changed; a testbed that exists is still billed.")
-    })?;
+    let removal = match Removal::open(request) {
+        Ok(removal) => removal,
+        Err(error) => {
+            eprintln!("Nothing was changed; a testbed that exists is still billed.");
+            return Err(error);
+        }
+    };
     let name = &removal.variables.name;
     let removed = removal.confirm().and_then(|()| removal.remove());
-    let is_billed = inventory::tell(name, &removal.regions);
+    let is_billed = inventory::print_billed(name, &removal.regions);
     eprintln!(
         "The copies of its results stay in {}, for about $0.02 a GB each month.",
         removal.bucket.results_of(name)
@@ -43,7 +47,7 @@ pub fn down(request: &Down) -> anyhow::Result<()> {
         !is_billed,
         "the rest is not quorumbench's to delete; for a volume, use `aws ec2 delete-volume`"
     );
-    removal.forget()?;
+    removal.remove_records()?;
     eprintln!("The testbed is gone.");
     Ok(())
 }
@@ -54,7 +58,7 @@ struct Removal<'a> {
     caller: Caller,
     bucket: Bucket,
     variables: Variables,
-    /// Also those that only the state still has.
+    /// The regions of the settings, and any others that Terraform's state still has.
     regions: BTreeSet<String>,
     allow: Vec<String>,
     out: PathBuf,
@@ -64,12 +68,10 @@ impl<'a> Removal<'a> {
     fn open(request: &'a Down) -> anyhow::Result<Self> {
         let options = &request.options;
         program::require(&["terraform", "aws", "kubectl"])?;
-        let allow = options
-            .allow
-            .as_deref()
-            .map(settings::ranges)
-            .transpose()?
-            .unwrap_or_default();
+        let allow = match &options.allow {
+            Some(allow) => settings::ranges(allow)?,
+            None => Vec::new(),
+        };
         let terraform = Terraform::new(options)?;
         let caller = Caller::identify()?;
         let bucket = Bucket::find(&caller)?;
@@ -85,7 +87,10 @@ impl<'a> Removal<'a> {
             no_testbed()
         );
         let variables = terraform.variables(options)?;
-        let bucket = bucket.map_or_else(|| Bucket::find_or_create(&caller, variables.hub()), Ok)?;
+        let bucket = match bucket {
+            Some(bucket) => bucket,
+            None => Bucket::find_or_create(&caller, variables.hub())?,
+        };
         let mut regions = terraform.open(&bucket, &variables.name)?;
         regions.extend(variables.regions.clone());
         let stamp = time::now().replace(['-', ':', 'Z'], "").replace('T', "-");
@@ -105,8 +110,8 @@ impl<'a> Removal<'a> {
         })
     }
 
-    fn places(&self) -> impl Iterator<Item = Place<'_>> {
-        self.regions.iter().map(|region| Place {
+    fn footprints(&self) -> impl Iterator<Item = Footprint<'_>> {
+        self.regions.iter().map(|region| Footprint {
             aws: Aws { region },
             testbed: &self.variables.name,
         })
@@ -116,7 +121,7 @@ impl<'a> Removal<'a> {
         if self.terraform.is_approved() {
             return Ok(());
         }
-        inventory::tell(&self.variables.name, &self.regions);
+        inventory::print_billed(&self.variables.name, &self.regions);
         eprintln!(
             "This stops every experiment, downloads the results and Prometheus's history into {},\n\
              and destroys testbed {} with the volumes that hold them. Type `yes` to go on:",
@@ -138,37 +143,36 @@ impl<'a> Removal<'a> {
     fn remove(&self) -> anyhow::Result<()> {
         program::catch_signals()?;
         self.save_or_stop()?;
-        // One that is left can keep a node group from being deleted.
-        self.places()
-            .try_for_each(|place| leftovers::remove_loose_interfaces(place, &place.networks()?))?;
+        // A leaked network interface can keep a node group from being deleted.
+        for footprint in self.footprints() {
+            leftovers::remove_loose_interfaces(footprint, &footprint.networks()?)?;
+        }
         const AGAIN: &str = "run `make cloud-down` again to go on";
         self.terraform
             .destroy(&["module.hub", "module.cluster"])
             .context(AGAIN)?;
-        for place in self.places() {
-            let cluster = place.cluster();
+        for footprint in self.footprints() {
+            let cluster = footprint.cluster();
             ensure!(
-                !place.has_cluster()?,
+                !footprint.has_cluster()?,
                 "Terraform's state does not have {cluster}; run this in the checkout that made it"
             );
-            leftovers::remove_all(place, &self.request.options.namespace).context(AGAIN)?;
+            leftovers::remove_all(footprint, &self.request.options.namespace).context(AGAIN)?;
         }
         self.terraform.destroy(&[]).context(AGAIN)
     }
 
+    /// Downloads the results. Fails, so that nothing is destroyed, if some would be lost and the
+    /// user has not forced it.
     fn save_or_stop(&self) -> anyhow::Result<()> {
         let name = &self.variables.name;
-        let hub = Place {
+        let hub = Footprint {
             aws: Aws {
                 region: self.variables.hub(),
             },
             testbed: name,
         };
-        if hub
-            .volumes()?
-            .iter()
-            .all(|volume| volume.namespace().is_none())
-        {
+        if !hub.has_claimed_volumes()? {
             eprintln!("The hub has no volume, so there is nothing to download.");
             return Ok(());
         }
@@ -177,7 +181,7 @@ impl<'a> Removal<'a> {
         };
         program::check_interruption()?;
         // Where the hub can still be read, it may have gained results since.
-        if !error.is::<Partial>() && self.bucket.has(name, bucket::NOTHING_TO_SAVE)? {
+        if !error.is::<PartialDownload>() && self.bucket.has(name, bucket::NOTHING_TO_SAVE)? {
             eprintln!("The hub cannot be read, and holds nothing that has not been downloaded.");
         } else if self.request.force {
             eprintln!("Going on without what could not be downloaded: {error:#}");
@@ -190,42 +194,42 @@ impl<'a> Removal<'a> {
         Ok(())
     }
 
-    fn save(&self, place: Place) -> anyhow::Result<()> {
-        let cluster = &place.cluster();
-        ensure!(place.has_cluster()?, "cluster {cluster} has gone");
+    fn save(&self, footprint: Footprint) -> anyhow::Result<()> {
+        let cluster = &footprint.cluster();
+        ensure!(footprint.has_cluster()?, "cluster {cluster} has gone");
         if !self.allow.is_empty() {
-            access::admit(place.aws, cluster, &self.allow)?;
+            access::admit(footprint.aws, cluster, &self.allow)?;
         }
-        access::connect(place.aws, cluster, &self.caller)?;
+        access::connect(footprint.aws, cluster, &self.caller)?;
         let hub = Hub {
             context: cluster,
             namespace: &self.request.options.namespace,
         };
-        program::retry(ACCESS_PATIENCE, || hub.reach()).context(
+        program::retry(ACCESS_TIMEOUT, || hub.reach()).context(
             "the hub does not answer; if your address has changed, use `make cloud-down ALLOW=your.address/32`",
         )?;
         let names = hub.stop_and_list()?;
-        hub.save(&names, &self.out).context(Partial)
+        hub.save(&names, &self.out).context(PartialDownload)
     }
 
-    fn forget(&self) -> anyhow::Result<()> {
+    /// Removes the settings from the bucket, and Terraform's output from the checkout.
+    fn remove_records(&self) -> anyhow::Result<()> {
         for file in [bucket::NOTHING_TO_SAVE, bucket::SETTINGS] {
             self.bucket.remove(&self.variables.name, file)?;
         }
         let platform = &self.request.options.platform;
         if platform.exists() {
-            Ok(fs::remove_file(platform)?)
-        } else {
-            Ok(())
+            fs::remove_file(platform)?;
         }
+        Ok(())
     }
 }
 
 /// The hub has listed its results, and not all of them arrived.
 #[derive(Debug)]
-struct Partial;
+struct PartialDownload;
 
-impl std::fmt::Display for Partial {
+impl std::fmt::Display for PartialDownload {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str("downloading")
     }

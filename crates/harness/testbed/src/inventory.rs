@@ -1,4 +1,4 @@
-//! What AWS bills for a testbed, by its own account and not by Terraform's.
+//! What AWS bills for a testbed, asked of AWS itself since Terraform's state may be incomplete.
 
 use std::collections::BTreeSet;
 
@@ -11,9 +11,9 @@ use crate::{
     program,
 };
 
-/// One testbed in one region.
+/// What one testbed has in one region.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct Footprint<'a> {
     pub aws: Aws<'a>,
     pub testbed: &'a str,
 }
@@ -27,7 +27,7 @@ pub struct Volume {
 }
 
 impl Volume {
-    /// That of the claim which Kubernetes made it for. A node's own disk has none.
+    /// The namespace of the claim that Kubernetes made it for. `None` for a node's own disk.
     pub fn namespace(&self) -> Option<&str> {
         self.tags.get("kubernetes.io/created-for/pvc/namespace")
     }
@@ -38,7 +38,7 @@ pub enum LoadBalancer {
     Current { arn: String },
 }
 
-impl Place<'_> {
+impl Footprint<'_> {
     pub fn cluster(self) -> String {
         format!("{}-{}", self.testbed, self.aws.region)
     }
@@ -59,6 +59,13 @@ impl Place<'_> {
         )
     }
 
+    /// Whether any volume belongs to a PersistentVolumeClaim, and so may hold results.
+    pub fn has_claimed_volumes(self) -> anyhow::Result<bool> {
+        let volumes = self.volumes()?;
+        Ok(volumes.iter().any(|volume| volume.namespace().is_some()))
+    }
+
+    /// The ids of the testbed's VPCs.
     pub fn networks(self) -> anyhow::Result<Vec<String>> {
         let networks = self.aws.list(
             "ec2 describe-vpcs",
@@ -68,7 +75,7 @@ impl Place<'_> {
         Ok(strings(networks.iter(), "VpcId").collect())
     }
 
-    /// Kubernetes makes them without the testbed's tag.
+    /// They are found by their networks, since Kubernetes makes them without the testbed's tag.
     pub fn load_balancers(self, networks: &[String]) -> anyhow::Result<Vec<LoadBalancer>> {
         if networks.is_empty() {
             return Ok(Vec::new());
@@ -136,19 +143,14 @@ impl Place<'_> {
             .join(", ");
         // With no machine left, a volume must be removed by its id.
         if instances.is_empty() && !volumes.is_empty() {
-            text += &format!(
-                " ({})",
-                volumes
-                    .iter()
-                    .map(|it| it.volume_id.as_str())
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            );
+            let ids: Vec<_> = volumes.iter().map(|it| it.volume_id.as_str()).collect();
+            text += &format!(" ({})", ids.join(" "));
         }
         Ok(text)
     }
 }
 
+/// The string `field` of each object that has one.
 pub fn strings<'a>(
     objects: impl Iterator<Item = &'a Value>,
     field: &'a str,
@@ -161,7 +163,7 @@ pub fn billed(testbed: &str, regions: &BTreeSet<String>) -> Vec<String> {
     std::thread::scope(|scope| {
         let ask = |region| {
             scope.spawn(move || {
-                Place {
+                Footprint {
                     aws: Aws { region },
                     testbed,
                 }
@@ -172,20 +174,20 @@ pub fn billed(testbed: &str, regions: &BTreeSet<String>) -> Vec<String> {
             .iter()
             .map(|region| (region, ask(region.as_str())))
             .collect();
-        let answers = asked
-            .into_iter()
-            .map(|(region, thread)| (region, thread.join().unwrap_or(Err(anyhow!("no answer")))));
-        let lines = answers.filter_map(|(region, answer)| match answer {
-            Ok(billed) if billed.is_empty() => None,
-            Ok(billed) => Some(format!("  {region}: {billed}")),
-            Err(error) => Some(format!("  {region}: not known, since {error:#}")),
-        });
-        lines.collect()
+        let mut lines = Vec::new();
+        for (region, thread) in asked {
+            match thread.join().unwrap_or(Err(anyhow!("no answer"))) {
+                Ok(billed) if billed.is_empty() => {}
+                Ok(billed) => lines.push(format!("  {region}: {billed}")),
+                Err(error) => lines.push(format!("  {region}: not known, since {error:#}")),
+            }
+        }
+        lines
     })
 }
 
-/// The last words of either command, however it has gone. Says whether anything is billed.
-pub fn tell(testbed: &str, regions: &BTreeSet<String>) -> bool {
+/// Prints what is still billed, as both commands do however they end. Returns whether anything is.
+pub fn print_billed(testbed: &str, regions: &BTreeSet<String>) -> bool {
     program::forget_interruption();
     let lines = billed(testbed, regions);
     if lines.is_empty() {

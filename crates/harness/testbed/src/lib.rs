@@ -1,8 +1,9 @@
 //! `make cloud-up` and `make cloud-down`.
 //!
-//! Whatever may outlive a checkout is in the account's bucket: Terraform's state, the testbed's settings and the results.
-//! Removing the testbed needs AWS alone, and Kubernetes only to download the results, so it works from any state that an
-//! earlier attempt has left. Both commands may be repeated, and both end by saying what is billed.
+//! Whatever may outlive a checkout is in the account's bucket: Terraform's state, the testbed's
+//! settings and the results. Removing the testbed needs AWS alone, and Kubernetes only to download
+//! the results, so it works from any state that an earlier attempt has left. Both commands may be
+//! repeated, and both end by saying what is billed.
 
 mod access;
 mod aws;

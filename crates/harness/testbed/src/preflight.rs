@@ -1,4 +1,5 @@
-//! What an account must allow, asked before anything is made. AWS itself would say so half an hour into the bill.
+//! Checks what the account must allow before anything is made. AWS itself would refuse only half an
+//! hour into the bill.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +7,7 @@ use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 
 use crate::{
-    aws::{Aws, GLOBAL, TESTBED_TAG, unless},
+    aws::{Aws, GLOBAL, TESTBED_TAG, none_on_error},
     terraform::Variables,
 };
 
@@ -22,14 +23,12 @@ pub fn check(variables: &Variables) -> anyhow::Result<BTreeSet<&'static str>> {
     for region in &variables.regions {
         let aws = Aws { region };
         let is_hub = region == variables.hub();
-        let system = InstanceType::describe(
-            aws,
-            if is_hub {
-                &variables.hub_instance_type
-            } else {
-                &variables.system_instance_type
-            },
-        )?;
+        let system_type = if is_hub {
+            &variables.hub_instance_type
+        } else {
+            &variables.system_instance_type
+        };
+        let system = InstanceType::describe(aws, system_type)?;
         let validator = InstanceType::describe(aws, &variables.validator_instance_type)?;
         platforms.extend([system.platform(), validator.platform()]);
         shortfalls.extend(quota_shortfall(aws, variables, &system, &validator)?);
@@ -39,9 +38,9 @@ pub fn check(variables: &Variables) -> anyhow::Result<BTreeSet<&'static str>> {
 }
 
 fn check_plan() -> anyhow::Result<()> {
-    let plan = GLOBAL.ask::<String>("freetier get-account-plan-state", &[], "/accountPlanType");
+    let plan = GLOBAL.query::<String>("freetier get-account-plan-state", &[], "/accountPlanType");
     // An account from before there were plans has none, and pays for what it uses.
-    let plan = unless("ResourceNotFoundException", plan)
+    let plan = none_on_error("ResourceNotFoundException", plan)
         .context("the account's plan, which needs AWS CLI 2.28 or later")?;
     ensure!(
         plan.as_deref() != Some("FREE"),
@@ -80,12 +79,12 @@ struct InstanceType {
 
 impl InstanceType {
     fn describe(aws: Aws, name: &str) -> anyhow::Result<Self> {
-        let answer = aws.ask::<serde_json::Value>(
+        let answer = aws.query::<serde_json::Value>(
             "ec2 describe-instance-types",
             &["--instance-types", name],
             "/InstanceTypes/0",
         );
-        let found = unless("InvalidInstanceType", answer)?.unwrap_or_default();
+        let found = none_on_error("InvalidInstanceType", answer)?.unwrap_or_default();
         let vcpus = found["VCpuInfo"]["DefaultVCpus"].as_u64();
         let vcpus = vcpus.with_context(|| {
             format!(
@@ -126,6 +125,7 @@ fn is_standard(instance_type: &str) -> bool {
     instance_type.starts_with(['a', 'c', 'd', 'h', 'i', 'm', 'r', 't', 'z']) && !has_own_quota
 }
 
+/// What to tell the user if the region's vCPU quota is too small for the testbed.
 fn quota_shortfall(
     aws: Aws,
     variables: &Variables,
@@ -140,7 +140,7 @@ fn quota_shortfall(
         );
     }
     let code = ["--service-code", "ec2", "--quota-code", STANDARD_QUOTA];
-    let quota = aws.ask::<f64>("service-quotas get-service-quota", &code, "/Quota/Value")? as u64;
+    let quota = aws.query::<f64>("service-quotas get-service-quota", &code, "/Quota/Value")? as u64;
     let running = aws.instances(&["Name=instance-state-name,Values=pending,running"])?;
     let others = running
         .iter()

@@ -42,6 +42,7 @@ pub fn check_interruption() -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Fails unless all `tools` are on the PATH.
 pub fn require(tools: &[&str]) -> anyhow::Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     for tool in tools {
@@ -54,7 +55,7 @@ pub fn require(tools: &[&str]) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// With the terminal, so that it can show its progress and ask.
+/// Runs a program on the terminal, so that it can show its progress and ask questions.
 pub fn run(command: &mut Command) -> anyhow::Result<()> {
     check_interruption()?;
     let status = command.status().with_context(|| name(command))?;
@@ -63,7 +64,7 @@ pub fn run(command: &mut Command) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// What it prints. Its complaint is the error.
+/// Runs a program and returns its standard output. If it fails, the error has its standard error.
 pub fn output(command: &mut Command) -> anyhow::Result<String> {
     check_interruption()?;
     let output = command.output().with_context(|| name(command))?;
@@ -77,29 +78,28 @@ pub fn output(command: &mut Command) -> anyhow::Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// For a secret, which must not be an argument.
-pub fn feed(command: &mut Command, input: &str) -> anyhow::Result<()> {
+/// Runs a program with `input` on its standard input, since a secret must not be an argument.
+pub fn run_with_input(command: &mut Command, input: &str) -> anyhow::Result<()> {
     let mut child = command
         .stdin(Stdio::piped())
         .spawn()
         .with_context(|| name(command))?;
-    child
-        .stdin
-        .take()
-        .map_or(Ok(()), |mut stdin| stdin.write_all(input.as_bytes()))?;
+    if let Some(mut stdin) = child.stdin.take() {
+        stdin.write_all(input.as_bytes())?;
+    }
     ensure!(child.wait()?.success(), "`{}` failed", name(command));
     Ok(())
 }
 
-/// Repeats `attempt` until it succeeds, and gives its last error once `patience` is over.
+/// Repeats `attempt` until it succeeds, and gives its last error once `timeout` is over.
 pub fn retry<T>(
-    patience: Duration,
+    timeout: Duration,
     mut attempt: impl FnMut() -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let start = Instant::now();
     loop {
         match attempt() {
-            Err(_) if start.elapsed() < patience => check_interruption()?,
+            Err(_) if start.elapsed() < timeout => check_interruption()?,
             outcome => return outcome,
         }
         std::thread::sleep(

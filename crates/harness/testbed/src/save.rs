@@ -27,7 +27,8 @@ impl Hub<'_> {
         .map(drop)
     }
 
-    /// Stops every experiment first, so that nothing is added meanwhile, and gives the names of the results.
+    /// Stops every experiment first, so that nothing is added meanwhile, and gives the names of the
+    /// results.
     pub fn stop_and_list(&self) -> anyhow::Result<Vec<String>> {
         let workflows = [
             "delete",
@@ -47,7 +48,8 @@ impl Hub<'_> {
             .collect())
     }
 
-    /// After a failure, the rest are still worth having.
+    /// Downloads the results `names` and Prometheus's history. It goes on after a failure, since
+    /// the rest are still worth having.
     pub fn save(&self, names: &[String], out: &Path) -> anyhow::Result<()> {
         fs::create_dir_all(out).with_context(|| format!("OUT: {}", out.display()))?;
         let mut outcome = Ok(());
@@ -76,14 +78,9 @@ impl Hub<'_> {
     }
 
     fn save_history(&self, out: &Path) -> anyhow::Result<()> {
-        if program::output(self.kubectl().args([
-            "get",
-            PROMETHEUS,
-            "--ignore-not-found",
-            "-o=name",
-        ]))?
-        .is_empty()
-        {
+        let find = ["get", PROMETHEUS, "--ignore-not-found", "-o=name"];
+        let found = program::output(self.kubectl().args(find))?;
+        if found.is_empty() {
             return Ok(());
         }
         // An earlier attempt's copy stays until this one is whole.

@@ -13,10 +13,12 @@ use crate::{
 
 const ADDRESSES: &str = "api_allowed_cidrs";
 const EMAILS: &str = "budget_emails";
-/// What a choice of `TESTBED` is called.
+/// The name of a testbed that is chosen with `TESTBED` alone.
 const DEFAULT_NAME: &str = "quorumbench";
 
-/// Brings back the settings of a testbed that another checkout has made. With `is_choosing`, none need be found.
+/// Fetches the settings of a testbed that another checkout has made, unless this one has its own.
+/// `is_choosing` says that the user gave `TESTBED`, so that only a testbed of the default name is
+/// looked for.
 pub fn restore(
     options: &Options,
     bucket: Option<&Bucket>,
@@ -25,10 +27,10 @@ pub fn restore(
     if options.settings.exists() {
         return Ok(());
     }
-    let known = bucket
-        .map(Bucket::testbeds)
-        .transpose()?
-        .unwrap_or_default();
+    let known = match bucket {
+        Some(bucket) => bucket.testbeds()?,
+        None => Vec::new(),
+    };
     let name = match (options.name.as_deref(), known.as_slice()) {
         (Some(name), _) => name,
         (None, _) if is_choosing => DEFAULT_NAME,
@@ -39,21 +41,20 @@ pub fn restore(
             known.join(", ")
         ),
     };
-    match bucket.filter(|_| known.iter().any(|it| it == name)) {
-        Some(bucket) => {
-            fs::write(&options.settings, bucket.read(name, bucket::SETTINGS)?)?;
-            eprintln!(
-                "Took the settings of testbed {name} from the account, into {}.",
-                options.settings.display()
-            );
-        }
-        None => {
-            ensure!(
-                options.name.is_none(),
-                "TESTBED_NAME: the account has no {name}; it has: {}",
-                known.join(", ")
-            )
-        }
+    if let Some(bucket) = bucket
+        && known.iter().any(|it| it == name)
+    {
+        fs::write(&options.settings, bucket.read(name, bucket::SETTINGS)?)?;
+        eprintln!(
+            "Took the settings of testbed {name} from the account, into {}.",
+            options.settings.display()
+        );
+    } else {
+        ensure!(
+            options.name.is_none(),
+            "TESTBED_NAME: the account has no {name}; it has: {}",
+            known.join(", ")
+        );
     }
     Ok(())
 }
@@ -65,13 +66,14 @@ pub fn choose(
     emails: Option<&str>,
 ) -> anyhow::Result<()> {
     let file = &options.settings;
-    let stored = file
-        .exists()
-        .then(|| fs::read_to_string(file))
-        .transpose()?;
+    let stored = if file.exists() {
+        Some(fs::read_to_string(file)?)
+    } else {
+        None
+    };
     let mut text = match (testbed.map(read_testbed).transpose()?, stored) {
         (Some(chosen), Some(stored)) => {
-            let is_same = shape(&chosen) == shape(&stored);
+            let is_same = infrastructure_lines(&chosen) == infrastructure_lines(&stored);
             ensure!(
                 is_same,
                 "TESTBED: {} holds another choice; leave TESTBED out to keep that, or edit or remove the file",
@@ -102,7 +104,7 @@ pub fn choose(
 const ALLOW_ADVICE: &str =
     "ALLOW: give the public addresses that may reach the clusters, as in ALLOW=203.0.113.5/32";
 
-/// A single address stands for its own range.
+/// Parses a list of address ranges. A single address stands for its own /32.
 pub fn ranges(allow: &str) -> anyhow::Result<Vec<String>> {
     let range = |text: &str| {
         text.parse::<Ipv4Net>()
@@ -144,13 +146,10 @@ fn read_testbed(name: &str) -> anyhow::Result<String> {
     let folder = Path::new(terraform::FOLDER).join("testbeds");
     let mut known = Vec::new();
     for entry in fs::read_dir(&folder)? {
-        known.extend(
-            entry?
-                .file_name()
-                .to_string_lossy()
-                .strip_suffix(".tfvars")
-                .map(String::from),
-        );
+        let file = entry?.file_name();
+        if let Some(stem) = file.to_string_lossy().strip_suffix(".tfvars") {
+            known.push(stem.to_owned());
+        }
     }
     known.sort();
     ensure!(
@@ -170,8 +169,8 @@ fn has(text: &str, variable: &str) -> bool {
     text.lines().any(|line| assigns(line, variable))
 }
 
-/// What is made, apart from who may reach it and who hears of it.
-fn shape(text: &str) -> Vec<String> {
+/// The lines that say what is made, without white space, comments, allowed addresses and emails.
+fn infrastructure_lines(text: &str) -> Vec<String> {
     let lines = text
         .lines()
         .filter(|line| !assigns(line, ADDRESSES) && !assigns(line, EMAILS));
@@ -180,6 +179,7 @@ fn shape(text: &str) -> Vec<String> {
         .collect()
 }
 
+/// Returns `text` with `variable` set to `list`.
 fn set(text: &str, variable: &str, list: &[String]) -> anyhow::Result<String> {
     let (old, kept): (Vec<_>, Vec<_>) = text.lines().partition(|line| assigns(line, variable));
     ensure!(

@@ -72,7 +72,8 @@ impl Terraform {
         })
     }
 
-    /// Has Terraform itself check them and fill in the defaults, in a folder without resources.
+    /// Has Terraform itself check the variables and fill in their defaults, in a folder without
+    /// resources.
     pub fn variables(&self, options: &Options) -> anyhow::Result<Variables> {
         let folder = tempfile::tempdir()?;
         for entry in fs::read_dir(FOLDER)? {
@@ -105,6 +106,7 @@ impl Terraform {
         Ok(variables)
     }
 
+    /// The `-var` and `-var-file` arguments alone, with absolute paths.
     fn variable_arguments(&self) -> anyhow::Result<Vec<String>> {
         let mut found = Vec::new();
         let mut arguments = self.arguments.iter();
@@ -135,7 +137,8 @@ impl Terraform {
             .map(drop)
     }
 
-    /// Moves a state that is still in the checkout into the bucket, and gives the regions of what the state holds.
+    /// Moves a state that is still in the checkout into the bucket, and gives the regions of what
+    /// the state holds.
     pub fn open(&self, bucket: &Bucket, testbed: &str) -> anyhow::Result<BTreeSet<String>> {
         let has_local_state = has_local_state()?;
         if has_local_state && bucket.has(testbed, bucket::STATE)? {
@@ -178,7 +181,7 @@ impl Terraform {
         program::run(command().arg("apply").args(known).args(&self.arguments))
     }
 
-    /// With no `targets`, everything.
+    /// Destroys the `targets`, or everything if there are none.
     pub fn destroy(&self, targets: &[&str]) -> anyhow::Result<()> {
         let targets = targets.iter().map(|target| format!("-target={target}"));
         program::run(

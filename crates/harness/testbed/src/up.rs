@@ -9,9 +9,9 @@ use quorumbench_spec::quantity::Dollars;
 
 use crate::{
     Options, access,
-    aws::{Aws, Caller, GLOBAL, unless},
+    aws::{Aws, Caller, GLOBAL, none_on_error},
     bucket::{self, Bucket},
-    inventory::{self, Place},
+    inventory::{self, Footprint},
     preflight, program, settings,
     terraform::{Terraform, Variables},
 };
@@ -24,51 +24,55 @@ pub struct Up {
     pub emails: Option<String>,
 }
 
-pub fn up(
-    Up {
-        options,
-        testbed,
-        emails,
-    }: &Up,
-) -> anyhow::Result<()> {
-    let read = || {
+pub fn up(request: &Up) -> anyhow::Result<()> {
+    let mut creation = match Creation::open(request) {
+        Ok(creation) => creation,
+        Err(error) => {
+            eprintln!("Nothing was changed; a testbed that exists is still billed.");
+            return Err(error);
+        }
+    };
+    program::catch_signals()?;
+    let made = creation.make();
+    inventory::print_billed(&creation.variables.name, &creation.regions);
+    made
+}
+
+struct Creation<'a> {
+    options: &'a Options,
+    terraform: Terraform,
+    caller: Caller,
+    variables: Variables,
+    /// The regions of the settings, and any others that Terraform's state still has.
+    regions: BTreeSet<String>,
+}
+
+impl<'a> Creation<'a> {
+    fn open(request: &'a Up) -> anyhow::Result<Self> {
+        let Up {
+            options,
+            testbed,
+            emails,
+        } = request;
         program::require(&["terraform", "aws", "kubectl", "helm", "jq", "make"])?;
         let terraform = Terraform::new(options)?;
         let caller = Caller::identify()?;
         settings::restore(options, Bucket::find(&caller)?.as_ref(), testbed.is_some())?;
         settings::choose(options, testbed.as_deref(), emails.as_deref())?;
         let variables = terraform.variables(options)?;
-        anyhow::Ok(Making {
+        Ok(Self {
             options,
             regions: variables.regions.iter().cloned().collect(),
             terraform,
             caller,
             variables,
         })
-    };
-    let mut making = read().inspect_err(|_| {
-        eprintln!("Nothing was changed; a testbed that exists is still billed.")
-    })?;
-    program::catch_signals()?;
-    let made = making.make();
-    inventory::tell(&making.variables.name, &making.regions);
-    made
-}
+    }
 
-struct Making<'a> {
-    options: &'a Options,
-    terraform: Terraform,
-    caller: Caller,
-    variables: Variables,
-    /// Also those that only the state still has.
-    regions: BTreeSet<String>,
-}
-
-impl Making<'_> {
     fn make(&mut self) -> anyhow::Result<()> {
         let platforms = self.check().context("nothing was created")?;
         let name = &self.variables.name;
-        let hub = Place {
+        let hub = Footprint {
             aws: Aws {
                 region: self.variables.hub(),
             },
@@ -84,11 +88,7 @@ impl Making<'_> {
         self.regions.extend(in_state);
 
         bucket.upload(name, bucket::SETTINGS, &self.options.settings)?;
-        if hub
-            .volumes()?
-            .iter()
-            .all(|volume| volume.namespace().is_none())
-        {
+        if !hub.has_claimed_volumes()? {
             bucket.mark(name, bucket::NOTHING_TO_SAVE)?;
         }
         create_node_groups_role()?;
@@ -110,7 +110,8 @@ impl Making<'_> {
         Ok(())
     }
 
-    /// Gives the make variable that names the images' platforms.
+    /// Checks the account and builds the images. Returns the make variable that names their
+    /// platforms.
     fn check(&self) -> anyhow::Result<String> {
         let platforms = format!(
             "PLATFORMS={}",
@@ -146,7 +147,7 @@ impl Making<'_> {
         };
         let password = program::output(&mut hub.command("ecr get-login-password", &[]))?;
         let registry = format!("REGISTRY={registry}");
-        program::feed(
+        program::run_with_input(
             Command::new("make").args(["login", &registry, "USERNAME=AWS"]),
             &password,
         )?;
@@ -158,14 +159,15 @@ impl Making<'_> {
     }
 }
 
-/// EKS makes it with an account's first node group, and groups that start at once then race for it.
+/// Creates the service-linked role for node groups. EKS would create it with an account's first
+/// group, but groups that start at once race for it.
 fn create_node_groups_role() -> anyhow::Result<()> {
-    let role = GLOBAL.act(
+    let role = GLOBAL.call(
         "iam get-role",
         &["--role-name", "AWSServiceRoleForAmazonEKSNodegroup"],
     );
-    if unless("NoSuchEntity", role)?.is_none() {
-        GLOBAL.act(
+    if none_on_error("NoSuchEntity", role)?.is_none() {
+        GLOBAL.call(
             "iam create-service-linked-role",
             &["--aws-service-name", "eks-nodegroup.amazonaws.com"],
         )?;

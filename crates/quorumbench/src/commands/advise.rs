@@ -1,3 +1,5 @@
+//! `quorumbench advise`: ranks the signature schemes for a pattern of communication.
+
 use std::{fs::File, io::Write, path::PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
@@ -42,8 +44,8 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         pattern,
         validators,
         bandwidth,
@@ -52,8 +54,7 @@ pub fn main(
         costs,
         manifest,
         json,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     let question = Question {
         pattern,
         validators,
@@ -63,11 +64,14 @@ pub fn main(
     };
     check(&question).map_err(Failure::BadCall)?;
     if let Some(path) = &manifest {
-        let taken = path
-            .exists()
-            .then(|| format!("{} exists; name a new file", path.display()));
-        if let Some(reason) = question.manifest(&[]).err().or(taken) {
+        if let Err(reason) = question.manifest(&[]) {
             return Err(Failure::BadCall(anyhow!("--manifest: {reason}")));
+        }
+        if path.exists() {
+            return Err(Failure::BadCall(anyhow!(
+                "--manifest: {} exists; name a new file",
+                path.display()
+            )));
         }
     }
     let costs = match costs {
@@ -86,11 +90,11 @@ pub fn main(
             "--costs: no scheme was timed around {validators} validators; leave it out"
         )));
     }
-    missing.iter().for_each(|variant| {
+    for variant in &missing {
         note(&format!(
             "warning: --costs has no {variant} around {validators} validators"
-        ))
-    });
+        ));
+    }
     say(&if json {
         serde_json::to_string_pretty(&advice)?
     } else {
@@ -111,7 +115,7 @@ pub fn main(
     Ok(())
 }
 
-/// By a manifest's limits.
+/// Holds the question to a manifest's limits.
 fn check(question: &Question) -> anyhow::Result<()> {
     let Question {
         validators,
@@ -126,6 +130,7 @@ fn check(question: &Question) -> anyhow::Result<()> {
         bandwidth: Some(bandwidth),
         ..Network::default()
     };
+    // Retention and timeout are generous, so that only the user's own values can be refused.
     let mut spec = Spec {
         validators,
         stake,
@@ -144,8 +149,8 @@ fn check(question: &Question) -> anyhow::Result<()> {
 
 fn measure(question: &Question) -> anyhow::Result<Costs> {
     let mut costs = costs::time_host(&std::env::temp_dir())?;
-    question
-        .variants()
-        .try_for_each(|variant| costs::time_scheme(&mut costs, &variant, question.validators))?;
+    for variant in question.variants() {
+        costs::time_scheme(&mut costs, &variant, question.validators)?;
+    }
     Ok(costs)
 }

@@ -1,3 +1,5 @@
+//! `quorumbench cloud`: checks a description of clusters, and makes or removes the AWS testbed.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
@@ -99,7 +101,7 @@ impl From<TestbedArguments> for Options {
     }
 }
 
-/// To make, an empty variable is no variable.
+/// Treats an empty variable as unset, as `make` does.
 fn given(value: Option<String>) -> Option<String> {
     value.filter(|value| !value.is_empty())
 }

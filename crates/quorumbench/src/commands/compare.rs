@@ -1,3 +1,5 @@
+//! `quorumbench compare`: judges new results against baselines.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
@@ -40,30 +42,30 @@ fn margin(text: &str) -> Result<f64, &'static str> {
         .ok_or("use a percentage from 0 to under 100")
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         baselines,
         new: new_folder,
         margin,
         json,
         record,
         accept,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     let new = archive::read(&new_folder).map_err(Failure::BadCall)?;
     let mut earlier = read_baselines(baselines, &new_folder, &new).map_err(Failure::BadCall)?;
     earlier.sort_by_key(|(_, results)| results.runs.first().map(|run| run.started_at.clone()));
     let folders: Vec<_> = earlier.iter().map(|(folder, _)| folder.clone()).collect();
-    let fit = Night::baselines(&folders);
+    let eligible = Night::baselines(&folders);
     let used: Vec<_> = earlier
         .into_iter()
-        .filter(|(folder, _)| fit.contains(&folder))
+        .filter(|(folder, _)| eligible.contains(&folder))
         .map(|(_, it)| it)
         .collect();
 
     let mut comparison = Comparison::new(&used, &new, margin);
     Night::carry_over(&folders, &mut comparison);
-    if let count @ 1.. = folders.len() - used.len() {
+    let count = folders.len() - used.len();
+    if count > 0 {
         comparison.notes.push(format!(
             "{count} baselines were left out, since they have a recorded regression or came before an accepted one."
         ));
@@ -102,10 +104,12 @@ fn read_baselines(
             .iter()
             .map(|(folder, results)| (folder.as_path(), results));
         for (other_folder, other) in others.chain([(new_folder, new)]) {
-            // Counted twice, a run would make the noise look smaller than it is. Two simulations may well be alike.
-            let is_repeated = match results.is_simulated() {
-                true => folder.canonicalize()? == other_folder.canonicalize()?,
-                false => other.overlaps(&results),
+            // Counted twice, a run would make the noise look smaller than it is. Two simulations
+            // may well be alike.
+            let is_repeated = if results.is_simulated() {
+                folder.canonicalize()? == other_folder.canonicalize()?
+            } else {
+                other.overlaps(&results)
             };
             ensure!(
                 !is_repeated,

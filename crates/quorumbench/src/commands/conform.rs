@@ -1,3 +1,5 @@
+//! `quorumbench conform`: tests an image or a program against the validator contract.
+
 use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::anyhow;
@@ -37,14 +39,13 @@ pub struct Arguments {
     target: Target,
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         image,
         command,
         set,
         target,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     // A program stands in for an image, so that it can be given `settings`.
     let spec = json!({"image": image.as_deref().unwrap_or("program"), "repeats": 1});
     let text =
@@ -80,11 +81,13 @@ pub fn main(
         Ok(checks)
     })?;
     for Check { part, breach } in &checks {
-        say(
-            &breach.as_ref().map_or(format!("ok      {part}"), |breach| {
-                format!("BROKEN  {part}\n        {}", breach.escape_debug())
-            }),
-        );
+        match breach {
+            None => say(&format!("ok      {part}")),
+            Some(breach) => say(&format!(
+                "BROKEN  {part}\n        {}",
+                breach.escape_debug()
+            )),
+        }
     }
     if checks.iter().any(|check| check.breach.is_some()) {
         Err(Failure::Explained(FAILED))
@@ -105,12 +108,12 @@ async fn on_cluster(
         .unless_signalled(workflow::await_end(&cluster, &name))
         .await
     {
-        Ok(ended) => _ = ended?,
+        Ok(ended) => {
+            ended?;
+        }
         Err(status) => {
-            return workflow::stop(&cluster, &name)
-                .await
-                .map_err(Failure::Failed)
-                .and(Err(Failure::Explained(status)));
+            workflow::stop(&cluster, &name).await?;
+            return Err(Failure::Explained(status));
         }
     }
     match volume::progress(&cluster, &name).await? {

@@ -1,6 +1,8 @@
+//! `quorumbench controller`: the controller's process, which also serves the results volume.
+
 use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
-use quorumbench_backend_kubernetes::{Site, controller::Controller, volume};
+use quorumbench_backend_kubernetes::{Installation, controller::Controller, volume};
 
 use super::runtime;
 use crate::{exit::CommandResult, stop::until_signalled};
@@ -24,24 +26,30 @@ pub struct Arguments {
     listen: SocketAddr,
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         namespace,
         all_namespaces,
         volume,
         site,
         listen,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     runtime(1)?.block_on(until_signalled(async {
-        let site = Site::read(&site)?;
-        let mut spokes = site.connect(namespace).await?;
+        let installation = Installation::read(&site)?;
+        let mut spokes = installation.connect(namespace).await?;
         let cluster = spokes.remove(0);
-        let controller =
-            Controller { cluster, spokes, cloud: site.cloud, volume, all_namespaces, schedule: Arc::default() };
+        let controller = Controller {
+            cluster,
+            spokes,
+            cloud: installation.cloud,
+            volume,
+            all_namespaces,
+            schedule: Arc::default(),
+        };
+        let listener = tokio::net::TcpListener::bind(listen).await?;
         tokio::select! {
             () = controller.run() => Ok(()),
-            served = volume::serve(tokio::net::TcpListener::bind(listen).await?, &controller) => Ok(served?),
+            served = volume::serve(listener, &controller) => Ok(served?),
         }
     }))
 }

@@ -1,3 +1,5 @@
+//! `quorumbench crypto`: times the signature schemes' operations on this machine.
+
 use std::path::PathBuf;
 
 use anyhow::anyhow;
@@ -45,23 +47,21 @@ fn scheme(name: &str) -> Result<SchemeName, String> {
     })
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         mut validators,
         schemes,
         json,
         out,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     if validators.len() > MAX_SIZES {
         return Err(Failure::BadCall(anyhow!(
             "--validators: list at most {MAX_SIZES} sizes"
         )));
     }
-    out.as_deref()
-        .map(archive::claim_empty)
-        .transpose()
-        .map_err(Failure::BadCall)?;
+    if let Some(out) = &out {
+        archive::claim_empty(out).map_err(Failure::BadCall)?;
+    }
     let mut costs = costs::time_host(&out.clone().unwrap_or_else(std::env::temp_dir))?;
     validators.sort_unstable();
     for size in validators {

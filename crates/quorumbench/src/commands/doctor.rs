@@ -1,3 +1,5 @@
+//! `quorumbench doctor`: prints what a cluster lacks.
+
 use std::path::PathBuf;
 
 use quorumbench_backend_kubernetes::doctor::{Doctor, Finding};
@@ -20,19 +22,18 @@ pub struct Arguments {
     target: Target,
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         quick,
         cloud,
         mut target,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     let cloud = cloud.as_deref().map(read_with_contexts).transpose()?;
     if let Some(cloud) = &cloud {
         target.context = Some(cloud.clusters[0].context.clone());
     }
     let mut is_broken = false;
-    let mut tell = |finding| match finding {
+    let mut report = |finding| match finding {
         Finding::Note(note) => say(&format!("note     {note}")),
         Finding::Check {
             subject,
@@ -53,13 +54,11 @@ pub fn main(
     };
     let runtime = runtime(1)?;
     let cluster = &runtime.block_on(target.connect())?;
-    runtime.block_on(
-        Doctor {
-            cluster,
-            tell: &mut tell,
-        }
-        .examine(!quick, cloud.as_ref()),
-    );
+    let mut doctor = Doctor {
+        cluster,
+        report: &mut report,
+    };
+    runtime.block_on(doctor.examine(!quick, cloud.as_ref()));
     if is_broken {
         Err(Failure::Explained(FAILED))
     } else {

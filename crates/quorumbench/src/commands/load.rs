@@ -1,3 +1,5 @@
+//! `quorumbench load`: a load generator's process.
+
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
@@ -26,13 +28,12 @@ pub struct Arguments {
     store: Vec<PathBuf>,
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         control,
         supervised,
         store,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     let token = part::token()?;
     if supervised {
         part::exit_with_parent(store);

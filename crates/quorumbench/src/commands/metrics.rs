@@ -1,3 +1,5 @@
+//! `quorumbench metrics`: serves local runs to Prometheus.
+
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, anyhow};
@@ -21,7 +23,7 @@ pub struct Arguments {
 }
 
 pub fn main(Arguments { root, listen }: Arguments) -> CommandResult {
-    // The default may be made by the first run.
+    // Only a named folder must exist. The default one may be made later, by the first run.
     if let Some(root) = root.as_ref().filter(|root| !root.is_dir()) {
         return Err(Failure::BadCall(anyhow!(
             "{} is not a folder; create it, or name another",

@@ -1,3 +1,5 @@
+//! The subcommands, each with its `Arguments` and its `main`.
+
 pub mod advise;
 pub mod cloud;
 pub mod compare;

@@ -1,6 +1,8 @@
+//! `quorumbench plan`: lists a manifest's runs, with their time and cost.
+
 use std::path::PathBuf;
 
-use quorumbench_backend_kubernetes::emulator::Means;
+use quorumbench_backend_kubernetes::emulator::Emulators;
 use quorumbench_backend_local as local;
 use quorumbench_cloud::Cloud;
 use quorumbench_runner::Emulation;
@@ -11,7 +13,7 @@ use super::run::BackendName;
 use crate::{
     exit::{CommandResult, Failure, say},
     manifest::{self, ManifestArguments},
-    price::{Cost, imagine_cloud, read_cloud},
+    price::{Cost, hypothetical_cloud, read_cloud},
     progress::roughly,
 };
 
@@ -36,16 +38,19 @@ pub struct Arguments {
 pub fn main(arguments: Arguments) -> CommandResult {
     let mut objects = Vec::new();
     for plan in manifest::plan(&arguments.manifest.file, &arguments.manifest.set)? {
-        arguments.backend.map_or(Ok(()), |backend| {
-            backend.check(&plan, &arguments.manifest.file)
-        })?;
-        let cloud = arguments.cloud.as_deref().map(read_cloud).transpose()?;
-        let cloud = cloud.or_else(|| Some(imagine_cloud(&plan, arguments.instance_type.as_ref()?)));
-        let cost = cloud
-            .as_ref()
-            .map(|cloud| Cost::of(cloud, &plan, &arguments.manifest.file))
-            .transpose()?
-            .flatten();
+        let file = &arguments.manifest.file;
+        if let Some(backend) = arguments.backend {
+            backend.check(&plan, file)?;
+        }
+        let cloud = match (&arguments.cloud, &arguments.instance_type) {
+            (Some(description), _) => Some(read_cloud(description)?),
+            (None, Some(instance_type)) => Some(hypothetical_cloud(&plan, instance_type)),
+            (None, None) => None,
+        };
+        let cost = match &cloud {
+            Some(cloud) => Cost::of(cloud, &plan, file)?,
+            None => None,
+        };
         let auto = auto_emulation(&plan, arguments.backend, cloud.as_ref())?;
         if arguments.json {
             objects.push(as_json(&plan, cost.map(Cost::into_json)));
@@ -81,24 +86,29 @@ fn list(plan: &Plan, backend: Option<BackendName>, auto: Option<Emulation>, cost
         plan.name,
         roughly(plan.expected_time())
     ));
-    auto.inspect(|auto| say(&format!("network emulator: {auto}")));
-    cost.inspect(|cost| say(&cost.to_string()));
+    if let Some(auto) = auto {
+        say(&format!("network emulator: {auto}"));
+    }
+    if let Some(cost) = cost {
+        say(&cost.to_string());
+    }
 }
 
-/// What `auto` means on the backend, where it shapes any network. A cluster is taken to have Chaos Mesh.
+/// What `auto` means on the backend, where it shapes any network. A cluster is taken to have Chaos
+/// Mesh.
 fn auto_emulation(
     plan: &Plan,
     backend: Option<BackendName>,
     cloud: Option<&Cloud>,
 ) -> CommandResult<Option<Emulation>> {
-    let means = Means {
+    let emulators = Emulators {
         has_chaos_mesh: true,
         has_shaper: true,
         cloud,
     };
     let auto = match backend {
         Some(BackendName::Local) => local::auto_emulation(&plan.cells),
-        Some(BackendName::Kubernetes) => means
+        Some(BackendName::Kubernetes) => emulators
             .choose(&plan.cells, None)
             .map_err(|refusal| Failure::BadCall(refusal.into()))?,
         Some(BackendName::Sim) | None => return Ok(None),
@@ -107,9 +117,9 @@ fn auto_emulation(
         .cells
         .iter()
         .filter(|spec| spec.network.emulator == Emulator::Auto);
-    Ok(automatic
-        .any(|spec| means.emulation_of(spec, &auto).emulator != Emulator::None)
-        .then_some(auto))
+    let is_used =
+        automatic.any(|spec| emulators.emulation_of(spec, &auto).emulator != Emulator::None);
+    Ok(is_used.then_some(auto))
 }
 
 fn as_json(plan: &Plan, cost: Option<serde_json::Value>) -> serde_json::Value {

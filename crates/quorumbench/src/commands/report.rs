@@ -1,3 +1,5 @@
+//! `quorumbench report`: rebuilds the report from stored results.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
@@ -42,7 +44,10 @@ pub fn main(Arguments { directories, out }: Arguments) -> CommandResult {
         }
         sources.push(publish::source(directory, results));
     }
-    let is_own = matches!(sources.as_slice(), [only] if archive::read(&out).is_ok_and(|stored| stored == only.results));
+    let is_own = match sources.as_slice() {
+        [only] => archive::read(&out).is_ok_and(|stored| stored == only.results),
+        _ => false,
+    };
     if out.join(archive::RESULTS).exists() && !is_own {
         return Err(refuse(
             "--out: that folder holds other results, whose report would be lost; choose another",

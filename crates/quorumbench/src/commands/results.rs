@@ -1,3 +1,5 @@
+//! `quorumbench results`: lists, downloads and accepts the results on a cluster.
+
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
@@ -52,45 +54,71 @@ pub fn main(Arguments { action, target }: Arguments) -> CommandResult {
         stored.retain(|stored| stored.runs > 0);
         match action {
             Action::List { json: true } => say(&serde_json::to_string_pretty(&stored)?),
-            Action::List { json: false } => {
-                let width = stored.iter().map(|stored| stored.name.len()).fold(4, usize::max);
-                say(&format!("{:width$}  {:20}  {:9}  RESULT", "NAME", "STARTED", "RUNS"));
-                for volume::Progress { name, started_at, done, runs, headline, .. } in stored {
-                    say(&format!(
-                        "{name:width$}  {started_at:20}  {:9}  {}",
-                        format!("{done}/{runs}"),
-                        headline.unwrap_or_default()
-                    ));
-                }
-            }
+            Action::List { json: false } => print_table(stored),
             Action::Accept { name } => {
-                if !stored.iter().any(|stored| stored.name == name && stored.nightly) {
-                    return Err(Failure::BadCall(anyhow!("there is no night named {name}; see `quorumbench results list`")));
+                if !stored
+                    .iter()
+                    .any(|stored| stored.name == name && stored.nightly)
+                {
+                    return Err(Failure::BadCall(anyhow!(
+                        "there is no night named {name}; see `quorumbench results list`"
+                    )));
                 }
                 accept(&cluster, name).await?;
             }
-            Action::Fetch { name, out } => {
-                let named = stored.iter().find(|stored| stored.name == name);
-                let Some(found) = named.or(stored.iter().rfind(|stored| stored.experiment == name)) else {
-                    return Err(Failure::BadCall(anyhow!(
-                        "there are no results named {name}, nor any of such an experiment; see `quorumbench results list`"
-                    )));
-                };
-                if named.is_none() {
-                    note(&format!("The newest results of {name} are {}, from {}.", found.name, found.started_at));
-                }
-                let name = &found.name;
-                let out = out.unwrap_or(PathBuf::from("results").join(name));
-                archive::claim_empty(&out).map_err(Failure::BadCall)?;
-                volume::download(&cluster, name, &out).await?;
-                report::publish(&[publish::source(&out, archive::read(&out)?)], &out)?;
-            }
+            Action::Fetch { name, out } => fetch(&cluster, &stored, &name, out).await?,
         }
         Ok(())
     })
 }
 
-/// Through a workflow, since only those write to the volume.
+fn print_table(stored: Vec<volume::Progress>) {
+    let width = stored
+        .iter()
+        .map(|stored| stored.name.len())
+        .fold("NAME".len(), usize::max);
+    say(&format!(
+        "{:width$}  {:20}  {:9}  RESULT",
+        "NAME", "STARTED", "RUNS"
+    ));
+    for progress in stored {
+        let runs = format!("{}/{}", progress.done, progress.runs);
+        let headline = progress.headline.unwrap_or_default();
+        say(&format!(
+            "{:width$}  {:20}  {runs:9}  {headline}",
+            progress.name, progress.started_at
+        ));
+    }
+}
+
+/// `name` is the name of some `stored` results, or else of an Experiment, whose newest are taken.
+async fn fetch(
+    cluster: &Cluster,
+    stored: &[volume::Progress],
+    name: &str,
+    out: Option<PathBuf>,
+) -> CommandResult {
+    let named = stored.iter().find(|stored| stored.name == name);
+    let newest = stored.iter().rfind(|stored| stored.experiment == name);
+    let Some(found) = named.or(newest) else {
+        return Err(Failure::BadCall(anyhow!(
+            "there are no results named {name}, nor any of such an experiment; see `quorumbench results list`"
+        )));
+    };
+    if named.is_none() {
+        note(&format!(
+            "The newest results of {name} are {}, from {}.",
+            found.name, found.started_at
+        ));
+    }
+    let out = out.unwrap_or(PathBuf::from("results").join(&found.name));
+    archive::claim_empty(&out).map_err(Failure::BadCall)?;
+    volume::download(cluster, &found.name, &out).await?;
+    report::publish(&[publish::source(&out, archive::read(&out)?)], &out)?;
+    Ok(())
+}
+
+/// Accepts a night through a workflow, since only workflows write to the volume.
 async fn accept(cluster: &Cluster, night: String) -> anyhow::Result<()> {
     let request = Request {
         entrypoint: Entrypoint::Accept,

@@ -1,3 +1,5 @@
+//! `quorumbench schema`: prints the manifest's schema, the CRD or a reference table.
+
 use quorumbench_results::figures;
 use quorumbench_spec::manifest::{json_schema, reference_table};
 

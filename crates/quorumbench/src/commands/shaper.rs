@@ -1,3 +1,5 @@
+//! `quorumbench shaper`: the shaper's process on one node.
+
 use std::path::PathBuf;
 
 use quorumbench_backend_kubernetes::{Cluster, shaper};
@@ -18,13 +20,12 @@ pub struct Arguments {
     network_namespaces: PathBuf,
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         namespace,
         node,
         network_namespaces,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     runtime(1)?.block_on(until_signalled(async {
         let cluster = Cluster::connect(None, namespace).await?;
         shaper::run(&cluster, &node, &network_namespaces).await

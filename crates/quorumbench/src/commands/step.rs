@@ -1,7 +1,9 @@
+//! `quorumbench step`: one step of an Argo workflow.
+
 use std::{io::Write, path::PathBuf};
 
 use quorumbench_backend_kubernetes::{
-    Kubernetes, Site,
+    Installation, Kubernetes,
     steps::{self, Steps},
     workflow::Owner,
 };
@@ -60,13 +62,13 @@ enum Step {
 const TERMINATION_LOG: &str = "/dev/termination-log";
 
 pub fn main(arguments: Arguments) -> CommandResult {
-    carry_out(arguments).inspect_err(|failure| {
-        if let Failure::Failed(error) | Failure::BadCall(error) = failure {
-            // Kubernetes creates it; elsewhere there is nobody to read it.
-            let log = std::fs::File::options().write(true).open(TERMINATION_LOG);
-            _ = log.and_then(|mut log| write!(log, "{:.1000}", format!("{error:#}")));
-        }
-    })
+    let outcome = carry_out(arguments);
+    if let Err(Failure::Failed(error) | Failure::BadCall(error)) = &outcome {
+        // Kubernetes creates the file; elsewhere there is nobody to read it.
+        let log = std::fs::File::options().write(true).open(TERMINATION_LOG);
+        _ = log.and_then(|mut log| write!(log, "{:.1000}", format!("{error:#}")));
+    }
+    outcome
 }
 
 fn carry_out(arguments: Arguments) -> CommandResult {
@@ -77,25 +79,25 @@ fn carry_out(arguments: Arguments) -> CommandResult {
         answer,
         ..
     } = arguments;
-    let site = Site::read(&arguments.site)?;
+    let installation = Installation::read(&arguments.site)?;
     let request = || steps::request(&arguments.manifest, &arguments.sets).map_err(Failure::BadCall);
     runtime(1)?.block_on(until_signalled(async {
         let workflow = Owner {
             name: arguments.workflow,
             uid: arguments.workflow_uid,
         };
-        let backend = Kubernetes::connect(site, namespace, workflow).await?;
+        let backend = Kubernetes::connect(installation, namespace, workflow).await?;
         let steps =
             Steps::new(backend, &arguments.volume, &arguments.resume).map_err(Failure::BadCall)?;
-        let give_runs = |planned: anyhow::Result<Vec<usize>>| -> CommandResult {
-            Ok(std::fs::write(
-                &answer,
-                serde_json::to_string(&planned.map_err(Failure::BadCall)?)?,
-            )?)
+        // Argo starts a step for each run in the answer.
+        let write_answer = |planned: anyhow::Result<Vec<usize>>| -> CommandResult {
+            let runs = planned.map_err(Failure::BadCall)?;
+            std::fs::write(&answer, serde_json::to_string(&runs)?)?;
+            Ok(())
         };
         match step {
-            Step::Plan => give_runs(steps.plan(request()?, environment::build(COMMIT)).await)?,
-            Step::PlanNight => give_runs(
+            Step::Plan => write_answer(steps.plan(request()?, environment::build(COMMIT)).await)?,
+            Step::PlanNight => write_answer(
                 steps
                     .plan_night(request()?, environment::build(COMMIT))
                     .await,

@@ -1,3 +1,5 @@
+//! `quorumbench validate`: checks manifests.
+
 use std::path::PathBuf;
 
 use quorumbench_spec::plan::Plan;
@@ -28,6 +30,7 @@ pub fn main(arguments: Arguments) -> CommandResult {
                 ));
             }
             Err(failure) => {
+                // This prints the error, and the other files are still checked.
                 exit::code(Err(failure));
                 outcome = Err(Failure::Explained(BAD_CALL));
             }

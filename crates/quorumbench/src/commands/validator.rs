@@ -1,3 +1,5 @@
+//! `quorumbench validator`: a validator's process.
+
 use std::{net::SocketAddr, num::NonZeroU8, path::PathBuf};
 
 use quorumbench_node::{Node, Options};
@@ -46,8 +48,8 @@ pub struct Arguments {
     isolated: bool,
 }
 
-pub fn main(
-    Arguments {
+pub fn main(arguments: Arguments) -> CommandResult {
+    let Arguments {
         control,
         peer,
         client,
@@ -55,8 +57,7 @@ pub fn main(
         threads,
         supervised,
         isolated,
-    }: Arguments,
-) -> CommandResult {
+    } = arguments;
     let threads = threads.map_or_else(environment::cores, |threads| threads.get().into());
     let options = Options {
         control,

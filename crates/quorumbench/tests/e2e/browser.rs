@@ -25,11 +25,9 @@ const INSPECT: &str = r#"
 
 pub fn check_report(report: &Path) {
     let path = std::env::var_os("PATH").unwrap();
-    let Some(programs) =
-        std::env::split_paths(&path).find(|folder| folder.join("geckodriver").exists())
-    else {
-        return eprintln!("skipped: the browser check needs geckodriver; `make test` installs it");
-    };
+    let programs = std::env::split_paths(&path)
+        .find(|folder| folder.join("geckodriver").exists())
+        .expect("the browser check needs geckodriver on the PATH; `make test` installs it");
     let mut driver = Command::new("geckodriver");
     // conda-forge's Firefox does not look for the GTK that was installed beside it.
     driver.env("LD_LIBRARY_PATH", programs.join("../lib"));

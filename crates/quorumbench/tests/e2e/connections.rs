@@ -8,10 +8,13 @@ use std::{
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use quorumbench_contract::ValidatorStatus;
-use quorumbench_listener::IDLE_TIMEOUT;
+use quorumbench_listener::{AUTHENTICATED_SLOTS, IDLE_TIMEOUT};
 use quorumbench_spec::Spec;
 
-use crate::{committee::Committee, workspace::machine};
+use crate::{
+    committee::{Committee, OPEN_FILES},
+    workspace::machine,
+};
 
 fn crowd(address: SocketAddr) -> Vec<TcpStream> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
@@ -56,11 +59,13 @@ fn more_idle_connections_than_open_files_neither_stop_a_validator_nor_keep_its_c
 fn clients_with_the_token_are_bounded_too() {
     let _machine = machine();
     let committee = Committee::running(Spec::default());
-    let mut seated: Vec<_> = (0..SEATS).map(|_| committee.client(0, 0)).collect();
+    let mut seated: Vec<_> = (0..AUTHENTICATED_SLOTS)
+        .map(|_| committee.client(0, 0))
+        .collect();
     seated[0].commit(0..1, 100);
-    seated[1..]
-        .iter_mut()
-        .for_each(|client| _ = client.expect(0..1));
+    for client in &mut seated[1..] {
+        client.expect(0..1);
+    }
     assert!(is_closed(
         &committee.client(0, 0).stream,
         Duration::from_secs(60)

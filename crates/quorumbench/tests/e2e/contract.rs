@@ -113,6 +113,7 @@ fn no_bytes_on_any_port_stop_a_validator() {
     {
         let mut garbage = vec![0; rng.random_range(0..3_000)];
         rng.fill_bytes(&mut garbage);
+        // The write may fail, since the validator may close the connection at the first bad byte.
         _ = TcpStream::connect(address)
             .unwrap()
             .write_all(&[opening, &garbage].concat());

@@ -1,5 +1,5 @@
 //! The built binary, with real processes and sockets.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod asynchrony;
 mod browser;

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use quorumbench_consensus::{Kind, Message, Record, Statement, Wire};
+use quorumbench_consensus::{Kind, Message, Record, Statement, VotingState};
 use quorumbench_netmodel::FRAME_HEADER_BYTES;
 use quorumbench_spec::{Spec, quantity::Span};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -79,8 +79,8 @@ fn last_voted_on_disk(committee: &Committee) -> u64 {
     let rounds = slots.iter().filter_map(|bytes| {
         // A checksum, a length, a version and the record.
         let length = u32::from_be_bytes(bytes.get(4..8)?.try_into().unwrap()) as usize;
-        serde_json::to_value(Record::decode(bytes.get(16..8 + length)?, None)?).unwrap()["Voting"]["last_voted"]
-            .as_u64()
+        let record = Record::decode(bytes.get(16..8 + length)?, None)?;
+        serde_json::to_value(record.get::<VotingState>()?).unwrap()["last_voted"].as_u64()
     });
     rounds.max().unwrap()
 }

@@ -8,7 +8,7 @@ use quorumbench_spec::{Fault, FaultKind, Spec};
 use crate::Conditions;
 
 pub struct ActiveFaults<'a> {
-    /// Each with those that it affects, in the manifest's order.
+    /// Each fault with the validators that it affects, in the manifest's order.
     faults: Vec<(&'a Fault, BTreeSet<usize>)>,
 }
 
@@ -36,10 +36,11 @@ impl<'a> ActiveFaults<'a> {
             .collect()
     }
 
-    /// `links` are those of validator `me` without faults, if it shapes them.
+    /// What validator `me` is to carry out itself. `links` is its shaping without faults, or `None`
+    /// if it does not shape its own links.
     pub fn conditions(&self, me: usize, links: Option<Shaping>) -> Conditions {
         let behaviours = self
-            .own(me)
+            .affecting(me)
             .map(|fault| fault.kind)
             .filter(|kind| kind.is_byzantine())
             .collect();
@@ -52,13 +53,12 @@ impl<'a> ActiveFaults<'a> {
     fn reshape(&self, me: usize, mut links: Shaping) -> Shaping {
         let micros = |time: Duration| time.as_micros() as u64;
         for (fault, _) in self.of_kind(FaultKind::Network) {
-            fault
-                .rtt
-                .inspect(|rtt| links.delay_micros.fill(micros(rtt.0) / 2));
-            links.bits_per_second = fault
-                .bandwidth
-                .map(|limit| limit.0)
-                .or(links.bits_per_second);
+            if let Some(rtt) = fault.rtt {
+                links.delay_micros.fill(micros(rtt.0) / 2);
+            }
+            if let Some(limit) = fault.bandwidth {
+                links.bits_per_second = Some(limit.0);
+            }
         }
         for (peer, delay) in links.delay_micros.iter_mut().enumerate() {
             let touching = self
@@ -68,15 +68,15 @@ impl<'a> ActiveFaults<'a> {
                 .filter_map(|(fault, _)| fault.delay)
                 .max()
                 .map_or(0, |added| micros(added.0));
-            if self
+            let is_cut = self
                 .of_kind(FaultKind::Partition)
-                .any(|(_, side)| side.contains(&me) != side.contains(&peer))
-            {
+                .any(|(_, side)| side.contains(&me) != side.contains(&peer));
+            if is_cut {
                 links.cut.push(peer);
             }
         }
         let limits = self
-            .own(me)
+            .affecting(me)
             .filter(|fault| fault.kind == FaultKind::Slow)
             .filter_map(|fault| fault.bandwidth);
         links.bits_per_second = limits
@@ -86,7 +86,7 @@ impl<'a> ActiveFaults<'a> {
         links
     }
 
-    fn own(&self, me: usize) -> impl Iterator<Item = &'a Fault> {
+    fn affecting(&self, me: usize) -> impl Iterator<Item = &'a Fault> {
         self.faults
             .iter()
             .filter(move |(_, victims)| victims.contains(&me))

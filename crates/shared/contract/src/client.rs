@@ -27,19 +27,18 @@ impl Notice {
     pub fn decode(input: &[u8]) -> Option<(Self, usize)> {
         let (number, rest) = input.split_first_chunk()?;
         let (count, rest) = rest.split_first_chunk()?;
+        // The number and the count take 12 bytes. Each range takes 16: its first id and its length.
         let length = (u32::from_be_bytes(*count) as usize).checked_mul(16)?;
         let (words, _) = rest.get(..length)?.as_chunks();
         let ids = words.chunks(2).map(|pair| {
             let first = u64::from_be_bytes(pair[0]);
             first..first.saturating_add(u64::from_be_bytes(pair[1]))
         });
-        Some((
-            Self {
-                number: u64::from_be_bytes(*number),
-                ids: ids.collect(),
-            },
-            12 + length,
-        ))
+        let notice = Self {
+            number: u64::from_be_bytes(*number),
+            ids: ids.collect(),
+        };
+        Some((notice, 12 + length))
     }
 }
 

@@ -1,4 +1,5 @@
-//! What the harness and a validator say to each other. `docs/validator-contract.md` is the prose.
+//! What the harness and a validator say to each other. `docs/validator-contract.md` describes it in
+//! full.
 
 mod active_faults;
 mod client;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub const VERSION: u32 = 1;
 /// The environment variable that holds the run's token.
 pub const TOKEN_VARIABLE: &str = "QUORUMBENCH_TOKEN";
+/// The environment variable that names the folder for a validator's store.
 pub const DATA_VARIABLE: &str = "QUORUMBENCH_DATA";
 /// Where a validator listens for the runner, its peers and its clients.
 pub const ADDRESS_VARIABLES: [&str; 3] = [
@@ -34,10 +36,11 @@ pub fn token_matches(token: &str, presented: &[u8]) -> bool {
 /// Checks the value of a request's `Authorization` header.
 pub fn authorise(token: &str, header: Option<&[u8]>) -> Result<(), &'static str> {
     let presented = header.and_then(|header| header.strip_prefix(b"Bearer "));
-    let matches = presented.is_some_and(|presented| token_matches(token, presented));
-    matches
-        .then_some(())
-        .ok_or("send the run's token as `Authorization: Bearer TOKEN`")
+    if presented.is_some_and(|presented| token_matches(token, presented)) {
+        Ok(())
+    } else {
+        Err("send the run's token as `Authorization: Bearer TOKEN`")
+    }
 }
 
 /// The capability of shaping one's own links.
@@ -58,7 +61,7 @@ pub struct Info {
     pub capabilities: Vec<String>,
     pub peer_port: u16,
     pub client_port: u16,
-    /// The run that the validator is in; none while it is idle.
+    /// The run that the validator is in; `None` while it is idle.
     pub run: Option<String>,
 }
 
@@ -70,6 +73,7 @@ impl Info {
     }
 }
 
+/// Bytes that JSON holds as a hexadecimal string.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hex(#[serde(with = "hex")] pub Vec<u8>);
 
@@ -107,6 +111,7 @@ pub struct Conditions {
     pub behaviours: Vec<FaultKind>,
 }
 
+/// What every validator is told about one member of the committee.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Member {
@@ -114,7 +119,8 @@ pub struct Member {
     pub public_key: Hex,
     /// Empty for schemes that need none.
     pub proof_of_possession: Hex,
-    /// With an asynchronous protocol: the key of its share of the coin, and the proof of possession.
+    /// With an asynchronous protocol: the key of its share of the coin, and the proof of
+    /// possession.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coin_public_key: Option<[Hex; 2]>,
     /// With `transport.secure`: a SubjectPublicKeyInfo in DER.
@@ -122,7 +128,8 @@ pub struct Member {
     pub tls_public_key: Option<Hex>,
 }
 
-/// The keys of [`ValidatorStatus::cpu_seconds_by_activity`] that count as work on signatures and certificates.
+/// The keys of [`ValidatorStatus::cpu_seconds_by_activity`] that count as work on signatures and
+/// certificates.
 pub const SIGNATURE_ACTIVITIES: [&str; 7] = [
     "sign",
     "verify_proposal",
@@ -148,9 +155,11 @@ pub struct ValidatorStatus {
     pub certificate_bytes: u64,
     /// The CPU time spent checking votes and assembling certificates.
     pub certify_seconds: f64,
+    /// How often it blocklisted a peer for a bad signature.
     pub blocklisted: u64,
-    /// Which validators those are.
+    /// The peers that it blocklisted.
     pub blocklist: BTreeSet<usize>,
+    /// How often it jumped to a certified checkpoint.
     pub rejoins: u64,
     /// Packets that its links sent again, where the transport does that.
     pub retransmissions: Option<u64>,
@@ -188,19 +197,17 @@ pub struct ProbeRequest {
     pub pings: usize,
     /// Bytes to send to the first peer afterwards to time the upload; 0 for none.
     pub upload_bytes: usize,
-    /// Bare packets to send to the first peer, to count those that are lost. Only the packet emulator is asked.
+    /// Bare packets to send to the first peer, to count those that are lost. Only the packet
+    /// emulator is asked.
     #[serde(default)]
     pub packets: usize,
 }
 
 impl ProbeRequest {
     pub fn check(&self, me: usize, validators: usize) -> Result<(), String> {
-        if self.peers.len() >= validators
-            || self
-                .peers
-                .iter()
-                .any(|peer| *peer == me || *peer >= validators)
-        {
+        let is_not_a_peer = |peer: &usize| *peer == me || *peer >= validators;
+        let has_repeats = BTreeSet::from_iter(&self.peers).len() < self.peers.len();
+        if has_repeats || self.peers.iter().any(is_not_a_peer) {
             Err(format!(
                 "peers: list other validators, from 0 to {}, once each",
                 validators - 1
@@ -217,6 +224,7 @@ impl ProbeRequest {
     }
 }
 
+/// The answer to `POST /v1/probe`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProbeReport {

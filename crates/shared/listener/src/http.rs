@@ -56,8 +56,9 @@ pub fn require_token<S: Clone + Send + Sync + 'static>(
             let authorised = contract::authorise(&token, presented);
             async move {
                 authorised.map_err(|advice| (StatusCode::UNAUTHORIZED, advice))?;
-                // Without a seat it is served all the same, from the lobby.
-                caller.take_seat();
+                // If no slot is free, the request is still served, and its connection stays
+                // pending.
+                caller.take_slot();
                 Ok::<_, (StatusCode, &str)>(next.run(request).await)
             }
         },

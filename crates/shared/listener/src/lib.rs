@@ -1,6 +1,7 @@
-//! Accepts connections within bounds, so that strangers can neither use up a process's files nor keep its real
-//! callers out. A new connection waits in a lobby, from which the oldest is dropped when it is full. One that has
-//! shown the run's token takes a seat, and is never dropped to make room.
+//! Accepts connections within bounds, so that strangers can neither use up a process's file
+//! descriptors nor keep its real callers out. A new connection is pending, and the oldest pending
+//! one is closed when there are too many. One that has shown the run's token takes a slot, and is
+//! never closed to make room.
 
 mod http;
 
@@ -19,26 +20,27 @@ use tokio::{
     time::sleep,
 };
 
-const LOBBY_SIZE: usize = 128;
-pub const SEATS: usize = 64;
-/// Frees the seat of a caller that has vanished without closing.
+const MAX_PENDING: usize = 128;
+/// The number of slots for authenticated connections.
+pub const AUTHENTICATED_SLOTS: usize = 64;
+/// Frees the slot of a caller that has vanished without closing.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(60));
 
-/// The standing of one connection.
+/// One connection, which is pending until it holds a slot.
 pub struct Caller {
-    seats: Arc<Semaphore>,
-    seat: OnceLock<OwnedSemaphorePermit>,
+    slots: Arc<Semaphore>,
+    slot: OnceLock<OwnedSemaphorePermit>,
 }
 
 impl Caller {
-    /// Moves the connection out of the lobby. False when all seats are taken.
-    pub fn take_seat(&self) -> bool {
-        if self.seat.get().is_none()
-            && let Ok(seat) = self.seats.clone().try_acquire_owned()
+    /// Marks the connection as authenticated. Returns false when all slots are taken.
+    pub fn take_slot(&self) -> bool {
+        if self.slot.get().is_none()
+            && let Ok(slot) = self.slots.clone().try_acquire_owned()
         {
-            _ = self.seat.set(seat);
+            _ = self.slot.set(slot);
         }
-        self.seat.get().is_some()
+        self.slot.get().is_some()
     }
 }
 
@@ -50,21 +52,21 @@ pub async fn accept_all<Served>(
 where
     Served: Future<Output = ()> + Send + 'static,
 {
-    let seats = Arc::new(Semaphore::new(SEATS));
-    let mut lobby: VecDeque<(Weak<Caller>, JoinHandle<()>)> = VecDeque::new();
+    let slots = Arc::new(Semaphore::new(AUTHENTICATED_SLOTS));
+    let mut pending: VecDeque<(Weak<Caller>, JoinHandle<()>)> = VecDeque::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             sleep(Duration::from_millis(50)).await;
             continue;
         };
-        lobby.retain(|(caller, _)| {
+        pending.retain(|(caller, _)| {
             caller
                 .upgrade()
-                .is_some_and(|caller| caller.seat.get().is_none())
+                .is_some_and(|caller| caller.slot.get().is_none())
         });
-        if lobby.len() == LOBBY_SIZE
-            && let Some((_, oldest)) = lobby.pop_front()
+        if pending.len() == MAX_PENDING
+            && let Some((_, oldest)) = pending.pop_front()
         {
             oldest.abort();
             _ = oldest.await;
@@ -73,11 +75,11 @@ where
         _ = stream.set_nodelay(true);
         _ = SockRef::from(&stream).set_tcp_keepalive(&KEEPALIVE);
         let caller = Arc::new(Caller {
-            seats: seats.clone(),
-            seat: OnceLock::new(),
+            slots: slots.clone(),
+            slot: OnceLock::new(),
         });
-        lobby.push_back((Arc::downgrade(&caller), tokio::spawn(serve(stream, caller))));
-        // In a flood, a real caller must get its turn before the lobby has turned over.
+        pending.push_back((Arc::downgrade(&caller), tokio::spawn(serve(stream, caller))));
+        // In a flood, a real caller must get its turn before newer connections push it out.
         yield_now().await;
     }
 }

@@ -10,8 +10,10 @@ use crate::Environment;
 /// No operation takes a minute, and the bound keeps sums of costs far from overflow.
 const MAX_MICROS: f64 = 60e6;
 
+/// How many certificates go into the aggregate that the calibration times.
 pub const AGGREGATED: usize = 8;
 
+/// The contents of a costs file: one machine's calibration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Costs {
@@ -30,10 +32,11 @@ pub struct Costs {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct HostCosts {
-    /// At each end of a link.
+    /// One message, at each end of a link.
     pub message: f64,
     pub message_per_kb: f64,
-    /// What the built-in emulator adds to a message. Only validators on shared cores are charged for it.
+    /// What the built-in emulator adds to a message. Only validators on shared cores are charged
+    /// for it.
     pub emulation: f64,
     pub hash_per_kb: f64,
     /// Erasure coding of a batch, with the hashing of its shards.
@@ -46,37 +49,27 @@ pub struct HostCosts {
     /// One record that is written or read.
     pub store: f64,
     pub store_per_kb: f64,
-    /// How long the disk takes to make a record durable. This one is no CPU time.
+    /// How long the disk takes to make a record durable. This is waiting, not CPU time.
     pub sync: f64,
 }
 
 impl HostCosts {
+    /// Every cost, in the order of the fields. Seeded draws depend on that order.
     pub fn figures(&mut self) -> Vec<&mut f64> {
-        let links = [
+        vec![
             &mut self.message,
             &mut self.message_per_kb,
             &mut self.emulation,
             &mut self.hash_per_kb,
-        ];
-        let coding = [
             &mut self.encode,
             &mut self.encode_per_kb,
             &mut self.decode,
             &mut self.decode_per_kb,
-        ];
-        [
-            links,
-            coding,
-            [
-                &mut self.event,
-                &mut self.store,
-                &mut self.store_per_kb,
-                &mut self.sync,
-            ],
+            &mut self.event,
+            &mut self.store,
+            &mut self.store_per_kb,
+            &mut self.sync,
         ]
-        .into_iter()
-        .flatten()
-        .collect()
     }
 }
 
@@ -116,6 +109,7 @@ pub struct Timing {
 }
 
 impl Timing {
+    /// Adds `times` of `other`. The margins are independent, so they add in quadrature.
     fn plus(self, times: usize, other: Self) -> Self {
         let margin = self
             .margin
@@ -165,7 +159,7 @@ impl SchemeCosts {
     }
 }
 
-/// From the normal distribution whose 95% interval is `mean` ± `margin`.
+/// Draws from the normal distribution whose 95% interval is `mean` ± `margin`.
 fn draw(mean: f64, margin: f64, random: &mut StdRng) -> f64 {
     let normal = Normal::standard();
     let deviation =
@@ -178,21 +172,14 @@ impl Costs {
         let mut input = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
         let mut costs: Self =
             serde_path_to_error::deserialize(&mut input).map_err(|error| error.to_string())?;
+        input.end().map_err(|error| error.to_string())?;
         let in_range = |micros: f64| (0.0..=MAX_MICROS).contains(&micros);
-        if !costs
-            .host
-            .figures()
-            .into_iter()
-            .all(|micros| in_range(*micros))
-        {
+        let all_in_range =
+            |host: &mut HostCosts| host.figures().into_iter().all(|micros| in_range(*micros));
+        if !all_in_range(&mut costs.host) {
             return Err(format!("host: use 0 to {MAX_MICROS} microseconds"));
         }
-        if !costs
-            .host_margins
-            .iter_mut()
-            .flat_map(HostCosts::figures)
-            .all(|micros| in_range(*micros))
-        {
+        if !costs.host_margins.as_mut().is_none_or(all_in_range) {
             return Err(format!("hostMargins: use 0 to {MAX_MICROS} microseconds"));
         }
         if costs.crypto_threads == Some(0) {
@@ -236,11 +223,12 @@ impl Costs {
             && rows.iter().any(|row| row.validators >= validators)
     }
 
-    /// One figure with `signers`: between the two nearest sizes, and beyond the last at the mean slope of all.
+    /// Estimates one figure for a number of `signers`: linearly between the two nearest rows, and
+    /// beyond the last row along the line from the first.
     pub fn interpolate(
         &self,
         signatures: &Signatures,
-        of: impl Fn(&SchemeCosts) -> f64,
+        figure: impl Fn(&SchemeCosts) -> f64,
         signers: usize,
     ) -> Option<f64> {
         let rows = self.of(signatures);
@@ -248,8 +236,8 @@ impl Costs {
             Some(next) => (rows[next.saturating_sub(1)], rows[next]),
             None => (*rows.first()?, *rows.last()?),
         };
-        let slope = (of(high) - of(low)) / (high.signers - low.signers).max(1) as f64;
-        Some((of(high) + slope * (signers as f64 - high.signers as f64)).max(0.0))
+        let slope = (figure(high) - figure(low)) / (high.signers - low.signers).max(1) as f64;
+        Some((figure(high) + slope * (signers as f64 - high.signers as f64)).max(0.0))
     }
 
     /// Whether both make the same simulation of `spec`.
@@ -263,14 +251,16 @@ impl Costs {
                 .map_or(rows.len(), |at| at + 1);
             rows[..needed].iter().copied().cloned().collect::<Vec<_>>()
         };
-        (self.host, self.host_margins, self.crypto_threads)
-            == (other.host, other.host_margins, other.crypto_threads)
+        self.host == other.host
+            && self.host_margins == other.host_margins
+            && self.crypto_threads == other.crypto_threads
             && spec
                 .schemes()
                 .all(|signatures| rows(self, &signatures) == rows(other, &signatures))
     }
 
-    /// The costs that another calibration might have found. Contenders with the same `seed` get the same draws.
+    /// The costs that another calibration might have found. Contenders with the same `seed` get the
+    /// same draws.
     pub fn drawn(&self, seed: u64) -> Self {
         let mut costs = self.clone();
         let margins = costs.host_margins.iter_mut().flat_map(HostCosts::figures);
@@ -288,18 +278,18 @@ impl Costs {
         costs
     }
 
-    /// What no scheme can do better than.
+    /// Makes every cryptographic operation free, which bounds what any scheme could achieve.
     pub fn with_free_crypto(mut self) -> Self {
-        self.schemes
-            .iter_mut()
-            .flat_map(SchemeCosts::timings)
-            .for_each(|timing| *timing = Timing::default());
+        for timing in self.schemes.iter_mut().flat_map(SchemeCosts::timings) {
+            *timing = Timing::default();
+        }
         self
     }
 
     /// The validator of Li, Sonnino and Jovanovic (ApPLIED 2023), as timed on an AMD EPYC: any BLS
-    /// multi-signature check takes 2.4 ms, on the one thread that runs consensus, and a leader that verifies
-    /// each vote needs 74 ms for the certificate of 40 validators and 196 ms for that of 100.
+    /// multi-signature check takes 2.4 ms, on the one thread that runs consensus, and a leader that
+    /// verifies each vote needs 74 ms for the certificate of 40 validators and 196 ms for that of
+    /// 100.
     pub fn with_slow_bls(mut self) -> Self {
         const VERIFY: f64 = 2_400.0;
         const EACH_FURTHER_SIGNER: f64 = (196e3 - 74e3) / (67.0 - 27.0);
@@ -313,6 +303,7 @@ impl Costs {
                 micros,
                 margin: None,
             };
+            // The quorums of 40 and 100 validators have 27 and 67 signers.
             let leader = (74e3 / 27.0 * signers).max(74e3 + EACH_FURTHER_SIGNER * (signers - 27.0));
             row.verify = exactly(VERIFY);
             row.combine = exactly(leader - signers * VERIFY);

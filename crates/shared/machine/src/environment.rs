@@ -26,7 +26,8 @@ pub struct Environment {
     pub socket_buffers: Option<SocketBuffers>,
 }
 
-/// The most that Linux lets one socket hold. A connection carries at most its buffer in each round trip.
+/// The most that Linux lets one socket hold. A connection carries at most its buffer in each round
+/// trip.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SocketBuffers {

@@ -1,5 +1,5 @@
-//! What a machine is, and what a validator's work costs on it. The calibration writes these, the simulator charges
-//! them, and results store them.
+//! What a machine is, and what a validator's work costs on it. The calibration writes these, the
+//! simulator charges them, and results store them.
 
 pub mod costs;
 mod environment;

@@ -15,7 +15,8 @@ const MAX_CONDITIONS_CHARACTERS: usize = 160;
 pub struct Labels(BTreeMap<String, String>);
 
 impl Labels {
-    /// A run's id names its setting and repeat, so `results`, the folder's name, tells two executions apart.
+    /// A run's id names its setting and repeat, so `results`, the folder's name, tells two
+    /// executions apart.
     pub fn of_run(results: &str, experiment: &str, run: &str, spec: &Spec) -> Self {
         Self::default()
             .with("results", results)
@@ -45,15 +46,15 @@ impl Labels {
     }
 }
 
-/// The settings of `spec` that differ from those of `usual`.
-fn departures(spec: &Spec, usual: Spec) -> Vec<(String, String)> {
-    let usual = usual
+/// The settings of `spec` that differ from those of `defaults`.
+fn differences(spec: &Spec, defaults: Spec) -> Vec<(String, String)> {
+    let defaults = defaults
         .resolved()
-        .map(|usual| flatten(&usual))
+        .map(|defaults| flatten(&defaults))
         .unwrap_or_default();
     flatten(spec)
         .into_iter()
-        .filter(|setting| !usual.contains(setting))
+        .filter(|setting| !defaults.contains(setting))
         .collect()
 }
 
@@ -63,11 +64,11 @@ fn variant(signatures: &Signatures) -> String {
         signatures,
         ..Spec::default()
     };
-    let usual = with(Signatures {
+    let defaults = with(Signatures {
         scheme: signatures.scheme,
         ..Signatures::default()
     });
-    let words = departures(&with(*signatures), usual)
+    let words = differences(&with(*signatures), defaults)
         .into_iter()
         .map(|(_, value)| value);
     std::iter::once(spelling(&signatures.scheme))
@@ -87,18 +88,20 @@ pub fn conditions(spec: &Spec) -> String {
         "rankBy",
         "require.",
     ];
-    let rest = departures(spec, Spec::default())
+    let rest = differences(spec, Spec::default())
         .into_iter()
         .filter(|(path, _)| !labelled.iter().any(|start| path.starts_with(start)))
         .map(|(path, value)| format!("{}={value}", short_name(&path)));
-    match rest.collect::<Vec<_>>().join(" ") {
-        text if text.is_empty() => "default".into(),
-        text if text.chars().count() <= MAX_CONDITIONS_CHARACTERS => text,
-        text => format!(
-            "{text:.MAX_CONDITIONS_CHARACTERS$}… {:.8}",
-            blake3::hash(text.as_bytes()).to_hex().as_str()
-        ),
+    let text = rest.collect::<Vec<_>>().join(" ");
+    if text.is_empty() {
+        return "default".into();
     }
+    if text.chars().count() <= MAX_CONDITIONS_CHARACTERS {
+        return text;
+    }
+    // The hash keeps apart conditions that differ only after the cut.
+    let hash = blake3::hash(text.as_bytes()).to_hex();
+    format!("{text:.MAX_CONDITIONS_CHARACTERS$}… {:.8}", hash.as_str())
 }
 
 #[cfg(test)]

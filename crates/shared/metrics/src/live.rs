@@ -23,13 +23,18 @@ pub struct Trial {
     pub faulty: Vec<(String, usize)>,
     /// Processes on this machine, which no Prometheus discovers by itself.
     pub relayed: Vec<(SocketAddr, Labels)>,
-    /// In Unix seconds. A runner that was killed cannot withdraw its trial.
+    /// When to stop exporting the trial, in Unix seconds, since a runner that was killed cannot
+    /// withdraw it.
     pub expires: i64,
 }
 
 impl Trial {
     pub fn add_to(&self, page: &mut Page) {
-        let measuring = u8::from(self.stage == Stage::Window).into();
+        let measuring = if self.stage == Stage::Window {
+            1.0
+        } else {
+            0.0
+        };
         page.add(
             "live_measuring",
             "1 in the measured window, 0 in warm-up and drain.",

@@ -2,6 +2,7 @@
 
 use crate::{Labels, Page};
 
+/// The upper bounds of the latency histogram's buckets.
 const BOUNDS_MS: [u64; 27] = [
     2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200, 300, 400, 500, 700, 1_000, 1_500, 2_000,
     3_000, 5_000, 7_000, 10_000, 15_000, 30_000, 60_000,
@@ -15,12 +16,14 @@ pub struct Totals {
     pub rejected: u64,
     pub unreachable: u64,
     buckets: [u64; BOUNDS_MS.len() + 1],
+    /// The sum over all commits.
     latency_micros: u64,
 }
 
 impl Totals {
     pub fn record_commit(&mut self, latency_micros: u64) {
-        self.buckets[BOUNDS_MS.partition_point(|bound| bound * 1_000 < latency_micros)] += 1;
+        let bucket = BOUNDS_MS.partition_point(|bound| bound * 1_000 < latency_micros);
+        self.buckets[bucket] += 1;
         self.latency_micros += latency_micros;
     }
 
@@ -61,16 +64,14 @@ impl Totals {
                 count as f64,
             );
         }
-        let buckets = (
-            &BOUNDS_MS.map(|bound| bound as f64 / 1e3)[..],
-            &self.buckets[..],
-        );
+        let bounds = BOUNDS_MS.map(|bound| bound as f64 / 1e3);
         let help = "From a transaction's due time to the notice of its commit.";
         page.add_histogram(
             "load_latency_seconds",
             help,
             labels,
-            buckets,
+            &bounds,
+            &self.buckets,
             self.latency_micros as f64 / 1e6,
         );
     }

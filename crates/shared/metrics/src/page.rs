@@ -39,7 +39,8 @@ impl Page {
         name: &'static str,
         help: &str,
         labels: &Labels,
-        (bounds, counts): (&[f64], &[u64]),
+        bounds: &[f64],
+        counts: &[u64],
         sum: f64,
     ) {
         let buckets = bounds.iter().enumerate().map(|(index, bound)| {

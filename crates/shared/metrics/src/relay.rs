@@ -15,7 +15,8 @@ struct Family {
 }
 
 impl Relay {
-    /// `page` is a rendered [`crate::Page`] that has none of `labels`, of which there is at least one.
+    /// `page` is a rendered [`crate::Page`] that has none of `labels`, of which there is at least
+    /// one.
     pub fn add(&mut self, page: &str, labels: &Labels) {
         let escape = |value: &str| {
             value
@@ -33,14 +34,18 @@ impl Relay {
             if line.starts_with('#') {
                 name = line.split(' ').nth(2).unwrap_or_default();
                 let heading = &mut self.0.entry(name.into()).or_default().heading;
-                heading.extend((!heading.iter().any(|known| known == line)).then(|| line.into()));
-            } else if let Some((family, end)) = self.0.get_mut(name).zip(line.find(['{', ' '])) {
-                family.samples.push(match line.split_at(end) {
-                    (series, rest) if rest.starts_with('{') => {
-                        format!("{series}{{{labels},{}", &rest[1..])
-                    }
-                    (series, rest) => format!("{series}{{{labels}}}{rest}"),
-                });
+                if !heading.iter().any(|known| known == line) {
+                    heading.push(line.into());
+                }
+            } else if let Some(family) = self.0.get_mut(name)
+                && let Some(end) = line.find(['{', ' '])
+            {
+                let (series, rest) = line.split_at(end);
+                let sample = match rest.strip_prefix('{') {
+                    Some(own_labels) => format!("{series}{{{labels},{own_labels}"),
+                    None => format!("{series}{{{labels}}}{rest}"),
+                };
+                family.samples.push(sample);
             }
         }
     }

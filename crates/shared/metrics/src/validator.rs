@@ -6,9 +6,9 @@ use crate::{Labels, Page};
 
 pub fn page(status: &ValidatorStatus) -> Page {
     let mut page = Page::default();
-    let none = Labels::default();
+    let no_labels = Labels::default();
     let count = |count: u64| Some(count as f64);
-    let plain = [
+    let unlabelled = [
         (
             "validator_connected_peers",
             "Peers whose links are up.",
@@ -75,18 +75,20 @@ pub fn page(status: &ValidatorStatus) -> Page {
             status.throttled_seconds,
         ),
     ];
-    for (name, help, value) in plain {
-        value.inspect(|value| page.add(name, help, &none, *value));
+    for (name, help, value) in unlabelled {
+        if let Some(value) = value {
+            page.add(name, help, &no_labels, value);
+        }
     }
     for (activity, seconds) in &status.cpu_seconds_by_activity {
         page.add(
             "validator_cpu_seconds_total",
             "CPU time.",
-            &none.with("activity", activity),
+            &no_labels.with("activity", activity),
             *seconds,
         );
     }
-    let split = [
+    let labelled = [
         (
             "validator_crypto_operations_total",
             "Cryptographic operations.",
@@ -106,10 +108,10 @@ pub fn page(status: &ValidatorStatus) -> Page {
             &status.queued_bytes,
         ),
     ];
-    for (name, help, label, values) in split {
-        values
-            .iter()
-            .for_each(|(key, value)| page.add(name, help, &none.with(label, key), *value as f64));
+    for (name, help, label, values) in labelled {
+        for (key, value) in values {
+            page.add(name, help, &no_labels.with(label, key), *value as f64);
+        }
     }
     page
 }

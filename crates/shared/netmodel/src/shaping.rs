@@ -12,7 +12,7 @@ pub struct Shaping {
     pub jitter_micros: u64,
     /// The upload that all links share.
     pub bits_per_second: Option<u64>,
-    /// In millionths. Only the packet emulator is given any.
+    /// The share of packets that are dropped, in millionths. Only the packet emulator is given any.
     #[serde(default)]
     pub loss: u32,
     /// The validators that a partition keeps this one from.

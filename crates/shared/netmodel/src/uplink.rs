@@ -8,7 +8,8 @@ use crate::Shaping;
 
 /// A link whose oldest message has waited this long is congested.
 pub const CONGESTED_AFTER: Duration = Duration::from_millis(200);
-/// While a peer is down, older messages are dropped: it fetches what it still needs when it is back.
+/// While a peer is down, older messages are dropped: it fetches what it still needs when it is
+/// back.
 pub const STALE_AFTER: Duration = Duration::from_secs(2);
 /// Beyond this much for one link, the oldest messages are dropped.
 pub const LINK_QUEUE_BYTES: usize = 32 << 20;
@@ -20,7 +21,7 @@ pub enum Priority {
     Bulk,
 }
 
-/// A message with its way and its size.
+/// A message with its destination, priority and size.
 pub struct Transmission<T> {
     pub to: usize,
     pub priority: Priority,
@@ -40,22 +41,20 @@ pub struct Uplink<T> {
 
 struct Link<T> {
     is_cut: bool,
-    /// These three are by priority.
+    /// The latest arrival at each priority. Jitter never lets a message overtake it.
     last_arrival: [Duration; 2],
+    /// The messages that wait for a partition to heal, at each priority.
     stranded: [VecDeque<Transmission<T>>; 2],
     stranded_bytes: [usize; 2],
 }
 
 impl<T> Uplink<T> {
     pub fn new(shaping: Shaping) -> Self {
-        let link = |to| {
-            let (last_arrival, stranded, stranded_bytes) = Default::default();
-            Link {
-                is_cut: shaping.cut.contains(&to),
-                last_arrival,
-                stranded,
-                stranded_bytes,
-            }
+        let link = |to| Link {
+            is_cut: shaping.cut.contains(&to),
+            last_arrival: [Duration::ZERO; 2],
+            stranded: [VecDeque::new(), VecDeque::new()],
+            stranded_bytes: [0; 2],
         };
         Self {
             jitter: StdRng::seed_from_u64(shaping.seed),
@@ -66,7 +65,8 @@ impl<T> Uplink<T> {
         }
     }
 
-    /// What is on its way keeps its time. Gives what waited at links that are now healed, to be sent again.
+    /// Messages in flight keep their arrival times. Returns those that waited at links that are now
+    /// healed, which the caller must send again.
     pub fn reshape(&mut self, shaping: Shaping) -> Vec<Transmission<T>> {
         let mut freed = Vec::new();
         for (to, link) in self.links.iter_mut().enumerate() {
@@ -128,6 +128,7 @@ impl<T> Uplink<T> {
         self.busy_until.saturating_sub(now)
     }
 
+    /// How long the upload takes to send `bytes`; zero when it has no limit.
     pub fn time_for(&self, bytes: u64) -> Duration {
         let nanos = |rate: u64| u128::from(bytes) * 8_000_000_000 / u128::from(rate.max(1));
         Duration::from_nanos(self.shaping.bits_per_second.map_or(0, nanos) as u64)

@@ -1,7 +1,7 @@
-//! The `Experiment` manifest: its fields, its parser and rules, and the plan of runs that it expands to.
-//! Every other crate builds on this one, and nothing here does I/O.
+//! The `Experiment` manifest: its fields, its parser and rules, and the plan of runs that it
+//! expands to. Every other crate builds on this one, and nothing here does I/O.
 
-// The first crate to be built says so, in place of a later one's missing symbols.
+// This crate is built first, so other systems get this message and not a list of missing symbols.
 #[cfg(not(target_os = "linux"))]
 compile_error!(
     "quorumbench runs on Linux; on macOS or Windows, build it in a Linux container or virtual machine"

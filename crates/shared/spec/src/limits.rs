@@ -4,7 +4,8 @@
 pub const MIN_TRANSACTION_BYTES: usize = 8;
 pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
 
-/// On a client's connection and in a batch, each transaction follows its length, which is a big-endian `u32`.
+/// On a client's connection and in a batch, each transaction follows its length, which is a
+/// big-endian `u32`.
 pub const LENGTH_PREFIX_BYTES: usize = 4;
 
 /// The most that a message between validators may hold besides its batch.

@@ -46,7 +46,8 @@ impl PlannedRun {
         }
     }
 
-    /// The seed of this repeat: the same for every setting, so that they meet the same load and the same leaders.
+    /// The seed of this repeat: the same for every setting, so that they meet the same load and the
+    /// same leaders.
     pub fn seed(&self) -> u64 {
         self.parameters
             .seed
@@ -59,7 +60,8 @@ impl PlannedRun {
         self.parameters.leader_order(self.seed())
     }
 
-    /// This run as one trial carries it out: with that rate and window, and with the victims that this repeat draws.
+    /// This run as one trial carries it out: with that rate and window, and with the victims that
+    /// this repeat draws.
     pub fn for_trial(&self, trial: Trial) -> Self {
         let faults = self.parameters.drawn_faults(&self.leader_order());
         let mut parameters = Spec {
@@ -115,7 +117,7 @@ impl Plan {
                 ))]);
             }
         }
-        // As written, it keeps its anchors, and may be far shorter.
+        // The text as written keeps its YAML anchors, and so may be far shorter than the JSON.
         if let [only] = plans.as_mut_slice()
             && text.len() < only.manifest.len()
         {
@@ -124,7 +126,7 @@ impl Plan {
         Ok(plans)
     }
 
-    /// The same where there must be one.
+    /// Like [`Self::all_from_yaml`], for a text that must hold exactly one Experiment.
     pub fn from_yaml(text: &str, sets: &[String]) -> Result<Self, Vec<Problem>> {
         let several = |plans: Vec<Self>| {
             vec![Problem::of_file(format!(
@@ -148,7 +150,12 @@ impl Plan {
         let mut cells = Vec::new();
         for layers in &combinations {
             let cell = resolve(&manifest, layers, &mut errors, &mut warnings);
-            cells.extend(cell.filter(|spec| errors.is_empty() && seen.insert(fingerprint(spec))));
+            if let Some(spec) = cell
+                && errors.is_empty()
+                && seen.insert(fingerprint(&spec))
+            {
+                cells.push(spec);
+            }
         }
         if !errors.is_empty() {
             return Err(errors);
@@ -158,12 +165,12 @@ impl Plan {
             return Err(vec![too_many(&manifest, "spec.repeats", count as f64)]);
         }
         let repeats = cells.iter().map(|spec| spec.repeats).max().unwrap_or(0);
-        let runs = (0..repeats)
-            .flat_map(|repeat| {
-                let due = cells.iter().filter(move |spec| repeat < spec.repeats);
-                due.map(move |spec| PlannedRun::new(spec.clone(), repeat))
-            })
-            .collect();
+        let mut runs = Vec::new();
+        for repeat in 0..repeats {
+            for spec in cells.iter().filter(|spec| repeat < spec.repeats) {
+                runs.push(PlannedRun::new(spec.clone(), repeat));
+            }
+        }
         Ok(Self {
             name: manifest.name,
             max_cost: manifest.max_cost,
@@ -225,21 +232,21 @@ fn combinations(manifest: &Manifest) -> Result<Vec<Vec<&Layer>>, Problem> {
     if count > MAX_RUNS as f64 {
         return Err(too_many(manifest, "spec.matrix", count));
     }
-    Ok(choices().fold(
-        vec![manifest.base.iter().collect()],
-        |cells: Vec<Vec<&Layer>>, layers| {
-            cells
-                .iter()
-                .flat_map(|cell| {
-                    layers
-                        .iter()
-                        .map(move |layer| [cell.as_slice(), &[layer]].concat())
-                })
-                .collect()
-        },
-    ))
+    let mut cells: Vec<Vec<&Layer>> = vec![manifest.base.iter().collect()];
+    for layers in choices() {
+        let mut extended = Vec::new();
+        for cell in &cells {
+            for layer in layers {
+                extended.push([cell.as_slice(), &[layer]].concat());
+            }
+        }
+        cells = extended;
+    }
+    Ok(cells)
 }
 
+/// Merges the layers of one cell into a spec, and traces each finding to the layer that set its
+/// field.
 fn resolve(
     manifest: &Manifest,
     layers: &[&Layer],
@@ -254,12 +261,16 @@ fn resolve(
         note_once(list, manifest.locate(writer.unwrap_or(&layers[0]), finding));
     };
     let mut merged = Value::Object(Map::new());
-    layers
-        .iter()
-        .for_each(|layer| merge(&mut merged, &layer.partial));
-    let mut spec: Spec = serde_json::from_value(merged)
-        .map_err(|error| note(errors, Finding::new("", error.to_string())))
-        .ok()?;
+    for layer in layers {
+        merge(&mut merged, &layer.partial);
+    }
+    let mut spec: Spec = match serde_json::from_value(merged) {
+        Ok(spec) => spec,
+        Err(error) => {
+            note(errors, Finding::new("", error.to_string()));
+            return None;
+        }
+    };
     let review = rules::resolve(&mut spec);
     let in_matrix = layers.len() > manifest.base.len();
     for Finding { path, message } in review.dropped {
@@ -275,14 +286,12 @@ fn resolve(
             note(errors, Finding::new(path, format!("{message}; remove it")));
         }
     }
-    review
-        .warnings
-        .into_iter()
-        .for_each(|finding| note(warnings, finding));
-    review
-        .errors
-        .into_iter()
-        .for_each(|finding| note(errors, finding));
+    for finding in review.warnings {
+        note(warnings, finding);
+    }
+    for finding in review.errors {
+        note(errors, finding);
+    }
     Some(spec)
 }
 
@@ -292,7 +301,7 @@ fn note_once(list: &mut Vec<Problem>, problem: Problem) {
     }
 }
 
-/// Cases and axes apply after `--set`, which must not be lost without a word.
+/// Cases and axes apply after `--set`, so this reports each `--set` that they override.
 fn check_sets(
     manifest: &Manifest,
     cells: &[Vec<&Layer>],

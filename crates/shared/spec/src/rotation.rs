@@ -79,7 +79,7 @@ fn gcd(a: u64, b: u64) -> u64 {
 /// The leaders that faults take for good, and how long one rotation then lasts.
 pub struct DeadLeaders {
     pub count: usize,
-    /// When they all lead in a row, and when none of them does.
+    /// A rotation is shortest when the dead lead one after another, and longest when no two do.
     pub shortest_rotation: Duration,
     pub longest_rotation: Duration,
 }
@@ -89,15 +89,12 @@ impl Spec {
     pub fn leader_order(&self, seed: u64) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.validators).collect();
         if self.protocol.leader_order == Some(LeaderOrder::Shuffled) {
-            // Hashes give the same order in every release, which a library's shuffle does not promise.
-            let lot = |validator: &usize| {
-                blake3::hash(
-                    [seed, *validator as u64]
-                        .map(u64::to_be_bytes)
-                        .as_flattened(),
-                )
-            };
-            order.sort_by_cached_key(|validator| *lot(validator).as_bytes());
+            // Hashes give the same order in every release, which a library's shuffle does not
+            // promise.
+            order.sort_by_cached_key(|validator| {
+                let input = [seed, *validator as u64].map(u64::to_be_bytes);
+                *blake3::hash(input.as_flattened()).as_bytes()
+            });
         }
         order
     }
@@ -107,7 +104,7 @@ impl Spec {
         self.protocol.name.traits().has_leaders && self.protocol.leader != Some(Leader::Stable)
     }
 
-    /// Nothing where no leader is dead for good, or so many that nothing commits.
+    /// `None` when no leader is dead for good, or when so many are that nothing commits.
     pub fn dead_leaders(&self) -> Option<DeadLeaders> {
         let dead = self.victims_of(|fault| fault.kind.silences() && fault.length.is_none());
         if dead.is_empty()
@@ -127,7 +124,7 @@ impl Spec {
         })
     }
 
-    /// Says so if the window is shorter than one rotation with its dead leaders.
+    /// A warning if the window is shorter than one rotation with its dead leaders.
     pub fn rotation_warning(&self) -> Option<String> {
         let dead = self
             .dead_leaders()

@@ -68,15 +68,8 @@ pub(crate) fn leaves(value: &Value) -> Vec<(String, &Value)> {
 pub fn flatten(spec: &Spec) -> Vec<(String, String)> {
     let mut value = serde_json::to_value(spec).unwrap_or_default();
     if !spec.faults.is_empty() {
-        value["faults"] = format!(
-            "[{}]",
-            spec.faults
-                .iter()
-                .map(Fault::to_string)
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
-        .into();
+        let faults: Vec<_> = spec.faults.iter().map(Fault::to_string).collect();
+        value["faults"] = format!("[{}]", faults.join(", ")).into();
     }
     leaves(&value)
         .into_iter()
@@ -96,6 +89,7 @@ pub fn lookup(spec: &Spec, path: &str) -> Option<String> {
 /// before it, as a round trip follows from its profile, is left out.
 pub fn varying(specs: &[&Spec]) -> Vec<String> {
     let flat: Vec<_> = specs.iter().map(|spec| flatten(spec)).collect();
+    // Every path that any spec has. A new one goes after the path that precedes it in its own spec.
     let mut paths: Vec<&String> = Vec::new();
     for settings in &flat {
         let mut next = 0;
@@ -107,7 +101,7 @@ pub fn varying(specs: &[&Spec]) -> Vec<String> {
             next = known.unwrap_or(next) + 1;
         }
     }
-    let distinct = |paths: &[String]| {
+    let count_distinct = |paths: &[String]| {
         let keys = flat.iter().map(|settings| {
             settings
                 .iter()
@@ -118,9 +112,9 @@ pub fn varying(specs: &[&Spec]) -> Vec<String> {
     };
     let mut chosen: Vec<String> = Vec::new();
     for path in paths {
-        let before = distinct(&chosen);
+        let before = count_distinct(&chosen);
         chosen.push(path.clone());
-        if distinct(&chosen) == before {
+        if count_distinct(&chosen) == before {
             chosen.pop();
         }
     }

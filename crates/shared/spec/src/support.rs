@@ -1,7 +1,8 @@
 //! What a backend can carry out.
 //!
-//! A backend lists the fields that it honours, and a spec that sets any other is refused. A field that is added to the
-//! manifest is therefore refused everywhere, until each backend has implemented it and lists it.
+//! A backend lists the fields that it honours, and a spec that sets any other is refused. A field
+//! that is added to the manifest is therefore refused everywhere, until each backend has
+//! implemented it and lists it.
 
 use std::fmt;
 
@@ -235,7 +236,8 @@ impl Support {
         Refusal::new(field, reason)
     }
 
-    /// The shortest start of `path` in which nothing is supported, so that one `--set` removes all of it.
+    /// The shortest start of `path` in which nothing is supported, so that one `--set` removes all
+    /// of it.
     fn widest_unsupported<'a>(&self, path: &'a str) -> &'a str {
         let mut ancestors = path.match_indices('.').map(|(end, _)| &path[..end]);
         let is_unsupported = |ancestor: &&str| {

@@ -1,4 +1,5 @@
-//! A trial is one committee under one rate of load. A run has one trial, unless it searches for the highest rate.
+//! A trial is one committee under one rate of load. A run has one trial, unless it searches for the
+//! highest rate.
 
 use std::{ops::Range, time::Duration};
 
@@ -6,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Spec, quantity::Span};
 
-/// A typical search takes three strides and five halvings before it confirms its answer.
+/// A typical search takes three trials to bracket the rate and five to bisect it, before it
+/// confirms its answer.
 pub(crate) const TYPICAL_SEARCH_TRIALS: u32 = 8;
 const SHORTEST_CONFIRMATION: Span = Span::secs(10);
 const LONGEST_WINDOW: Span = Span::secs(6 * 3_600);

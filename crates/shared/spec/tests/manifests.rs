@@ -1,3 +1,4 @@
+//! Manifests as users write them, and the plans or the errors that they give.
 #![allow(clippy::unwrap_used)]
 
 use std::collections::BTreeSet;

@@ -7,9 +7,10 @@ use crate::Estimate;
 
 /// From this many baselines on, their means show how much a figure drifts from one to the next.
 pub const BASELINES_FOR_DRIFT: usize = 4;
-/// The chance that any interval of a comparison misses, and that spreads which are alike are taken to differ.
+/// The chance that any interval of a comparison misses, and that spreads which are alike are taken
+/// to differ.
 const ERROR_RATE: f64 = 0.05;
-/// A variance below this comes from the arithmetic.
+/// A variance below this is floating-point rounding, and counts as none.
 const ROUNDING: f64 = 1e-20;
 
 /// The positive values of one figure over the repeats of one setting. No list is empty.
@@ -23,7 +24,8 @@ pub struct Samples {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Draws {
     Independent,
-    /// All lists are of the same repeats, in order. Each had the same leaders everywhere, so their effect cancels.
+    /// All lists are of the same repeats, in order. Each had the same leaders everywhere, so their
+    /// effect cancels.
     Shared,
     /// The baselines had one order of leaders throughout, which is worth as much as one new repeat.
     FixedInBaselines,
@@ -33,18 +35,21 @@ pub struct Change {
     /// Geometric means.
     pub baseline: f64,
     pub new: f64,
-    /// For `new / baseline`; none when the repeats are too few to show any spread.
+    /// For `new / baseline`; `None` when the repeats are too few to show any spread.
     pub interval: Option<[f64; 2]>,
 }
 
+/// An estimate of a variance, with its degrees of freedom.
 #[derive(Clone, Copy)]
 struct Spread {
     variance: f64,
     freedom: f64,
+    /// Whether it is the variance of the baselines' means, as opposed to that of repeats.
     between_baselines: bool,
 }
 
-/// A difference of two means. Its variance is `weight` times that of `spread`, and at least `floor`.
+/// A difference of two means. Its variance is `weight` times that of `spread`, and at least
+/// `floor`.
 struct Difference {
     baseline: f64,
     new: f64,
@@ -59,35 +64,37 @@ pub fn changes(families: &[Vec<Samples>]) -> Vec<Vec<Change>> {
         .iter()
         .map(|family| family.iter().map(difference).collect())
         .collect();
-    // A figure that never varies, such as the throughput of a committee that keeps up, raises no false alarm.
-    let varies = |it: &&Difference| {
-        it.spread
-            .is_some_and(|spread| spread.variance.max(it.floor) > ROUNDING)
+    // A figure that never varies, such as the throughput of a committee that keeps up, raises no
+    // false alarm.
+    let varies = |difference: &&Difference| {
+        difference
+            .spread
+            .is_some_and(|spread| spread.variance.max(difference.floor) > ROUNDING)
     };
     let tests = families.iter().flatten().filter(varies).count().max(1);
     // Bonferroni's correction, which holds however the figures depend on each other.
     let tail = ERROR_RATE / 2.0 / tests as f64;
-    let change = |family: &[Difference], own: &Difference| {
-        let interval = own.spread.and_then(|spread| {
-            let Spread {
-                variance, freedom, ..
-            } = steadied(spread, family);
-            let critical = StudentsT::new(0.0, 1.0, freedom)
-                .ok()?
-                .inverse_cdf(1.0 - tail);
-            let margin = critical * (variance * own.weight).max(own.floor).sqrt();
-            Some([-margin, margin].map(|side| (own.new - own.baseline + side).exp()))
-        });
-        Change {
-            baseline: own.baseline.exp(),
-            new: own.new.exp(),
-            interval,
-        }
-    };
     families
         .iter()
-        .map(|family| family.iter().map(|own| change(family, own)).collect())
+        .map(|family| family.iter().map(|own| change(own, family, tail)).collect())
         .collect()
+}
+
+/// `tail` is the chance that each end of the interval may miss.
+fn change(own: &Difference, family: &[Difference], tail: f64) -> Change {
+    let interval = own.spread.and_then(|spread| {
+        let spread = pooled_with_family(spread, family);
+        let critical = StudentsT::new(0.0, 1.0, spread.freedom)
+            .ok()?
+            .inverse_cdf(1.0 - tail);
+        let margin = critical * (spread.variance * own.weight).max(own.floor).sqrt();
+        Some([-margin, margin].map(|side| (own.new - own.baseline + side).exp()))
+    });
+    Change {
+        baseline: own.baseline.exp(),
+        new: own.new.exp(),
+        interval,
+    }
 }
 
 fn difference(samples: &Samples) -> Difference {
@@ -109,9 +116,8 @@ fn difference(samples: &Samples) -> Difference {
         .collect();
     let all = Estimate::of(samples.baselines.iter().flat_map(of_logs));
     let new = Estimate::of(of_logs(&samples.new));
-    let (Some(all), Some(new), Some(means)) =
-        (all, new, Estimate::of(baselines.iter().map(|it| it.mean)))
-    else {
+    let means = Estimate::of(baselines.iter().map(|baseline| baseline.mean));
+    let (Some(all), Some(new), Some(means)) = (all, new, means) else {
         return Difference {
             baseline: f64::NAN,
             new: f64::NAN,
@@ -121,16 +127,13 @@ fn difference(samples: &Samples) -> Difference {
         };
     };
     let repeats_weight = 1.0 / all.count as f64 + 1.0 / new.count as f64;
-    // The repeats' effects have used up some of the freedom.
+    // The repeats' effects have used up some degrees of freedom.
     let used = (0.0, -(effects.len().saturating_sub(1) as f64));
     let within = |parts: &[Estimate]| {
-        pool(
-            parts
-                .iter()
-                .map(|it| (it.variance, it.count as f64 - 1.0))
-                .chain([used]),
-            false,
-        )
+        let variances = parts
+            .iter()
+            .map(|part| (part.variance, part.count as f64 - 1.0));
+        pool(variances.chain([used]), false)
     };
     if samples.draws == Draws::FixedInBaselines {
         let weight = 1.0 + 1.0 / new.count as f64;
@@ -143,7 +146,11 @@ fn difference(samples: &Samples) -> Difference {
         };
     }
     if means.count < BASELINES_FOR_DRIFT {
-        let spread = within(&[all, new]).filter(|_| all.count > 1 && new.count > 1);
+        let spread = if all.count > 1 && new.count > 1 {
+            within(&[all, new])
+        } else {
+            None
+        };
         return Difference {
             baseline: all.mean,
             new: new.mean,
@@ -152,7 +159,8 @@ fn difference(samples: &Samples) -> Difference {
             floor: 0.0,
         };
     }
-    // The new mean is one more draw from the baselines' means, and noisier by as much as it has fewer repeats.
+    // The new mean is one more draw from the baselines' means, and noisier by as much as it has
+    // fewer repeats.
     let count = means.count as f64;
     let fewer_repeats = (all.count as f64 / count / new.count as f64).max(1.0);
     Difference {
@@ -165,7 +173,8 @@ fn difference(samples: &Samples) -> Difference {
     }
 }
 
-/// How far each repeat lies from the mean of all, in logarithms. None unless the repeats are shared.
+/// How far each repeat lies from the mean of all, in logarithms. Empty unless the repeats are
+/// shared.
 fn effects_of_repeats(samples: &Samples) -> Vec<f64> {
     if samples.draws != Draws::Shared {
         return Vec::new();
@@ -179,13 +188,14 @@ fn effects_of_repeats(samples: &Samples) -> Vec<f64> {
     means.into_iter().map(|mean| mean - overall).collect()
 }
 
-/// Joins variances, each with its degrees of freedom.
+/// Pools variances, each with its degrees of freedom. Negative degrees take a part out.
 fn pool(parts: impl IntoIterator<Item = (f64, f64)>, between_baselines: bool) -> Option<Spread> {
-    let (squares, freedom) = parts
-        .into_iter()
-        .fold((0.0, 0.0), |(squares, all), (variance, own)| {
-            (squares + variance * own, all + own)
-        });
+    let mut squares = 0.0;
+    let mut freedom = 0.0;
+    for (variance, degrees) in parts {
+        squares += variance * degrees;
+        freedom += degrees;
+    }
     (freedom > 0.0).then(|| Spread {
         variance: squares / freedom,
         freedom,
@@ -193,9 +203,9 @@ fn pool(parts: impl IntoIterator<Item = (f64, f64)>, between_baselines: bool) ->
     })
 }
 
-/// A few repeats give a poor variance, so a setting borrows from the others where theirs are alike. It
-/// borrows no more degrees of freedom than it has, since drift is often common to all settings.
-fn steadied(own: Spread, family: &[Difference]) -> Spread {
+/// A few repeats give a poor variance, so a setting borrows from the others where theirs are alike.
+/// It borrows no more degrees of freedom than it has, since drift is often common to all settings.
+fn pooled_with_family(own: Spread, family: &[Difference]) -> Spread {
     if own.variance <= ROUNDING {
         return own;
     }
@@ -206,28 +216,28 @@ fn steadied(own: Spread, family: &[Difference]) -> Spread {
     let peers: Vec<_> = spreads
         .filter(|peer| peer.between_baselines == own.between_baselines)
         .collect();
-    let join = |parts: Vec<(f64, f64)>| pool(parts, own.between_baselines);
-    let borrowed = || {
-        let all = join(
-            peers
-                .iter()
-                .map(|peer| (peer.variance, peer.freedom))
-                .collect(),
-        )?;
-        let others = join(vec![
-            (all.variance, all.freedom),
-            (own.variance, -own.freedom),
-        ])?;
-        are_alike(&peers, all).then_some(())?;
-        join(vec![
-            (own.variance, own.freedom),
-            (others.variance, others.freedom.min(own.freedom)),
-        ])
-    };
-    borrowed().unwrap_or(own)
+    borrow_from(&peers, own).unwrap_or(own)
 }
 
-/// Bartlett's test.
+/// `peers` include `own`. `None` when there is no other, or their variances differ.
+fn borrow_from(peers: &[Spread], own: Spread) -> Option<Spread> {
+    let between_baselines = own.between_baselines;
+    let all = pool(
+        peers.iter().map(|peer| (peer.variance, peer.freedom)),
+        between_baselines,
+    )?;
+    let others = pool(
+        [(all.variance, all.freedom), (own.variance, -own.freedom)],
+        between_baselines,
+    )?;
+    if !are_alike(peers, all) {
+        return None;
+    }
+    let borrowed = (others.variance, others.freedom.min(own.freedom));
+    pool([(own.variance, own.freedom), borrowed], between_baselines)
+}
+
+/// Bartlett's test of equal variances. `all` is the pool of `spreads`.
 fn are_alike(spreads: &[Spread], all: Spread) -> bool {
     let freedom = spreads.len() as f64 - 1.0;
     let statistic: f64 = spreads
@@ -237,5 +247,6 @@ fn are_alike(spreads: &[Spread], all: Spread) -> bool {
     let reciprocals = spreads.iter().map(|it| 1.0 / it.freedom).sum::<f64>() - 1.0 / all.freedom;
     let corrected = statistic / (1.0 + reciprocals / (3.0 * freedom));
     corrected.is_finite()
-        && ChiSquared::new(freedom).is_ok_and(|law| law.sf(corrected) > ERROR_RATE)
+        && ChiSquared::new(freedom)
+            .is_ok_and(|distribution| distribution.sf(corrected) > ERROR_RATE)
 }

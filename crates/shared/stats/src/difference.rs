@@ -25,8 +25,9 @@ pub enum Verdict {
 pub struct Difference {
     baseline: f64,
     mean: f64,
+    /// The square of the standard error of `mean`.
     squared_error: f64,
-    /// None with a single repeat.
+    /// The degrees of freedom, which are 0 with a single repeat.
     freedom: f64,
     repeats: usize,
 }
@@ -53,9 +54,10 @@ impl Difference {
         let repeats = baseline.count.min(candidate.count);
         let squared_error = baseline.squared_error() + candidate.squared_error();
         let share = |side: &Estimate| side.squared_error().powi(2) / (side.count - 1) as f64;
-        let freedom = match repeats > 1 && squared_error > 0.0 {
-            true => squared_error.powi(2) / (share(baseline) + share(candidate)),
-            false => repeats as f64 - 1.0,
+        let freedom = if repeats > 1 && squared_error > 0.0 {
+            squared_error.powi(2) / (share(baseline) + share(candidate))
+        } else {
+            repeats as f64 - 1.0
         };
         Self {
             baseline: baseline.mean,
@@ -66,28 +68,30 @@ impl Difference {
         }
     }
 
-    /// This is one of so many `comparisons`. `allowance` is the share of the baseline by which the method itself may be off.
+    /// `comparisons` is how many are made at once, this one included. `allowance` is the share of
+    /// the baseline by which the method itself may be off.
     pub fn verdict(&self, comparisons: usize, allowance: f64) -> Verdict {
-        self.decide(comparisons, allowance).unwrap_or_else(|| {
-            let is_enough = |repeats: &usize| {
-                self.with_repeats(*repeats)
-                    .decide(comparisons, allowance)
-                    .is_some()
-            };
-            Verdict::Inconclusive {
-                repeats: ((self.repeats + 1).max(3)..100)
-                    .find(is_enough)
-                    .unwrap_or(100),
-            }
-        })
+        if let Some(verdict) = self.decide(comparisons, allowance) {
+            return verdict;
+        }
+        let is_enough = |repeats: &usize| {
+            self.with_repeats(*repeats)
+                .decide(comparisons, allowance)
+                .is_some()
+        };
+        let fewest = (self.repeats + 1).max(3);
+        let repeats = (fewest..100).find(is_enough).unwrap_or(100);
+        Verdict::Inconclusive { repeats }
     }
 
+    /// `None` when the interval is too wide for any verdict.
     fn decide(&self, comparisons: usize, allowance: f64) -> Option<Verdict> {
         let margin =
             |comparisons| Some(critical_t(self.freedom, comparisons)? * self.squared_error.sqrt());
         let size = self.mean.abs();
         let allowed = allowance * self.baseline.abs();
-        // More comparisons make it no easier to find all of them equivalent, so this needs no correction.
+        // More comparisons make it no easier to find all of them equivalent, so this needs no
+        // correction.
         if size + margin(1)? <= EQUIVALENCE_MARGIN * self.baseline.abs() {
             Some(Verdict::Equivalent)
         } else if size - margin(comparisons)? > allowed {
@@ -101,6 +105,7 @@ impl Difference {
         }
     }
 
+    /// What this difference would be with more repeats and the same spread.
     fn with_repeats(&self, repeats: usize) -> Self {
         let freedom_of_each = (self.freedom / (self.repeats as f64 - 1.0)).max(1.0);
         let squared_error = self.squared_error * self.repeats as f64 / repeats as f64;

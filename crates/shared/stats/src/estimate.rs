@@ -33,13 +33,12 @@ impl Estimate {
     }
 }
 
-/// For 95% intervals that hold for all of so many `comparisons` at once, by Bonferroni's correction.
+/// The critical value of Student's t for 95% intervals that hold for all `comparisons` at once, by
+/// Bonferroni's correction.
 pub(crate) fn critical_t(freedom: f64, comparisons: usize) -> Option<f64> {
-    Some(
-        StudentsT::new(0.0, 1.0, freedom)
-            .ok()?
-            .inverse_cdf(1.0 - 0.025 / comparisons.max(1) as f64),
-    )
+    let tail = 0.025 / comparisons.max(1) as f64;
+    let distribution = StudentsT::new(0.0, 1.0, freedom).ok()?;
+    Some(distribution.inverse_cdf(1.0 - tail))
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {

@@ -1,4 +1,5 @@
-//! Confidence intervals over repeats, and comparisons that allow for them. Nothing here knows what is measured.
+//! Confidence intervals over repeats, and comparisons that allow for them. Nothing here knows what
+//! is measured.
 
 pub mod change;
 mod difference;

@@ -1,39 +1,32 @@
 //! Consensus protocols as pure state machines: an [`Event`] and the time go in, and [`Action`]s
 //! come out. There is no socket, clock, task or randomness in this crate.
+//!
+//! Each layer imports only from those above it, which the test in `layers.rs` checks.
+//!
+//! | layer | holds |
+//! |---|---|
+//! | `core` | what a driver and a protocol exchange: events, actions, tasks, messages, records |
+//! | `parts` | what protocols are built from: vote collection, fetching, the mempool, the coin |
+//! | `protocols` | a folder for each family, and the registry that lists them |
+//! | `byzantine` | faulty behaviours, which wrap any correct protocol |
+//! | `suite` | the safety suite |
 
-mod asynchronous;
-mod batch;
 mod byzantine;
-mod chain;
-mod coding;
-mod collector;
-mod counts;
-mod effects;
-mod flaw;
-mod hotstuff;
-mod inbox;
-mod jolteon;
-mod leaders;
-mod message;
-mod moonshot;
-mod protocol;
-mod record;
-mod rounds;
+mod core;
+#[cfg(test)]
+mod layers;
+mod parts;
+mod protocols;
 #[cfg(test)]
 mod suite;
-mod task;
 
-pub use batch::{Batch, BatchRef, Handle, Payload};
-pub use chain::Item;
-pub use coding::Coded;
-pub use counts::Counts;
-pub use effects::{Action, Commit, Effects, Observation, Recipient};
-pub use message::{Message, Wire};
-pub use protocol::{Event, Protocol, Setup, create};
-pub use record::{Key, MIN_RECORD_WEIGHT, Record, Register};
-pub use task::{Keyring, Kind, Outcome, Statement, Task, TaskId};
-
-/// Time since some fixed moment. It never runs backwards.
-pub type Time = std::time::Duration;
-
-pub type Round = u64;
+pub use crate::{
+    byzantine::create,
+    core::{
+        Action, Batch, BatchRef, Coded, Commit, Counts, Effects, Event, Handle, Item, Key, Kind,
+        MIN_RECORD_WEIGHT, Message, Observation, Payload, Protocol, Recipient, Record, Register,
+        Round, Setup, Statement, Task, TaskId, TaskResult, Time, Wire,
+    },
+    parts::compute::Keyring,
+    protocols::{asynchronous::JournalPage, leader_based::rounds::VotingState},
+};

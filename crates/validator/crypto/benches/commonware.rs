@@ -1,5 +1,6 @@
-//! Times our certificate operations beside commonware-cryptography's, in turns, and prints a Markdown table of
-//! ratios. Both start from the bytes of a message, on one thread, with BLS signatures in G1.
+//! Times our certificate operations beside commonware-cryptography's, in turns, and prints a
+//! Markdown table of ratios. Both start from the bytes of a message, on one thread, with BLS
+//! signatures in G1.
 #![allow(clippy::unwrap_used)]
 
 mod race;

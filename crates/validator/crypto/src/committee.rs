@@ -1,3 +1,5 @@
+//! The validators' stakes, and the quorum that follows from them.
+
 use std::sync::Arc;
 
 /// The validators' weights. A validator is its index.
@@ -18,7 +20,7 @@ impl Committee {
         }
     }
 
-    /// For showing that tests notice a wrong quorum.
+    /// Overrides the quorum. The safety tests plant a wrong one, to show that they notice it.
     pub fn with_quorum(self, quorum: u64) -> Self {
         Self { quorum, ..self }
     }

@@ -1,25 +1,25 @@
-//! Finds who spoiled a certificate. Bad signers that take turns make a collector do this for each of them, so one
-//! culprit must cost far less than checking every signature.
+//! Finds, by bisection, the bad signatures that made a certificate invalid. Bad signers that take
+//! turns force one search each, so finding one must cost far less than checking every signature.
 
 use crate::{Group, Scheme};
 
-/// Below this, halving saves no check.
-const FEWEST_TO_HALVE: usize = 5;
+/// With fewer signatures than this, bisection saves no check.
+const FEWEST_TO_BISECT: usize = 5;
 
 pub(crate) fn find(scheme: &(impl Scheme + ?Sized), groups: &[Group]) -> Vec<usize> {
     let mut search = Search {
         scheme,
         culprits: Vec::new(),
-        passed_over: Vec::new(),
+        unchecked: Vec::new(),
     };
-    groups
-        .iter()
-        .for_each(|group| search.halve(*group, groups.len() == 1));
+    for group in groups {
+        search.bisect(*group, groups.len() == 1);
+    }
     if search.culprits.is_empty() {
         // Bad signatures can cancel in a sum, and still spoil a threshold signature.
-        std::mem::take(&mut search.passed_over)
-            .into_iter()
-            .for_each(|group| search.check_each(group));
+        for group in std::mem::take(&mut search.unchecked) {
+            search.check_each(group);
+        }
     }
     search.culprits
 }
@@ -27,46 +27,46 @@ pub(crate) fn find(scheme: &(impl Scheme + ?Sized), groups: &[Group]) -> Vec<usi
 struct Search<'a, S: ?Sized> {
     scheme: &'a S,
     culprits: Vec<usize>,
-    /// Those whose sum was right.
-    passed_over: Vec<Group<'a>>,
+    /// The groups whose sum was valid, and whose signatures were therefore not checked one by one.
+    unchecked: Vec<Group<'a>>,
 }
 
 impl<'a, S: Scheme + ?Sized> Search<'a, S> {
-    /// `is_spoiled` spares the check of a sum that is known to be wrong.
-    fn halve(&mut self, group: Group<'a>, is_spoiled: bool) {
-        if group.signatures.len() < FEWEST_TO_HALVE {
+    /// `is_known_bad` says that the group's sum is known to be invalid, which saves checking it.
+    fn bisect(&mut self, group: Group<'a>, is_known_bad: bool) {
+        if group.signatures.len() < FEWEST_TO_BISECT {
             return self.check_each(group);
         }
-        if !is_spoiled {
+        if !is_known_bad {
             match self.scheme.verify_sum(group) {
                 None => return self.check_each(group),
-                Some(true) => return self.passed_over.push(group),
+                Some(true) => return self.unchecked.push(group),
                 Some(false) => {}
             }
         }
         let (left, right) = group.signatures.split_at(group.signatures.len() / 2);
+        let left = Group {
+            signatures: left,
+            ..group
+        };
+        let right = Group {
+            signatures: right,
+            ..group
+        };
         let found_before = self.culprits.len();
-        self.halve(
-            Group {
-                signatures: left,
-                ..group
-            },
-            false,
-        );
-        self.halve(
-            Group {
-                signatures: right,
-                ..group
-            },
-            self.culprits.len() == found_before,
-        );
+        self.bisect(left, false);
+        let left_is_clean = self.culprits.len() == found_before;
+        self.bisect(right, left_is_clean);
     }
 
     fn check_each(&mut self, group: Group) {
-        let bad = group
-            .signatures
-            .iter()
-            .filter(|it| !self.scheme.verify(it.signer, group.message, &it.signature));
-        self.culprits.extend(bad.map(|signed| signed.signer));
+        for signed in group.signatures {
+            if !self
+                .scheme
+                .verify(signed.signer, group.message, &signed.signature)
+            {
+                self.culprits.push(signed.signer);
+            }
+        }
     }
 }

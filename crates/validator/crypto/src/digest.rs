@@ -1,3 +1,5 @@
+//! The hash that names blocks and batches.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -14,8 +16,9 @@ impl Digest {
 
 impl fmt::Debug for Digest {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0[..4]
-            .iter()
-            .try_for_each(|byte| write!(f, "{byte:02x}"))
+        for byte in &self.0[..4] {
+            write!(f, "{byte:02x}")?;
+        }
+        Ok(())
     }
 }

@@ -1,3 +1,5 @@
+//! What a protocol sees of signatures: the [`Scheme`] trait and the values that it exchanges.
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -43,12 +45,14 @@ pub trait Scheme: Send + Sync {
     /// `messages` are those of the groups that were combined, in the same order.
     fn verify_certificate(&self, messages: &[&[u8]], certificate: &Certificate) -> bool;
 
-    /// Whether the sum of a group's signatures is right, where that costs about as much as checking one.
+    /// Whether the sum of a group's signatures is valid. `None` unless the scheme can tell for
+    /// about the cost of checking one.
     fn verify_sum(&self, _group: Group) -> Option<bool> {
         None
     }
 
-    /// Combines unchecked signatures and checks them all at once. A failure names at least one bad signer, if there is any.
+    /// Combines unchecked signatures and checks them all at once. A failure names at least one bad
+    /// signer, if there is any.
     fn assemble(&self, groups: &[Group]) -> Result<Certificate, BadSigners> {
         let messages: Vec<_> = groups.iter().map(|group| group.message).collect();
         let certificate = self
@@ -57,8 +61,8 @@ pub trait Scheme: Send + Sync {
         certificate.ok_or_else(|| BadSigners(culprits::find(self, groups)))
     }
 
-    /// Makes one of many certificates that cover one message each, without checking them. Unless the
-    /// scheme has a better way, that is a list of them, each after its length.
+    /// Makes one of many certificates that cover one message each, without checking them. Unless
+    /// the scheme has a better way, that is a list of them, each after its length.
     fn aggregate(&self, certificates: &[Certificate]) -> Option<Certificate> {
         let parts = certificates
             .iter()
@@ -69,24 +73,30 @@ pub trait Scheme: Send + Sync {
     /// Whether a quorum signed each of `messages`, of which there must be some.
     fn verify_aggregate(&self, messages: &[&[u8]], aggregate: &Certificate) -> bool {
         let mut rest = &aggregate.0[..];
-        let mut verify_next = |message: &[u8]| {
-            let (length, after) = rest.split_first_chunk()?;
-            let part;
-            (part, rest) = after.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-            self.verify_certificate(&[message], &Certificate(aggregate.0.slice_ref(part)))
-                .then_some(())
-        };
-        !messages.is_empty()
-            && messages
-                .iter()
-                .all(|message| verify_next(message).is_some())
-            && rest.is_empty()
+        for message in messages {
+            let Some((part, after)) = split_length_prefixed(rest) else {
+                return false;
+            };
+            let certificate = Certificate(aggregate.0.slice_ref(part));
+            if !self.verify_certificate(&[*message], &certificate) {
+                return false;
+            }
+            rest = after;
+        }
+        !messages.is_empty() && rest.is_empty()
     }
 
-    /// Sums the keys of `signers`, which rise, if verifying a certificate takes that step. It is here to be timed.
+    /// Sums the keys of `signers`, given in ascending order, only so that this step can be timed.
+    /// `None` if verifying a certificate has no such step.
     fn aggregate_keys(&self, _signers: &[usize]) -> Option<()> {
         None
     }
+}
+
+/// Splits off one part that follows its length, a big-endian `u32`.
+fn split_length_prefixed(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    rest.split_at_checked(u32::from_be_bytes(*length) as usize)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -19,8 +19,7 @@ pub(crate) fn encode(committee: &Committee, groups: &[Group]) -> Option<Vec<u8>>
     Some(bitmaps)
 }
 
-/// The rising signers of each message and the rest of the certificate, if they are distinct
-/// members who hold a quorum and no message lacks a signer.
+/// `None` unless the signers are distinct members who hold a quorum, and every message has one.
 pub(crate) fn decode_quorum<'a>(
     committee: &Committee,
     messages: usize,
@@ -28,12 +27,14 @@ pub(crate) fn decode_quorum<'a>(
 ) -> Option<Decoded<'a>> {
     let (groups, rest) = decode(committee, messages, certificate)?;
     let mut seen = vec![false; committee.size()];
-    let are_distinct = groups
-        .iter()
-        .flatten()
-        .all(|signer| !std::mem::replace(&mut seen[*signer], true));
+    for signer in groups.iter().flatten() {
+        if seen[*signer] {
+            return None;
+        }
+        seen[*signer] = true;
+    }
     let stake = committee.stake_of(groups.iter().flatten().copied());
-    (are_distinct && stake >= committee.quorum()).then_some((groups, rest))
+    (stake >= committee.quorum()).then_some((groups, rest))
 }
 
 /// The same for an aggregate, in which every message has a quorum of its own.
@@ -48,6 +49,7 @@ pub(crate) fn decode_quorums<'a>(
         .filter(|(groups, _)| !groups.is_empty() && groups.iter().all(is_quorum))
 }
 
+/// Each message's signers in ascending order, and the bytes after the bitmaps.
 pub(crate) type Decoded<'a> = (Vec<Vec<usize>>, &'a [u8]);
 
 fn decode<'a>(committee: &Committee, messages: usize, bytes: &'a [u8]) -> Option<Decoded<'a>> {

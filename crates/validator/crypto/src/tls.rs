@@ -1,4 +1,5 @@
-//! The keys that validators show in TLS and DTLS. They are P-256 under every scheme, so they confound no comparison.
+//! The keys that validators show in TLS and DTLS. They are P-256 under every scheme, so they
+//! confound no comparison.
 
 use p256::{
     SecretKey,
@@ -13,7 +14,7 @@ pub struct TlsKeys {
 }
 
 pub fn derive(seed: &[u8; 32]) -> Option<TlsKeys> {
-    // One seed in four billion is no scalar, and then its hash is.
+    // One seed in four billion is not a valid scalar, and its hash is used in its place.
     let secret = SecretKey::from_slice(seed)
         .or_else(|_| SecretKey::from_slice(blake3::hash(seed).as_bytes()))
         .ok()?;

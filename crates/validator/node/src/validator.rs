@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use anyhow::{Context, ensure};
-use quorumbench_consensus::{Event, Message, Setup, Wire};
+use quorumbench_consensus::{Event, Message, Setup};
 use quorumbench_contract::{Assignment, Conditions, MAX_UPLOAD_PROBE_BYTES, ValidatorStatus};
 use quorumbench_crypto::Digest;
 use quorumbench_spec::limits::{LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES};

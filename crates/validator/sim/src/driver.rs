@@ -3,7 +3,7 @@
 use std::{ops::Range, rc::Rc, time::Duration};
 
 use quorumbench_consensus::{
-    Action, Event, Key, Keyring, Outcome, Payload, Record, Register, Task, TaskId, Wire,
+    Action, Event, Key, Keyring, Payload, Record, Register, Task, TaskId, TaskResult, Wire,
 };
 use quorumbench_contract::{Hex, OrderCheckpoint};
 use quorumbench_spec::Durability;
@@ -34,7 +34,7 @@ pub(crate) enum Work {
     Write(Box<Record>),
     Store(Record),
     Load(Key, Option<Box<Record>>),
-    Compute(TaskId, Outcome),
+    Compute(TaskId, TaskResult),
 }
 
 impl Simulation {

@@ -1,8 +1,11 @@
+//! The connections that each transport provides, on which `link` builds authenticated links.
+
 use std::io;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-/// What a transport adds: connections. Greetings, frames, queues and budgets are the same on all.
+/// Opens and accepts connections, which is all that differs between transports. Greetings, frames,
+/// queues and budgets are the same on all.
 pub(crate) trait Carrier: Send + Sync + 'static {
     /// Whether what is written between two flushes may be lost, as a whole.
     const IS_LOSSY: bool = false;
@@ -12,9 +15,10 @@ pub(crate) trait Carrier: Send + Sync + 'static {
 
     fn dial(&self, to: usize) -> impl Future<Output = io::Result<Connection>> + Send;
 
-    /// Loses nothing when it is cancelled.
+    /// Must be cancel-safe: no connection is lost when the future is dropped.
     fn accept(&self) -> impl Future<Output = io::Result<Self::Incoming>> + Send;
 
+    /// Carries out the handshake of an accepted connection.
     fn establish(
         &self,
         incoming: Self::Incoming,
@@ -29,15 +33,16 @@ pub(crate) struct Connection {
 }
 
 pub(crate) type Stream = Box<dyn Duplex>;
+/// Reads a connection's statistics while another task owns its stream.
 pub(crate) type Meter = Box<dyn Fn() -> Reading + Send + Sync>;
 
-/// What a connection knows of its own sending.
+/// The statistics of a connection's sending side.
 #[derive(Default)]
 pub(crate) struct Reading {
     pub retransmissions: u64,
     /// Written, and still waiting in the kernel.
     pub unsent_bytes: usize,
-    /// What it has lately delivered, where that is measured.
+    /// The recent delivery rate, if the transport measures it.
     pub bytes_per_second: Option<u64>,
 }
 
@@ -54,6 +59,7 @@ pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
+/// The error for a peer that breaks the wire protocol.
 pub(crate) fn refused(reason: &'static str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason)
 }

@@ -23,9 +23,11 @@ pub(crate) struct State<T> {
     pub uplink: Uplink<T>,
     /// The bytes on their way to each validator.
     pub held_bytes: Vec<usize>,
-    /// By time of arrival, and then by order of sending, each with what it counts for in `held_bytes`.
+    /// By time of arrival, and then by order of sending, each with what it counts for in
+    /// `held_bytes`.
     held: BTreeMap<(Duration, u64), (usize, Transmission<T>)>,
-    parcels: u64,
+    /// Counts transmissions, to order those that arrive at the same time.
+    sequence: u64,
     closed: bool,
 }
 
@@ -39,7 +41,7 @@ impl<T: Send + 'static> DelayLine<T> {
             uplink: Uplink::new(shaping),
             held_bytes,
             held: BTreeMap::new(),
-            parcels: 0,
+            sequence: 0,
             closed: false,
         };
         let shared = Arc::new(Shared {
@@ -47,7 +49,8 @@ impl<T: Send + 'static> DelayLine<T> {
             state: state.into(),
             changed: Condvar::new(),
         });
-        // A thread wakes within microseconds; the runtime's timers would add up to a millisecond a hop.
+        // A thread wakes within microseconds; the runtime's timers would add up to a millisecond a
+        // hop.
         let releasing = shared.clone();
         std::thread::Builder::new()
             .name("emulator".into())
@@ -64,27 +67,28 @@ impl<T: Send + 'static> DelayLine<T> {
         state.uplink.backlog(self.0.epoch.elapsed())
     }
 
-    /// `memory` is what the transmission takes while it is held.
-    pub fn launch(&self, state: &mut State<T>, transmission: Transmission<T>, memory: usize) {
+    /// `memory` is the bytes that the transmission counts for in `held_bytes`.
+    pub fn send(&self, state: &mut State<T>, transmission: Transmission<T>, memory: usize) {
         let Some((arrival, transmission)) = state.uplink.send(self.0.epoch.elapsed(), transmission)
         else {
             return;
         };
         state.held_bytes[transmission.to] += memory;
-        state.parcels += 1;
-        let key = (arrival, state.parcels);
+        state.sequence += 1;
+        let key = (arrival, state.sequence);
         state.held.insert(key, (memory, transmission));
-        if state
+        let is_earliest = state
             .held
             .first_key_value()
-            .is_some_and(|(first, _)| *first == key)
-        {
+            .is_some_and(|(first, _)| *first == key);
+        if is_earliest {
             self.0.changed.notify_one();
         }
     }
 }
 
 impl<T> Shared<T> {
+    /// Calls `arrive` for each transmission at its time, until the line is dropped.
     fn release(&self, arrive: impl Fn(Transmission<T>)) {
         let mut state = self.state.lock();
         while !state.closed {

@@ -9,23 +9,17 @@ use crate::{
     delay_line::{DelayLine, State},
 };
 
-/// Adds delay, jitter, partitions and an upload limit to `inner`. Frames beyond `link_bytes` on their way to one
-/// peer are dropped.
+/// Adds delay, jitter, partitions and an upload limit to `inner`. Frames beyond `link_bytes` on
+/// their way to one peer are dropped.
 pub fn emulate(
     inner: Arc<dyn Transport>,
     shaping: Shaping,
     link_bytes: usize,
 ) -> io::Result<Arc<Emulated>> {
-    let beyond = inner.clone();
-    let line = DelayLine::start(
-        shaping,
-        move |Transmission {
-                  to,
-                  priority,
-                  contents,
-                  ..
-              }| { beyond.send(to, priority, contents) },
-    )?;
+    let below = inner.clone();
+    let line = DelayLine::start(shaping, move |arrived: Transmission<Frame>| {
+        below.send(arrived.to, arrived.priority, arrived.contents);
+    })?;
     Ok(Arc::new(Emulated {
         inner,
         line,
@@ -33,6 +27,7 @@ pub fn emulate(
     }))
 }
 
+/// A transport behind the built-in emulator; see [`emulate`].
 pub struct Emulated {
     inner: Arc<dyn Transport>,
     line: DelayLine<Frame>,
@@ -43,33 +38,31 @@ impl Emulated {
     pub fn reshape(&self, shaping: Shaping) {
         let mut state = self.line.lock();
         for transmission in state.uplink.reshape(shaping) {
-            self.launch(&mut state, transmission);
+            self.enqueue(&mut state, transmission);
         }
     }
 
-    fn launch(&self, state: &mut State<Frame>, mut transmission: Transmission<Frame>) {
+    fn enqueue(&self, state: &mut State<Frame>, mut transmission: Transmission<Frame>) {
         let memory = transmission.bytes;
         // No real upload is spent on a peer that is down.
         if !self.inner.link(transmission.to).connected && !state.uplink.is_cut(transmission.to) {
             transmission.bytes = 0;
         }
         if state.held_bytes[transmission.to] <= self.link_bytes {
-            self.line.launch(state, transmission, memory);
+            self.line.send(state, transmission, memory);
         }
     }
 }
 
 impl Transport for Emulated {
     fn send(&self, to: usize, priority: Priority, frame: Frame) {
-        self.launch(
-            &mut self.line.lock(),
-            Transmission {
-                to,
-                priority,
-                bytes: frame.wire_size(),
-                contents: frame,
-            },
-        );
+        let transmission = Transmission {
+            to,
+            priority,
+            bytes: frame.wire_size(),
+            contents: frame,
+        };
+        self.enqueue(&mut self.line.lock(), transmission);
     }
 
     fn link(&self, peer: usize) -> LinkState {

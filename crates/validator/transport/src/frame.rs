@@ -1,10 +1,12 @@
+//! The messages that links carry.
+
 use bytes::Bytes;
 pub(crate) use quorumbench_spec::limits::MAX_HEAD_BYTES;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::seal::TAG_BYTES;
 
-/// Flags, the lengths of the head and the body, and the tag.
+/// A header has one byte of flags, four each for the lengths of the head and the body, and the tag.
 pub(crate) const HEADER_BYTES: usize = 9 + TAG_BYTES;
 const _: () = assert!(HEADER_BYTES == quorumbench_netmodel::FRAME_HEADER_BYTES);
 
@@ -12,6 +14,7 @@ const _: () = assert!(HEADER_BYTES == quorumbench_netmodel::FRAME_HEADER_BYTES);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
     pub channel: Channel,
+    /// The encoded message, without its bulk bytes.
     pub head: Bytes,
     pub body: Option<Body>,
 }

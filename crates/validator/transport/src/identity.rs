@@ -1,5 +1,5 @@
-//! A validator's certificate, and the committee's keys. There is no authority: a certificate is good
-//! if it has a member's key, and the handshake shows that the other end holds it.
+//! A validator's certificate, and the committee's keys. There is no authority: a certificate is
+//! good if it has a member's key, and the handshake shows that the other end holds it.
 
 use std::{io, sync::Arc};
 
@@ -17,7 +17,7 @@ use rustls::{
 
 use crate::{Settings, carrier::refused};
 
-/// Every validator's, since keys and not names tell them apart.
+/// The name in every validator's certificate. Keys, and not names, tell validators apart.
 pub(crate) const NAME: &str = "validator";
 
 pub(crate) struct Identity {
@@ -36,8 +36,8 @@ impl Identity {
     pub fn new(settings: &Settings) -> io::Result<Self> {
         let pair = rcgen::KeyPair::try_from(&settings.tls_key[..])
             .map_err(|_| refused("tlsKey: not a PKCS #8 key"))?;
-        let signed =
-            rcgen::CertificateParams::new([NAME.into()]).and_then(|it| it.self_signed(&pair));
+        let signed = rcgen::CertificateParams::new([NAME.into()])
+            .and_then(|params| params.self_signed(&pair));
         let keys = settings
             .peers
             .iter()

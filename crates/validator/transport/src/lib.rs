@@ -27,7 +27,7 @@ use datagram::Datagrams;
 pub use emulator::{Emulated, emulate};
 pub use frame::{Body, Channel, Frame, Received};
 use identity::Identity;
-use link::Unstarted;
+use link::LinksBuilder;
 use quorumbench_netmodel::Priority;
 use quorumbench_spec::{self as spec, TransportName};
 pub use tcp::listen;
@@ -52,12 +52,14 @@ pub struct LinkState {
     pub connected: bool,
     /// The link is up, and does not keep pace with its bulk frames.
     pub congested: bool,
-    /// It has had a bulk frame waiting for a while.
+    /// A bulk frame has waited longer than [`quorumbench_netmodel::CONGESTED_AFTER`].
     pub overdue: bool,
     pub queued_bytes: usize,
 }
 
+/// What one validator needs to set up its links.
 pub struct Settings {
+    /// This validator's index in `peers`.
     pub me: usize,
     pub peers: Vec<Peer>,
     /// A peer that announces a longer body is disconnected.
@@ -77,10 +79,11 @@ pub struct Peer {
     pub tls_public_key: Vec<u8>,
 }
 
-/// Called from the transport's tasks. A link is read no further while too many of its frames are alive.
+/// Called from the transport's tasks. A link is not read while the frames that it delivered, and
+/// that are not yet dropped, exceed its budget.
 pub type Deliver = Arc<dyn Fn(Received) + Send + Sync>;
 
-/// One port in both protocols, held from before the transport is known.
+/// One port number, bound for both TCP and UDP before the assignment says which transport to use.
 pub struct Port {
     pub tcp: TcpListener,
     pub udp: UdpSocket,
@@ -96,41 +99,44 @@ impl Port {
             })
         };
         // A port that is free for TCP may be taken for UDP.
-        (0..20)
-            .find_map(|_| attempt().ok())
-            .map_or_else(attempt, Ok)
+        for _ in 0..20 {
+            if let Ok(port) = attempt() {
+                return Ok(port);
+            }
+        }
+        attempt()
     }
 }
 
-/// The one place that maps a transport's name to its code. The links close when the result is dropped.
+/// The one place that maps a transport's name to its code. The links close when the result is
+/// dropped.
 pub fn start(port: &Port, settings: Settings, deliver: Deliver) -> io::Result<Arc<dyn Transport>> {
-    let identity = settings
-        .transport
-        .is_secure()
-        .then(|| Identity::new(&settings))
-        .transpose()?
-        .map(Arc::new);
+    let identity = if settings.transport.is_secure() {
+        Some(Arc::new(Identity::new(&settings)?))
+    } else {
+        None
+    };
     let settings = Arc::new(settings);
     let udp = port.udp.try_clone()?;
-    let links = Unstarted {
+    let links = LinksBuilder {
         settings: settings.clone(),
         deliver,
     };
     Ok(match settings.transport.name {
-        TransportName::Tcp => links.over(Tls::if_any(
-            tcp::Tcp::new(port.tcp.try_clone()?, settings)?,
-            identity,
-        )?),
+        TransportName::Tcp => {
+            let tcp = tcp::Tcp::new(port.tcp.try_clone()?, settings)?;
+            links.over(Tls::optional(tcp, identity)?)
+        }
         TransportName::Udp => links.over(Datagrams::<udp::Udp>::new(udp, settings, identity)?),
         TransportName::Rudp => links.over(Datagrams::<rudp::Rudp>::new(udp, settings, identity)?),
-        TransportName::Sctp => links.over(Tls::if_any(
-            Datagrams::<sctp::Sctp>::new(udp, settings, None)?,
-            identity,
-        )?),
-        TransportName::Quic => links.over(quic::Quic::new(
-            udp,
-            settings,
-            identity.ok_or(io::ErrorKind::InvalidInput)?,
-        )?),
+        TransportName::Sctp => {
+            // SCTP is reliable, so it is secured by TLS above it and not by DTLS below.
+            let sctp = Datagrams::<sctp::Sctp>::new(udp, settings, None)?;
+            links.over(Tls::optional(sctp, identity)?)
+        }
+        TransportName::Quic => {
+            let identity = identity.ok_or(io::ErrorKind::InvalidInput)?;
+            links.over(quic::Quic::new(udp, settings, identity)?)
+        }
     })
 }

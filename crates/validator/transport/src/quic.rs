@@ -16,7 +16,8 @@ use crate::{
     identity::{Identity, NAME},
 };
 
-/// A few hundred Mbit/s over the longest round trips between regions.
+/// The flow-control window. It allows a few hundred Mbit/s over the longest round trips between
+/// regions.
 const WINDOW_BYTES: u32 = 8 << 20;
 const KEEP_ALIVE: Duration = Duration::from_millis(250);
 
@@ -56,16 +57,16 @@ impl Quic {
             .transport_config(limits)
             .max_incoming(4 * settings.peers.len() + 64);
 
-        // With the same keys after a restart, a validator can tell its peers at once that their connections are gone.
-        let [reset, ids] = ["stateless resets", "connection ids"]
-            .map(|purpose| blake3::derive_key(purpose, &identity.key));
-        let mut config = EndpointConfig::new(Arc::new(ring::hmac::Key::new(
-            ring::hmac::HMAC_SHA256,
-            &reset,
-        )));
-        let ids = u64::from_be_bytes(std::array::from_fn(|at| ids[at]));
+        // With the same keys after a restart, a validator can tell its peers at once that their
+        // connections are gone.
+        let reset_key = blake3::derive_key("stateless resets", &identity.key);
+        let reset_key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, &reset_key);
+        let id_key = blake3::derive_key("connection ids", &identity.key);
+        let id_key = u64::from_be_bytes(std::array::from_fn(|at| id_key[at]));
+        let mut config = EndpointConfig::new(Arc::new(reset_key));
         config.cid_generator(move || {
-            Box::new(HashedConnectionIdGenerator::from_key(ids)) as Box<dyn ConnectionIdGenerator>
+            Box::new(HashedConnectionIdGenerator::from_key(id_key))
+                as Box<dyn ConnectionIdGenerator>
         });
         let mut endpoint = Endpoint::new(config, Some(server), socket, Arc::new(TokioRuntime))?;
         endpoint.set_default_client_config(client);
@@ -84,11 +85,11 @@ impl Quic {
         let chain = connection
             .peer_identity()
             .and_then(|shown| shown.downcast::<Vec<CertificateDer>>().ok());
+        let peer = self
+            .identity
+            .holder(chain.as_ref().and_then(|chain| chain.first()))?;
         Ok(Connection {
-            certified: Some(
-                self.identity
-                    .holder(chain.as_ref().and_then(|chain| chain.first()))?,
-            ),
+            certified: Some(peer),
             stream: Box::new(tokio::io::join(reader, writer)),
             meter: Box::new(move || {
                 Reading::of_retransmissions(connection.stats().path.lost_packets)
@@ -106,7 +107,7 @@ impl Carrier for Quic {
             .connect(self.settings.peers[to].address, NAME)
             .map_err(io::Error::other)?
             .await?;
-        // The listener speaks first, so the stream is its to open.
+        // The listener speaks first, so it opens the stream.
         let stream = connection.accept_bi().await?;
         self.certify(connection, stream)
     }

@@ -51,7 +51,7 @@ impl Engine for Sctp {
             rto_max,
             max_timer_backoff_duration: Some(rto_max),
             delayed_ack_max_timeout,
-            // Two of WebRTC's habits, which would hide the timers above.
+            // dcsctp's defaults for these two suit WebRTC, and would mask the timers above.
             min_rtt_variance: Duration::from_millis(1),
             immediate_sack_under_cwnd_mtus: 0,
             // The association notices a peer that is gone.

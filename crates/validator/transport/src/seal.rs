@@ -8,8 +8,9 @@ use crate::Frame;
 pub(crate) const TAG_BYTES: usize = blake3::OUT_LEN;
 pub(crate) type Nonce = [u8; 32];
 
-/// Tags the frames of one connection. The receiver's nonce and a counter rule out replay. Where frames
-/// may be lost there is no counter, and a repeated frame is left to the protocol, which bears it.
+/// Tags the frames of one connection. The receiver's nonce and a counter rule out replay. Where
+/// frames may be lost there is no counter, and a repeated frame is left to the protocol, which
+/// tolerates it.
 pub(crate) struct Seal {
     key: [u8; 32],
     frames: u64,
@@ -44,7 +45,9 @@ impl Seal {
     }
 
     pub fn tag(&mut self, frame: &Frame) -> blake3::Hash {
-        self.frames += u64::from(self.is_counting);
+        if self.is_counting {
+            self.frames += 1;
+        }
         let mut hasher = blake3::Hasher::new_keyed(&self.key);
         hasher
             .update(&self.frames.to_be_bytes())

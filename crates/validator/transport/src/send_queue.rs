@@ -23,10 +23,12 @@ pub(crate) struct SendQueue {
 
 #[derive(Default)]
 struct State {
+    /// Each with the time at which it was queued.
     frames: VecDeque<(Instant, Frame)>,
     bytes: usize,
-    /// While there is one.
+    /// `None` while the link is down.
     connection: Option<Meter>,
+    /// The total of the connections that have closed.
     earlier_retransmissions: u64,
 }
 
@@ -46,7 +48,7 @@ impl SendQueue {
         state.bytes += frame.wire_size();
         state.frames.push_back((now, frame));
         while state.bytes > self.capacity
-            || (state.connection.is_none() && state.waited(now) > STALE_AFTER)
+            || (state.connection.is_none() && state.oldest_age(now) > STALE_AFTER)
         {
             state.pop();
         }
@@ -67,8 +69,10 @@ impl SendQueue {
 
     pub fn set_connection(&self, connection: Option<Meter>) {
         let mut state = self.state.lock();
-        state.earlier_retransmissions += std::mem::replace(&mut state.connection, connection)
-            .map_or(0, |meter| meter().retransmissions);
+        if let Some(meter) = state.connection.take() {
+            state.earlier_retransmissions += meter().retransmissions;
+        }
+        state.connection = connection;
     }
 
     pub fn retransmissions(&self) -> u64 {
@@ -82,7 +86,7 @@ impl SendQueue {
 
     pub fn state(&self) -> LinkState {
         let state = self.state.lock();
-        let overdue = state.waited(Instant::now()) > CONGESTED_AFTER;
+        let overdue = state.oldest_age(Instant::now()) > CONGESTED_AFTER;
         // Age alone comes too late: clients' backlog can fill the queue within a millisecond.
         let behind =
             overdue || (state.frames.len() > 1 && state.bytes > CONGESTED_BYTES) || state.is_slow();
@@ -96,13 +100,14 @@ impl SendQueue {
 }
 
 impl State {
-    fn waited(&self, now: Instant) -> Duration {
+    fn oldest_age(&self, now: Instant) -> Duration {
         self.frames
             .front()
             .map_or(Duration::ZERO, |(queued, _)| now - *queued)
     }
 
-    /// Whether all that waits, also in the kernel, would take too long. On a slow link, the fixed limits are seconds.
+    /// Whether all that waits, also in the kernel, would take too long. On a slow link, the fixed
+    /// limits in bytes would allow seconds of backlog.
     fn is_slow(&self) -> bool {
         let Some(reading) = self.connection.as_ref().map(|meter| meter()) else {
             return false;
@@ -121,7 +126,13 @@ impl State {
 
     fn take(&mut self, bytes: usize) -> Vec<Frame> {
         let rest = self.bytes.saturating_sub(bytes);
-        std::iter::from_fn(|| if self.bytes > rest { self.pop() } else { None }).collect()
+        let mut frames = Vec::new();
+        while self.bytes > rest
+            && let Some(frame) = self.pop()
+        {
+            frames.push(frame);
+        }
+        frames
     }
 }
 

@@ -42,7 +42,7 @@ impl Tcp {
         })
     }
 
-    fn tuned(&self, stream: &TcpStream) -> io::Result<()> {
+    fn configure(&self, stream: &TcpStream) -> io::Result<()> {
         kernel::set_timers(&SockRef::from(stream), &self.settings.transport)?;
         stream.set_nodelay(true)
     }
@@ -57,7 +57,7 @@ impl Carrier for Tcp {
             TcpStream::connect(self.settings.peers[to].address),
         )
         .await??;
-        self.tuned(&stream)?;
+        self.configure(&stream)?;
         let meter = kernel::prepare_to_send(SockRef::from(&stream).try_clone()?)?;
         Ok(Connection {
             stream: Box::new(stream),
@@ -71,15 +71,17 @@ impl Carrier for Tcp {
     }
 
     async fn establish(&self, stream: TcpStream) -> io::Result<Connection> {
-        self.tuned(&stream)?;
+        self.configure(&stream)?;
         Ok(Connection {
             stream: Box::new(stream),
             certified: None,
+            // Only the dialler sends, so there is nothing to measure here.
             meter: Box::new(Default::default),
         })
     }
 }
 
+/// Linux's socket options for TCP's timers and statistics.
 mod kernel {
     use std::{io, time::Duration};
 
@@ -106,32 +108,23 @@ mod kernel {
     const DELIVERY_RATE: usize = 160;
 
     pub fn set_timers(socket: &Socket, timers: &Transport) -> io::Result<()> {
-        let results = [
-            (
-                "minRto",
-                timers
-                    .min_rto
-                    .map(|time| setsockopt(socket, MinRto, &(time.0.as_micros() as u32))),
-            ),
-            (
-                "maxRto",
-                timers
-                    .max_rto
-                    .map(|time| setsockopt(socket, MaxRto, &(time.0.as_millis() as u32))),
-            ),
-            (
-                "ackDelay",
-                timers
-                    .ack_delay
-                    .map(|time| setsockopt(socket, AckDelay, &(time.0.as_micros() as u32))),
-            ),
-        ];
-        results.into_iter().try_for_each(|(field, result)| {
-            let advice = "it takes Linux 6.15 or later, and two ticks of its clock or more";
-            result
-                .unwrap_or(Ok(()))
-                .map_err(|error| io::Error::other(format!("transport.{field}: {error}; {advice}")))
-        })
+        let advice = "it takes Linux 6.15 or later, and two ticks of its clock or more";
+        let explain = |field: &str, error: nix::Error| {
+            io::Error::other(format!("transport.{field}: {error}; {advice}"))
+        };
+        if let Some(time) = timers.min_rto {
+            setsockopt(socket, MinRto, &(time.0.as_micros() as u32))
+                .map_err(|error| explain("minRto", error))?;
+        }
+        if let Some(time) = timers.max_rto {
+            setsockopt(socket, MaxRto, &(time.0.as_millis() as u32))
+                .map_err(|error| explain("maxRto", error))?;
+        }
+        if let Some(time) = timers.ack_delay {
+            setsockopt(socket, AckDelay, &(time.0.as_micros() as u32))
+                .map_err(|error| explain("ackDelay", error))?;
+        }
+        Ok(())
     }
 
     pub fn prepare_to_send(socket: Socket) -> io::Result<Meter> {
@@ -147,7 +140,7 @@ mod kernel {
         Some(Reading {
             retransmissions: u32::from_ne_bytes(*info[TOTAL_RETRANS..].first_chunk()?).into(),
             unsent_bytes: u32::from_ne_bytes(*info[NOTSENT_BYTES..].first_chunk()?) as usize,
-            bytes_per_second: Some(rate).filter(|rate| *rate > 0),
+            bytes_per_second: (rate > 0).then_some(rate),
         })
     }
 }

@@ -22,33 +22,27 @@ struct Secure {
 }
 
 impl<C> Tls<C> {
-    pub fn if_any(inner: C, identity: Option<Arc<Identity>>) -> io::Result<Self> {
-        let secure = identity.map(|identity| {
-            let (client, server) = identity.configs().map_err(io::Error::other)?;
-            io::Result::Ok(Secure {
-                identity,
-                connector: Arc::new(client).into(),
-                acceptor: Arc::new(server).into(),
-            })
-        });
-        Ok(Self {
-            inner,
-            secure: secure.transpose()?,
-        })
+    /// Secures the connections of `inner` if there is an identity.
+    pub fn optional(inner: C, identity: Option<Arc<Identity>>) -> io::Result<Self> {
+        let secure = identity.map(Secure::new).transpose()?;
+        Ok(Self { inner, secure })
     }
 }
 
 impl Secure {
+    fn new(identity: Arc<Identity>) -> io::Result<Self> {
+        let (client, server) = identity.configs().map_err(io::Error::other)?;
+        Ok(Self {
+            identity,
+            connector: Arc::new(client).into(),
+            acceptor: Arc::new(server).into(),
+        })
+    }
+
     fn certify(&self, stream: TlsStream<Stream>, meter: Meter) -> io::Result<Connection> {
-        let certified = Some(
-            self.identity.holder(
-                stream
-                    .get_ref()
-                    .1
-                    .peer_certificates()
-                    .and_then(<[_]>::first),
-            )?,
-        );
+        let (_, session) = stream.get_ref();
+        let certificate = session.peer_certificates().and_then(|chain| chain.first());
+        let certified = Some(self.identity.holder(certificate)?);
         Ok(Connection {
             stream: Box::new(stream),
             certified,
@@ -81,9 +75,7 @@ impl<C: Carrier> Carrier for Tls<C> {
         let Some(secure) = &self.secure else {
             return Ok(plain);
         };
-        secure.certify(
-            secure.acceptor.accept(plain.stream).await?.into(),
-            plain.meter,
-        )
+        let stream = secure.acceptor.accept(plain.stream).await?;
+        secure.certify(stream.into(), plain.meter)
     }
 }

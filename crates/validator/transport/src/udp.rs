@@ -12,12 +12,14 @@ use crate::{
     frame::{HEADER_BYTES, MAX_HEAD_BYTES},
 };
 
-/// The message's number, the fragment's, and how many there are.
+/// A packet starts with the message's number (8 bytes), the fragment's index (2) and the count of
+/// fragments (2).
 const PREFIX_BYTES: usize = 12;
 const FRAGMENT_BYTES: usize = PACKET_BYTES - PREFIX_BYTES;
-/// Whole frames that wait for a slow reader. Further ones are dropped.
+/// The most bytes of whole frames that wait for a slow reader. Further frames are dropped.
 const UNREAD_BYTES: usize = 4 << 20;
 /// A link's greeting takes two messages from the listener, and the dialler's second follows them.
+/// Until an end has received its peer's second message, it repeats its own last one.
 const GREETINGS: u64 = 2;
 const GREET_EVERY: Duration = Duration::from_millis(100);
 
@@ -32,6 +34,7 @@ pub(crate) struct Udp {
     newest: u64,
     fragments: BTreeMap<u16, Vec<u8>>,
     max_fragments: usize,
+    /// The number of the last message that arrived in full.
     last_whole: u64,
     unread: VecDeque<Vec<u8>>,
     unread_bytes: usize,
@@ -53,18 +56,17 @@ impl Engine for Udp {
     fn new(settings: &Settings, is_dialler: bool, now: Instant) -> Self {
         let max_fragments =
             (HEADER_BYTES + MAX_HEAD_BYTES + settings.max_body_bytes).div_ceil(FRAGMENT_BYTES);
-        let (message, fragments, unread) = Default::default();
         Self {
-            message,
+            message: Vec::new(),
             sent: 0,
             fragments_sent: 0,
             greet_at: now,
             is_dialler,
             newest: 0,
-            fragments,
+            fragments: BTreeMap::new(),
             max_fragments,
             last_whole: 0,
-            unread,
+            unread: VecDeque::new(),
             unread_bytes: 0,
         }
     }
@@ -80,7 +82,7 @@ impl Engine for Udp {
         let count = u16::from_be_bytes([c0, c1]);
         // A stranger gets to send one small message, and so cannot fill the memory.
         let is_admitted = self.is_dialler || self.sent >= GREETINGS;
-        let most = if is_admitted {
+        let fragment_limit = if is_admitted {
             self.max_fragments
         } else {
             usize::from(number == 1)
@@ -88,11 +90,12 @@ impl Engine for Udp {
         if number <= self.last_whole
             || number < self.newest
             || index >= count
-            || usize::from(count) > most
+            || usize::from(count) > fragment_limit
         {
             return;
         }
-        if number > std::mem::replace(&mut self.newest, number) {
+        if number > self.newest {
+            self.newest = number;
             self.fragments.clear();
         }
         self.fragments.insert(index, bytes.into());
@@ -140,9 +143,9 @@ impl Engine for Udp {
     }
 
     fn take_received(&mut self) -> Option<Vec<u8>> {
-        self.unread
-            .pop_front()
-            .inspect(|whole| self.unread_bytes -= whole.len())
+        let whole = self.unread.pop_front()?;
+        self.unread_bytes -= whole.len();
+        Some(whole)
     }
 
     fn retransmissions(&self) -> u64 {

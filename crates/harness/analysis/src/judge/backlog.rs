@@ -1,8 +1,9 @@
 //! Whether the backlog, which is the load offered less the load committed, grows.
 //!
-//! Commits come in steps, so the backlog is a sawtooth, and a fault or a dead leader puts a hump on it. Only its floor
-//! tells: a committee that keeps up comes back to the same floor again and again, and one that does not never does.
-//! Times are seconds from the start of load, and a backlog is counted in seconds of load.
+//! Commits come in steps, so the backlog is a sawtooth, and a fault or a dead leader raises it for
+//! a while. Only its floor, the line through the lowest points, shows growth: a committee that
+//! keeps up comes back to the same floor again and again, and one that does not never does. Times
+//! are seconds from the start of load, and a backlog is counted in seconds of load.
 
 use std::ops::Range;
 
@@ -10,15 +11,17 @@ use quorumbench_results::tally::{INTERVAL, Interval, Tally};
 
 /// A level floor rises by no more than this share of the time that passes.
 const LEVEL_SLOPE: f64 = 0.01;
-/// Nor, however long the run, by more than this share of its height, or than the noise.
+/// However long the run, a level floor also rises by no more than this share of its height, or by
+/// [`NOISE_SECONDS`] if that is more.
 const LEVEL_SHARE: f64 = 0.25;
 const NOISE_SECONDS: f64 = 0.05;
-/// A floor must be level for this many times its own height. Over less, a lucky decision can hide an overload of 10%.
-const HEIGHTS_TO_TELL: f64 = 8.0;
-const SHORTEST_SPAN: f64 = 2.0;
-const FEWEST_TRANSACTIONS: f64 = 25.0;
+/// A floor must be level for this many times its own height. Over less, a lucky decision can hide
+/// an overload of 10%.
+const MIN_SPAN_IN_HEIGHTS: f64 = 8.0;
+const MIN_SPAN_SECONDS: f64 = 2.0;
+const MIN_SPAN_TRANSACTIONS: f64 = 25.0;
 /// The lowest of fewer troughs than this says little about the floor.
-const TROUGHS_TO_TELL: usize = 3;
+const MIN_TROUGHS: usize = 3;
 
 /// The backlog just after a commit.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +29,7 @@ struct Trough {
     time: f64,
     /// The load that still waits, which is the least latency that a transaction can have then.
     waiting: f64,
-    /// The same with all that was rejected so far.
+    /// `waiting` plus all the load that was rejected so far.
     backlog: f64,
     /// All commits so far.
     commits: u64,
@@ -39,17 +42,23 @@ pub(super) struct Backlog {
 
 /// How the floor moved through the thirds of a stretch.
 pub(super) struct Trend {
+    /// The lowest backlog in each third.
     floors: [f64; 3],
+    /// The length of a third, in seconds.
     third: f64,
+    /// The number of troughs in the third that has the fewest.
     fewest_troughs: usize,
 }
 
 impl Backlog {
-    /// From the whole intervals before `now`. Nothing where no load is owed, as in a closed loop.
+    /// Uses the whole intervals before `now`. `None` when no load is owed, as in a closed loop.
     pub fn new(tally: &Tally, now: f64) -> Option<Self> {
         let length = INTERVAL.as_secs_f64();
         let intervals = &tally.intervals[..tally.intervals.len().min((now / length) as usize)];
         let owed: u64 = intervals.iter().map(|interval| interval.owed).sum();
+        if owed == 0 {
+            return None;
+        }
         let owed_per_second = owed as f64 / (length * intervals.len() as f64);
         let accepted = running_totals(intervals, |interval| {
             interval.owed.saturating_sub(interval.rejected)
@@ -69,43 +78,49 @@ impl Backlog {
                 commits: commits[index + 1],
             })
         };
-        (owed > 0).then(|| Self {
+        Some(Self {
             troughs: intervals.iter().enumerate().filter_map(trough).collect(),
             owed_per_second,
         })
     }
 
-    /// Whether the floor was level between two troughs, with none much lower since the first. The second comes after
-    /// `covered`, and the first no later than halfway from `settled` to it.
+    /// Whether the floor was level between two troughs, with none much lower since the first. The
+    /// second comes after `covered`, and the first no later than halfway from `settled` to it.
     pub fn is_level(&self, settled: f64, covered: f64) -> bool {
-        let mut lowest_since = f64::MAX;
         let late = &self.troughs[self.troughs.partition_point(|trough| trough.time < covered)..];
-        // So small a backlog cannot have grown faster than a level floor may, whatever the troughs before it were.
+        // So small a backlog cannot have grown faster than a level floor may, whatever the troughs
+        // before it were.
         if late
             .iter()
             .any(|trough| trough.backlog <= LEVEL_SLOPE * (trough.time - settled))
         {
             return true;
         }
-        self.troughs.iter().rev().any(|first| {
+        let mut lowest_since = f64::MAX;
+        for first in self.troughs.iter().rev() {
             lowest_since = lowest_since.min(first.backlog);
-            late.iter().any(|second| {
+            for second in late {
                 let span = second.time - first.time;
+                let needed_span = self
+                    .min_span(first.waiting)
+                    .max((second.time - settled) / 2.0);
                 let tolerance =
                     (LEVEL_SLOPE * span).min((LEVEL_SHARE * first.waiting).max(NOISE_SECONDS));
-                span >= self
-                    .span_to_tell(first.waiting)
-                    .max((second.time - settled) / 2.0)
+                if span >= needed_span
                     && first.backlog.max(second.backlog) <= lowest_since + tolerance
-            })
-        })
+                {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// How long a floor of this height must be watched.
-    pub fn span_to_tell(&self, height: f64) -> f64 {
-        (HEIGHTS_TO_TELL * height)
-            .max(SHORTEST_SPAN)
-            .max(FEWEST_TRANSACTIONS / self.owed_per_second)
+    pub fn min_span(&self, height: f64) -> f64 {
+        (MIN_SPAN_IN_HEIGHTS * height)
+            .max(MIN_SPAN_SECONDS)
+            .max(MIN_SPAN_TRANSACTIONS / self.owed_per_second)
     }
 
     /// The least load that was left waiting by any commit since `time`.
@@ -117,7 +132,7 @@ impl Backlog {
             .reduce(f64::min)
     }
 
-    /// Nothing unless each third has a commit.
+    /// `None` unless each third of `stretch` has a commit.
     pub fn trend(&self, stretch: &Range<f64>) -> Option<Trend> {
         let third = (stretch.end - stretch.start) / 3.0;
         let parts = [0.0, 1.0, 2.0].map(|part| {
@@ -140,9 +155,11 @@ impl Backlog {
         })
     }
 
-    /// The rate of commits over `stretch`, which is widened to whole decisions so that its edges do not matter.
-    pub fn carried_rate(&self, stretch: &Range<f64>) -> Option<f64> {
-        // A decision reaches the validators at different times, so a trough with a lower one next is only half way down.
+    /// The rate of commits over `stretch`, which is widened to whole decisions so that its edges do
+    /// not matter.
+    pub fn commit_rate(&self, stretch: &Range<f64>) -> Option<f64> {
+        // A decision reaches the validators at different times, so a trough with a lower one next
+        // is only half way down.
         let is_whole = |at: &usize| {
             let trough = self.troughs[*at];
             let next = self.troughs.get(at + 1);
@@ -173,10 +190,11 @@ impl Trend {
         (self.floors[0], self.floors[2])
     }
 
-    /// Whether it rose without slowing down, and by more than `usual_latency`, which no luck explains.
+    /// Whether it rose without slowing down, and by more than `usual_latency`, which no luck
+    /// explains.
     pub fn is_surely_growing(&self, usual_latency: f64) -> bool {
         let [first, middle, last] = self.floors;
-        self.fewest_troughs >= TROUGHS_TO_TELL
+        self.fewest_troughs >= MIN_TROUGHS
             && middle - first > LEVEL_SLOPE * self.third
             && last - middle > (middle - first) / 2.0
             && last - first > usual_latency + 2.0 * NOISE_SECONDS
@@ -193,7 +211,7 @@ impl Trend {
     /// Whether its end was no steeper than a level floor's.
     pub fn has_levelled_off(&self) -> bool {
         let [_, middle, last] = self.floors;
-        self.fewest_troughs >= TROUGHS_TO_TELL && last - middle <= LEVEL_SLOPE * self.third
+        self.fewest_troughs >= MIN_TROUGHS && last - middle <= LEVEL_SLOPE * self.third
     }
 }
 

@@ -13,10 +13,14 @@ use quorumbench_results::{Measurement, RunStatus, Series};
 use quorumbench_spec::trial::Timing;
 use quorumbench_stats::median;
 
+/// A run is invalid if the generator sent more than this share of its load late.
 const MAX_LATE_SHARE: f64 = 0.01;
+/// Above this median queue for the store, the disk is named as the bottleneck.
 const FULL_STORE_QUEUE_BYTES: f64 = 16e6;
+/// Above this share of the upload limit, the uploads are named as the bottleneck.
 const FULL_UPLOAD_SHARE: f64 = 0.85;
 
+/// Everything on which a trial's status depends.
 pub struct Evidence<'a> {
     pub observed: Observed<'a>,
     pub series: &'a Series,
@@ -24,7 +28,8 @@ pub struct Evidence<'a> {
     pub network_fault: Option<String>,
 }
 
-/// Completes `measurement`, which has the validators' own counts, with all that follows from the commits over time.
+/// Completes `measurement`, which has the validators' own counts, with all that follows from the
+/// commits over time.
 pub fn judge(evidence: &Evidence, measurement: &mut Measurement) {
     let progress = Progress::new(evidence.observed);
     measurement.throughput_tps = Some(progress.throughput_tps());
@@ -34,25 +39,9 @@ pub fn judge(evidence: &Evidence, measurement: &mut Measurement) {
     }
     measurement.warnings = evidence.warnings(&progress, measurement);
 
-    let spoilers = [
-        (
-            RunStatus::Unsafe,
-            evidence
-                .divergence
-                .clone()
-                .or_else(|| evidence.spurious_commits()),
-        ),
-        (RunStatus::Failed, evidence.miscount()),
-        (
-            RunStatus::Invalid,
-            evidence
-                .network_fault
-                .clone()
-                .or_else(|| evidence.late_generator(&progress)),
-        ),
-    ];
-    if let Some(spoiled) = spoilers.into_iter().find(|(_, reason)| reason.is_some()) {
-        (measurement.status, measurement.reason) = spoiled;
+    if let Some((status, reason)) = evidence.disqualification(&progress) {
+        measurement.status = status;
+        measurement.reason = Some(reason);
         return;
     }
     (measurement.status, measurement.reason) = match progress.finding() {
@@ -61,10 +50,12 @@ pub fn judge(evidence: &Evidence, measurement: &mut Measurement) {
             RunStatus::Saturated,
             Some(symptom + evidence.bottleneck(measurement)),
         ),
-        Finding::Halted { gap, explained } => (RunStatus::Halted, Some(halt(&gap, explained))),
+        Finding::Halted { gap, explained } => {
+            (RunStatus::Halted, Some(describe_halt(&gap, explained)))
+        }
         Finding::Stalled { gap, is_beyond_f } => (
             RunStatus::Stalled,
-            Some(stall(&gap, is_beyond_f, measurement)),
+            Some(describe_stall(&gap, is_beyond_f, measurement)),
         ),
         Finding::Unclear { needed } => {
             measurement.needed_window_seconds = Some(needed);
@@ -73,7 +64,7 @@ pub fn judge(evidence: &Evidence, measurement: &mut Measurement) {
     };
 }
 
-fn halt(gap: &Range<f64>, explained: Option<f64>) -> String {
+fn describe_halt(gap: &Range<f64>, explained: Option<f64>) -> String {
     let cause = match explained {
         None => "faults took more than f of the stake".into(),
         Some(seconds) => {
@@ -88,7 +79,7 @@ fn halt(gap: &Range<f64>, explained: Option<f64>) -> String {
     )
 }
 
-fn stall(gap: &Range<f64>, is_beyond_f: bool, measurement: &Measurement) -> String {
+fn describe_stall(gap: &Range<f64>, is_beyond_f: bool, measurement: &Measurement) -> String {
     let cause = match measurement.timeouts {
         _ if is_beyond_f => ": faults that last took more than f of the stake".into(),
         Some(count @ 1..) => format!(
@@ -105,6 +96,21 @@ fn stall(gap: &Range<f64>, is_beyond_f: bool, measurement: &Measurement) -> Stri
 }
 
 impl Evidence<'_> {
+    /// The status and the reason of a trial whose figures cannot be trusted.
+    fn disqualification(&self, progress: &Progress) -> Option<(RunStatus, String)> {
+        if let Some(reason) = self.divergence.clone().or_else(|| self.spurious_commits()) {
+            return Some((RunStatus::Unsafe, reason));
+        }
+        if let Some(reason) = self.miscount() {
+            return Some((RunStatus::Failed, reason));
+        }
+        let reason = self
+            .network_fault
+            .clone()
+            .or_else(|| self.late_generator(progress))?;
+        Some((RunStatus::Invalid, reason))
+    }
+
     fn spurious_commits(&self) -> Option<String> {
         let count = self.observed.tally.spurious;
         (count > 0).then(|| {
@@ -146,17 +152,17 @@ impl Evidence<'_> {
 
     fn warnings(&self, progress: &Progress, measurement: &Measurement) -> Vec<String> {
         let spec = self.observed.spec;
-        let was_spared = spec.rotates_leaders()
-            && progress.had_a_dead_leader()
-            && measurement.timeouts == Some(0);
-        let spared = "no dead leader's turn timed out in the window, so the figures leave out what that costs";
-        was_spared
-            .then(|| spared.into())
-            .into_iter()
-            .chain(spec.rotation_warning())
-            .collect()
+        let mut warnings = Vec::new();
+        if spec.rotates_leaders() && progress.had_a_dead_leader() && measurement.timeouts == Some(0)
+        {
+            let warning = "no dead leader's turn timed out in the window, so the figures leave out what that costs";
+            warnings.push(warning.to_owned());
+        }
+        warnings.extend(spec.rotation_warning());
+        warnings
     }
 
+    /// A sentence on the likely bottleneck, with a leading space. It is empty if none stands out.
     fn bottleneck(&self, measurement: &Measurement) -> &'static str {
         let spec = self.observed.spec;
         let window = Timing::of(spec).window;

@@ -1,4 +1,5 @@
-//! The times without a commit, and what the faults explain of them. Times are seconds from the start of load.
+//! Finds the gaps between commits, and how much of each the faults explain. Times are seconds from
+//! the start of load.
 
 use std::{collections::BTreeSet, ops::Range};
 
@@ -18,10 +19,10 @@ pub(super) struct Episode {
     affected: Vec<usize>,
     /// Whether its validators may lose their turns to lead.
     costs_turns: bool,
-    /// A lasting one has no end.
+    /// A permanent fault ends at infinity.
     pub in_force: Range<f64>,
-    /// The same, until the committee had recovered.
-    pub touched: Range<f64>,
+    /// `in_force`, extended until the committee had recovered.
+    pub until_recovered: Range<f64>,
 }
 
 impl Episode {
@@ -44,12 +45,12 @@ impl Episode {
             kind: fault.kind,
             affected: fault.affected(spec.topology()),
             costs_turns,
-            touched: in_force.start..in_force.end + recovery,
+            until_recovered: in_force.start..in_force.end + recovery,
             in_force,
         }
     }
 
-    pub fn lasts(&self) -> bool {
+    pub fn is_permanent(&self) -> bool {
         self.in_force.end.is_infinite()
     }
 
@@ -57,9 +58,9 @@ impl Episode {
         self.kind.silences()
     }
 
-    /// When it ended, or began if it lasts.
+    /// When it ended, or when it began if it is permanent.
     pub fn last_change(&self) -> f64 {
-        if self.lasts() {
+        if self.is_permanent() {
             self.in_force.start
         } else {
             self.in_force.end
@@ -71,7 +72,7 @@ pub(super) struct Outages<'a> {
     spec: &'a Spec,
     rotation: Rotation,
     pub episodes: Vec<Episode>,
-    /// The last is still open.
+    /// The times between commits. The last is still open.
     gaps: Vec<Range<f64>>,
     /// The longest gap that needs no dead leader to explain it.
     ordinary_gap: f64,
@@ -87,8 +88,8 @@ impl<'a> Outages<'a> {
             now,
         } = *observed;
         let reports = std::iter::zip(spec.episodes(), faults).enumerate();
-        let episodes = reports.map(|(number, (it, report))| {
-            Episode::new(spec, &spec.faults[it.fault], report, number, tally)
+        let episodes = reports.map(|(number, (episode, report))| {
+            Episode::new(spec, &spec.faults[episode.fault], report, number, tally)
         });
         Self {
             spec,
@@ -107,7 +108,7 @@ impl<'a> Outages<'a> {
         self.gaps.last().cloned().unwrap_or_default()
     }
 
-    /// Those that reach into `window`, each in its whole length.
+    /// The gaps that overlap `window`, each in its whole length.
     pub fn gaps_in(&self, window: &Range<f64>) -> impl Iterator<Item = &Range<f64>> {
         self.gaps.iter().filter(|gap| overlap(gap, window) > 0.0)
     }
@@ -117,10 +118,13 @@ impl<'a> Outages<'a> {
         let silencing = self
             .episodes
             .iter()
-            .filter(|it| it.silences() && it.in_force.contains(&time));
-        self.spec
-            .topology()
-            .exceeds_f(&silencing.flat_map(|it| &it.affected).copied().collect())
+            .filter(|episode| episode.silences() && episode.in_force.contains(&time));
+        self.spec.topology().exceeds_f(
+            &silencing
+                .flat_map(|episode| &episode.affected)
+                .copied()
+                .collect(),
+        )
     }
 
     /// The longest gap in `window` that came from faults beyond f.
@@ -128,18 +132,8 @@ impl<'a> Outages<'a> {
         let halts = self
             .episodes
             .iter()
-            .filter(|it| it.silences() && self.is_beyond_f(it.in_force.start))
-            .map(|it| {
-                let ends = self
-                    .episodes
-                    .iter()
-                    .map(|other| other.in_force.end)
-                    .filter(|end| *end > it.in_force.start);
-                it.in_force.start
-                    ..ends
-                        .filter(|end| !self.is_beyond_f(*end))
-                        .fold(f64::INFINITY, f64::min)
-            });
+            .filter(|episode| episode.silences() && self.is_beyond_f(episode.in_force.start))
+            .map(|episode| episode.in_force.start..self.back_within_f(episode.in_force.start));
         // What was decided as the halt began is still announced for a moment.
         let gaps = halts.filter_map(|halt| {
             self.gaps_in(window)
@@ -147,6 +141,15 @@ impl<'a> Outages<'a> {
                 .max_by(by_length)
         });
         gaps.max_by(by_length).cloned()
+    }
+
+    /// The first time after `start` at which a fault ended and left at most f of the stake silent.
+    fn back_within_f(&self, start: f64) -> f64 {
+        self.episodes
+            .iter()
+            .map(|episode| episode.in_force.end)
+            .filter(|end| *end > start && !self.is_beyond_f(*end))
+            .fold(f64::INFINITY, f64::min)
     }
 
     /// The longest that `gap` could be from dead leaders' turns and the committee's ordinary pace.
@@ -158,8 +161,11 @@ impl<'a> Outages<'a> {
         let touching = self
             .episodes
             .iter()
-            .filter(|it| it.costs_turns && overlap(&it.touched, gap) > 0.0);
-        let dead: BTreeSet<usize> = touching.flat_map(|it| &it.affected).copied().collect();
+            .filter(|episode| episode.costs_turns && overlap(&episode.until_recovered, gap) > 0.0);
+        let dead: BTreeSet<usize> = touching
+            .flat_map(|episode| &episode.affected)
+            .copied()
+            .collect();
         self.ordinary_gap + timeout * f64::from(self.rotation.timeouts_in_a_row(&dead))
     }
 
@@ -173,22 +179,24 @@ impl<'a> Outages<'a> {
             .cloned()
     }
 
-    /// A lasting fault may bring its outage long after it began, when its validators are due to lead. This is the end
-    /// of the first that is as long as any; infinite while that is still open.
+    /// A permanent fault may cause its outage long after it began, when its validators are due to
+    /// lead. This is the end of the first outage that is about as long as the longest. It is
+    /// infinite while that outage is still open.
     pub fn outage_end(&self, number: usize) -> Option<f64> {
         let episode = self
             .episodes
             .get(number)
-            .filter(|it| it.lasts() && it.costs_turns)?;
+            .filter(|it| it.is_permanent() && it.costs_turns)?;
         let timeout = self.spec.protocol.timeout.0.as_secs_f64();
         let is_from_another = |gap: &Range<f64>| {
             let mut others = self.episodes.iter().filter(|other| other.costs_turns);
-            others.any(|other| match other.lasts() {
-                true => {
+            others.any(|other| {
+                if other.is_permanent() {
                     other.in_force.start > episode.in_force.start
                         && other.in_force.start < gap.start + timeout
+                } else {
+                    overlap(&other.until_recovered, gap) > 0.0
                 }
-                false => overlap(&other.touched, gap) > 0.0,
             })
         };
         let outages = || {
@@ -213,7 +221,8 @@ fn by_length(a: &&Range<f64>, b: &&Range<f64>) -> std::cmp::Ordering {
     length(a).total_cmp(&length(b))
 }
 
-/// One timeout, the wait for a transaction and its batch, and a slow decision.
+/// The longest gap of a healthy committee, in seconds: one timeout, the wait for a transaction and
+/// its batch, and a slow decision.
 fn ordinary_gap(spec: &Spec, usual_latency: f64) -> f64 {
     let protocol = &spec.protocol;
     let healthy = spec.topology().longest_round_trip();

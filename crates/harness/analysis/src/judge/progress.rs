@@ -1,4 +1,4 @@
-//! Did the committee keep up with what was offered to it? Times are seconds from the start of load.
+//! Decides whether the committee kept up with its load. Times are seconds from the start of load.
 
 use std::{ops::Range, time::Duration};
 
@@ -31,13 +31,15 @@ pub struct Observed<'a> {
 #[derive(Debug, PartialEq)]
 pub(super) enum Finding {
     KeptUp,
-    /// With the symptom, as a sentence.
+    /// Holds the symptom, as a sentence.
     FellBehind(String),
-    /// Commits stopped for `gap`, and came back. `explained` is nothing where faults took more than f.
+    /// Commits stopped for `gap`, and came back. `explained` is how many seconds dead leaders and
+    /// the usual pace account for; it is `None` when faults took more than f of the stake.
     Halted {
         gap: Range<f64>,
         explained: Option<f64>,
     },
+    /// Commits stopped, and did not come back.
     Stalled {
         gap: Range<f64>,
         is_beyond_f: bool,
@@ -48,12 +50,14 @@ pub(super) enum Finding {
     },
 }
 
+/// Judges the commits of one trial over time.
 pub struct Progress<'a> {
     observed: Observed<'a>,
     window: Range<f64>,
     now: f64,
     drain: f64,
-    is_last_look: bool,
+    /// Whether the longest extension is over, so that no more load will follow.
+    is_out_of_time: bool,
     backlog: Option<Backlog>,
     outages: Outages<'a>,
 }
@@ -64,14 +68,16 @@ impl<'a> Progress<'a> {
         let window = timing.window.start.as_secs_f64()..timing.window.end.as_secs_f64();
         let now = observed.now.as_secs_f64();
         let backlog = Backlog::new(observed.tally, now);
-        let floor = backlog
-            .as_ref()
-            .and_then(|it| it.floor_since(window.start).or(it.floor_since(0.0)));
+        let floor = backlog.as_ref().and_then(|backlog| {
+            backlog
+                .floor_since(window.start)
+                .or(backlog.floor_since(0.0))
+        });
         let median = || observed.tally.latency_ms().map(|latency| latency.p50 / 1e3);
         Self {
             outages: Outages::new(&observed, floor.or_else(median).unwrap_or(0.0)),
             drain: observed.spec.drain().as_secs_f64(),
-            is_last_look: observed.now >= timing.end,
+            is_out_of_time: observed.now >= timing.end,
             observed,
             window,
             now,
@@ -94,7 +100,7 @@ impl<'a> Progress<'a> {
             };
         }
         let pace = self.pace();
-        if matches!(pace, Finding::Unclear { .. }) && !self.is_last_look {
+        if matches!(pace, Finding::Unclear { .. }) && !self.is_out_of_time {
             return pace;
         }
         if let Some(gap) = self.outages.gap_beyond_f(&self.window) {
@@ -113,20 +119,19 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// The window's load that committed, over its length. Behind a growing backlog that load commits late, and
-    /// only the rate of commits says what the committee carries.
+    /// The window's load that committed, over its length. Behind a growing backlog that load
+    /// commits late, and only the rate of commits says what the committee carries.
     pub(crate) fn throughput_tps(&self) -> f64 {
-        let of_the_window =
-            self.observed.tally.transactions.committed as f64 / length(&self.window);
+        let window_tps = self.observed.tally.transactions.committed as f64 / length(&self.window);
         if self.stall().is_some() || self.pace() == Finding::KeptUp {
-            return of_the_window;
+            return window_tps;
         }
         // A short window holds too few decisions for a rate.
         let stretch = self.window.start..self.window.end.max(self.window.start + self.drain);
         self.backlog
             .as_ref()
-            .and_then(|backlog| backlog.carried_rate(&stretch))
-            .unwrap_or(of_the_window)
+            .and_then(|backlog| backlog.commit_rate(&stretch))
+            .unwrap_or(window_tps)
     }
 
     pub(crate) fn longest_gap_ms(&self) -> f64 {
@@ -138,7 +143,7 @@ impl<'a> Progress<'a> {
         .round()
     }
 
-    /// For the episode with this number.
+    /// The time that the committee took to recover from the episode with this number.
     pub(crate) fn recovery_ms(&self, number: usize) -> Option<f64> {
         let first_commits = self.observed.tally.recovery(number)?.as_secs_f64();
         let outage = self
@@ -155,27 +160,28 @@ impl<'a> Progress<'a> {
             .outages
             .episodes
             .iter()
-            .filter(|it| !self.outages.is_beyond_f(it.in_force.start));
-        tolerated.any(|it| it.silences() && overlap(&it.in_force, &self.window) > timeout)
+            .filter(|episode| !self.outages.is_beyond_f(episode.in_force.start));
+        tolerated
+            .any(|episode| episode.silences() && overlap(&episode.in_force, &self.window) > timeout)
     }
 
+    /// Finds a stall if the last commit is longer ago than anything explains.
     fn stall(&self) -> Option<Finding> {
         let gap = self.outages.open_gap();
         let is_beyond_f = self.outages.is_beyond_f(self.now);
-        let patience = match is_beyond_f {
-            true => self.observed.spec.protocol.timeout.0.as_secs_f64(),
-            false => self.outages.explained(&gap).max(self.drain),
-        };
-        // A committee gets its time to recover from the last fault.
-        let since = if is_beyond_f {
-            gap.start
+        let timeout = self.observed.spec.protocol.timeout.0.as_secs_f64();
+        let (since, patience) = if is_beyond_f {
+            (gap.start, timeout)
         } else {
-            gap.start.max(self.last_fault_end())
+            // A committee gets its time to recover from the last fault.
+            let since = gap.start.max(self.last_fault_end());
+            (since, self.outages.explained(&gap).max(self.drain))
         };
         (self.now - since >= patience).then_some(Finding::Stalled { gap, is_beyond_f })
     }
 
-    /// Whether the whole window fell into the turns of leaders that are dead for good. No extension makes up for that.
+    /// Whether the whole window fell into the turns of leaders that are dead for good. No extension
+    /// makes up for that.
     fn is_within_dead_turns(&self) -> bool {
         let covers =
             |gap: &Range<f64>| gap.start <= self.window.start && self.window.end <= gap.end;
@@ -189,12 +195,13 @@ impl<'a> Progress<'a> {
         self.outages
             .episodes
             .iter()
-            .filter(|it| !it.lasts())
-            .map(|it| it.in_force.end)
+            .filter(|episode| !episode.is_permanent())
+            .map(|episode| episode.in_force.end)
             .fold(0.0, f64::max)
     }
 
-    /// Kept up, fell behind, or unclear; whatever gaps there were.
+    /// Whether the committee kept up, fell behind, or neither is clear yet. Gaps between commits
+    /// are judged elsewhere.
     fn pace(&self) -> Finding {
         let unclear = Finding::Unclear {
             needed: self.needed_window(),
@@ -202,53 +209,60 @@ impl<'a> Progress<'a> {
         // What looks like an overload may be the start of a stall.
         let is_waiting = self.outages.open_gap().start < self.window.end
             && self.observed.tally.transactions.pending > 0;
-        if (is_waiting || self.outages.is_beyond_f(self.now)) && !self.is_last_look {
+        if (is_waiting || self.outages.is_beyond_f(self.now)) && !self.is_out_of_time {
             return unclear;
         }
-        if let Some(symptom) = self.rejection().or_else(|| self.sure_growth()) {
+        if let Some(symptom) = self
+            .rejection_symptom()
+            .or_else(|| self.sure_growth_symptom())
+        {
             return Finding::FellBehind(symptom);
         }
         let Some(backlog) = &self.backlog else {
-            return self.leftover().map_or(Finding::KeptUp, Finding::FellBehind);
+            return self
+                .pending_symptom()
+                .map_or(Finding::KeptUp, Finding::FellBehind);
         };
         let settled = self
             .outages
             .episodes
             .iter()
-            .map(|it| it.last_change())
+            .map(|episode| episode.last_change())
             .fold(self.window.start, f64::max);
         let is_level = backlog.is_level(settled, self.window.end);
-        if is_level && self.leftover().is_none() {
+        if is_level && self.pending_symptom().is_none() {
             return Finding::KeptUp;
         }
-        if !self.is_last_look {
+        if !self.is_out_of_time {
             return unclear;
         }
         let Some(trend) = backlog.trend(&(settled..self.now)) else {
             return unclear;
         };
-        let span = backlog.span_to_tell(backlog.floor_since(settled).unwrap_or(0.0));
+        let span = backlog.min_span(backlog.floor_since(settled).unwrap_or(0.0));
         // A hump in the first third can hide the growth that the second half shows.
         let late_trend = backlog.trend(&((settled + self.now) / 2.0..self.now));
-        if let Some(growing) = std::iter::once(&trend)
+        let growing = std::iter::once(&trend)
             .chain(&late_trend)
-            .find(|it| !is_level && it.is_growing())
-        {
-            Finding::FellBehind(growth(growing))
+            .find(|trend| trend.is_growing());
+        if !is_level && let Some(growing) = growing {
+            Finding::FellBehind(describe_growth(growing))
         } else if is_level || (trend.has_levelled_off() && self.now - settled >= span) {
-            self.leftover().map_or(Finding::KeptUp, Finding::FellBehind)
+            self.pending_symptom()
+                .map_or(Finding::KeptUp, Finding::FellBehind)
         } else {
             unclear
         }
     }
 
-    /// A fault that silences validators for a while excuses what was rejected until they had recovered.
-    fn rejection(&self) -> Option<String> {
+    /// Describes rejected load, if there was any. A temporary fault that silences validators
+    /// excuses what was rejected until they had recovered.
+    fn rejection_symptom(&self) -> Option<String> {
         let excuses: Vec<_> = self
             .outages
             .episodes
             .iter()
-            .filter(|it| it.silences() && !it.lasts())
+            .filter(|episode| episode.silences() && !episode.is_permanent())
             .collect();
         let intervals = self.observed.tally.intervals.iter().enumerate();
         let mut rejections =
@@ -258,59 +272,62 @@ impl<'a> Progress<'a> {
                     let start = INTERVAL.as_secs_f64() * index as f64;
                     start..start + INTERVAL.as_secs_f64()
                 });
-        // A validator pushes back until it has stored or sent its batches, so load that was due before may still wait.
+        // A validator pushes back until it has stored or sent its batches, so load that was due
+        // before may still wait.
         let patience = Timing::of(self.observed.spec).patience.as_secs_f64();
         let is_excused = |due: &Range<f64>| {
-            excuses
-                .iter()
-                .any(|it| overlap(&(due.start..due.end + patience), &it.touched) > 0.0)
+            excuses.iter().any(|episode| {
+                overlap(&(due.start..due.end + patience), &episode.until_recovered) > 0.0
+            })
         };
         let first = rejections.find(|due| due.end > self.window.start && !is_excused(due))?;
-        Some(match self.observed.tally.transactions.rejected {
-            count @ 1.. if first.start < self.window.end => {
-                format!(
-                    "Validators pushed back until {:.1}% of the load was rejected.",
-                    100.0 * self.share(count)
-                )
-            }
-            _ => format!(
+        let rejected = self.observed.tally.transactions.rejected;
+        if rejected > 0 && first.start < self.window.end {
+            Some(format!(
+                "Validators pushed back until {:.1}% of the load was rejected.",
+                100.0 * self.share(rejected)
+            ))
+        } else {
+            Some(format!(
                 "Validators pushed back until load was rejected, from {:.0} s on.",
                 first.start
-            ),
-        })
+            ))
+        }
     }
 
-    /// Growth in any stretch that has no passing fault in it, so that no fault hides an overload beside it.
-    fn sure_growth(&self) -> Option<String> {
+    /// Describes clear growth of the backlog in any stretch without a temporary fault, so that no
+    /// fault hides an overload beside it.
+    fn sure_growth_symptom(&self) -> Option<String> {
         let backlog = self.backlog.as_ref()?;
         let usual_latency = backlog.floor_since(0.0)?;
         let episodes = &self.outages.episodes;
         let changes = episodes
             .iter()
-            .flat_map(|it| [it.in_force.start, it.in_force.end]);
+            .flat_map(|episode| [episode.in_force.start, episode.in_force.end]);
         let mut edges: Vec<f64> = changes
             .filter(|time| (self.window.start..self.now).contains(time))
             .collect();
         edges.extend([self.window.start, self.now]);
         edges.sort_by(f64::total_cmp);
         let stretches = edges.windows(2).map(|pair| pair[0]..pair[1]);
-        let is_calm = |stretch: &Range<f64>| {
+        let is_undisturbed = |stretch: &Range<f64>| {
             episodes
                 .iter()
-                .all(|it| it.lasts() || overlap(&it.in_force, stretch) == 0.0)
+                .all(|episode| episode.is_permanent() || overlap(&episode.in_force, stretch) == 0.0)
         };
         let is_long = |stretch: &Range<f64>| {
-            length(stretch) >= backlog.span_to_tell(usual_latency).max(self.drain)
+            length(stretch) >= backlog.min_span(usual_latency).max(self.drain)
         };
         let mut trends = stretches
-            .filter(|it| is_calm(it) && is_long(it))
-            .filter_map(|it| backlog.trend(&it));
+            .filter(|stretch| is_undisturbed(stretch) && is_long(stretch))
+            .filter_map(|stretch| backlog.trend(&stretch));
         trends
             .find(|trend| trend.is_surely_growing(usual_latency))
-            .map(|trend| growth(&trend))
+            .map(|trend| describe_growth(&trend))
     }
 
-    fn leftover(&self) -> Option<String> {
+    /// Describes the window's load that has not committed, if there is too much of it.
+    fn pending_symptom(&self) -> Option<String> {
         let share = self.share(self.observed.tally.transactions.pending);
         let waited = self.now - self.window.end;
         (share > MAX_PENDING_SHARE).then(|| {
@@ -321,21 +338,21 @@ impl<'a> Progress<'a> {
         })
     }
 
-    /// Of what was offered to live validators.
+    /// `count` as a share of what was offered to live validators.
     pub(super) fn share(&self, count: u64) -> f64 {
         let counts = &self.observed.tally.transactions;
-        count as f64
-            / counts
-                .offered
-                .saturating_sub(counts.unreachable + counts.lost)
-                .max(1) as f64
+        let to_live_validators = counts
+            .offered
+            .saturating_sub(counts.unreachable + counts.lost);
+        count as f64 / to_live_validators.max(1) as f64
     }
 
+    /// A length of window, in seconds, that should give a clear finding.
     fn needed_window(&self) -> f64 {
         let floor = self
             .backlog
             .as_ref()
-            .and_then(|it| Some(it.span_to_tell(it.floor_since(self.window.start)?)));
+            .and_then(|backlog| Some(backlog.min_span(backlog.floor_since(self.window.start)?)));
         let rotation = self
             .observed
             .spec
@@ -350,7 +367,7 @@ impl<'a> Progress<'a> {
     }
 }
 
-fn growth(trend: &Trend) -> String {
+fn describe_growth(trend: &Trend) -> String {
     let (first, last) = trend.ends();
     format!(
         "The backlog grew from {:.0} ms of load to {:.0} ms.",

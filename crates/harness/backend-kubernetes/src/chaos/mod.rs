@@ -1,4 +1,5 @@
-//! Injects and removes Chaos Mesh objects. It accepts one that it cannot inject, and then never lets go of it.
+//! Injects and removes Chaos Mesh objects. Chaos Mesh accepts an object that it cannot inject and
+//! then never releases it, so every wait here has a timeout.
 
 mod objects;
 mod shaper;
@@ -16,29 +17,32 @@ use tokio::time::Instant;
 
 use crate::{
     Cluster,
-    client::{if_found, wait},
+    client::{if_found, poll_until},
     committee::Identity,
     kinds::{Kind, NETWORK_CHAOS, POD_CHAOS},
     step_log::StepLog,
 };
 
-const RECOVERY_PATIENCE: Duration = Duration::from_secs(15);
-/// Chaos Mesh rebuilds all of a pod's queues for each object that touches it.
-const OBJECT_PATIENCE: Duration = Duration::from_secs(10);
-/// One failure may be a write that lost a race.
-const FAILURES: usize = 3;
+/// How long a deleted object may take to recover its pods before it is released by force.
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(15);
+/// Added for each object, since Chaos Mesh rebuilds all of a pod's queues for each one that touches
+/// it.
+const OBJECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The failed attempts on one pod at which to give up. One may be just a write that lost a race.
+const MAX_FAILURES: usize = 3;
 
 pub(crate) const MISSING: &str = "the cluster has no Chaos Mesh";
 
-/// A validator on a new node may run before Chaos Mesh's daemon does.
+/// How long to wait for Chaos Mesh's daemon, which on a new node may start after the validator.
 #[derive(Clone, Copy)]
 pub(crate) struct DaemonWait<'a> {
-    pub patience: Duration,
+    pub timeout: Duration,
     pub log: &'a StepLog,
 }
 
-/// Chaos Mesh takes one pod at a time, and starts a process for each address.
-pub(crate) fn patience(validators: usize) -> Duration {
+/// How long Chaos Mesh may take over a committee. It grows with the square of the size, since Chaos
+/// Mesh takes one pod at a time and starts a process for each address.
+pub(crate) fn injection_timeout(validators: usize) -> Duration {
     Duration::from_secs(30) + Duration::from_millis(30) * (validators * validators) as u32
 }
 
@@ -59,17 +63,19 @@ pub(crate) async fn shape(
         &directory.join("chaos.json"),
         &serde_json::to_vec_pretty(&objects)?,
     )?;
-    let injected = inject(cluster, &objects, spec.validators, Some(daemon_wait));
+    // This future does nothing until it is awaited, after the shaper has prepared the pods.
+    let injection = inject(cluster, &objects, spec.validators, Some(daemon_wait));
     let Some(needs) = shaper::needs(spec) else {
-        return injected.await;
+        return injection.await;
     };
     let sidecars = Api::generators(record)?;
     shaper::await_prepared(&sidecars, &cluster.namespace).await?;
-    injected.await?;
+    injection.await?;
     shaper::await_raised(&sidecars, needs).await
 }
 
-/// Cuts the committee off from an address that nobody has, so that a partition will find every daemon running.
+/// Cuts the committee off from an address that nobody has, so that a partition will find every
+/// daemon running.
 pub(crate) async fn rehearse(
     cluster: &Cluster,
     identity: &Identity,
@@ -94,9 +100,9 @@ pub(crate) async fn inject(
             .await
             .context("check that Chaos Mesh's controller runs")?;
     }
-    let patience = patience(validators) + OBJECT_PATIENCE * objects.len() as u32;
+    let timeout = injection_timeout(validators) + OBJECT_TIMEOUT * objects.len() as u32;
     for object in objects {
-        await_injected(cluster, object, patience, daemon_wait).await?;
+        await_injected(cluster, object, timeout, daemon_wait).await?;
     }
     Ok(())
 }
@@ -104,14 +110,14 @@ pub(crate) async fn inject(
 async fn await_injected(
     cluster: &Cluster,
     object: &Value,
-    patience: Duration,
+    timeout: Duration,
     daemon_wait: Option<DaemonWait<'_>>,
 ) -> anyhow::Result<()> {
     let api = cluster.api(Kind::of(object)?);
     let name = name(object);
     let start = Instant::now();
-    let mut deadline = start + patience;
-    let mut has_told = false;
+    let mut deadline = start + timeout;
+    let mut has_logged = false;
     let is_injected = async || {
         let status = api.get(name).await?.data["status"].take();
         if let Some(message) = failure(&status) {
@@ -119,28 +125,29 @@ async fn await_injected(
         }
         if let Some(message) = absent_daemon(&status) {
             let Some(DaemonWait { log, .. }) =
-                daemon_wait.filter(|it| start.elapsed() < it.patience)
+                daemon_wait.filter(|it| start.elapsed() < it.timeout)
             else {
                 bail!(
                     "Chaos Mesh's daemon does not run on every node; see the pods of its DaemonSet: {message:.250}"
                 );
             };
-            if !std::mem::replace(&mut has_told, true) {
-                log.say(&format!("waiting for Chaos Mesh's daemon: {message:.250}"));
+            if !has_logged {
+                has_logged = true;
+                log.info(&format!("waiting for Chaos Mesh's daemon: {message:.250}"));
             }
-            deadline = Instant::now() + patience;
+            deadline = Instant::now() + timeout;
         }
         let mut conditions = status["conditions"].as_array().into_iter().flatten();
         let is_injected =
             conditions.any(|it| it["type"] == "AllInjected" && it["status"] == "True");
         ensure!(
             is_injected || Instant::now() < deadline,
-            "Chaos Mesh did not inject {name} in {patience:.0?}; check that its controller runs, and covers namespace {}",
+            "Chaos Mesh did not inject {name} in {timeout:.0?}; check that its controller runs, and covers namespace {}",
             cluster.namespace
         );
         Ok(is_injected)
     };
-    wait(Duration::MAX, is_injected).await.map(drop)
+    poll_until(Duration::MAX, is_injected).await.map(drop)
 }
 
 fn name(object: &Value) -> &str {
@@ -148,45 +155,49 @@ fn name(object: &Value) -> &str {
 }
 
 /// For each pod that waits for injection, the messages of its failed attempts, oldest first.
-fn attempts(status: &Value) -> impl Iterator<Item = impl Iterator<Item = &str>> {
+fn failed_attempts(status: &Value) -> impl Iterator<Item = impl Iterator<Item = &str>> {
     let records = status["experiment"]["containerRecords"]
         .as_array()
         .into_iter()
         .flatten();
     records
         .filter(|record| record["phase"] != "Injected")
-        .map(|record| {
-            let failures = record["events"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter(|event| event["type"] == "Failed");
-            let messages = failures.filter_map(|event| event["message"].as_str());
-            messages.filter(|message| !message.contains("the object has been modified"))
-        })
+        .map(failure_messages)
 }
 
+/// The messages of one pod's failed attempts, without those of mere write conflicts.
+fn failure_messages(record: &Value) -> impl Iterator<Item = &str> {
+    let events = record["events"].as_array().into_iter().flatten();
+    events
+        .filter(|event| event["type"] == "Failed")
+        .filter_map(|event| event["message"].as_str())
+        .filter(|message| !message.contains("the object has been modified"))
+}
+
+/// The error of a pod whose injection has failed too often to hope for.
 fn failure(status: &Value) -> Option<&str> {
-    attempts(status).find_map(|messages| {
+    failed_attempts(status).find_map(|messages| {
         messages
             .filter(|message| !is_about_absent_daemon(message))
-            .nth(FAILURES - 1)
+            .nth(MAX_FAILURES - 1)
     })
 }
 
+/// The error of a pod whose latest attempt failed for lack of a daemon on its node.
 fn absent_daemon(status: &Value) -> Option<&str> {
-    attempts(status).find_map(|messages| {
+    failed_attempts(status).find_map(|messages| {
         messages
             .last()
             .filter(|message| is_about_absent_daemon(message))
     })
 }
 
-/// Its pod has no address yet, or it does not listen yet.
+/// Whether the message means that the daemon's pod has no address yet, or does not listen yet.
 fn is_about_absent_daemon(message: &str) -> bool {
     message.contains("cannot find daemonIP") || message.contains("code = Unavailable")
 }
 
+/// Adds the likely cause and its remedy to an error from Chaos Mesh.
 fn explain(message: &str) -> String {
     // What `tc` said is in Chaos Mesh's logs alone.
     let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -207,19 +218,15 @@ pub(crate) async fn recover(
     validators: usize,
 ) -> anyhow::Result<()> {
     for object in objects {
-        if_found(
-            cluster
-                .api(Kind::of(object)?)
-                .delete(name(object), &DeleteParams::default())
-                .await,
-        )?;
+        let api = cluster.api(Kind::of(object)?);
+        if_found(api.delete(name(object), &DeleteParams::default()).await)?;
     }
     for object in objects {
         let api = cluster.api(Kind::of(object)?);
         let name = name(object);
         let is_gone = async || Ok(api.get_opt(name).await?.is_none());
         ensure!(
-            wait(patience(validators), is_gone).await?,
+            poll_until(injection_timeout(validators), is_gone).await?,
             "Chaos Mesh did not end {name}"
         );
     }
@@ -231,12 +238,11 @@ pub(crate) async fn recover(
 pub(crate) async fn clear(cluster: &Cluster, labels: &str) -> anyhow::Result<()> {
     let selected = ListParams::default().labels(labels);
     for api in [NETWORK_CHAOS, POD_CHAOS].map(|kind| cluster.api(kind)) {
-        if if_found(
-            api.delete_collection(&DeleteParams::default(), &selected)
-                .await,
-        )?
-        .is_none()
-        {
+        let deleted = api
+            .delete_collection(&DeleteParams::default(), &selected)
+            .await;
+        let is_kind_installed = if_found(deleted)?.is_some();
+        if !is_kind_installed {
             continue;
         }
         let start = Instant::now();
@@ -244,24 +250,17 @@ pub(crate) async fn clear(cluster: &Cluster, labels: &str) -> anyhow::Result<()>
             let left = api.list(&selected).await?.items;
             for object in &left {
                 let status = &object.data["status"];
-                if start.elapsed() > RECOVERY_PATIENCE
-                    || failure(status).or(absent_daemon(status)).is_some()
-                {
+                let was_not_injected = failure(status).is_some() || absent_daemon(status).is_some();
+                if start.elapsed() > RECOVERY_TIMEOUT || was_not_injected {
                     let release = Patch::Merge(json!({"metadata": {"finalizers": null}}));
-                    if_found(
-                        api.patch(
-                            &kube::ResourceExt::name_any(object),
-                            &PatchParams::default(),
-                            &release,
-                        )
-                        .await,
-                    )?;
+                    let name = kube::ResourceExt::name_any(object);
+                    if_found(api.patch(&name, &PatchParams::default(), &release).await)?;
                 }
             }
             Ok(left.is_empty())
         };
         ensure!(
-            wait(3 * RECOVERY_PATIENCE, is_clear).await?,
+            poll_until(3 * RECOVERY_TIMEOUT, is_clear).await?,
             "chaos objects with {labels} would not go"
         );
     }

@@ -15,9 +15,10 @@ use crate::{
 /// Large enough that TCP's own limit on queued bytes acts first, so the cap drops nothing.
 const BUCKET_QUEUE_BYTES: u64 = 256 << 20;
 const MIN_BURST_BYTES: u64 = 16 << 10;
-/// Reserved for documentation.
+/// No host has this address, which is reserved for documentation.
 const UNUSED_ADDRESS: &str = "192.0.2.1";
 
+/// Builds the objects for one committee.
 pub(crate) struct Objects<'a> {
     pub identity: &'a Identity,
     pub spec: &'a Spec,
@@ -31,7 +32,7 @@ impl Objects<'_> {
         json!({"apiVersion": "chaos-mesh.org/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
     }
 
-    /// Never reaches beyond this committee's pods.
+    /// A selector for this committee's pods, or for those of them in `region`.
     fn select(&self, region: Option<&str>) -> Value {
         let mut labels = json!({TRIAL_LABEL: self.identity.name});
         if let Some(region) = region {
@@ -60,23 +61,20 @@ impl Objects<'_> {
         let network = &self.spec.network;
         let regions = self.spec.topology().by_site();
         let mut objects = Vec::new();
-        for (from, sources) in regions
-            .iter()
-            .filter(|_| network.is_delayed() || network.is_lossy())
-        {
-            for (to, targets) in regions
-                .iter()
-                .filter(|(to, targets)| *to != from || targets.len() > 1)
-            {
+        if !network.is_delayed() && !network.is_lossy() {
+            return objects;
+        }
+        for (from, sources) in regions.iter() {
+            for (to, targets) in regions.iter() {
+                // A region with one validator has no link within itself.
+                if to == from && targets.len() <= 1 {
+                    continue;
+                }
                 let target = json!({"mode": "all", "selector": self.select(*to)});
                 let mut spec = json!({"action": "netem", "mode": "all", "selector": self.select(*from), "direction": "to", "target": target});
                 // Whole microseconds, since Chaos Mesh ignores a time that starts with `0.`.
-                let delay = self
-                    .spec
-                    .topology()
-                    .round_trip(sources[0], targets[0])
-                    .as_micros()
-                    / 2;
+                let round_trip = self.spec.topology().round_trip(sources[0], targets[0]);
+                let delay = round_trip.as_micros() / 2;
                 if delay > 0 {
                     spec["delay"] = json!({"latency": format!("{delay}us"), "jitter": format!("{}us", network.jitter.0.as_micros())});
                 }
@@ -93,7 +91,8 @@ impl Objects<'_> {
         objects
     }
 
-    /// Without a target, so that all of a validator's links share it.
+    /// The cap on each validator's upload. It has no target, so that all of a validator's links
+    /// share it.
     pub fn upload(&self) -> Option<Value> {
         let bits = self.spec.topology().slowest_upload()?.0;
         // `bit`, since Chaos Mesh's `bps` is bytes. The burst is five milliseconds' worth.
@@ -107,7 +106,8 @@ impl Objects<'_> {
         Some(self.object("NetworkChaos", "upload", spec))
     }
 
-    /// The objects for the cluster that has the validators `here`. `addresses` has those of all validators.
+    /// The objects of the fault at `index`, for the cluster that has the validators `here`.
+    /// `addresses` has the addresses of all validators.
     pub fn fault(&self, index: usize, here: &[usize], addresses: &[IpAddr]) -> Vec<Value> {
         let fault = &self.spec.faults[index];
         let victims = fault.victims(self.spec.topology());
@@ -127,22 +127,21 @@ impl Objects<'_> {
             let spec = json!({"action": "partition", "mode": "all", "selector": selector, "direction": "both", field: targets});
             self.object("NetworkChaos", &format!("f{index}{suffix}"), spec)
         };
-        let near = (!near.is_empty()).then(|| {
-            cut(
-                "",
-                "target",
-                json!({"mode": "all", "selector": self.select_ids(&near)}),
-            )
-        });
-        // In one object, the near targets would be cut off from the far ones too.
-        let far = (!far.is_empty()).then(|| {
-            cut(
-                "-far",
-                "externalTargets",
-                far.iter().map(|it| addresses[*it].to_string()).collect(),
-            )
-        });
-        near.into_iter().chain(far).collect()
+        let mut objects = Vec::new();
+        if !near.is_empty() {
+            let targets = json!({"mode": "all", "selector": self.select_ids(&near)});
+            objects.push(cut("", "target", targets));
+        }
+        // Validators in other clusters need a second object. In the same one, the near targets
+        // would be cut off from the far ones too.
+        if !far.is_empty() {
+            let targets: Value = far
+                .iter()
+                .map(|validator| addresses[*validator].to_string())
+                .collect();
+            objects.push(cut("-far", "externalTargets", targets));
+        }
+        objects
     }
 
     /// The names of the objects that will crash validators.

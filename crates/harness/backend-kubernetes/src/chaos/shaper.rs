@@ -7,10 +7,10 @@ use quorumbench_runner::api::Api;
 use quorumbench_shaper::{Egress, Needs, READY};
 use quorumbench_spec::Spec;
 
-use crate::client::wait;
+use crate::client::poll_until;
 
 /// A new node may still be starting its shaper.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// An empty UDP packet on Ethernet.
 const SMALLEST_PACKET_BITS: f64 = 42.0 * 8.0;
 /// More than one pod can send.
@@ -18,7 +18,8 @@ const MAX_PACKETS_PER_SECOND: f64 = 10e6;
 /// netem's own limit, kept as room for bursts.
 const SPARE_PACKETS: f64 = 1_000.0;
 
-/// Nothing for a network without netem.
+/// What the shaper must do for each pod. `None` when the network has no delay or loss, and so no
+/// netem queues.
 pub(crate) fn needs(spec: &Spec) -> Option<Needs> {
     let network = &spec.network;
     if !network.is_delayed() && !network.is_lossy() {
@@ -37,7 +38,8 @@ pub(crate) fn needs(spec: &Spec) -> Option<Needs> {
     })
 }
 
-/// Before Chaos Mesh acts. `namespace` is that of the validators.
+/// Waits until the shaper has prepared every pod, which must happen before Chaos Mesh acts.
+/// `namespace` is the validators' namespace.
 pub(crate) async fn await_prepared(sidecars: &[Api], namespace: &str) -> anyhow::Result<()> {
     for (validator, sidecar) in sidecars.iter().enumerate() {
         let is_ready = async || match sidecar
@@ -52,14 +54,15 @@ pub(crate) async fn await_prepared(sidecars: &[Api], namespace: &str) -> anyhow:
             }
         };
         ensure!(
-            wait(PATIENCE, is_ready).await?,
+            poll_until(TIMEOUT, is_ready).await?,
             "no shaper came to validator {validator}; see `kubectl -n {namespace}-chaos logs daemonset/quorumbench-shaper`"
         );
     }
     Ok(())
 }
 
-/// After Chaos Mesh has built the queues. Where it has built none, the probe will say so.
+/// Waits until the shaper has raised the limits of the queues that Chaos Mesh has built. A pod
+/// without queues passes here, and the network probe reports it.
 pub(crate) async fn await_raised(sidecars: &[Api], needs: Needs) -> anyhow::Result<()> {
     for (validator, sidecar) in sidecars.iter().enumerate() {
         let is_raised = async || {
@@ -70,7 +73,7 @@ pub(crate) async fn await_raised(sidecars: &[Api], needs: Needs) -> anyhow::Resu
             Ok(limit.is_none_or(|limit| limit >= needs.queue_packets))
         };
         ensure!(
-            wait(PATIENCE, is_raised).await?,
+            poll_until(TIMEOUT, is_raised).await?,
             "the shaper did not raise the queue limit of validator {validator}"
         );
     }

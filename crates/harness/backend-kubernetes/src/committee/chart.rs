@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use super::{Part, resources};
 use crate::{
-    Site,
+    Installation,
     chaos::{self, Objects},
 };
 
 static CHART: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../charts/committee");
-const SPARE: Duration = Duration::from_secs(15 * 60);
+const DEADLINE_MARGIN: Duration = Duration::from_secs(15 * 60);
 
-fn values(part: &Part, record: &RunRecord, site: &Site) -> Value {
+fn values(part: &Part, record: &RunRecord, installation: &Installation) -> Value {
     let spec = &record.run.parameters;
     let identity = &part.identity;
     let validator = |index: &usize| {
@@ -25,28 +25,31 @@ fn values(part: &Part, record: &RunRecord, site: &Site) -> Value {
         let labels = record.labels.of_validator(spec, *index);
         json!({"index": index, "region": region.unwrap_or_default(), "metricLabels": labels})
     };
-    let spanned = site
-        .cloud
-        .iter()
-        .filter(|cloud| cloud.spreads(spec))
-        .flat_map(|cloud| cloud.clusters.iter().enumerate());
-    let others = spanned
-        .filter(|(place, _)| *place != part.place)
-        .map(|(_, cluster)| &cluster.cidr);
-    // Pods end by themselves when their run should long have, whatever else has failed.
-    let set_up = 2 * site.deploy_timeout() + 2 * chaos::patience(spec.validators);
+    // The address ranges of the committee's other clusters, which the NetworkPolicy must admit.
+    let mut peer_networks = Vec::new();
+    if let Some(cloud) = &installation.cloud
+        && cloud.uses_real_regions(spec)
+    {
+        for (cluster_index, cluster) in cloud.clusters.iter().enumerate() {
+            if cluster_index != part.cluster_index {
+                peer_networks.push(&cluster.cidr);
+            }
+        }
+    }
+    // Pods get a deadline, so that they end by themselves even if all clean-up has failed.
+    let set_up = 2 * installation.deploy_timeout() + 2 * chaos::injection_timeout(spec.validators);
     let mut values = json!({
         "validators": part.members.iter().map(validator).collect::<Vec<_>>(),
         "token": record.token(),
         "labels": identity.metadata("")["labels"],
         "placement": spec.placement,
-        "resources": resources::of(spec, site.cloud.as_ref(), part.place),
-        "peerNetworks": others.collect::<Vec<_>>(),
+        "resources": resources::of(spec, installation.cloud.as_ref(), part.cluster_index),
+        "peerNetworks": peer_networks,
         "crashes": Objects { identity, spec }.crashes(),
-        "deadlineSeconds": (set_up + spec.warmup.0 + spec.duration.0 + spec.longest_extension() + SPARE).as_secs(),
+        "deadlineSeconds": (set_up + spec.warmup.0 + spec.duration.0 + spec.longest_extension() + DEADLINE_MARGIN).as_secs(),
     });
-    if let Some(needs) =
-        chaos::shaper_needs(spec).filter(|_| record.emulation.emulator == Emulator::ChaosMesh)
+    if record.emulation.emulator == Emulator::ChaosMesh
+        && let Some(needs) = chaos::shaper_needs(spec)
     {
         values["shaping"] = json!(needs).to_string().into();
     }
@@ -56,8 +59,13 @@ fn values(part: &Part, record: &RunRecord, site: &Site) -> Value {
     values
 }
 
-/// The installation's own values go under those of the run. Helm reads both as data.
-pub(super) fn render(part: &Part, record: &RunRecord, site: &Site) -> anyhow::Result<Vec<Value>> {
+/// The objects of `part`. The run's values override the installation's. Both reach Helm in files,
+/// so that it reads them as data.
+pub(super) fn render(
+    part: &Part,
+    record: &RunRecord,
+    installation: &Installation,
+) -> anyhow::Result<Vec<Value>> {
     let identity = &part.identity;
     let folder = tempfile::tempdir()?;
     CHART.extract(folder.path())?;
@@ -71,8 +79,8 @@ pub(super) fn render(part: &Part, record: &RunRecord, site: &Site) -> anyhow::Re
     ])
     .current_dir(folder.path());
     for (file, values) in [
-        ("site.json", &site.committee),
-        ("run.json", &values(part, record, site)),
+        ("site.json", &installation.committee),
+        ("run.json", &values(part, record, installation)),
     ] {
         std::fs::write(folder.path().join(file), values.to_string())?;
         helm.args(["--values", file]);
@@ -86,7 +94,8 @@ pub(super) fn render(part: &Part, record: &RunRecord, site: &Site) -> anyhow::Re
         "the committee chart failed: {}",
         String::from_utf8_lossy(&output.stderr).trim()
     );
-    // One at a time, since a large committee is over the parser's budget for one input.
+    // Documents are parsed one at a time, since a large committee is over the parser's budget for
+    // one input.
     let documents = std::str::from_utf8(&output.stdout)?
         .split("---\n# Source: ")
         .skip(1);

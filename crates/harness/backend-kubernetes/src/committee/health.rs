@@ -2,15 +2,16 @@
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
+/// The name of the validator's container.
 pub(super) const VALIDATOR: &str = "validator";
 
 pub(super) enum Health {
     Running,
-    /// With the scheduler's reason.
+    /// The pod has no node, for the reason that the scheduler gives.
     Unscheduled(String),
-    /// With what it waits for.
+    /// The pod is on its way, and the text says what it waits for.
     Starting(String),
-    /// A registry's rate limit passes; a wrong name does not.
+    /// An image cannot be pulled. This may pass, as a registry's rate limit does.
     CannotPull(String),
     Broken {
         container: Option<String>,
@@ -33,7 +34,7 @@ fn join(reason: &Option<String>, message: &Option<String>) -> String {
         .join(": ")
 }
 
-/// With `may_crash`, whatever the validator's container does is planned.
+/// With `may_crash`, the validator's container is ignored, since a fault is planned to stop it.
 pub(super) fn of(pod: &Pod, may_crash: bool) -> Health {
     let status = pod.status.clone().unwrap_or_default();
     if pod.metadata.deletion_timestamp.is_some() || status.phase.as_deref() == Some("Failed") {
@@ -46,20 +47,22 @@ pub(super) fn of(pod: &Pod, may_crash: bool) -> Health {
             reason: reason.trim().into(),
         };
     }
-    let mut health = match status
+    let unscheduled = status
         .conditions
         .iter()
         .flatten()
-        .find(|it| it.type_ == "PodScheduled" && it.status == "False")
-    {
+        .find(|condition| condition.type_ == "PodScheduled" && condition.status == "False");
+    let mut health = match unscheduled {
         Some(unscheduled) => Health::Unscheduled(join(&unscheduled.reason, &unscheduled.message)),
         None if status.pod_ip.is_none() || containers(pod).next().is_none() => {
             Health::Starting("its pod has no address yet".into())
         }
         None => Health::Running,
     };
-    for container in containers(pod).filter(|container| !(may_crash && container.name == VALIDATOR))
-    {
+    for container in containers(pod) {
+        if may_crash && container.name == VALIDATOR {
+            continue;
+        }
         let name = &container.name;
         let states = [&container.state, &container.last_state];
         if let Some(end) = states
@@ -90,6 +93,7 @@ pub(super) fn of(pod: &Pod, may_crash: bool) -> Health {
             join(&waiting.reason, &waiting.message)
         );
         match waiting.reason.as_deref() {
+            // Another container's failure to pull its image matters more.
             None | Some("ContainerCreating" | "PodInitializing")
                 if matches!(health, Health::CannotPull(_)) => {}
             None | Some("ContainerCreating" | "PodInitializing") => {

@@ -17,13 +17,14 @@ use quorumbench_runner::{self as runner, Deployment, Generator, RunRecord, Valid
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::{client::wait, step_log::StepLog};
+use crate::{client::poll_until, step_log::StepLog};
 
 const CONTROL_PORT: u16 = 7000;
 const LOAD_PORT: u16 = 7003;
-const PULL_PATIENCE: Duration = Duration::from_secs(45);
+/// How long pulling an image may keep failing, and how long a sidecar may take to answer.
+const PULL_TIMEOUT: Duration = Duration::from_secs(45);
 
-/// Some validator found no node in time.
+/// The error when some validator found no node in time.
 #[derive(Debug)]
 pub(crate) struct NoRoom(String);
 
@@ -39,6 +40,7 @@ pub(crate) struct Committee<'a> {
 }
 
 impl Committee<'_> {
+    /// Each validator's pod, by its index.
     async fn pods(&self) -> anyhow::Result<BTreeMap<usize, Pod>> {
         Ok(try_join_all(self.parts.iter().map(Part::pods))
             .await?
@@ -47,7 +49,7 @@ impl Committee<'_> {
             .collect())
     }
 
-    pub async fn await_running(&self, patience: Duration, log: &StepLog) -> anyhow::Result<()> {
+    pub async fn await_running(&self, timeout: Duration, log: &StepLog) -> anyhow::Result<()> {
         let mut pull_trouble_since = None;
         let mut waiting_for = None;
         let all_run = async || {
@@ -67,27 +69,24 @@ impl Committee<'_> {
                     }
                 }
             }
-            if let Some(reason) = waiting_for.as_ref().filter(|_| waiting_for != waited_for) {
-                log.say(&format!("waiting for {reason}"));
+            if waiting_for != waited_for
+                && let Some(reason) = &waiting_for
+            {
+                log.info(&format!("waiting for {reason}"));
             }
             let Some(trouble) = pull_trouble else {
                 pull_trouble_since = None;
                 return Ok(waiting_for.is_none());
             };
-            anyhow::ensure!(
-                pull_trouble_since
-                    .get_or_insert_with(Instant::now)
-                    .elapsed()
-                    < PULL_PATIENCE,
-                "{trouble}"
-            );
+            let since = pull_trouble_since.get_or_insert_with(Instant::now);
+            anyhow::ensure!(since.elapsed() < PULL_TIMEOUT, "{trouble}");
             waiting_for = Some(trouble);
             Ok(false)
         };
-        if wait(patience, all_run).await? {
+        if poll_until(timeout, all_run).await? {
             return Ok(());
         }
-        let late = format!("the committee did not start in {patience:?}");
+        let late = format!("the committee did not start in {timeout:?}");
         for part in &self.parts {
             if let Some(reason) = part.lack_of_room().await? {
                 bail!(NoRoom(format!("{late}; {reason}")));
@@ -96,27 +95,25 @@ impl Committee<'_> {
         bail!("{late}; {}", waiting_for.unwrap_or_default())
     }
 
+    /// Fails if a validator's pod has gone or broken, other than by a planned crash.
     pub async fn check(&self) -> anyhow::Result<()> {
         let spec = &self.record.run.parameters;
         let pods = self.pods().await?;
-        for index in 0..self
-            .record
-            .deployment
-            .as_ref()
-            .map_or(0, |deployment| deployment.validators.len())
-        {
+        let deployment = self.record.deployment.as_ref();
+        let deployed = deployment.map_or(0, |deployment| deployment.validators.len());
+        for index in 0..deployed {
             let pod = pods
                 .get(&index)
                 .with_context(|| format!("the pod of validator {index} was deleted"))?;
-            if let Health::Broken { container, reason } =
-                health::of(pod, !spec.crashes_of(index).is_empty())
-            {
+            let may_crash = !spec.crashes_of(index).is_empty();
+            if let Health::Broken { container, reason } = health::of(pod, may_crash) {
                 return Err(self.explain(index, pod, container, reason).await);
             }
         }
         Ok(())
     }
 
+    /// The error for a broken pod, with the last line of its container's log.
     async fn explain(
         &self,
         index: usize,
@@ -124,22 +121,19 @@ impl Committee<'_> {
         container: Option<String>,
         reason: String,
     ) -> anyhow::Error {
-        let last_words = match self
-            .parts
-            .iter()
-            .find(|part| part.members.contains(&index))
-            .zip(container)
-        {
-            Some((part, container)) => part.last_words(pod, container).await,
+        let part = self.parts.iter().find(|part| part.members.contains(&index));
+        let last_log_line = match part.zip(container) {
+            Some((part, container)) => part.last_log_line(pod, container).await,
             None => None,
         };
-        anyhow::anyhow!(
-            "validator {index}: {reason}{}",
-            last_words.map_or(String::new(), |line| format!(": {line}"))
-        )
+        match last_log_line {
+            Some(line) => anyhow::anyhow!("validator {index}: {reason}: {line}"),
+            None => anyhow::anyhow!("validator {index}: {reason}"),
+        }
     }
 
-    /// Pods are dialled by their own addresses, which are the ones that Chaos Mesh shapes.
+    /// Describes the running committee. It uses the pods' own addresses, which are the ones that
+    /// Chaos Mesh shapes.
     pub async fn deployment(&self) -> anyhow::Result<Deployment> {
         let mut deployment = Deployment {
             cuts_links: true,
@@ -164,7 +158,7 @@ impl Committee<'_> {
                 load,
                 self.record.token(),
             )?;
-            wait(PULL_PATIENCE, async || {
+            poll_until(PULL_TIMEOUT, async || {
                 Ok(sidecar.get::<Value>("/v1/host").await.is_ok())
             })
             .await?;
@@ -174,10 +168,10 @@ impl Committee<'_> {
                     machine: sidecar.get("/v1/host").await?,
                 });
             }
-            let image =
+            let container =
                 health::containers(&pod).find(|container| container.name == health::VALIDATOR);
-            // Docker puts a scheme in front.
-            let image = image
+            // Docker puts a URL scheme in front of the image's id.
+            let image = container
                 .and_then(|container| container.image_id.rsplit("://").next())
                 .map(String::from);
             deployment.validators.push(Validator {

@@ -17,7 +17,7 @@ use super::{
     health::{self, Health},
 };
 use crate::{
-    Cluster, Site,
+    Cluster, Installation,
     kinds::{TRIAL_LABEL, VALIDATOR_LABEL, WORKFLOW_LABEL},
     workflow::Owner,
 };
@@ -31,7 +31,8 @@ pub(crate) struct Identity {
     pub name: String,
     pub namespace: String,
     pub workflow: Owner,
-    /// Elsewhere an object cannot name its workflow as owner: it would be collected at once.
+    /// Only in the hub can an object name its workflow as owner. Elsewhere it would be
+    /// garbage-collected at once.
     pub in_hub: bool,
 }
 
@@ -42,10 +43,11 @@ impl Identity {
             uid,
         } = &self.workflow;
         let owner = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": workflow, "uid": uid});
+        let owners = if self.in_hub { vec![owner] } else { Vec::new() };
         json!({
             "name": name,
             "labels": {TRIAL_LABEL: self.name, WORKFLOW_LABEL: uid},
-            "ownerReferences": Vec::from_iter(self.in_hub.then_some(owner)),
+            "ownerReferences": owners,
         })
     }
 
@@ -56,15 +58,15 @@ impl Identity {
 
 pub(crate) struct Part<'a> {
     pub cluster: &'a Cluster,
-    /// The cluster's place in the cloud's order.
-    pub place: usize,
+    /// The cluster's index in the cloud's list, in which the hub is 0.
+    pub cluster_index: usize,
     pub identity: Identity,
     /// Its validators, of which there is at least one.
     pub members: Vec<usize>,
 }
 
 impl Part<'_> {
-    /// Each with its validator's index.
+    /// Each pod with its validator's index.
     pub(super) async fn pods(&self) -> anyhow::Result<Vec<(usize, Pod)>> {
         let pods = self.cluster.pods(&self.identity.selector()).await?;
         Ok(pods
@@ -73,8 +75,12 @@ impl Part<'_> {
             .collect())
     }
 
-    pub async fn create(&self, record: &RunRecord, site: &Site) -> anyhow::Result<()> {
-        let mut objects = chart::render(self, record, site)?;
+    pub async fn create(
+        &self,
+        record: &RunRecord,
+        installation: &Installation,
+    ) -> anyhow::Result<()> {
+        let mut objects = chart::render(self, record, installation)?;
         objects.sort_by_key(|object| {
             ["NetworkPolicy", "Secret", "Pod"]
                 .iter()
@@ -87,7 +93,8 @@ impl Part<'_> {
             self.identity.metadata("")["ownerReferences"].take();
         let policy = self.cluster.create(policy).await?;
         let owner = json!([{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "name": policy.name_any(), "uid": policy.uid()}]);
-        // So the runner needs no right to read or delete Secrets, and since EKS fences no pod without an owner.
+        // The policy owns the Secret, so that the runner needs no right to read or delete Secrets.
+        // It owns the pods, since EKS applies no policy to a pod without an owner.
         for object in pods.iter_mut().chain([&mut *secret]) {
             object["metadata"]["ownerReferences"] = owner.clone();
         }
@@ -130,10 +137,12 @@ impl Part<'_> {
             .await?
             .items;
         events.sort_by_key(|event| event.last_timestamp.clone());
-        // The last may only say that it is backing off, and the one before it why.
+        // The last event may only say that the autoscaler is backing off, and the one before it
+        // why.
+        let last_two = events.split_off(events.len().saturating_sub(2));
         for Event {
             reason, message, ..
-        } in events.drain(events.len().saturating_sub(2)..)
+        } in last_two
         {
             text += &format!(
                 " The autoscaler says {}: {:.400}",
@@ -144,17 +153,14 @@ impl Part<'_> {
         Ok(Some(text))
     }
 
-    /// The last line that a container wrote, in its earlier life if it had one.
-    pub(super) async fn last_words(&self, pod: &Pod, container: String) -> Option<String> {
+    /// The last line that a container wrote, before its restart if it had one.
+    pub(super) async fn last_log_line(&self, pod: &Pod, container: String) -> Option<String> {
         for previous in [true, false] {
-            let container = Some(container.clone());
-            let tail_lines = Some(1);
-            let limit_bytes = Some(300);
             let wanted = LogParams {
-                container,
+                container: Some(container.clone()),
                 previous,
-                tail_lines,
-                limit_bytes,
+                tail_lines: Some(1),
+                limit_bytes: Some(300),
                 ..Default::default()
             };
             let line = self
@@ -170,7 +176,8 @@ impl Part<'_> {
         None
     }
 
-    /// Keeps what there is: a pod that never started has no log.
+    /// Saves each container's log. A log that cannot be read, as of a pod that never started, is
+    /// saved empty.
     pub async fn save_logs(&self, folder: &Path) -> anyhow::Result<()> {
         std::fs::create_dir_all(folder)?;
         let pods = self.pods().await?;
@@ -179,10 +186,10 @@ impl Part<'_> {
         });
         let saved = stream::iter(logs).map(async |(index, pod, container)| {
             let mut text = String::new();
-            for previous in [true, false]
-                .into_iter()
-                .filter(|previous| !previous || container.restart_count > 0)
-            {
+            for previous in [true, false] {
+                if previous && container.restart_count <= 0 {
+                    continue;
+                }
                 let wanted = LogParams {
                     container: Some(container.name.clone()),
                     previous,

@@ -11,14 +11,16 @@ use crate::{
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
-    /// It has ended, and its status says so.
+    /// The experiment has ended and its status says so, which leaves nothing to do.
     Leave,
     /// Its present spec has no workflow yet.
     Start,
+    /// Its workflow exists, and the status must be brought up to date with it.
     Follow,
 }
 
-/// `workflow` is the phase of the workflow for this `generation` of the spec, if the cluster has one.
+/// `workflow` is the phase of the workflow for this `generation` of the spec, if the cluster has
+/// one.
 pub(super) fn next_step(
     status: &ExperimentStatus,
     generation: Option<i64>,
@@ -58,7 +60,8 @@ pub(super) fn check(request: &Request) -> Result<Plan, Box<ExperimentStatus>> {
     Ok(plan)
 }
 
-/// After an attempt to create the workflow `name`. Without a workflow in the status, the next pass tries again.
+/// The status after an attempt to create the workflow `name`. If that failed, the status names no
+/// workflow, so the next pass tries again.
 pub(super) fn started(plan: &Plan, name: &str, created: anyhow::Result<()>) -> ExperimentStatus {
     ExperimentStatus {
         phase: Phase::Queued,
@@ -72,7 +75,7 @@ pub(super) fn started(plan: &Plan, name: &str, created: anyhow::Result<()>) -> E
     }
 }
 
-/// `failure` is Argo's word on a workflow that has failed.
+/// The status, brought up to date with the workflow. `failure` is Argo's reason if that has failed.
 pub(super) fn followed(
     mut status: ExperimentStatus,
     workflow: workflow::Phase,

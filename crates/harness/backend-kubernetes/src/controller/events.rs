@@ -15,12 +15,14 @@ use crate::{kinds::EXPERIMENT, volume::FinishedRun};
 
 const MAX_MESSAGE_CHARACTERS: usize = 1_000;
 
+/// The content of one Kubernetes Event.
 pub(super) struct Announcement {
     pub reason: String,
     pub is_warning: bool,
     pub message: String,
 }
 
+/// The Events to publish when the status changes from `old` to `new`.
 pub(super) fn between(
     old: &ExperimentStatus,
     new: &ExperimentStatus,
@@ -28,14 +30,19 @@ pub(super) fn between(
 ) -> Vec<Announcement> {
     let is_restarted = old.observed_generation != new.observed_generation;
     let mut announcements = Vec::new();
-    if let Some(idle) = new.idle.as_ref().filter(|_| old.idle != new.idle) {
+    if old.idle != new.idle
+        && let Some(idle) = &new.idle
+    {
         announcements.push(Announcement {
             reason: "WasIdle".into(),
             is_warning: false,
             message: idle.clone(),
         });
     }
-    if let Some(run) = last_run.filter(|_| !is_restarted && old.runs != new.runs) {
+    if !is_restarted
+        && old.runs != new.runs
+        && let Some(run) = last_run
+    {
         let is_warning = !run.status.is_measured();
         announcements.push(Announcement {
             reason: "RunFinished".into(),
@@ -59,10 +66,10 @@ fn of_phase(status: &ExperimentStatus) -> Announcement {
         Phase::Succeeded if status.holds(ConditionKind::Measured) => status.result.clone(),
         _ => status.message.clone(),
     };
+    let went_well = status.phase == Phase::Succeeded && status.holds(ConditionKind::Measured);
     Announcement {
         reason: status.phase.to_string(),
-        is_warning: status.phase.is_final()
-            && !(status.phase == Phase::Succeeded && status.holds(ConditionKind::Measured)),
+        is_warning: status.phase.is_final() && !went_well,
         message: message.unwrap_or_default(),
     }
 }
@@ -73,20 +80,18 @@ pub(super) async fn publish(
     announcement: Announcement,
 ) -> anyhow::Result<()> {
     let now = Some(Time(Timestamp::now()));
+    let severity = if announcement.is_warning {
+        "Warning"
+    } else {
+        "Normal"
+    };
     let event = Event {
         metadata: ObjectMeta {
             generate_name: Some(format!("{:.200}-", experiment.name_any())),
             ..ObjectMeta::default()
         },
         involved_object: experiment.object_ref(&EXPERIMENT.resource()),
-        type_: Some(
-            if announcement.is_warning {
-                "Warning"
-            } else {
-                "Normal"
-            }
-            .into(),
-        ),
+        type_: Some(severity.into()),
         reason: Some(announcement.reason),
         message: Some(format!("{:.MAX_MESSAGE_CHARACTERS$}", announcement.message)),
         source: Some(EventSource {

@@ -1,4 +1,5 @@
-//! Turns each `Experiment` into a workflow, and reports back. It remembers nothing, so a restart loses nothing.
+//! Turns each `Experiment` into a workflow, and reports back. It remembers nothing, so a restart
+//! loses nothing.
 
 mod decisions;
 mod events;
@@ -34,7 +35,7 @@ use crate::{
 /// An owner reference cannot cross namespaces, so this label ties a workflow to its Experiment.
 const EXPERIMENT_LABEL: &str = "quorumbench.io/experiment-uid";
 const PERIOD: Duration = Duration::from_secs(2);
-/// Traffic between regions is billed.
+/// Spokes are polled less often, since traffic between regions is billed.
 const SPOKE_PERIOD: Duration = Duration::from_secs(10);
 
 pub struct Controller {
@@ -49,13 +50,13 @@ pub struct Controller {
 }
 
 impl Controller {
-    /// Never returns.
+    /// Runs the controller's loops, and never returns.
     pub async fn run(&self) {
         let hub = &self.cluster;
         let sweep = async |cluster: &Cluster| {
             sweep_orphans(cluster, hub)
                 .await
-                .map_err(|error| cluster.blame(error))
+                .map_err(|error| cluster.add_site_to(error))
         };
         let queue = Queue::default();
         tokio::join!(
@@ -72,9 +73,8 @@ impl Controller {
     }
 
     async fn reconcile_all(&self) -> anyhow::Result<()> {
-        let everywhere = || Api::all_with(self.cluster.client.clone(), &EXPERIMENT.resource());
         let api = if self.all_namespaces {
-            everywhere()
+            Api::all_with(self.cluster.client.clone(), &EXPERIMENT.resource())
         } else {
             self.cluster.api(EXPERIMENT)
         };
@@ -85,7 +85,7 @@ impl Controller {
             .map(|workflow| (workflow.name, workflow.phase))
             .collect();
         let mut experiments: Vec<_> = experiments.into_iter().flatten().collect();
-        // Argo serves its queue by age.
+        // Argo runs workflows in the order of their creation, so the oldest Experiment goes first.
         experiments.sort_by_key(|experiment| experiment.creation_timestamp());
         for experiment in experiments
             .iter()
@@ -106,6 +106,7 @@ impl Controller {
         Ok(())
     }
 
+    /// `name` is the name of the Experiment's workflow, and `listed` its phase if it exists.
     async fn reconcile(
         &self,
         experiment: &DynamicObject,
@@ -117,13 +118,11 @@ impl Controller {
         let observed_generation = experiment.metadata.generation;
         let (mut status, progress) = match decisions::next_step(&old, observed_generation, listed) {
             Step::Leave => return Ok(()),
-            Step::Start => (
-                ExperimentStatus {
-                    observed_generation,
-                    ..self.start(experiment, name).await
-                },
-                None,
-            ),
+            Step::Start => {
+                let mut status = self.start(experiment, name).await;
+                status.observed_generation = observed_generation;
+                (status, None)
+            }
             Step::Follow => self.follow(name, listed, old.clone()).await?,
         };
         status.conclude(progress.as_ref(), &old);
@@ -131,21 +130,18 @@ impl Controller {
             return Ok(());
         }
         let namespace = experiment.namespace().unwrap_or_default();
-        let api = Cluster {
+        let home = Cluster {
             namespace,
             ..self.cluster.clone()
-        }
-        .api(EXPERIMENT);
+        };
+        let api = home.api(EXPERIMENT);
         let patch = Patch::Merge(json!({"status": status}));
         if_found(
             api.patch_status(&experiment.name_any(), &PatchParams::default(), &patch)
                 .await,
         )?;
-        for announcement in events::between(
-            &old,
-            &status,
-            progress.as_ref().and_then(|it| it.last_run.as_ref()),
-        ) {
+        let last_run = progress.as_ref().and_then(|it| it.last_run.as_ref());
+        for announcement in events::between(&old, &status, last_run) {
             events::publish(&self.cluster.client, experiment, announcement).await?;
         }
         Ok(())
@@ -188,10 +184,8 @@ impl Controller {
         };
         // Read after the phase, so that a workflow that has ended has all its runs in it.
         let progress = Progress::read(&self.volume.join(name));
-        Ok((
-            decisions::followed(status, phase, failure, progress.as_ref()),
-            progress,
-        ))
+        let status = decisions::followed(status, phase, failure, progress.as_ref());
+        Ok((status, progress))
     }
 }
 
@@ -204,7 +198,8 @@ async fn repeat(period: Duration, work: impl AsyncFn() -> anyhow::Result<()>) {
     }
 }
 
-/// The same for as long as the spec is, so that a restart creates no second workflow.
+/// The name stays the same while the spec does, so that a restarted controller creates no second
+/// workflow.
 fn workflow_name(experiment: &DynamicObject) -> String {
     let identity = format!(
         "{:?} {:?}",

@@ -1,5 +1,5 @@
-//! Ends the workflows that were stopped while they waited for their turn. Argo ignores `Stop` for such a
-//! workflow, and after `Terminate` it calls it Succeeded.
+//! Ends the workflows that were stopped while they waited for their turn. Argo ignores `Stop` for
+//! such a workflow, and after `Terminate` it calls it Succeeded.
 
 use std::collections::HashSet;
 
@@ -12,7 +12,7 @@ use crate::{
     workflow::{self, PHASE_LABEL},
 };
 
-/// A cluster's own Argo may have other workflows in the namespace.
+/// Selects quorumbench's workflows, since a cluster's own Argo may have others in the namespace.
 const OURS: &str = "app.kubernetes.io/name=quorumbench";
 
 #[derive(Default)]

@@ -1,5 +1,5 @@
-//! What an Experiment says about itself. The CRD's schema is derived from these types, so their doc comments are what
-//! `kubectl explain` shows.
+//! What an Experiment says about itself. The CRD's schema is derived from these types, so their doc
+//! comments are what `kubectl explain` shows.
 
 use std::fmt;
 

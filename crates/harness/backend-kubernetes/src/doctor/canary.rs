@@ -10,15 +10,15 @@ use serde_json::json;
 
 use crate::{
     Cluster,
-    client::wait,
+    client::poll_until,
     volume,
     workflow::{self, Phase, Request},
 };
 
-const ARGO_PATIENCE: Duration = Duration::from_secs(60);
-const CANARY_PATIENCE: Duration = Duration::from_secs(1_500);
+const ARGO_TIMEOUT: Duration = Duration::from_secs(60);
+const CANARY_TIMEOUT: Duration = Duration::from_secs(1_500);
 
-/// Only its second case needs netem and the shaper.
+/// The manifest. Only its second case needs netem and the shaper.
 const CANARY: &str = "
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
@@ -36,10 +36,11 @@ spec:
   repeats: 1
 ";
 
+/// The outcome of one such experiment.
 pub(super) struct Canary {
     runs: Vec<Run>,
     pub fence_gaps: Option<Vec<String>>,
-    /// The workflow's own, also where every run went well.
+    /// Why the workflow failed, which it may do even when every run went well.
     pub failure: Option<String>,
 }
 
@@ -58,17 +59,14 @@ impl Canary {
         let network = json!({"regions": sites, "emulator": "none"});
         let cases =
             json!([{"validators": sites.len().max(4), "network": network, "duration": "3s"}]);
-        Self::run(
-            cluster,
-            vec![
-                format!("cases={cases}"),
-                format!("maxCost={}", 3 * sites.len()),
-            ],
-        )
-        .await
+        let sets = vec![
+            format!("cases={cases}"),
+            format!("maxCost={}", 3 * sites.len()),
+        ];
+        Self::run(cluster, sets).await
     }
 
-    /// That of the run at `index`, if it committed.
+    /// The measurement of the run at `index`. Fails unless that run committed.
     pub fn measurement(&self, index: usize) -> anyhow::Result<&Measurement> {
         let measurement = &self
             .runs
@@ -83,7 +81,7 @@ impl Canary {
         Ok(measurement)
     }
 
-    /// Unless its first run did not commit.
+    /// Fails unless the first run committed.
     pub fn committed(self) -> anyhow::Result<Self> {
         self.measurement(0)?;
         Ok(self)
@@ -96,13 +94,12 @@ impl Canary {
     }
 
     async fn run(cluster: &Cluster, sets: Vec<String>) -> anyhow::Result<Self> {
-        let name = Request {
+        let request = Request {
             manifest: CANARY.into(),
             sets,
             ..Request::default()
-        }
-        .submit(cluster, "doctor")
-        .await?;
+        };
+        let name = request.submit(cluster, "doctor").await?;
         let ended = Self::follow(cluster, &name).await;
         workflow::delete(cluster, &name).await?;
         ended
@@ -110,23 +107,23 @@ impl Canary {
 
     async fn follow(cluster: &Cluster, name: &str) -> anyhow::Result<Self> {
         let namespace = &cluster.namespace;
-        let reaches = async |patience, wanted: fn(Phase) -> bool| {
-            wait(patience, async || {
+        let reaches = async |timeout, wanted: fn(Phase) -> bool| {
+            poll_until(timeout, async || {
                 Ok(wanted(workflow::phase(cluster, name).await?))
             })
             .await
         };
-        let taken = reaches(ARGO_PATIENCE, |phase| phase != Phase::New).await?;
+        let taken = reaches(ARGO_TIMEOUT, |phase| phase != Phase::New).await?;
         ensure!(
             taken,
             "Argo did not take the workflow; its controller must run, and watch namespace {namespace}"
         );
-        let started = reaches(ARGO_PATIENCE, |phase| phase != Phase::Queued).await?;
+        let started = reaches(ARGO_TIMEOUT, |phase| phase != Phase::Queued).await?;
         ensure!(
             started,
             "another experiment has the cluster; try again later, or use --quick"
         );
-        let ended = reaches(CANARY_PATIENCE, Phase::is_final).await?;
+        let ended = reaches(CANARY_TIMEOUT, Phase::is_final).await?;
         ensure!(
             ended,
             "workflow {name} did not end; see `kubectl -n {namespace} get events`"

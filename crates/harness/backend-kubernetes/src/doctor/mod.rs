@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Cluster,
-    client::{if_found, tidy},
+    client::{if_found, simplify_error},
     kinds::{
         CLAIM, DEPLOYMENT, EXPERIMENT, Kind, NETWORK_CHAOS, PLATFORM, WORKFLOW, WORKFLOW_TEMPLATE,
     },
@@ -33,41 +33,40 @@ pub enum Finding {
 
 pub struct Doctor<'a> {
     pub cluster: &'a Cluster,
-    pub tell: &'a mut dyn FnMut(Finding),
+    /// Called with each finding as soon as it is known.
+    pub report: &'a mut dyn FnMut(Finding),
 }
 
 impl Doctor<'_> {
-    /// With `canary`, also runs a short experiment, since Chaos Mesh shows what it cannot do only when asked to.
-    /// `described` is the cloud that ought to be installed.
+    /// With `canary`, also runs a short experiment, since Chaos Mesh shows what it cannot do only
+    /// when asked to. `described` is the cloud that ought to be installed.
     pub async fn examine(&mut self, canary: bool, described: Option<&Cloud>) {
         let cluster = self.cluster;
         let reached = cluster.client.apiserver_version().await.map(drop);
-        if !self.vital(
-            "the API server answers",
-            reached.context("check `kubectl cluster-info`"),
-        ) {
+        let reached = reached.context("check `kubectl cluster-info`");
+        if !self.required("the API server answers", reached) {
             return;
         }
-        let mut ready = self.vital(
+        let mut ready = self.required(
             "you may submit workflows and read results",
             permissions(cluster).await,
         );
-        ready &= self.vital(
+        ready &= self.required(
             "Argo Workflows is installed",
             served(cluster, WORKFLOW, "run `make install ARGO=on`").await,
         );
         let template = object(cluster, WORKFLOW_TEMPLATE, PLATFORM).await.map(drop);
-        ready &= self.vital("the workflow template is installed", template);
-        ready &= self.vital(
+        ready &= self.required("the workflow template is installed", template);
+        ready &= self.required(
             "the results volume is bound",
             volume_is_bound(cluster).await,
         );
-        ready &= self.vital("the controller runs", controller_runs(cluster).await);
+        ready &= self.required("the controller runs", controller_runs(cluster).await);
         let listed = volume::list(cluster)
             .await
             .map(drop)
             .context("`kubectl port-forward` must work on this cluster");
-        ready &= self.vital("results can be fetched", listed);
+        ready &= self.required("results can be fetched", listed);
         let cloud = if ready {
             self.examine_cloud(described).await
         } else {
@@ -75,16 +74,16 @@ impl Doctor<'_> {
         };
 
         let without_crd = "`kubectl apply` of a manifest needs it; set the chart's crd.install";
-        self.useful(
+        self.optional(
             "the Experiment CRD is installed",
             served(cluster, EXPERIMENT, without_crd).await,
         );
         let without_chaos = "faults and loss need it; run `make install CHAOS_MESH=on`";
-        let has_chaos = self.useful(
+        let has_chaos = self.optional(
             "Chaos Mesh is installed",
             served(cluster, NETWORK_CHAOS, without_chaos).await,
         );
-        self.useful(
+        self.optional(
             "the nightly's manifest is sound",
             nightly::check_manifest(cluster).await,
         );
@@ -93,35 +92,35 @@ impl Doctor<'_> {
         }
     }
 
-    /// Gives the installed cloud.
+    /// Checks the other clusters, and returns the installed cloud's description.
     async fn examine_cloud(&mut self, described: Option<&Cloud>) -> Option<Cloud> {
         const REINSTALL: &str =
             "run `make install CLOUD=FILE`, or `make cloud-up` for the AWS testbed";
         let state = match volume::cloud_state(self.cluster).await {
             Ok(state) => state,
             Err(error) => {
-                self.useful("the hub reaches any other clusters", Err(error));
+                self.optional("the hub reaches any other clusters", Err(error));
                 return None;
             }
         };
         if let Some(described) = described {
-            let is_same = json!(described) == json!(state.cloud);
-            self.vital(
-                "the installation follows the file",
-                is_same.then_some(()).context(REINSTALL),
-            );
+            let outcome = if json!(described) == json!(state.cloud) {
+                Ok(())
+            } else {
+                Err(anyhow!(REINSTALL))
+            };
+            self.required("the installation follows the file", outcome);
         }
         let troubles = state.troubles.join("; ");
-        let answered = troubles
-            .is_empty()
-            .then_some(())
-            .with_context(|| format!("{troubles}; {REINSTALL}"));
-        self.useful("the hub reaches any other clusters", answered);
-        state
-            .idle
-            .map(Finding::Note)
-            .into_iter()
-            .for_each(&mut self.tell);
+        let answered = if troubles.is_empty() {
+            Ok(())
+        } else {
+            Err(anyhow!("{troubles}; {REINSTALL}"))
+        };
+        self.optional("the hub reaches any other clusters", answered);
+        if let Some(idle) = state.idle {
+            (self.report)(Finding::Note(idle));
+        }
         state.cloud
     }
 
@@ -134,20 +133,22 @@ impl Doctor<'_> {
         let canary = Canary::in_the_hub(self.cluster, has_chaos)
             .await
             .and_then(Canary::committed);
-        let Some(mut canary) = self.commits(subject, canary) else {
+        let Some(mut canary) = self.check_canary(subject, canary) else {
             return;
         };
         if has_chaos {
-            self.useful(
+            self.optional(
                 "Chaos Mesh can delay packets",
                 delayed_by_chaos_mesh(&canary),
             );
         }
         if cloud.is_some_and(|cloud| cloud.bucket.is_some()) && canary.has_only_good_runs() {
-            self.vital(
-                "results are copied to the bucket",
-                canary.failure.take().map_or(Ok(()), |it| Err(anyhow!(it))),
-            );
+            // With every run good, only the copy can have failed the workflow.
+            let copied = match canary.failure.take() {
+                Some(failure) => Err(anyhow!(failure)),
+                None => Ok(()),
+            };
+            self.required("results are copied to the bucket", copied);
         }
         if let Some(cloud) = cloud.filter(|cloud| cloud.clusters.len() > 1) {
             let spread = Canary::in_every_site(self.cluster, cloud)
@@ -155,32 +156,42 @@ impl Doctor<'_> {
                 .and_then(Canary::committed);
             let spread = spread
                 .context("the pods of all clusters must reach each other by their own addresses");
-            let Some(spread) = self.commits("a committee commits across all clusters", spread)
+            let Some(spread) = self.check_canary("a committee commits across all clusters", spread)
             else {
                 return;
             };
             canary = spread;
         }
-        self.useful(
+        self.optional(
             "NetworkPolicies fence the validators in",
             is_fenced(&canary),
         );
     }
 
-    fn commits(&mut self, subject: &'static str, canary: anyhow::Result<Canary>) -> Option<Canary> {
-        let (canary, outcome) = match canary {
-            Ok(canary) => (Some(canary), Ok(())),
-            Err(error) => (None, Err(error)),
-        };
-        self.vital(subject, outcome);
-        canary
+    fn check_canary(
+        &mut self,
+        subject: &'static str,
+        canary: anyhow::Result<Canary>,
+    ) -> Option<Canary> {
+        match canary {
+            Ok(canary) => {
+                self.required(subject, Ok(()));
+                Some(canary)
+            }
+            Err(error) => {
+                self.required(subject, Err(error));
+                None
+            }
+        }
     }
 
-    fn vital(&mut self, subject: &'static str, outcome: anyhow::Result<()>) -> bool {
+    /// Reports a check that experiments cannot run without, and returns whether it passed.
+    fn required(&mut self, subject: &'static str, outcome: anyhow::Result<()>) -> bool {
         self.check(subject, true, outcome)
     }
 
-    fn useful(&mut self, subject: &'static str, outcome: anyhow::Result<()>) -> bool {
+    /// Reports a check that only some features need, and returns whether it passed.
+    fn optional(&mut self, subject: &'static str, outcome: anyhow::Result<()>) -> bool {
         self.check(subject, false, outcome)
     }
 
@@ -190,9 +201,11 @@ impl Doctor<'_> {
         is_vital: bool,
         outcome: anyhow::Result<()>,
     ) -> bool {
-        let trouble = outcome.err().map(|error| format!("{:#}", tidy(error)));
+        let trouble = outcome
+            .err()
+            .map(|error| format!("{:#}", simplify_error(error)));
         let is_fine = trouble.is_none();
-        (self.tell)(Finding::Check {
+        (self.report)(Finding::Check {
             subject,
             is_vital,
             trouble,
@@ -202,12 +215,8 @@ impl Doctor<'_> {
 }
 
 fn delayed_by_chaos_mesh(canary: &Canary) -> anyhow::Result<()> {
-    match canary
-        .measurement(1)?
-        .network
-        .as_ref()
-        .and_then(|network| network.emulator_reason.as_ref())
-    {
+    let network = canary.measurement(1)?.network.as_ref();
+    match network.and_then(|network| network.emulator_reason.as_ref()) {
         Some(reason) => bail!("`auto` means the built-in emulator, without loss, since {reason}"),
         None => Ok(()),
     }
@@ -249,13 +258,13 @@ async fn object(cluster: &Cluster, kind: Kind, name: &str) -> anyhow::Result<Val
 }
 
 async fn permissions(cluster: &Cluster) -> anyhow::Result<()> {
-    let workflows =
-        ["create", "get", "patch"].map(|verb| (verb, WORKFLOW.group, WORKFLOW.plural, ""));
-    for (verb, group, resource, subresource) in
-        workflows
-            .into_iter()
-            .chain([("get", "", "pods", "portforward")])
-    {
+    let needed = [
+        ("create", WORKFLOW.group, WORKFLOW.plural, ""),
+        ("get", WORKFLOW.group, WORKFLOW.plural, ""),
+        ("patch", WORKFLOW.group, WORKFLOW.plural, ""),
+        ("get", "", "pods", "portforward"),
+    ];
+    for (verb, group, resource, subresource) in needed {
         let wanted = json!({"namespace": cluster.namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource});
         let review: SelfSubjectAccessReview =
             serde_json::from_value(json!({"spec": {"resourceAttributes": wanted}}))?;

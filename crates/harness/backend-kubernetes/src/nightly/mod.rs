@@ -1,4 +1,5 @@
-//! The nights on the results volume: their baseline, their verdict and their retention.
+//! The nightly results on the volume: their baseline, their verdict and their retention. A night is
+//! the results of one nightly experiment.
 
 mod schedule;
 
@@ -14,10 +15,10 @@ use quorumbench_runner::archive;
 pub use schedule::Schedule;
 pub(crate) use schedule::check_manifest;
 
-use crate::{site::Nightly, volume};
+use crate::{installation::Nightly, volume};
 
-/// Compares the results in `folder` with the nights before them, and stores the outcome beside them. An
-/// `image` that never started has no known digest, and goes by its name.
+/// Compares the results in `folder` with the nights before them, and stores the outcome beside
+/// them. An `image` that never started has no known digest, and goes by its name.
 pub(crate) fn judge(
     root: &Path,
     folder: &Path,
@@ -30,11 +31,11 @@ pub(crate) fn judge(
         .into_iter()
         .take_while(|earlier| earlier != folder)
         .collect();
-    let fit = Night::baselines(&earlier)
+    let newest_first = Night::baselines(&earlier)
         .into_iter()
         .rev()
         .filter_map(|folder| archive::read(folder).ok());
-    let mut baselines: Vec<_> = fit
+    let mut baselines: Vec<_> = newest_first
         .filter(|night| night.is_like(&results))
         .take(settings.baseline_nights)
         .collect();
@@ -44,7 +45,7 @@ pub(crate) fn judge(
     Night::record(folder, &results, comparison)
 }
 
-/// Oldest first, also those that never came to their end.
+/// The folders of all nights, oldest first, including those that never finished.
 fn folders(root: &Path) -> Vec<PathBuf> {
     volume::stored(root)
         .into_iter()
@@ -60,8 +61,8 @@ fn measured(root: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Keeps the newest nights that were measured and as many that were not, and the baseline however old it is.
-/// Other results are never touched.
+/// Keeps the newest nights that were measured and as many that were not, and the baseline however
+/// old it is. Other results are never touched.
 pub(crate) fn prune(root: &Path, settings: &Nightly) -> anyhow::Result<()> {
     let measured = measured(root);
     let others: Vec<_> = folders(root)

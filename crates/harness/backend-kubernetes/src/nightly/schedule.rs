@@ -10,6 +10,7 @@ use crate::{Cluster, client::if_found, kinds::CRON_WORKFLOW, limits, steps};
 const NAME: &str = "quorumbench-nightly";
 const OVERDUE_ANNOTATION: &str = "quorumbench.io/overdue-hours";
 
+/// What the controller last saw of the CronWorkflow, from which it tells when a night is overdue.
 #[derive(Default)]
 pub struct Schedule(Mutex<Seen>);
 
@@ -17,12 +18,11 @@ pub struct Schedule(Mutex<Seen>);
 enum Seen {
     #[default]
     NotYet,
+    /// The CronWorkflow is missing or suspended, or has no valid overdue annotation.
     Idle,
-    /// In Unix seconds.
-    Active {
-        since: i64,
-        grace: i64,
-    },
+    /// `since` is when it became active, in Unix seconds. `grace` is how many seconds may pass
+    /// without a night.
+    Active { since: i64, grace: i64 },
 }
 
 async fn find(cluster: &Cluster) -> anyhow::Result<Option<DynamicObject>> {
@@ -51,6 +51,8 @@ impl Schedule {
         Ok(())
     }
 
+    /// The Unix time after which the next night is overdue: infinite when none is scheduled, and
+    /// `None` before the first refresh.
     pub(crate) fn due(&self, last_night: Option<i64>) -> Option<f64> {
         match *self.0.lock() {
             Seen::NotYet => None,
@@ -62,7 +64,7 @@ impl Schedule {
     }
 }
 
-/// Finds by day what would fail the plan at night.
+/// Plans the nightly's manifest now, so that a mistake in it does not wait for the night to show.
 pub(crate) async fn check_manifest(cluster: &Cluster) -> anyhow::Result<()> {
     let Some(cron) = find(cluster).await? else {
         return Ok(());

@@ -8,7 +8,7 @@ use quorumbench_runner::archive;
 use quorumbench_spec::Spec;
 
 use super::{judge, prune};
-use crate::{site::Nightly, volume::Progress};
+use crate::{installation::Nightly, volume::Progress};
 
 /// Stores three repeats near `throughput`, from a machine with `cores`.
 fn store(root: &Path, day: usize, nightly: bool, cores: usize, throughput: f64) {

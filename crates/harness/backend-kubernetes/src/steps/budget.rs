@@ -11,11 +11,11 @@ use tokio::time::{sleep, timeout};
 
 const PERIOD: Duration = Duration::from_secs(2);
 
-/// For one trial. Without a cloud that has prices, it does nothing.
+/// Meters the cost of one trial. Without a cloud that has prices, it does nothing.
 pub(super) struct Budget<'a> {
     limit: Option<(&'a Cloud, Dollars)>,
     spec: Spec,
-    /// None before the committee is deployed.
+    /// Empty until the committee is deployed.
     sidecars: RefCell<Vec<Api>>,
     meter: RefCell<Meter>,
 }
@@ -45,9 +45,8 @@ impl<'a> Budget<'a> {
     }
 
     pub fn begin_trial(&self) {
-        if let Some((cloud, _)) = self
-            .limit
-            .filter(|(_, ceiling)| self.meter.borrow().total() <= *ceiling)
+        if let Some((cloud, ceiling)) = self.limit
+            && self.spent() <= ceiling
         {
             self.meter
                 .borrow_mut()
@@ -55,14 +54,20 @@ impl<'a> Budget<'a> {
         }
     }
 
+    fn spent(&self) -> Dollars {
+        self.meter.borrow().total()
+    }
+
+    /// `None` without a priced cloud and a ceiling.
     pub fn spent_usd(&self) -> Option<f64> {
-        self.limit.map(|_| self.meter.borrow().total().0)
+        self.limit.map(|_| self.spent().0)
     }
 
     pub fn meter(&self) -> Meter {
         self.meter.borrow().clone()
     }
 
+    /// Updates the meter from the clock and from the bytes that each pod has sent.
     pub async fn read(&self) {
         let Some((cloud, _)) = self.limit else { return };
         let ask = async |sidecar: &Api| {
@@ -83,7 +88,7 @@ impl<'a> Budget<'a> {
         let Some((_, ceiling)) = self.limit else {
             return std::future::pending().await;
         };
-        while self.meter.borrow().total() <= ceiling {
+        while self.spent() <= ceiling {
             sleep(PERIOD).await;
             self.read().await;
         }

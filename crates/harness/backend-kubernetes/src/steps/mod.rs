@@ -1,4 +1,5 @@
-//! What each pod of a workflow does. Anyone who may submit a workflow picks the inputs, so all are checked.
+//! What each pod of a workflow does. Anyone who may submit a workflow picks the inputs, so all are
+//! checked.
 
 mod budget;
 mod night;
@@ -9,7 +10,7 @@ mod state;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use quorumbench_cloud::Meter;
 use quorumbench_machine::Environment;
@@ -31,6 +32,7 @@ use crate::{
     workflow::Request,
 };
 
+/// The steps of one workflow, which share a folder of results on the volume.
 pub struct Steps {
     backend: Kubernetes,
     volume: PathBuf,
@@ -39,15 +41,12 @@ pub struct Steps {
     resumes: bool,
 }
 
-/// From a workflow's parameters: the manifest in base64, and `--set`s as a JSON list in base64.
+/// Decodes a workflow's parameters: the manifest in base64, and `--set`s as a JSON list in base64.
 pub fn request(manifest: &str, sets: &str) -> anyhow::Result<Request> {
     let decode = |text: &str| {
-        String::from_utf8(
-            BASE64_STANDARD
-                .decode(text.split_whitespace().collect::<String>())
-                .ok()?,
-        )
-        .ok()
+        let base64: String = text.split_whitespace().collect();
+        let bytes = BASE64_STANDARD.decode(base64).ok()?;
+        String::from_utf8(bytes).ok()
     };
     let manifest = decode(manifest).filter(|text| !text.is_empty());
     let manifest = manifest.context(
@@ -65,7 +64,8 @@ pub fn request(manifest: &str, sets: &str) -> anyhow::Result<Request> {
         sets,
         ..Request::default()
     };
-    request.check_size().map(|()| request)
+    request.check_size()?;
+    Ok(request)
 }
 
 impl Steps {
@@ -94,7 +94,7 @@ impl Steps {
             auto: Emulator::Builtin.into(),
             current: None,
             meter: Meter::default(),
-            chart_values: self.backend.site.committee.clone(),
+            chart_values: self.backend.installation.committee.clone(),
             shortages: Default::default(),
             night_image: None,
             folder: self.folder.clone(),
@@ -123,35 +123,35 @@ impl Steps {
         Ok(state)
     }
 
-    /// Gives the numbers of the runs that are to do.
+    /// Checks the experiment and opens its results. Returns the numbers of the runs still to do.
     pub async fn plan(&self, request: Request, build: Environment) -> anyhow::Result<Vec<usize>> {
         let mut state = self.new_state(request);
         let plan = state.plan()?;
-        plan.warnings
-            .iter()
-            .for_each(|warning| tracing::warn!("{}", warning.render("manifest")));
+        for warning in &plan.warnings {
+            tracing::warn!("{}", warning.render("manifest"));
+        }
         limits::check_plan(&plan, &[])?;
-        self.backend.site.grafana()?;
-        let idle = self
-            .backend
-            .site
-            .cloud
-            .as_ref()
-            .and_then(|cloud| volume::idle(&self.volume, cloud));
-        idle.iter().for_each(|idle| tracing::info!("{idle}"));
-        let carries_on = self.resumes || self.state().is_ok();
-        match (self.folder.exists(), carries_on) {
-            (true, false) => {
-                bail!(
-                    "results named {} exist; name the workflow otherwise, or pass `-p resume={0}`",
-                    self.name
-                )
-            }
-            (false, true) => bail!(
+        // A bad address is refused now, and not after the first run.
+        self.backend.installation.grafana()?;
+        let cloud = self.backend.installation.cloud.as_ref();
+        let idle = cloud.and_then(|cloud| volume::idle(&self.volume, cloud));
+        if let Some(idle) = &idle {
+            tracing::info!("{idle}");
+        }
+        // A workflow that is retried finds the state that it saved before.
+        let is_resumed = self.resumes || self.state().is_ok();
+        if is_resumed {
+            ensure!(
+                self.folder.exists(),
                 "parameter `resume`: there are no results named {}",
                 self.name
-            ),
-            _ => {}
+            );
+        } else {
+            ensure!(
+                !self.folder.exists(),
+                "results named {} exist; name the workflow otherwise, or pass `-p resume={0}`",
+                self.name
+            );
         }
         let stored = archive::read(&self.folder).ok();
         let is_done = |run: &usize| {
@@ -160,18 +160,16 @@ impl Steps {
                 .is_some_and(|stored| stored.has_done(&plan.runs[*run]))
         };
         let waiting: Vec<_> = (0..plan.runs.len()).filter(|run| !is_done(run)).collect();
-        let cloud = self.backend.site.cloud.as_ref();
-        limits::check_site(&plan, &waiting, cloud)?;
-        let means = self
-            .backend
-            .site
-            .means(self.backend.clusters[0].serves(NETWORK_CHAOS).await?);
-        let chosen = means.choose(&plan.cells, stored.as_ref().and_then(Emulation::stored));
-        state.auto = chosen?;
-        stored
-            .iter()
-            .try_for_each(|stored| state.auto.check_continues(stored))
-            .context("parameter `resume`")?;
+        limits::check_installation(&plan, &waiting, cloud)?;
+        let has_chaos_mesh = self.backend.clusters[0].serves(NETWORK_CHAOS).await?;
+        let emulators = self.backend.installation.emulators(has_chaos_mesh);
+        state.auto = emulators.choose(&plan.cells, stored.as_ref().and_then(Emulation::stored))?;
+        if let Some(stored) = &stored {
+            state
+                .auto
+                .check_continues(stored)
+                .context("parameter `resume`")?;
+        }
         let hub = cloud.and_then(|cloud| cloud.clusters.first());
         let instance_type = hub.and_then(|hub| Some(hub.eks.as_ref()?.instance_type.clone()));
         let mtu = hub.and_then(|hub| hub.mtu);
@@ -181,7 +179,7 @@ impl Steps {
             mtu,
             ..build
         };
-        Archive::open(&self.folder, &plan, "kubernetes", environment, carries_on)?;
+        Archive::open(&self.folder, &plan, "kubernetes", environment, is_resumed)?;
         state.save()?;
         let runs = plan.runs.len();
         let done = plan.runs.len() - waiting.len();
@@ -195,7 +193,8 @@ impl Steps {
         Ok(waiting)
     }
 
-    /// Gives the table and the verdict, and fails unless every run was carried out and met its requirements.
+    /// Gives the table and the verdict, and fails unless every run was carried out and met its
+    /// requirements.
     pub fn report(&self) -> anyhow::Result<String> {
         let plan = self.state()?.plan()?;
         let archive = Archive::reopen(&self.folder)?;
@@ -211,10 +210,10 @@ impl Steps {
             plan.runs.len(),
             failures[0]
         );
-        archive
-            .results
-            .missed_requirements()
-            .map_or(Ok(summary), |missed| Err(anyhow!(missed)))
+        if let Some(missed) = archive.results.missed_requirements() {
+            bail!(missed);
+        }
+        Ok(summary)
     }
 
     /// Rewrites the report, so that it is there however the workflow ends.
@@ -233,8 +232,11 @@ impl Steps {
         progress.committed_tps = None;
         progress.shortfall = shortfall(&archive.results.runs);
         progress.missed_requirements = archive.results.missed_requirements();
-        progress.headline =
-            Some(summary.headline.clone()).filter(|_| !archive.results.runs.is_empty());
+        progress.headline = if archive.results.runs.is_empty() {
+            None
+        } else {
+            Some(summary.headline.clone())
+        };
         change(&mut progress);
         progress.save(&self.folder)?;
         Ok(summary.to_string())
@@ -244,7 +246,8 @@ impl Steps {
         self.backend.clean_up().await
     }
 
-    /// Leaves its findings in the progress, and fails on a breach.
+    /// Tests an image against the validator contract. It leaves the findings in the progress file,
+    /// and fails on a breach.
     pub async fn conform(&self, request: Request) -> anyhow::Result<()> {
         ensure!(
             !self.folder.exists(),
@@ -289,7 +292,8 @@ fn failures(archive: &Archive) -> Vec<String> {
         .collect()
 }
 
-/// Says so if any run has measured nothing, with the reason of the first.
+/// A sentence on the runs that measured nothing, with the first one's reason. `None` when there are
+/// no such runs.
 fn shortfall(runs: &[Run]) -> Option<String> {
     let unmeasured: Vec<_> = runs
         .iter()

@@ -6,7 +6,7 @@ use quorumbench_publish::Night;
 use quorumbench_runner::RunRecord;
 
 use super::{Steps, state::State};
-use crate::{nightly, site::Image, volume::Progress, workflow::Request};
+use crate::{installation::Image, nightly, volume::Progress, workflow::Request};
 
 impl Steps {
     pub async fn plan_night(
@@ -18,7 +18,7 @@ impl Steps {
             !self.resumes,
             "parameter `resume`: a night starts afresh; leave it out"
         );
-        let settings = &self.backend.site.nightly;
+        let settings = &self.backend.installation.nightly;
         nightly::prune(&self.volume, settings)?;
         let runs = self.plan(request, build).await?;
         let mut state = self.state()?;
@@ -31,7 +31,7 @@ impl Steps {
         Ok(runs)
     }
 
-    /// For the night that the workflow's `resume` names.
+    /// Accepts the regressions of the night that the workflow's `resume` names.
     pub fn accept(&self) -> anyhow::Result<()> {
         let is_night = Progress::read(&self.folder).is_some_and(|progress| progress.nightly);
         ensure!(
@@ -42,7 +42,7 @@ impl Steps {
         Night::accept(&self.folder)
     }
 
-    /// Fails on a regression.
+    /// Compares this night with the earlier ones, and fails on a regression.
     pub fn compare(&self, show: impl FnOnce(&str)) -> anyhow::Result<()> {
         // A night that was never planned has failed already, with its own reason.
         let Some(image) = self.state().ok().and_then(|state| state.night_image) else {
@@ -52,7 +52,7 @@ impl Steps {
             &self.volume,
             &self.folder,
             &image.name,
-            &self.backend.site.nightly,
+            &self.backend.installation.nightly,
         )?;
         let headline = night.comparison.headline();
         if !night.comparison.rows.is_empty() {
@@ -72,7 +72,8 @@ impl Steps {
 }
 
 impl State {
-    /// Once the tag has been looked up, the rest of the night takes that digest, wherever the tag moves.
+    /// Once the tag has been looked up, the rest of the night takes that digest, wherever the tag
+    /// moves.
     pub(super) fn pin_image(&mut self, record: &RunRecord) {
         let first = record
             .deployment

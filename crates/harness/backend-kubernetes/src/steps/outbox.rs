@@ -9,15 +9,11 @@ use crate::volume;
 const OUTBOX: &str = "/tmp/outbox";
 
 impl Steps {
-    /// The experiment's own files and those of one `run`, or of all, which makes up for any copy that failed.
+    /// Sends the experiment's own files and those of one `run`. With `None` it sends all runs,
+    /// which makes up for any earlier copy that failed.
     pub(super) fn send_to_bucket(&self, run: Option<&str>) -> anyhow::Result<()> {
-        if self
-            .backend
-            .site
-            .cloud
-            .as_ref()
-            .is_none_or(|cloud| cloud.bucket.is_none())
-        {
+        let cloud = self.backend.installation.cloud.as_ref();
+        if cloud.is_none_or(|cloud| cloud.bucket.is_none()) {
             return Ok(());
         }
         let is_wanted = |file: &Path| match (file.strip_prefix("runs"), run) {
@@ -29,7 +25,9 @@ impl Steps {
             .filter(|file| is_wanted(file))
         {
             let copy = Path::new(OUTBOX).join(&self.name).join(&file);
-            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+            if let Some(parent) = copy.parent() {
+                fs::create_dir_all(parent)?;
+            }
             fs::copy(self.folder.join(file), copy)?;
         }
         Ok(())

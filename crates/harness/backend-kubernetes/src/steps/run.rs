@@ -31,13 +31,14 @@ struct Job<'a> {
 }
 
 impl Steps {
-    /// Carries out every trial of a run, and stores its result. Fails with the run, so that Argo shows which did.
+    /// Carries out every trial of a run, and stores its result. Fails with the run, so that Argo
+    /// shows which did.
     pub async fn run(&self, run: usize) -> anyhow::Result<()> {
         let mut job = self.job(run)?;
         job.archive.begin(&job.planned)?;
         self.backend
             .log
-            .keep_in(&job.archive.run_directory(&job.planned))?;
+            .copy_to(&job.archive.run_directory(&job.planned))?;
         let mut current = Current {
             run,
             started_at: time::now(),
@@ -45,8 +46,12 @@ impl Steps {
             record: None,
         };
         job.link_to_dashboard(&current)?;
-        let ended = job.run_trials(&mut current).await;
-        ended.inspect_err(|error| self.backend.log.say(&format!("The step failed: {error:#}")))?;
+        if let Err(error) = job.run_trials(&mut current).await {
+            self.backend
+                .log
+                .info(&format!("The step failed: {error:#}"));
+            return Err(error);
+        }
         let last = current.trials.last().context("the run had no trial")?;
         ensure!(
             !last.status.is_failure(),
@@ -56,7 +61,8 @@ impl Steps {
         Ok(())
     }
 
-    /// Removes what a failed step has left, and stores its run as failed unless the step got that far.
+    /// Removes what a failed step has left, and stores its run as failed unless the step got that
+    /// far.
     pub async fn tear_down(&self, run: usize) -> anyhow::Result<()> {
         let mut job = self.job(run)?;
         if let Some(mut current) = job
@@ -67,7 +73,7 @@ impl Steps {
         {
             self.backend
                 .log
-                .keep_in(&job.archive.run_directory(&job.planned))?;
+                .copy_to(&job.archive.run_directory(&job.planned))?;
             let mut record = current
                 .record
                 .take()
@@ -101,29 +107,28 @@ impl Steps {
 impl<'a> Job<'a> {
     async fn run_trials(&mut self, current: &mut Current) -> anyhow::Result<()> {
         let spec = self.planned.parameters.clone();
-        let emulation = self
-            .steps
-            .backend
-            .site
-            .means(true)
+        let backend = &self.steps.backend;
+        let emulation = backend
+            .installation
+            .emulators(true)
             .emulation_of(&spec, &self.state.auto);
-        self.steps
-            .backend
+        backend
             .log
-            .say(&format!("{}: the emulator is {emulation}", self.label));
+            .info(&format!("{}: the emulator is {emulation}", self.label));
         while let Some(trial) = trials::next(&spec, &current.trials) {
             let mut record = self
                 .archive
                 .new_trial(&self.planned, trial, emulation.clone())?;
-            // Before any pod exists, so that they can all be found should this step be lost.
-            self.remember(current, &record)?;
-            self.carry_out(current, &mut record).await?;
+            // The trial is saved before any pod exists, so that `tear_down` finds them all if this
+            // step is lost.
+            self.save_trial(current, &record)?;
+            self.run_trial(current, &mut record).await?;
             self.end_trial(current, record).await?;
         }
         Ok(())
     }
 
-    async fn carry_out(&mut self, current: &Current, record: &mut RunRecord) -> anyhow::Result<()> {
+    async fn run_trial(&mut self, current: &Current, record: &mut RunRecord) -> anyhow::Result<()> {
         if let Some(reason) = self.state.shortages.rule_out(&record.run.parameters) {
             record.measurement = Some(Measurement::failed(record.rate, reason));
             return Ok(());
@@ -136,7 +141,7 @@ impl<'a> Job<'a> {
         let exhausted = tokio::select! {
             biased;
             reason = budget.exhausted() => Some(reason),
-            ended = self.phases(current, record, &directory, &budget) => ended.map(|()| None)?,
+            ended = self.run_phases(current, record, &directory, &budget) => ended.map(|()| None)?,
         };
         if let Some(reason) = exhausted {
             record
@@ -147,7 +152,7 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    async fn phases(
+    async fn run_phases(
         &mut self,
         current: &Current,
         record: &mut RunRecord,
@@ -160,11 +165,8 @@ impl<'a> Job<'a> {
         self.enter_stage("deploying")?;
         *backend.chart_values.lock() = self.state.chart_values();
         phases::deploy(backend, record, directory).await;
-        if let Some(failed) = record
-            .measurement
-            .as_ref()
-            .filter(|_| *backend.found_no_room.lock())
-        {
+        let found_no_room = *backend.found_no_room.lock();
+        if found_no_room && let Some(failed) = &record.measurement {
             self.state.shortages.note(
                 &record.run.parameters,
                 failed.reason.as_deref().unwrap_or_default(),
@@ -173,7 +175,7 @@ impl<'a> Job<'a> {
         budget.watch(record);
         self.state.pin_image(record);
         self.state.meter = budget.meter();
-        self.remember(current, record)?;
+        self.save_trial(current, record)?;
         if record.measurement.is_none() {
             self.enter_stage("shaping the network")?;
             phases::impair(backend, record, directory).await;
@@ -181,38 +183,39 @@ impl<'a> Job<'a> {
         if record.measurement.is_none() {
             let progress = self.enter_stage("measuring")?;
             let show = |live: &Live| {
-                let committed_tps = Some(live.committed_tps);
-                _ = Progress {
-                    committed_tps,
+                let update = Progress {
+                    committed_tps: Some(live.committed_tps),
                     cost_usd: budget.spent_usd(),
                     ..progress.clone()
-                }
-                .save(folder);
+                };
+                // A failure to show progress must not end the measurement.
+                _ = update.save(folder);
             };
             phases::measure(backend, record, folder, directory, &show).await;
-            // Last, since a cluster takes some seconds to enforce a new policy.
+            // This comes last, since a cluster takes some seconds to enforce a new policy.
             if progress.fence_gaps.is_none() {
-                self.try_fence(record).await?;
+                self.check_network_policies(record).await?;
             }
         }
         Ok(())
     }
 
-    /// The run's result stands whatever comes of this.
-    async fn try_fence(&self, record: &RunRecord) -> anyhow::Result<()> {
+    /// Records what the validators reach in spite of the policies. The run's result stands either
+    /// way.
+    async fn check_network_policies(&self, record: &RunRecord) -> anyhow::Result<()> {
         let Steps {
             backend, folder, ..
         } = self.steps;
         match fence::find_gaps(backend, record).await {
             Ok(gaps) => {
-                gaps.iter().for_each(|gap| {
+                for gap in &gaps {
                     backend
                         .log
-                        .say(&format!("NetworkPolicies are not enforced: {gap}"))
-                });
+                        .info(&format!("NetworkPolicies are not enforced: {gap}"));
+                }
                 Progress::update(folder, |progress| progress.fence_gaps = Some(gaps))?;
             }
-            Err(error) => backend.log.say(&format!(
+            Err(error) => backend.log.info(&format!(
                 "The NetworkPolicies could not be tried: {error:#}"
             )),
         }
@@ -234,7 +237,7 @@ impl<'a> Job<'a> {
         if let Err(error) = removed {
             backend
                 .log
-                .say(&format!("The committee could not be removed: {error:#}"));
+                .info(&format!("The committee could not be removed: {error:#}"));
         }
 
         let measurement = record
@@ -242,7 +245,7 @@ impl<'a> Job<'a> {
             .clone()
             .context("the trial ended without a result")?;
         let line = format!("{}: {}", self.label, trials::describe(&measurement));
-        backend.log.say(&line);
+        backend.log.info(&line);
         current.trials.push(measurement);
         let is_last = trials::next(&self.planned.parameters, &current.trials).is_none();
         if is_last {
@@ -252,11 +255,11 @@ impl<'a> Job<'a> {
         self.steps.publish(&self.archive, |progress| {
             progress.trials.push(line);
             progress.cost_usd = budget.spent_usd();
-            if let Some(run) = self.archive.results.runs.last().filter(|_| is_last) {
+            if is_last && let Some(run) = self.archive.results.runs.last() {
                 progress.done += 1;
-                progress.trials.extend(
-                    trials::describe_search(run).map(|answer| format!("{}: {answer}", self.label)),
-                );
+                if let Some(answer) = trials::describe_search(run) {
+                    progress.trials.push(format!("{}: {answer}", self.label));
+                }
                 progress.link(&self.label, run.dashboard.clone());
                 let line = format!("{}: {}", self.label, trials::describe(&run.measurement));
                 progress.last_run = Some(FinishedRun {
@@ -272,7 +275,7 @@ impl<'a> Job<'a> {
     }
 
     fn store(&mut self, current: &Current, record: &RunRecord) -> anyhow::Result<()> {
-        note_machine(&mut self.archive.results.environment, record);
+        record_machine(&mut self.archive.results.environment, record);
         let concluded = trials::conclude(
             &self.planned,
             current.started_at.clone(),
@@ -282,13 +285,13 @@ impl<'a> Job<'a> {
         self.archive.add(
             &self.planned,
             concluded,
-            self.steps.backend.site.grafana()?.as_ref(),
+            self.steps.backend.installation.grafana()?.as_ref(),
         )?;
         self.state.current = None;
         Ok(())
     }
 
-    fn remember(&mut self, current: &Current, record: &RunRecord) -> anyhow::Result<()> {
+    fn save_trial(&mut self, current: &Current, record: &RunRecord) -> anyhow::Result<()> {
         self.state.current = Some(Current {
             record: Some(record.clone()),
             ..current.clone()
@@ -298,18 +301,19 @@ impl<'a> Job<'a> {
 
     fn budget(&self, record: &RunRecord) -> Budget<'a> {
         Budget::new(
-            self.steps.backend.site.cloud.as_ref(),
+            self.steps.backend.installation.cloud.as_ref(),
             self.ceiling,
             record,
             self.state.meter.clone(),
         )
     }
 
+    /// Logs the stage and shows it in the progress file, whose new content it returns.
     fn enter_stage(&self, stage: &str) -> anyhow::Result<Progress> {
         self.steps
             .backend
             .log
-            .say(&format!("{}: {stage}", self.label));
+            .info(&format!("{}: {stage}", self.label));
         Progress::update(&self.steps.folder, |progress| {
             progress.current = Some(self.label.clone());
             progress.stage = Some(stage.into());
@@ -318,7 +322,7 @@ impl<'a> Job<'a> {
     }
 
     fn link_to_dashboard(&self, current: &Current) -> anyhow::Result<()> {
-        let grafana = self.steps.backend.site.grafana()?;
+        let grafana = self.steps.backend.installation.grafana()?;
         let link = grafana.map(|it| {
             it.link(
                 &self.steps.name,
@@ -329,43 +333,34 @@ impl<'a> Job<'a> {
         });
         Progress::update(&self.steps.folder, |progress| {
             progress.link(&self.label, link)
-        })
-        .map(drop)
+        })?;
+        Ok(())
     }
 }
 
 /// An experiment's machine is that of the first validator that ran.
-fn note_machine(environment: &mut Environment, record: &RunRecord) {
-    let first = record
-        .deployment
-        .as_ref()
-        .and_then(|it| it.hosts.first().zip(it.validators.first()));
-    if let Some((host, validator)) = first.filter(|_| environment.cores == 0) {
-        let Environment {
-            cpu,
-            cores,
-            memory_bytes,
-            kernel,
-            crypto_backends,
-            ..
-        } = host.machine.clone();
-        let image_digest = validator.image_digest();
-        let hosts = record
-            .deployment
-            .iter()
-            .flat_map(|deployment| &deployment.hosts);
-        let socket_buffers = hosts
-            .filter_map(|host| host.machine.socket_buffers)
-            .reduce(SocketBuffers::smallest);
-        *environment = Environment {
-            cpu,
-            cores,
-            memory_bytes,
-            kernel,
-            crypto_backends,
-            image_digest,
-            socket_buffers,
-            ..environment.clone()
-        };
+fn record_machine(environment: &mut Environment, record: &RunRecord) {
+    let is_recorded = environment.cores != 0;
+    if is_recorded {
+        return;
     }
+    let Some(deployment) = &record.deployment else {
+        return;
+    };
+    let Some((host, validator)) = deployment.hosts.first().zip(deployment.validators.first())
+    else {
+        return;
+    };
+    let machine = host.machine.clone();
+    environment.cpu = machine.cpu;
+    environment.cores = machine.cores;
+    environment.memory_bytes = machine.memory_bytes;
+    environment.kernel = machine.kernel;
+    environment.crypto_backends = machine.crypto_backends;
+    environment.image_digest = validator.image_digest();
+    environment.socket_buffers = deployment
+        .hosts
+        .iter()
+        .filter_map(|host| host.machine.socket_buffers)
+        .reduce(SocketBuffers::smallest);
 }

@@ -14,7 +14,8 @@ impl Shortages {
         self.0.push((spec.clone(), reason.into()));
     }
 
-    /// Why `spec` is not to be tried. A smaller committee, or one on other nodes, may still fit.
+    /// Why `spec` is not worth trying, if it needs all that a run without room did. A smaller
+    /// committee, or one on other nodes, may still fit.
     pub fn rule_out(&self, spec: &Spec) -> Option<String> {
         let needs_as_much = |failed: &Spec| {
             failed.validators <= spec.validators

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::shortages::Shortages;
-use crate::{site::Image, workflow::Request};
+use crate::{installation::Image, workflow::Request};
 
 const FILE: &str = ".state.json";
 
@@ -24,7 +24,8 @@ pub(super) struct State {
     pub auto: Emulation,
     pub current: Option<Current>,
     pub meter: Meter,
-    /// The committee chart's values when the experiment was planned, so that a new install changes no image under it.
+    /// The committee chart's values when the experiment was planned, so that a new install changes
+    /// no image under it.
     pub chart_values: Value,
     pub shortages: Shortages,
     /// The validator image of a night.
@@ -33,13 +34,13 @@ pub(super) struct State {
     pub folder: PathBuf,
 }
 
-/// The run in hand.
+/// The run in progress.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Current {
     pub run: usize,
     pub started_at: String,
     pub trials: Vec<Measurement>,
-    /// The trial in hand.
+    /// The trial in progress.
     pub record: Option<RunRecord>,
 }
 

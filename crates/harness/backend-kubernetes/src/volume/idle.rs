@@ -1,4 +1,4 @@
-//! How long a cloud has had nothing to do, which is when it is forgotten and goes on being billed.
+//! Says how long a cloud has been idle, so that a forgotten one does not go on being billed.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use quorumbench_spec::quantity::Dollars;
 
 use super::{PROGRESS, stored};
 
-/// A sentence, where the cloud costs anything by the hour.
+/// A sentence on the idle time and its cost. `None` when the cloud costs nothing by the hour.
 pub(crate) fn idle(root: &Path, cloud: &Cloud) -> Option<String> {
     let hourly = cloud.standing_hourly(&time::now());
     let is_on_eks = cloud.clusters.iter().any(|cluster| cluster.eks.is_some());
@@ -25,12 +25,8 @@ pub(crate) fn idle(root: &Path, cloud: &Cloud) -> Option<String> {
         .filter_map(|(folder, _)| changed(&folder.join(PROGRESS)))
         .max();
     // A volume without results is as old as the installation.
-    let hours = last_work
-        .or_else(|| changed(root))?
-        .elapsed()
-        .unwrap_or_default()
-        .as_secs_f64()
-        / 3_600.0;
+    let idle_since = last_work.or_else(|| changed(root))?;
+    let hours = idle_since.elapsed().unwrap_or_default().as_secs_f64() / 3_600.0;
     let time = match hours {
         ..1.0 => format!("{:.0} min", hours * 60.0),
         ..48.0 => format!("{hours:.1} h"),
@@ -43,12 +39,12 @@ pub(crate) fn idle(root: &Path, cloud: &Cloud) -> Option<String> {
             Dollars(hourly)
         )
     });
-    let way_out = if is_on_eks {
+    let advice = if is_on_eks {
         " `make cloud-down` removes them."
     } else {
         ""
     };
     Some(format!(
-        "The clusters have been idle for {time}, {cost}.{way_out}"
+        "The clusters have been idle for {time}, {cost}.{advice}"
     ))
 }

@@ -1,4 +1,5 @@
-//! The results volume: a folder in the local format for each workflow, with its progress beside the results.
+//! The results volume: a folder in the local format for each workflow, with its progress beside the
+//! results.
 
 mod idle;
 mod remote;
@@ -19,10 +20,11 @@ pub use remote::{cloud_state, download, list, progress};
 use serde::{Deserialize, Serialize};
 pub use server::serve;
 
-/// On the loopback address of the controller's pod, so that only those who may forward a port can read results.
+/// On the loopback address of the controller's pod, so that only those who may forward a port can
+/// read results.
 const RESULTS_PORT: u16 = 8081;
 const PROGRESS: &str = "progress.json";
-/// They go into an Experiment's status, which is written often.
+/// Dashboard links are limited, since they go into an Experiment's status, which is written often.
 const MAX_LINKS: usize = 20;
 
 /// How far an experiment is.
@@ -36,7 +38,7 @@ pub struct Progress {
     pub started_at: String,
     pub runs: usize,
     pub done: usize,
-    /// The run in hand, and what is being done for it.
+    /// The label of the run in progress, and what is being done for it.
     pub current: Option<String>,
     pub stage: Option<String>,
     pub committed_tps: Option<f64>,
@@ -48,7 +50,7 @@ pub struct Progress {
     pub shortfall: Option<String>,
     /// Which runs have missed a limit of `require`.
     pub missed_requirements: Option<String>,
-    /// The newest runs in Grafana, the one in hand last.
+    /// The newest runs in Grafana, with the one in progress last.
     pub dashboards: Vec<Link>,
     /// Whether these are a night's results, which are compared and in time removed.
     pub nightly: bool,
@@ -58,7 +60,7 @@ pub struct Progress {
     pub idle: Option<String>,
     /// What the first committee reached in spite of the NetworkPolicies.
     pub fence_gaps: Option<Vec<String>>,
-    /// From a conformance workflow.
+    /// The findings of a conformance workflow.
     pub checks: Vec<Check>,
 }
 
@@ -84,14 +86,17 @@ pub struct FinishedRun {
 }
 
 impl Progress {
+    /// Replaces the dashboard link of `run`, and drops the oldest links beyond the limit.
     pub(crate) fn link(&mut self, run: &str, url: Option<String>) {
         self.dashboards.retain(|link| link.run != run);
-        self.dashboards.extend(url.map(|url| Link {
-            run: run.into(),
-            url,
-        }));
-        self.dashboards
-            .drain(..self.dashboards.len().saturating_sub(MAX_LINKS));
+        if let Some(url) = url {
+            self.dashboards.push(Link {
+                run: run.into(),
+                url,
+            });
+        }
+        let excess = self.dashboards.len().saturating_sub(MAX_LINKS);
+        self.dashboards.drain(..excess);
     }
 
     pub(crate) fn read(folder: &Path) -> Option<Self> {
@@ -101,7 +106,8 @@ impl Progress {
     pub(crate) fn update(folder: &Path, change: impl FnOnce(&mut Self)) -> anyhow::Result<Self> {
         let mut progress = Self::read(folder).unwrap_or_default();
         change(&mut progress);
-        progress.save(folder).map(|()| progress)
+        progress.save(folder)?;
+        Ok(progress)
     }
 
     pub(crate) fn save(&self, folder: &Path) -> anyhow::Result<()> {
@@ -109,7 +115,7 @@ impl Progress {
     }
 }
 
-/// Oldest first.
+/// Every results folder under `root` with its progress, oldest first.
 pub(crate) fn stored(root: &Path) -> Vec<(PathBuf, Progress)> {
     let folders = ResultsFolder::all(root)
         .into_iter()
@@ -121,7 +127,8 @@ pub(crate) fn stored(root: &Path) -> Vec<(PathBuf, Progress)> {
     all
 }
 
-/// The results' files, relative to their folder. The steps' hidden state is left out, since it has a committee's keys.
+/// The results' files, relative to their folder. The steps' hidden state is left out, since it has
+/// a committee's keys.
 pub(crate) fn files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in std::fs::read_dir(folder)? {
@@ -152,5 +159,6 @@ pub(crate) fn check_name(name: &str) -> anyhow::Result<()> {
 }
 
 pub(crate) fn folder(root: &Path, name: &str) -> anyhow::Result<PathBuf> {
-    check_name(name).map(|()| root.join(name))
+    check_name(name)?;
+    Ok(root.join(name))
 }

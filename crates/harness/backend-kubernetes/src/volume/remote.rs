@@ -1,4 +1,5 @@
-//! Reads the results volume from outside, through a port that the API server forwards to the controller's pod.
+//! Reads the results volume from outside, through a port that the API server forwards to the
+//! controller's pod.
 
 use std::{path::Path, time::Duration};
 
@@ -11,7 +12,7 @@ use kube::{ResourceExt, api::ListParams};
 use tokio::time::timeout;
 
 use super::{CloudState, Progress, RESULTS_PORT, check_name};
-use crate::{Cluster, kinds::CONTROLLER_PODS, tidy};
+use crate::{Cluster, kinds::CONTROLLER_PODS, simplify_error};
 
 /// A forwarded port has no timeout of its own.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -41,9 +42,10 @@ async fn request(cluster: &Cluster, path: &str) -> anyhow::Result<Response<Incom
     Ok(timeout(SILENCE_TIMEOUT, sender.send_request(request)).await??)
 }
 
+/// The body of the answer, or `None` for status 404.
 async fn get(cluster: &Cluster, path: &str) -> anyhow::Result<Option<Vec<u8>>> {
     let answer = async {
-        let mut response = request(cluster, path).await.map_err(tidy)?;
+        let mut response = request(cluster, path).await.map_err(simplify_error)?;
         let mut body = Vec::new();
         while let Some(frame) = timeout(SILENCE_TIMEOUT, response.frame()).await? {
             body.extend(frame?.into_data().unwrap_or_default());
@@ -70,7 +72,7 @@ pub async fn cloud_state(cluster: &Cluster) -> anyhow::Result<CloudState> {
     Ok(serde_json::from_slice(&answer)?)
 }
 
-/// Oldest first.
+/// All results on the volume, oldest first.
 pub async fn list(cluster: &Cluster) -> anyhow::Result<Vec<Progress>> {
     Ok(serde_json::from_slice(
         &get(cluster, "results")
@@ -87,7 +89,7 @@ pub async fn progress(cluster: &Cluster, name: &str) -> anyhow::Result<Option<Pr
         .transpose()?)
 }
 
-/// Says whether there are such results.
+/// Unpacks the results `name` into a folder, and returns whether they exist.
 pub async fn download(cluster: &Cluster, name: &str, into: &Path) -> anyhow::Result<bool> {
     check_name(name)?;
     let Some(packed) = get(cluster, &format!("results/{name}/archive")).await? else {

@@ -21,7 +21,7 @@ const MAX_ARCHIVE_BYTES: usize = 1 << 30;
 type Root = State<Arc<PathBuf>>;
 type Name = extract::Path<String>;
 
-/// `listener` gets the metrics alone.
+/// Serves the metrics on `listener`, and the results on a loopback port of their own.
 pub async fn serve(listener: TcpListener, controller: &Controller) -> anyhow::Result<()> {
     let root = controller.volume.clone();
     let schedule = controller.schedule.clone();

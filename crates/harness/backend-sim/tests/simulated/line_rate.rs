@@ -41,7 +41,8 @@ fn settings(count: u64) -> impl Iterator<Item = Setting> {
              duration: {seconds}s, faults: [{}], seed: {seed}",
             faults.choose(&mut random).unwrap()
         );
-        // Each validator sends its share of the load to all others. FIN's all send a shard of every batch to all.
+        // Each validator sends its share of the load to all others. FIN's all send a shard of every
+        // batch to all.
         let line_rate = f64::from(mbit) * 1e6 / 8.0 / 512.0 * f64::from(validators) / f64::from(validators - 1);
         let shards_needed = validators - 2 * ((validators - 1) / 3);
         let efficiency = if protocol == "fin" { f64::from(shards_needed) / f64::from(validators + 1) } else { 1.0 };

@@ -14,7 +14,8 @@ use quorumbench_results::Run;
 use quorumbench_spec::plan::{Plan, PlannedRun};
 use serde_json::json;
 
-/// Verifying takes 1 ms, whether it is a signature or a certificate, and nothing else takes any time.
+/// Verifying takes 1 ms, whether it is a signature or a certificate, and nothing else takes any
+/// time.
 fn costs() -> Costs {
     let row = |scheme, validators: usize| {
         let [free, pairing] = [0, 1_000].map(|micros| json!({"micros": micros}));

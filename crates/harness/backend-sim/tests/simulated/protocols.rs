@@ -57,7 +57,8 @@ fn verifications_lengthen_a_round_by_their_share_of_the_cores() {
         let bls = "validators: 40, signatures: {scheme: bls-multi, verify: each}";
         simulate(&format!("{{{bls}, {cores}}}"))
     };
-    // A follower checks a proposal and a certificate, and a leader 26 votes, of which the last leader's comes early.
+    // A follower checks a proposal and a certificate, and a leader 26 votes, of which the last
+    // leader's comes early.
     assert_near(
         with("resources: {cpu: 2}").round_ms,
         100.0 + 1.0 + 13.0,
@@ -289,7 +290,8 @@ fn a_bad_signer_gives_no_validator_another_coin() {
         let faults = "faults: [{kind: bad-signatures, validators: f, at: 3s}]";
         let spec = "validators: 10, protocol: {name: dumbo-ng, timeout: 5s}, network: {rtt: 40ms}, duration: 4s";
         let mut costs = costs();
-        // Shares then pile up while one is being checked, so that some validators combine more than a quorum.
+        // Shares then pile up while one is being checked, so that some validators combine more than
+        // a quorum.
         costs.crypto_threads = Some(1);
         let run = outcome(&format!("{{{spec}, {faults}, seed: {seed}}}"), &costs).measurement;
         assert_eq!(run.status, RunStatus::Ok, "{run:?}");
@@ -322,7 +324,8 @@ fn moonshot_makes_a_block_every_delay_and_commits_sooner_than_jolteon() {
         let case = format!("{{validators: 10, load: {{rate: 5000}}, protocol: {protocol}}}");
         outcome(&case, &costs().with_free_crypto()).measurement
     };
-    // Half the batch's wait, then delays: to the leaders, half a view, the proposal, and two rounds of votes.
+    // Half the batch's wait, then delays: to the leaders, half a view, the proposal, and two rounds
+    // of votes.
     for run in ["{name: moonshot}", "{name: moonshot, commitVotes: true}"].map(with) {
         assert_eq!((run.status, run.timeouts), (RunStatus::Ok, Some(0)));
         assert_near(run.round_ms, 50.0, 0.01);

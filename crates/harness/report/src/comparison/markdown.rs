@@ -26,7 +26,7 @@ impl Comparison {
                 .collect();
             format!("| {} |", padded.join(" | "))
         };
-        let mut parts = vec![format!("**{}**", inert(&self.headline()))];
+        let mut parts = vec![format!("**{}**", escape_markdown(&self.headline()))];
         if !self.rows.is_empty() {
             let mut lines: Vec<_> = rows.iter().map(line).collect();
             lines.insert(1, line(&widths.map(|width| "-".repeat(width))));
@@ -36,12 +36,14 @@ impl Comparison {
                 self.margin_percent
             ));
         }
-        parts.extend(emulator_note(&self.emulators).as_deref().map(inert));
+        if let Some(note) = emulator_note(&self.emulators) {
+            parts.push(escape_markdown(&note));
+        }
         if !self.notes.is_empty() {
             parts.push(
                 self.notes
                     .iter()
-                    .map(|note| format!("- {}", inert(note)))
+                    .map(|note| format!("- {}", escape_markdown(note)))
                     .collect::<Vec<_>>()
                     .join("\n"),
             );
@@ -57,7 +59,7 @@ fn cells(row: &Row) -> [String; 7] {
     };
     let verdict = spelling(&row.verdict).replace('-', " ");
     [
-        inert(&row.setting),
+        escape_markdown(&row.setting),
         row.figure.clone(),
         value(&row.baseline),
         value(&row.new),
@@ -75,7 +77,7 @@ fn cells(row: &Row) -> [String; 7] {
 }
 
 /// Text from results must not become markup, or drive a terminal.
-fn inert(text: &str) -> String {
+fn escape_markdown(text: &str) -> String {
     let escape = |character: char| match character {
         '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' => {
             format!("\\{character}")

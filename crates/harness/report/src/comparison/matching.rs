@@ -1,4 +1,4 @@
-//! Finds, for each setting of the new results, the like runs of each baseline.
+//! Finds, for each setting of the new results, the comparable runs of each baseline.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -11,9 +11,10 @@ use quorumbench_spec::{
 
 use crate::format::list;
 
+/// One setting, with its new runs and its runs in each baseline.
 pub(super) struct Match<'a> {
     pub name: String,
-    /// Only an unsafe setting is kept without any.
+    /// Empty only for an unsafe setting, which is reported even without a baseline.
     pub baselines: Vec<Vec<&'a Run>>,
     pub new: Vec<&'a Run>,
     /// Whether the baselines were simulated with other costs.
@@ -28,15 +29,17 @@ pub(super) struct Matching<'a> {
     pub used: Vec<&'a Results>,
     pub notes: Vec<String>,
     /// Whether each side has all the settings of the other.
-    pub is_whole: bool,
+    pub is_complete: bool,
 }
 
 /// The runs of one setting in one baseline, with that baseline's index.
 type Candidate<'a> = (usize, Vec<&'a Run>);
 
-/// An image is what is being compared, and the costs' name and the leaders' order are weighed apart. Each belongs to
-/// the setting only where the experiment has several.
-fn settings(results: &Results) -> (Vec<String>, HashMap<String, Vec<&Run>>) {
+/// Groups runs by their setting. Returns the settings' keys in order, and the runs for each key.
+///
+/// The image is what is being compared, and the costs' name and the leaders' order are checked
+/// separately. So each of them belongs to the setting only where the experiment has several.
+fn group_by_setting(results: &Results) -> (Vec<String>, HashMap<String, Vec<&Run>>) {
     let varies = |of: fn(&Spec) -> String| {
         results
             .runs
@@ -49,34 +52,46 @@ fn settings(results: &Results) -> (Vec<String>, HashMap<String, Vec<&Run>>) {
     let has_images = varies(|spec| spelling(&spec.image));
     let has_costs = varies(|spec| spelling(&spec.simulation.costs));
     let has_orders = !has_images && varies(|spec| spelling(&spec.protocol.leader_order));
-    let (mut order, mut groups) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    let mut order = Vec::new();
+    let mut groups: HashMap<String, Vec<&Run>> = HashMap::new();
     for run in &results.runs {
         let mut setting = run.setting().without_goals();
-        setting.image.take_if(|_| !has_images);
-        setting.simulation.costs.take_if(|_| !has_costs);
-        setting.protocol.leader_order.take_if(|_| !has_orders);
+        if !has_images {
+            setting.image = None;
+        }
+        if !has_costs {
+            setting.simulation.costs = None;
+        }
+        if !has_orders {
+            setting.protocol.leader_order = None;
+        }
         let key = serde_json::to_string(&setting).unwrap_or_default();
-        order.extend((!groups.contains_key(&key)).then(|| key.clone()));
+        if !groups.contains_key(&key) {
+            order.push(key.clone());
+        }
         groups.entry(key).or_default().push(run);
     }
     (order, groups)
 }
 
-/// Keeps the candidates that are `alike` if there are any, and says whether there were none.
+/// Keeps only the candidates that are `alike`, if any are. Returns true if unlike ones had to be
+/// kept instead.
 fn prefer(candidates: &mut Vec<Candidate>, alike: impl Fn(&Candidate) -> bool) -> bool {
-    let has_alike = candidates.iter().any(&alike);
-    candidates.retain(|candidate| !has_alike || alike(candidate));
-    !has_alike && !candidates.is_empty()
+    if candidates.iter().any(&alike) {
+        candidates.retain(alike);
+        return false;
+    }
+    !candidates.is_empty()
 }
 
 impl<'a> Matching<'a> {
     pub fn new(baselines: &'a [Results], new: &'a Results) -> Self {
-        let (baselines, mut notes) = like_ones(baselines, new);
+        let (baselines, mut notes) = comparable_baselines(baselines, new);
         let earlier: Vec<_> = baselines
             .iter()
-            .map(|baseline| settings(baseline).1)
+            .map(|baseline| group_by_setting(baseline).1)
             .collect();
-        let (order, mut groups) = settings(new);
+        let (order, mut groups) = group_by_setting(new);
         let specs: Vec<_> = order
             .iter()
             .map(|key| groups[key][0].setting().without_goals())
@@ -90,11 +105,10 @@ impl<'a> Matching<'a> {
             let runs = groups.remove(key).unwrap_or_default();
             let ours = runs.iter().find_map(|run| run.emulator());
             let mut found: Vec<Candidate> = Vec::new();
-            for (index, theirs) in earlier
-                .iter()
-                .enumerate()
-                .filter_map(|(at, groups)| Some((at, groups.get(key)?)))
-            {
+            for (index, baseline_groups) in earlier.iter().enumerate() {
+                let Some(theirs) = baseline_groups.get(key) else {
+                    continue;
+                };
                 let (like, unlike): (Vec<_>, Vec<&Run>) = theirs.iter().partition(|run| {
                     run.emulator()
                         .zip(ours)
@@ -105,7 +119,9 @@ impl<'a> Matching<'a> {
                         .iter()
                         .filter_map(|run| run.emulator().as_ref().map(spelling)),
                 );
-                found.extend((!like.is_empty()).then_some((index, like)));
+                if !like.is_empty() {
+                    found.push((index, like));
+                }
             }
             let has_other_costs = prefer(&mut found, |(at, theirs)| {
                 new.charges_like(spec, baselines[*at], &theirs[0].parameters)
@@ -118,15 +134,17 @@ impl<'a> Matching<'a> {
                 found.drain(..found.len().saturating_sub(1));
             }
             used.extend(found.iter().map(|(at, _)| *at));
-            unmatched += usize::from(found.is_empty());
-            if !found.is_empty()
-                || runs
-                    .iter()
-                    .any(|run| run.measurement.status == RunStatus::Unsafe)
-            {
-                let name = Some(describe(spec, &paths))
-                    .filter(|name| !name.is_empty())
-                    .unwrap_or(new.experiment.clone());
+            if found.is_empty() {
+                unmatched += 1;
+            }
+            let is_unsafe = runs
+                .iter()
+                .any(|run| run.measurement.status == RunStatus::Unsafe);
+            if !found.is_empty() || is_unsafe {
+                let mut name = describe(spec, &paths);
+                if name.is_empty() {
+                    name = new.experiment.clone();
+                }
                 let baselines = found.into_iter().map(|(_, runs)| runs).collect();
                 matches.push(Match {
                     name,
@@ -166,7 +184,7 @@ impl<'a> Matching<'a> {
             matches,
             used,
             notes,
-            is_whole: unmatched + missing == 0,
+            is_complete: unmatched + missing == 0,
         }
     }
 }
@@ -181,10 +199,16 @@ fn caveats(matches: &[Match]) -> Vec<String> {
         );
     }
     if let Some(found) = matches.iter().find(|found| found.has_other_order) {
-        let [theirs, ours] =
-            [&found.baselines[0], &found.new].map(|runs| runs[0].parameters.protocol.leader_order);
-        let [theirs, ours] =
-            [theirs, ours].map(|order| spelling(&order.unwrap_or(LeaderOrder::Listed)));
+        let order_of = |run: &Run| {
+            spelling(
+                &run.parameters
+                    .protocol
+                    .leader_order
+                    .unwrap_or(LeaderOrder::Listed),
+            )
+        };
+        let theirs = order_of(found.baselines[0][0]);
+        let ours = order_of(found.new[0]);
         notes.push(format!(
             "The baseline has protocol.leaderOrder {theirs}, and the new results {ours}. \
              Between regions, the order alone moves latency."
@@ -204,7 +228,10 @@ fn caveats(matches: &[Match]) -> Vec<String> {
 }
 
 /// Baselines from another backend or machine count only when there are no others.
-fn like_ones<'a>(baselines: &'a [Results], new: &Results) -> (Vec<&'a Results>, Vec<String>) {
+fn comparable_baselines<'a>(
+    baselines: &'a [Results],
+    new: &Results,
+) -> (Vec<&'a Results>, Vec<String>) {
     let (like, unlike): (Vec<_>, Vec<_>) =
         baselines.iter().partition(|baseline| baseline.is_like(new));
     let places: BTreeSet<_> = unlike.iter().map(|baseline| baseline.place()).collect();

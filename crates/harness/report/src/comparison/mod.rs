@@ -19,13 +19,14 @@ use crate::format::{list, printable};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Comparison {
-    /// The image's digest, or else the commit or version: of the last baseline, and of the new results.
+    /// The image's digest, or else the commit or version: of the last baseline, and of the new
+    /// results.
     pub baseline_build: Option<String>,
     pub new_build: String,
     /// How many baselines had a setting of the new results.
     pub baselines: usize,
     pub margin_percent: f64,
-    /// Those of the new runs. A baseline counts only on the same one.
+    /// The emulators of the new runs. A baseline counts only if it used the same one.
     #[serde(default)]
     pub emulators: BTreeSet<String>,
     /// Whether every setting was matched, and each figure has either regressed or surely not.
@@ -35,6 +36,7 @@ pub struct Comparison {
     pub notes: Vec<String>,
 }
 
+/// How one figure, or the status, changed in one setting.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
@@ -71,7 +73,8 @@ const STATUS: &str = "status";
 /// One figure over the settings whose noise may be alike, so that they can share an estimate of it.
 struct Family {
     figure: Figure,
-    /// For throughput, whether these are the searches. Their answers vary far more than a fixed rate's throughput.
+    /// For throughput, whether these are the searches. Their answers vary far more than a fixed
+    /// rate's throughput.
     of_searches: Option<bool>,
 }
 
@@ -107,14 +110,14 @@ impl Family {
 }
 
 impl Comparison {
-    /// `baselines` come oldest first. A change within `margin_percent` is no regression. Nothing matched
-    /// when there are no rows.
+    /// `baselines` come oldest first. A change within `margin_percent` is no regression. A
+    /// comparison without rows means that no setting matched.
     pub fn new(baselines: &[Results], new: &Results, margin_percent: f64) -> Self {
         let Matching {
             matches,
             used,
             mut notes,
-            is_whole,
+            is_complete,
         } = Matching::new(baselines, new);
         let families = Family::all();
         let samples_of = |family: &Family| {
@@ -129,31 +132,37 @@ impl Comparison {
                 .unzip()
         };
         // For each family, the indices of its matches and their samples.
-        let (owners, all_samples): (Vec<Vec<_>>, Vec<Vec<_>>) =
+        let (match_indices, all_samples): (Vec<Vec<_>>, Vec<Vec<_>>) =
             families.iter().map(samples_of).unzip();
         let mut rows: Vec<_> = matches
             .iter()
             .enumerate()
-            .filter_map(|(at, it)| Some((at, status_row(it)?)))
+            .filter_map(|(index, found)| Some((index, status_row(found)?)))
             .collect();
+        // Counts the inconclusive figures that may have regressed.
         let mut doubtful = 0;
-        for ((Family { figure, .. }, owners), changes) in
-            families.iter().zip(owners).zip(changes(&all_samples))
+        for ((Family { figure, .. }, match_indices), changes) in families
+            .iter()
+            .zip(match_indices)
+            .zip(changes(&all_samples))
         {
-            for (owner, change) in owners.into_iter().zip(changes) {
-                let row = row(&matches[owner], *figure, change, margin_percent);
-                doubtful += usize::from(
-                    row.verdict == Verdict::Inconclusive
-                        && may_be_worse(&row, *figure, margin_percent),
-                );
-                rows.push((owner, row));
+            for (match_index, change) in match_indices.into_iter().zip(changes) {
+                let row = row(&matches[match_index], *figure, change, margin_percent);
+                if row.verdict == Verdict::Inconclusive
+                    && may_be_worse(&row, *figure, margin_percent)
+                {
+                    doubtful += 1;
+                }
+                rows.push((match_index, row));
             }
         }
-        for (owner, row) in rows
+        // With other costs a change need not come from the code, so only an unsafe run keeps its
+        // verdict.
+        for (match_index, row) in rows
             .iter_mut()
-            .filter(|(owner, _)| matches[*owner].has_other_costs)
+            .filter(|(match_index, _)| matches[*match_index].has_other_costs)
         {
-            let is_unsafe = matches[*owner]
+            let is_unsafe = matches[*match_index]
                 .new
                 .iter()
                 .any(|run| run.measurement.status == RunStatus::Unsafe);
@@ -161,7 +170,9 @@ impl Comparison {
                 row.verdict = Verdict::Inconclusive;
             }
         }
-        rows.sort_by_key(|(owner, row)| (row.verdict.min(Verdict::Inconclusive), *owner));
+        rows.sort_by_key(|(match_index, row)| {
+            (row.verdict.min(Verdict::Inconclusive), *match_index)
+        });
         let rows: Vec<_> = rows.into_iter().map(|(_, row)| row).collect();
 
         let untested = rows
@@ -194,18 +205,18 @@ impl Comparison {
             .iter()
             .any(|row| row.figure == STATUS && row.verdict == Verdict::Inconclusive);
         let has_other_costs = matches.iter().any(|found| found.has_other_costs);
-        let could_tell = is_whole
+        let could_tell = is_complete
             && !rows.is_empty()
             && untested + doubtful == 0
             && !has_open_status
             && !has_other_costs;
-        let baseline_build = used.last().map(|last| build(last));
+        let baseline_build = used.last().map(|last| build_name(last));
         let emulators = new
             .runs
             .iter()
             .filter_map(|run| run.emulator().as_ref().map(spelling))
             .collect();
-        let new_build = build(new);
+        let new_build = build_name(new);
         let baselines = used.len();
         Self {
             baseline_build,
@@ -219,8 +230,8 @@ impl Comparison {
         }
     }
 
-    /// Keeps each regression of `earlier` that is still there beyond the margin. Noise could otherwise let it slip into
-    /// the baseline on some night.
+    /// Keeps each regression of `earlier` that is still there beyond the margin. Noise could
+    /// otherwise let it slip into the baseline on some night.
     pub fn carry_over(&mut self, earlier: &Self) {
         for row in self
             .rows
@@ -267,7 +278,9 @@ impl Comparison {
             count => vec![counted(count, "regression")],
         };
         let improvements = self.count(Verdict::Improvement);
-        found.extend((improvements > 0).then(|| counted(improvements, "improvement")));
+        if improvements > 0 {
+            found.push(counted(improvements, "improvement"));
+        }
         let against =
             self.baseline_build
                 .as_ref()
@@ -279,7 +292,7 @@ impl Comparison {
     }
 }
 
-fn build(results: &Results) -> String {
+fn build_name(results: &Results) -> String {
     let environment = &results.environment;
     environment
         .image_digest
@@ -289,26 +302,37 @@ fn build(results: &Results) -> String {
         .clone()
 }
 
-fn samples(found: &Match, figure: Figure, is_simulated: bool) -> Option<Samples> {
-    let by_repeat = |runs: &Vec<&Run>| {
-        let is_fit = |run: &&&Run| match figure.more_is_better {
-            true => run.measurement.status > RunStatus::Stalled,
-            false => run.measurement.has_whole_latency(),
+/// The positive values of `figure` in the runs that measured it, by repeat. `None` if there are
+/// none.
+fn values_by_repeat(runs: &[&Run], figure: Figure) -> Option<BTreeMap<u32, f64>> {
+    let mut values = BTreeMap::new();
+    for run in runs {
+        let is_usable = if figure.more_is_better {
+            run.measurement.status > RunStatus::Stalled
+        } else {
+            run.measurement.has_whole_latency()
         };
-        let values = runs
-            .iter()
-            .filter(is_fit)
-            .filter_map(|run| Some((run.repeat, figure.of(run)?)));
-        Some(
-            values
-                .filter(|(_, value)| *value > 0.0)
-                .collect::<BTreeMap<_, _>>(),
-        )
-        .filter(|values| !values.is_empty())
-    };
-    let baselines: Vec<_> = found.baselines.iter().filter_map(by_repeat).collect();
-    let new = by_repeat(&found.new).filter(|_| !baselines.is_empty())?;
+        if is_usable
+            && let Some(value) = figure.of(run)
+            && value > 0.0
+        {
+            values.insert(run.repeat, value);
+        }
+    }
+    (!values.is_empty()).then_some(values)
+}
 
+/// The values of `figure` on both sides of a match. `None` if either side has none.
+fn samples(found: &Match, figure: Figure, is_simulated: bool) -> Option<Samples> {
+    let baselines: Vec<_> = found
+        .baselines
+        .iter()
+        .filter_map(|runs| values_by_repeat(runs, figure))
+        .collect();
+    if baselines.is_empty() {
+        return None;
+    }
+    let new = values_by_repeat(&found.new, figure)?;
     let spec = &found.new[0].parameters;
     let is_shuffled = spec.protocol.leader_order == Some(LeaderOrder::Shuffled);
     let order_matters = is_shuffled
@@ -316,15 +340,13 @@ fn samples(found: &Match, figure: Figure, is_simulated: bool) -> Option<Samples>
             || !spec.topology().has_equal_stake()
             || !spec.faults.is_empty());
     let is_shared = |repeat: &u32| baselines.iter().all(|values| values.contains_key(repeat));
-    let draws = match found.has_other_order {
-        true if order_matters => Draws::FixedInBaselines,
-        false
-            if (order_matters || is_simulated)
-                && new.keys().copied().filter(is_shared).count() > 1 =>
-        {
-            Draws::Shared
-        }
-        _ => Draws::Independent,
+    let shared_repeats = new.keys().copied().filter(is_shared).count();
+    let draws = if found.has_other_order && order_matters {
+        Draws::FixedInBaselines
+    } else if !found.has_other_order && (order_matters || is_simulated) && shared_repeats > 1 {
+        Draws::Shared
+    } else {
+        Draws::Independent
     };
     let is_kept =
         |repeat: &u32| draws != Draws::Shared || (is_shared(repeat) && new.contains_key(repeat));
@@ -332,7 +354,7 @@ fn samples(found: &Match, figure: Figure, is_simulated: bool) -> Option<Samples>
         values
             .iter()
             .filter(|(repeat, _)| is_kept(repeat))
-            .map(|(_, it)| *it)
+            .map(|(_, value)| *value)
             .collect()
     };
     Some(Samples {
@@ -369,9 +391,11 @@ fn row(
     let verdict = match interval {
         None => Verdict::TooFewRepeats,
         Some([low, high]) if low * high > 0.0 && change.abs() > margin => {
-            match (change < 0.0) == figure.more_is_better {
-                true => Verdict::Regression,
-                false => Verdict::Improvement,
+            let is_worse = (change < 0.0) == figure.more_is_better;
+            if is_worse {
+                Verdict::Regression
+            } else {
+                Verdict::Improvement
             }
         }
         Some([low, high]) if -margin <= low && high <= margin => Verdict::Equivalent,
@@ -408,13 +432,13 @@ fn status_row(found: &Match) -> Option<Row> {
         sound.sort_unstable();
         sound.get(sound.len() / 2).copied()
     };
-    let was_seen = |status| {
-        baseline
+    // Whether more than a tenth of the baseline's runs had this status.
+    let was_common = |status: RunStatus| {
+        let count = baseline
             .iter()
             .filter(|earlier| **earlier == status)
-            .count()
-            * 10
-            > baseline.len()
+            .count();
+        count * 10 > baseline.len()
     };
     // An invalid run says nothing of the committee, and the others give the figures.
     let is_as_good =
@@ -425,8 +449,8 @@ fn status_row(found: &Match) -> Option<Row> {
         (Some(RunStatus::Ok), Some(RunStatus::Saturated)) if new.len() == 1 => {
             Verdict::Inconclusive
         }
-        (Some(before), Some(now)) if now < before && !was_seen(now) => Verdict::Regression,
-        (Some(before), Some(now)) if now > before && !was_seen(now) => Verdict::Improvement,
+        (Some(before), Some(now)) if now < before && !was_common(now) => Verdict::Regression,
+        (Some(before), Some(now)) if now > before && !was_common(now) => Verdict::Improvement,
         (Some(RunStatus::Stalled), Some(RunStatus::Stalled)) => Verdict::Equivalent,
         (Some(before), Some(_))
             if before > RunStatus::Stalled && new.iter().all(|it| is_as_good(*it, before)) =>
@@ -439,8 +463,8 @@ fn status_row(found: &Match) -> Option<Row> {
         setting: found.name.clone(),
         figure: STATUS.into(),
         unit: String::new(),
-        baseline: tally(baseline),
-        new: tally(new),
+        baseline: count_statuses(baseline),
+        new: count_statuses(new),
         change_percent: None,
         interval_percent: None,
         verdict,
@@ -448,7 +472,7 @@ fn status_row(found: &Match) -> Option<Row> {
 }
 
 /// `2 ok, 1 saturated`.
-fn tally(mut statuses: Vec<RunStatus>) -> Value {
+fn count_statuses(mut statuses: Vec<RunStatus>) -> Value {
     statuses.sort_unstable_by(|a, b| b.cmp(a));
     let counts = statuses
         .chunk_by(PartialEq::eq)

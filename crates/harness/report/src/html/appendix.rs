@@ -1,4 +1,5 @@
-//! What a reader needs to judge the figures: the runs that went wrong, the network, the method and the machine.
+//! What a reader needs to judge the figures: the runs that went wrong, the network, the method and
+//! the machine.
 
 use maud::{Markup, html};
 use quorumbench_results::{NetworkReport, Run, RunStatus, figures::RETRANSMISSIONS};

@@ -1,4 +1,5 @@
-//! A figure is one number about one run. Each is defined once, in [`ALL`], with every place where it appears.
+//! A figure is one number about one run. Each is defined once, in [`ALL`], with every place where
+//! it appears.
 
 mod table;
 
@@ -18,9 +19,9 @@ pub struct Figure {
     pub column: &'static str,
     /// Its value in that column.
     pub read: fn(&Run) -> Option<f64>,
-    /// As sentences and plots name it.
+    /// Its name in sentences and plots.
     pub name: &'static str,
-    /// As the head of a table names it.
+    /// Its name in the head of a table.
     pub short: &'static str,
     /// The unit in which it is shown, and how many of the column's units make one of those.
     pub unit: &'static str,
@@ -35,7 +36,7 @@ pub struct Figure {
     pub series: Option<Series>,
 }
 
-/// What an entry leaves unsaid: the figure is in the CSV, and nowhere else.
+/// The defaults for an entry of [`ALL`]: the figure is in the CSV, and nowhere else.
 const PLAIN: Figure = Figure {
     column: "",
     read: |_| None,
@@ -51,9 +52,11 @@ const PLAIN: Figure = Figure {
     series: None,
 };
 
+/// A table in which a figure can appear.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Table {
-    /// What a command prints. It leaves out the figures of [`Self::Faults`] when there are no faults.
+    /// What a command prints. It leaves out the figures of [`Self::Faults`] when there are no
+    /// faults.
     Terminal,
     /// The report's first table.
     Summary,
@@ -122,7 +125,7 @@ impl Series {
 }
 
 impl Figure {
-    /// In [`Self::unit`].
+    /// The figure's value for `run`, in [`Self::unit`].
     pub fn of(&self, run: &Run) -> Option<f64> {
         Some((self.read)(run)? / self.shown_divisor)
     }

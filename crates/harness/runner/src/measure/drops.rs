@@ -1,8 +1,11 @@
-//! Holds the packets that the emulator's queues dropped in the window against the loss that was asked for.
+//! Compares the packets that the emulator's queues dropped in the window with the loss that was
+//! asked for.
 
 use quorumbench_shaper::Egress;
 
-/// Chance, and the packets that are queued when a partition rebuilds the queues, stay below these.
+/// Drops are excessive above this multiple of the expected number, plus [`EXCESS_DEVIATIONS`]
+/// standard deviations. That allows for chance, and for the packets that are queued when a
+/// partition rebuilds the queues.
 const EXCESS_FACTOR: f64 = 1.5;
 const EXCESS_DEVIATIONS: f64 = 4.0;
 /// With this many drops due, none at all is no accident.
@@ -16,10 +19,12 @@ pub(super) struct Drops {
 }
 
 impl Drops {
+    /// Adds what each validator's counters grew by since the last readings.
     pub fn sample(&mut self, readings: Vec<Option<Egress>>) {
         for (before, now) in
             std::iter::zip(&self.last, &readings).filter_map(|(before, now)| before.zip(*now))
         {
+            // The counters start again when the queues are rebuilt.
             let rebuilt = now.packets < before.packets || now.drops < before.drops;
             let before = if rebuilt {
                 Egress {
@@ -46,9 +51,10 @@ impl Drops {
     pub fn percent(&self) -> Option<f64> {
         self.total
             .filter(|total| total.packets > 0)
-            .map(|it| 100.0 * it.drops as f64 / (it.packets + it.drops) as f64)
+            .map(|total| 100.0 * total.drops as f64 / (total.packets + total.drops) as f64)
     }
 
+    /// Describes how the drops differ from the loss that was asked for, if they do.
     pub fn fault(&self, asked_percent: f64) -> Option<String> {
         let Egress { packets, drops, .. } = self.total?;
         let percent = self.percent()?;

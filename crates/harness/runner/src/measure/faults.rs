@@ -20,36 +20,31 @@ pub(super) struct Injector<'a, B> {
     pub in_force: &'a RefCell<BTreeSet<usize>>,
     /// The validators that may not answer.
     pub down: RefCell<BTreeSet<usize>>,
-    /// Held while validators are told, so that older conditions never arrive last.
-    pub telling: Mutex<()>,
+    /// Held while conditions are sent, so that older conditions never arrive last.
+    pub sending_conditions: Mutex<()>,
 }
 
 impl<B: Backend> Injector<'_, B> {
-    /// Returns after the last fault has begun or ended, with a report for each of the spec's episodes.
+    /// Returns after the last fault has begun or ended, with a report for each of the spec's
+    /// episodes.
     pub async fn run(&self) -> anyhow::Result<Vec<FaultReport>> {
-        let episodes: Vec<_> = self
-            .record
-            .run
-            .parameters
-            .episodes()
-            .into_iter()
-            .enumerate()
-            .collect();
+        let spec = &self.record.run.parameters;
+        let episodes: Vec<_> = spec.episodes().into_iter().enumerate().collect();
+        // The episodes of one fault run in turn, and different faults run side by side.
         let timelines = episodes
             .chunk_by(|(_, one), (_, other)| one.fault == other.fault)
             .map(async |timeline| {
                 let mut reports = Vec::new();
                 for (number, episode) in timeline {
-                    reports.push(FaultReport::of(
-                        &self.record.run.parameters,
-                        self.carry_out(*number, *episode).await?,
-                    ));
+                    let actual = self.carry_out(*number, *episode).await?;
+                    reports.push(FaultReport::of(spec, actual));
                 }
                 anyhow::Ok(reports)
             });
         Ok(try_join_all(timelines).await?.concat())
     }
 
+    /// Returns the episode with the times at which it really began and ended.
     async fn carry_out(
         &self,
         number: usize,
@@ -64,7 +59,7 @@ impl<B: Backend> Injector<'_, B> {
         };
         sleep_until(self.start + start).await;
         self.down.borrow_mut().extend(&crashed);
-        self.switch(fault, true).await?;
+        self.begin(fault).await?;
         let mut done = Episode {
             fault,
             start: self.start.elapsed(),
@@ -73,7 +68,7 @@ impl<B: Backend> Injector<'_, B> {
         if let Some(end) = end {
             // A slow injection must not shorten the fault.
             sleep(end - start).await;
-            self.switch(fault, false).await?;
+            self.end(fault).await?;
             done.end = Some(self.start.elapsed());
         }
         let mark = Mark {
@@ -86,6 +81,7 @@ impl<B: Backend> Injector<'_, B> {
                 .map(|generator| generator.post::<()>("/v1/mark", &mark)),
         )
         .await?;
+        // A validator that was down may have missed a change of conditions.
         let may_have_missed = spec
             .faults
             .iter()
@@ -101,40 +97,47 @@ impl<B: Backend> Injector<'_, B> {
                 .borrow_mut()
                 .retain(|validator| !crashed.contains(validator));
             if may_have_missed {
-                self.tell().await?;
+                self.send_conditions().await?;
             }
         }
         Ok(done)
     }
 
-    async fn switch(&self, fault: usize, is_on: bool) -> anyhow::Result<()> {
-        let by_validators = self
-            .record
-            .is_left_to_validators(self.record.run.parameters.faults[fault].kind);
-        match (by_validators, is_on) {
-            (true, _) => {}
-            (false, true) => self.backend.begin_fault(self.record, fault).await?,
-            (false, false) => self.backend.end_fault(self.record, fault).await?,
-        }
-        _ = if is_on {
-            self.in_force.borrow_mut().insert(fault)
+    async fn begin(&self, fault: usize) -> anyhow::Result<()> {
+        if self.is_left_to_validators(fault) {
+            self.in_force.borrow_mut().insert(fault);
+            self.send_conditions().await?;
         } else {
-            self.in_force.borrow_mut().remove(&fault)
-        };
-        if by_validators {
-            self.tell().await
-        } else {
-            Ok(())
+            self.backend.begin_fault(self.record, fault).await?;
+            self.in_force.borrow_mut().insert(fault);
         }
+        Ok(())
     }
 
-    async fn tell(&self) -> anyhow::Result<()> {
-        let _turn = self.telling.lock().await;
+    async fn end(&self, fault: usize) -> anyhow::Result<()> {
+        if self.is_left_to_validators(fault) {
+            self.in_force.borrow_mut().remove(&fault);
+            self.send_conditions().await?;
+        } else {
+            self.backend.end_fault(self.record, fault).await?;
+            self.in_force.borrow_mut().remove(&fault);
+        }
+        Ok(())
+    }
+
+    fn is_left_to_validators(&self, fault: usize) -> bool {
+        let kind = self.record.run.parameters.faults[fault].kind;
+        self.record.is_left_to_validators(kind)
+    }
+
+    /// Tells each validator that is up which faults it has to carry out now.
+    async fn send_conditions(&self) -> anyhow::Result<()> {
+        let _guard = self.sending_conditions.lock().await;
         let record = self.record;
         let spec = &record.run.parameters;
-        let mut theirs = self.in_force.borrow().clone();
-        theirs.retain(|fault| record.is_left_to_validators(spec.faults[*fault].kind));
-        let active_faults = ActiveFaults::new(spec, &theirs);
+        let mut for_validators = self.in_force.borrow().clone();
+        for_validators.retain(|fault| self.is_left_to_validators(*fault));
+        let active_faults = ActiveFaults::new(spec, &for_validators);
         let emulator = record.network.as_ref().map(|it| it.emulator);
         let is_up = |index: usize| !self.down.borrow().contains(&index);
         let told = self
@@ -145,9 +148,9 @@ impl<B: Backend> Injector<'_, B> {
             .map(async |(index, api)| {
                 let conditions = active_faults
                     .conditions(index, record.links(index, emulator.unwrap_or_default()));
-                api.put("/v1/conditions", &conditions)
-                    .await
-                    .or_else(|error| if is_up(index) { Err(error) } else { Ok(()) })
+                let sent = api.put("/v1/conditions", &conditions).await;
+                // It may have been crashed in the meantime.
+                if is_up(index) { sent } else { Ok(()) }
             });
         try_join_all(told).await.map(drop)
     }

@@ -2,7 +2,7 @@
 
 mod drops;
 mod faults;
-mod watch;
+mod poller;
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -14,6 +14,7 @@ use std::{
 use drops::Drops;
 use faults::Injector;
 use futures::future::{try_join, try_join_all};
+use poller::Poller;
 use quorumbench_analysis::is_decided;
 use quorumbench_contract::Info;
 use quorumbench_load::{Job, Progress, Target};
@@ -25,7 +26,6 @@ use quorumbench_results::{
 };
 use quorumbench_spec::{Emulator, trial::Timing};
 use tokio::time::{Instant, sleep, sleep_until};
-use watch::Watch;
 
 use crate::{
     Backend, RunRecord,
@@ -37,7 +37,7 @@ use crate::{
 pub struct Live {
     pub committed_tps: f64,
     pub stage: Stage,
-    /// Those in force, as indices into the spec's faults.
+    /// The faults in force, as indices into the spec's faults.
     pub faults: BTreeSet<usize>,
 }
 
@@ -48,7 +48,7 @@ pub(crate) async fn measure(
 ) -> anyhow::Result<Observations> {
     let spec = &record.run.parameters;
     let generators = Api::generators(record)?;
-    let mut watch = Watch::new(record)?;
+    let mut poller = Poller::new(record)?;
     prepare_load(record, &generators).await?;
     try_join_all(
         generators
@@ -61,8 +61,8 @@ pub(crate) async fn measure(
         record,
         generators: &generators,
         start: Instant::now(),
-        faults: RefCell::default(),
-        carried_out: OnceCell::new(),
+        faults_in_force: RefCell::default(),
+        fault_reports: OnceCell::new(),
     };
     let injector = Injector {
         backend,
@@ -70,19 +70,19 @@ pub(crate) async fn measure(
         validators: Api::validators(record)?,
         generators: &generators,
         start: sampler.start,
-        in_force: &sampler.faults,
+        in_force: &sampler.faults_in_force,
         down: RefCell::default(),
-        telling: Default::default(),
+        sending_conditions: Default::default(),
     };
     let injected = async {
-        injector
-            .run()
-            .await
-            .map(|reports| _ = sampler.carried_out.set(reports))
+        let reports = injector.run().await?;
+        // Nothing else sets the cell, so this cannot fail.
+        _ = sampler.fault_reports.set(reports);
+        anyhow::Ok(())
     };
     let ((), samples) = tokio::select! {
-        sampled = try_join(injected, sampler.run(backend, &mut watch, live)) => sampled?,
-        cause = trouble(backend, record) => return Err(cause),
+        sampled = try_join(injected, sampler.run(backend, &mut poller, live)) => sampled?,
+        cause = backend_failure(backend, record) => return Err(cause),
     };
     try_join_all(
         generators
@@ -90,9 +90,9 @@ pub(crate) async fn measure(
             .map(|generator| generator.post::<()>("/v1/stop", &())),
     )
     .await?;
-    let last_snapshot = watch.look(backend, sampler.start).await?;
+    let last_snapshot = poller.snapshot(backend, sampler.start).await?;
     backend.check(record).await?;
-    if let Some(validator) = watch.missing() {
+    if let Some(validator) = poller.missing() {
         anyhow::bail!("validator {validator} was not back from its crash by the end of the drain");
     }
 
@@ -109,16 +109,17 @@ pub(crate) async fn measure(
         snapshots: samples.snapshots,
         last_snapshot,
         end: samples.end,
-        faults: sampler.carried_out.get().cloned().unwrap_or_default(),
-        divergence: watch.audit.divergence,
+        faults: sampler.fault_reports.get().cloned().unwrap_or_default(),
+        divergence: poller.audit.divergence,
         network,
         network_fault: record.network_fault.clone().or(unexpected_drops),
         placement: Some(record.deployed()?.placement()),
     })
 }
 
-/// Beside the sampling, which would wait long for validators whose cluster is lost.
-async fn trouble<B: Backend>(backend: &B, record: &RunRecord) -> anyhow::Error {
+/// Returns once the backend reports a failure. It runs beside the sampling, which would wait long
+/// for validators whose cluster is lost.
+async fn backend_failure<B: Backend>(backend: &B, record: &RunRecord) -> anyhow::Error {
     loop {
         if let Err(cause) = backend.check(record).await {
             return cause;
@@ -156,9 +157,9 @@ struct Sampler<'a> {
     record: &'a RunRecord,
     generators: &'a [Api],
     start: Instant,
-    faults: RefCell<BTreeSet<usize>>,
+    faults_in_force: RefCell<BTreeSet<usize>>,
     /// Set once the last fault has begun or ended.
-    carried_out: OnceCell<Vec<FaultReport>>,
+    fault_reports: OnceCell<Vec<FaultReport>>,
 }
 
 struct Samples {
@@ -170,11 +171,12 @@ struct Samples {
 }
 
 impl Sampler<'_> {
-    /// Polls the validators and the generators until the trial is decided, or its longest extension is over.
+    /// Polls the validators and the generators until the trial is decided, or its longest extension
+    /// is over.
     async fn run(
         &self,
         backend: &impl Backend,
-        watch: &mut Watch,
+        poller: &mut Poller,
         live: &dyn Fn(Live),
     ) -> anyhow::Result<Samples> {
         let Self {
@@ -198,15 +200,16 @@ impl Sampler<'_> {
         let mut due = Duration::ZERO;
         loop {
             sleep_until(start + due).await;
-            let snapshot = watch.look(backend, start).await?;
+            let snapshot = poller.snapshot(backend, start).await?;
             if has_kernel_queues && due >= timing.window.start && snapshots.at_window_end.is_none()
             {
                 drops.sample(get_all(generators, "/v1/egress").await?);
             }
             snapshots.record(due, snapshot);
 
-            // Read before the progress: only after the last fault do the generators know of every recovery to wait for.
-            let faults = self.carried_out.get();
+            // Read before the progress: only after the last fault do the generators know of every
+            // recovery to wait for.
+            let faults = self.fault_reports.get();
             let progress: Vec<Progress> = get_all(generators, "/v1/progress").await?;
             commit_counts.push((
                 start.elapsed(),
@@ -216,18 +219,21 @@ impl Sampler<'_> {
             live(Live {
                 committed_tps: recent_rate(&commit_counts),
                 stage,
-                faults: self.faults.borrow().clone(),
+                faults: self.faults_in_force.borrow().clone(),
             });
 
             let is_resolved =
-                watch.missing().is_none() && progress.iter().all(|progress| progress.resolved);
+                poller.missing().is_none() && progress.iter().all(|progress| progress.resolved);
             let has_drained = stage == Stage::Drain && (is_resolved || due >= timing.drain_end);
             if has_drained && let Some(faults) = faults {
                 let end = start.elapsed().min(timing.end);
                 let tallies = self.tallies().await?;
-                // More load would not mend a run that is spoiled already.
-                let is_spoiled = record.network_fault.is_some() || watch.audit.divergence.is_some();
-                if is_spoiled || end >= timing.end || is_decided(&record.run, &tallies, faults, end)
+                // More load would not change the status of a run that is unsafe or invalid already.
+                let is_disqualified =
+                    record.network_fault.is_some() || poller.audit.divergence.is_some();
+                if is_disqualified
+                    || end >= timing.end
+                    || is_decided(&record.run, &tallies, faults, end)
                 {
                     return Ok(Samples {
                         snapshots,
@@ -238,12 +244,12 @@ impl Sampler<'_> {
                 }
             }
 
-            let next = start.elapsed()
-                + if stage == Stage::Drain {
-                    period / 2
-                } else {
-                    period
-                };
+            let pause = if stage == Stage::Drain {
+                period / 2
+            } else {
+                period
+            };
+            let next = start.elapsed() + pause;
             let boundaries = [
                 timing.window.start,
                 timing.window.end,
@@ -261,7 +267,8 @@ impl Sampler<'_> {
     async fn tallies(&self) -> anyhow::Result<Vec<Tally>> {
         let generators = std::iter::zip(self.generators, &self.record.deployed()?.generators);
         let of_each_generator = generators.map(async |(api, generator)| {
-            // One at a time, so that a generator that feeds many validators goes on sending in between.
+            // One at a time, so that a generator that feeds many validators goes on sending in
+            // between.
             let mut tallies = Vec::new();
             for validator in &generator.validators {
                 tallies.push((
@@ -287,7 +294,8 @@ fn stage_at(time: Duration, timing: &Timing) -> Stage {
     }
 }
 
-/// Over the last few of `counts`, each a time with the transactions committed until then.
+/// Commits a second over the last few `counts`. Each is a time, with the transactions committed
+/// until then.
 fn recent_rate(counts: &[(Duration, u64)]) -> f64 {
     match &counts[counts.len().saturating_sub(4)..] {
         [(then, before), .., (now, after)] => {

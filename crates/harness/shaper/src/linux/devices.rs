@@ -15,6 +15,7 @@ use super::netlink;
 const LOOPBACK: u32 = 1;
 const MAX_ALIAS_CHARACTERS: usize = 250;
 
+/// The index of the device that has `address`.
 pub fn with_address(address: IpAddr) -> io::Result<Option<u32>> {
     let wanted = AddressAttribute::Address(address);
     let mut addresses = netlink::dump(GetAddress(AddressMessage::default()))?.into_iter();
@@ -47,7 +48,7 @@ pub fn set_loopback_alias(alias: &str) -> io::Result<()> {
     )
 }
 
-/// For connections that are opened afterwards.
+/// Turns segmentation offload off, for connections that are opened afterwards.
 pub fn send_single_packets(device: u32) -> io::Result<()> {
     set(device, LinkAttribute::GsoMaxSegs(1))
 }
@@ -59,7 +60,8 @@ fn set(device: u32, attribute: LinkAttribute) -> io::Result<()> {
     netlink::change(SetLink(link), 0)
 }
 
-/// Such a device passes each packet through its own queue, and then hands it back to the device that it came from.
+/// Adds an ifb device and returns its index. Such a device passes each packet through its own
+/// queue, and then hands it back to the device that it came from.
 pub fn add_ifb(name: &str) -> io::Result<u32> {
     let mut link = LinkMessage::default();
     link.header.flags = LinkFlags::Up;

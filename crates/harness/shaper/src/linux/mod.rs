@@ -19,16 +19,19 @@ use nix::{
 
 use crate::{Needs, READY, UPLOAD_DEVICE};
 
-/// Moves the calling thread into the one of `namespaces` that has `address`, and returns when that is removed.
-pub fn tend(namespaces: &Path, address: IpAddr, needs: Needs) -> anyhow::Result<()> {
+/// Prepares the network of the pod at `address`, and keeps its queue limits raised until the pod is
+/// removed. The calling thread moves into that pod's namespace, which it finds in the folder
+/// `namespaces`.
+pub fn shape_pod(namespaces: &Path, address: IpAddr, needs: Needs) -> anyhow::Result<()> {
     let (namespace, device) = enter(namespaces, address)?;
     let changes = queues::Changes::subscribe()?;
     // After a restart of the shaper, its earlier work is still there.
     if devices::loopback_alias()?.as_deref() != Some(READY) {
         let prepared = prepare(device, needs);
-        let report = prepared
-            .as_ref()
-            .map_or_else(|error| format!("{error:#}"), |()| READY.into());
+        let report = match &prepared {
+            Ok(()) => READY.to_owned(),
+            Err(error) => format!("{error:#}"),
+        };
         devices::set_loopback_alias(&report)?;
         prepared?;
     }
@@ -40,7 +43,8 @@ pub fn tend(namespaces: &Path, address: IpAddr, needs: Needs) -> anyhow::Result<
     Ok(())
 }
 
-/// Gives the namespace's file, and the index of the device that has the address.
+/// Enters the namespace that has `address`. Returns its file, and the index of the device with that
+/// address.
 fn enter(namespaces: &Path, address: IpAddr) -> anyhow::Result<(PathBuf, u32)> {
     for entry in
         fs::read_dir(namespaces).with_context(|| format!("reading {}", namespaces.display()))?

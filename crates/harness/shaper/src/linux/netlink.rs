@@ -17,7 +17,8 @@ pub fn change(request: RouteNetlinkMessage, flags: u16) -> io::Result<()> {
     exchange(NETLINK_ROUTE, vec![(request, flags | NLM_F_ACK)]).map(drop)
 }
 
-/// Sends the requests with their flags in one datagram. Reads up to the first error, acknowledgement or end of a dump.
+/// Sends the requests with their flags in one datagram. Reads up to the first error,
+/// acknowledgement or end of a dump.
 pub fn exchange<M>(protocol: isize, requests: Vec<(M, u16)>) -> io::Result<Vec<M>>
 where
     M: NetlinkSerializable + NetlinkDeserializable,
@@ -34,6 +35,7 @@ where
         let mut rest = datagram.as_slice();
         while !rest.is_empty() {
             let answer = NetlinkMessage::<M>::deserialize(rest).map_err(io::Error::other)?;
+            // Messages are aligned to four bytes.
             rest = rest
                 .get(answer.header.length.next_multiple_of(4) as usize..)
                 .unwrap_or_default();

@@ -42,7 +42,10 @@ impl Queue {
     }
 
     fn netem_limit(&self) -> Option<u32> {
-        let bytes = self.options.get(LIMIT).filter(|_| self.kind == NETEM)?;
+        if self.kind != NETEM {
+            return None;
+        }
+        let bytes = self.options.get(LIMIT)?;
         Some(u32::from_ne_bytes(bytes.try_into().ok()?))
     }
 
@@ -79,6 +82,7 @@ impl From<TcMessage> for Queue {
     }
 }
 
+/// Makes every netem queue hold at least `packets`.
 pub fn raise_limits(packets: u32) -> io::Result<()> {
     for queue in Queue::all()? {
         if queue.netem_limit().is_some_and(|limit| limit < packets)
@@ -103,13 +107,14 @@ impl Changes {
         Ok(Self(socket))
     }
 
-    /// For the next one, or for a second.
+    /// Blocks until the next notice, or for at most a second.
     pub fn wait(&self) {
         _ = self.0.recv_from_full();
     }
 }
 
 impl Egress {
+    /// Reads the calling thread's namespace. `None` when the kernel does not answer.
     pub fn read() -> Option<Self> {
         let queues = Queue::all().ok()?;
         // A root queue counts those below it.

@@ -1,7 +1,7 @@
 //! Sends all that leaves one device through another first.
 //!
-//! This is nftables' `fwd` on the egress hook. tc's `mirred` would send a copy that belongs to no socket, and TCP
-//! would then fill the cap's queue, and not hold back as it does on a real link.
+//! This is nftables' `fwd` on the egress hook. tc's `mirred` would send a copy that belongs to no
+//! socket, and TCP would then fill the cap's queue, and not hold back as it does on a real link.
 
 use std::io;
 
@@ -19,11 +19,12 @@ use netlink_sys::protocols::NETLINK_NETFILTER;
 
 use super::netlink;
 
-/// Of the table, and of its one chain.
+/// The name of the nftables table, and of its one chain.
 const NAME: &str = "quorumbench";
 /// From linux/netfilter/nf_tables.h.
 const NFTA_FWD_SREG_DEV: u16 = 1;
 
+/// Forwards all that leaves the device named `from` through the device with index `through`.
 pub fn all_packets(from: &str, through: u32) -> io::Result<()> {
     let batch = |boundary: ControlMessage| {
         let subsystem = u8::from(NetfilterSubsystem::NfTables).into();

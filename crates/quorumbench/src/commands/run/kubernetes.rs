@@ -1,3 +1,5 @@
+//! Submits a plan as a workflow, follows it, and downloads its results.
+
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow};
@@ -15,7 +17,8 @@ use crate::{
     stop::Stop,
 };
 
-/// A step's pod starts, and a committee comes and goes.
+/// What a run takes beyond its load, to start the step's pod and to deploy and remove the
+/// committee.
 const STEP_OVERHEAD: Duration = Duration::from_secs(12);
 const POLL: Duration = Duration::from_secs(1);
 /// A laptop's connection may drop for a while during an hour's experiment.
@@ -79,6 +82,7 @@ pub(super) async fn run(
         None if phase == Phase::Failed => Err(anyhow!(workflow::failure(cluster, &name).await?)),
         interrupted => Ok(interrupted),
     };
+    // A workflow that ended before it planned has left nothing to download.
     if progress.is_none() {
         return Err(Failure::Explained(interrupted?.unwrap_or(FAILED)));
     }
@@ -86,6 +90,7 @@ pub(super) async fn run(
     Ok(Ending { out, interrupted })
 }
 
+/// Shows the progress of workflow `name` until it ends, and returns its last phase.
 async fn follow(
     cluster: &Cluster,
     plan: &Plan,
@@ -94,18 +99,18 @@ async fn follow(
 ) -> anyhow::Result<Phase> {
     let each_run = plan.expected_time() / plan.runs.len() as u32 + STEP_OVERHEAD;
     let mut bar = None;
-    let mut label = None;
+    let mut label: Option<String> = None;
     let mut shown = 0;
     let mut errors = 0;
     let mut was_queued = false;
     loop {
-        let looked = async {
+        let polled = async {
             anyhow::Ok((
                 workflow::phase(cluster, name).await?,
                 volume::progress(cluster, stored_as).await?,
             ))
         };
-        match looked.await {
+        match polled.await {
             Err(error) if errors == TOLERATED_ERRORS => {
                 return Err(error).context(format!(
                     "lost the cluster; the workflow goes on, so try `quorumbench results fetch {stored_as}` later"
@@ -114,25 +119,26 @@ async fn follow(
             Err(_) => errors += 1,
             Ok((phase, stored)) => {
                 errors = 0;
-                if phase == Phase::Queued && !std::mem::replace(&mut was_queued, true) {
+                if phase == Phase::Queued && !was_queued {
+                    was_queued = true;
                     note("Waiting for an earlier experiment to end.");
                 }
                 if let Some(stored) = stored.filter(|stored| stored.workflow == name) {
                     let bar = bar.get_or_insert_with(|| {
-                        stored.idle.as_deref().into_iter().for_each(note);
+                        if let Some(idle) = &stored.idle {
+                            note(idle);
+                        }
                         Progress::new(each_run * stored.runs.saturating_sub(stored.done) as u32)
                     });
-                    stored
-                        .trials
-                        .iter()
-                        .skip(shown)
-                        .for_each(|line| bar.line(line));
+                    for line in stored.trials.iter().skip(shown) {
+                        bar.line(line);
+                    }
                     shown = stored.trials.len();
-                    if let Some(current) = stored
-                        .current
-                        .filter(|current| Some(current) != label.as_ref())
+                    if let Some(current) = stored.current
+                        && label.as_ref() != Some(&current)
                     {
-                        bar.begin_run(label.insert(current).clone(), each_run);
+                        label = Some(current.clone());
+                        bar.begin_run(current, each_run);
                     }
                     bar.live(stored.committed_tps);
                 }

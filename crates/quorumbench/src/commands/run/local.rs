@@ -1,3 +1,5 @@
+//! Runs a plan on this machine, one run after another.
+
 use quorumbench_results::time;
 use std::path::PathBuf;
 
@@ -19,7 +21,8 @@ use crate::{
     stop::Stop,
 };
 
-/// A validator has four sockets for each peer. The runner has as many for each validator, with its pipes.
+/// A validator has four sockets for each peer. The runner has as many for each validator, with its
+/// pipes.
 const FILES_PER_VALIDATOR: u64 = 5;
 /// A store's segments, the listeners and the runtime.
 const FILES_OF_ITS_OWN: u64 = 64;
@@ -53,10 +56,8 @@ pub(super) async fn run(
         std::env::current_exe()?,
         scratch.as_ref().unwrap_or(&out).clone(),
     );
-    Ok(Ending {
-        interrupted: run_all(&backend, plan, &auto, &mut archive, grafana.as_ref()).await,
-        out,
-    })
+    let interrupted = run_all(&backend, plan, &auto, &mut archive, grafana.as_ref()).await;
+    Ok(Ending { out, interrupted })
 }
 
 /// Short of files, validators would wait for links that never come.
@@ -76,6 +77,8 @@ fn check_open_files(plan: &Plan) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Carries out the runs that the archive lacks. Returns the status to exit with if a signal stopped
+/// them.
 async fn run_all(
     backend: &impl Backend,
     plan: &Plan,
@@ -129,8 +132,9 @@ async fn run_all(
             done.push(measurement);
         }
         let concluded = trials::conclude(planned, started_at, time::now(), done);
-        trials::describe_search(&concluded.0)
-            .inspect(|answer| progress.line(&format!("{label}: {answer}")));
+        if let Some(answer) = trials::describe_search(&concluded.0) {
+            progress.line(&format!("{label}: {answer}"));
+        }
         archive.add(planned, concluded, grafana)?;
         publish::csv([&archive.results], &archive.directory)?;
     }

@@ -1,3 +1,5 @@
+//! `quorumbench run`: carries a manifest out on a backend, and reports.
+
 mod kubernetes;
 mod local;
 mod profiles;
@@ -8,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use quorumbench_backend_kubernetes::limits;
 use quorumbench_publish as publish;
 use quorumbench_runner::{Grafana, archive};
@@ -84,19 +86,19 @@ impl BackendName {
     }
 }
 
-/// How a backend left off.
+/// How a backend's work on one plan ended.
 struct Ending {
     out: PathBuf,
-    /// The status to exit with, after a signal.
+    /// `Ok(None)` when it ran to its end, and `Ok(Some(status))` when a signal stopped it.
     interrupted: anyhow::Result<Option<u8>>,
 }
 
 pub fn main(arguments: Arguments) -> CommandResult {
     let file = &arguments.manifest.file;
     let plans = manifest::plan(file, &arguments.manifest.set)?;
-    plans
-        .iter()
-        .try_for_each(|plan| arguments.backend.check(plan, file))?;
+    for plan in &plans {
+        arguments.backend.check(plan, file)?;
+    }
     arguments.check_flags()?;
     let mut statuses = Vec::new();
     for plan in &plans {
@@ -107,19 +109,11 @@ pub fn main(arguments: Arguments) -> CommandResult {
                 out.clone()
             }
         });
-        // Of several Experiments, an interruption leaves the later ones without results.
-        let choose_out = || match (
-            out,
-            arguments.resume.then(|| latest_out(&plan.name)).flatten(),
-        ) {
-            (Some(out), _) | (None, Some(out)) => Ok(out),
-            (None, None) if arguments.resume && statuses.is_empty() => {
-                Err(Failure::BadCall(anyhow!(
-                    "--resume: {RESULTS_ROOT}/ has no results of {}; name them with --out",
-                    plan.name
-                )))
-            }
-            (None, None) => new_out(&plan.name).map_err(Failure::BadCall),
+        let is_first = statuses.is_empty();
+        // The backend calls this after its own checks, so that a refusal leaves no empty folder.
+        let choose_out = || match out {
+            Some(out) => Ok(out),
+            None => default_out(&plan.name, arguments.resume, is_first).map_err(Failure::BadCall),
         };
         let ending = runtime(1)?.block_on(arguments.run(plan, choose_out))?;
         let resumed_from = if plans.len() > 1 {
@@ -129,38 +123,35 @@ pub fn main(arguments: Arguments) -> CommandResult {
         };
         statuses.push(conclude(plan, ending, resumed_from)?);
     }
-    statuses
-        .into_iter()
-        .flatten()
-        .min()
-        .map_or(Ok(()), |status| Err(Failure::Explained(status)))
+    match statuses.into_iter().flatten().min() {
+        Some(status) => Err(Failure::Explained(status)),
+        None => Ok(()),
+    }
 }
 
 impl Arguments {
     fn check_flags(&self) -> CommandResult {
-        let flags = [
-            ("--jobs", self.jobs.is_some(), BackendName::Sim, "sim"),
-            ("--costs", self.costs.is_some(), BackendName::Sim, "sim"),
-            (
-                "--scratch",
-                self.scratch.is_some(),
-                BackendName::Local,
-                "local",
-            ),
-            (
-                "--grafana",
-                self.grafana.is_some(),
-                BackendName::Local,
-                "local; a cluster has the chart's monitoring.grafanaUrl",
-            ),
-        ];
-        if let Some((flag, .., needs)) = flags
-            .iter()
-            .find(|(_, is_set, backend, _)| *is_set && *backend != self.backend)
-        {
-            return Err(Failure::BadCall(anyhow!(
+        let refuse = |flag: &str, needs: &str| -> CommandResult {
+            Err(Failure::BadCall(anyhow!(
                 "{flag} applies only with --backend {needs}"
-            )));
+            )))
+        };
+        let is_sim = self.backend == BackendName::Sim;
+        let is_local = self.backend == BackendName::Local;
+        if self.jobs.is_some() && !is_sim {
+            return refuse("--jobs", "sim");
+        }
+        if self.costs.is_some() && !is_sim {
+            return refuse("--costs", "sim");
+        }
+        if self.scratch.is_some() && !is_local {
+            return refuse("--scratch", "local");
+        }
+        if self.grafana.is_some() && !is_local {
+            return refuse(
+                "--grafana",
+                "local; a cluster has the chart's monitoring.grafanaUrl",
+            );
         }
         if self.backend == BackendName::Kubernetes {
             Ok(())
@@ -218,6 +209,21 @@ fn conclude(
         (Err(error), _) => Err(error.into()),
         (Ok(None), _) => Ok(has_failed.then_some(FAILED)),
     }
+}
+
+/// The results folder when `--out` names none.
+fn default_out(name: &str, resume: bool, is_first: bool) -> anyhow::Result<PathBuf> {
+    if resume {
+        if let Some(latest) = latest_out(name) {
+            return Ok(latest);
+        }
+        // Of several Experiments, an interruption leaves the later ones without results.
+        ensure!(
+            !is_first,
+            "--resume: {RESULTS_ROOT}/ has no results of {name}; name them with --out"
+        );
+    }
+    new_out(name)
 }
 
 fn latest_out(name: &str) -> Option<PathBuf> {

@@ -1,4 +1,5 @@
-//! Gets the costs that a plan's simulations name: from files, from stored results, or by timing this machine.
+//! Gets the costs that a plan's simulations name: from files, from stored results, or by timing
+//! this machine.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -19,12 +20,14 @@ pub(super) fn read_files(
     known: &mut BTreeMap<String, Costs>,
 ) -> anyhow::Result<()> {
     let folder = manifest.parent().unwrap_or(manifest);
-    // The manifest in a results folder finds its costs among the results, wherever their files have gone.
-    let stored = manifest
-        .ends_with(archive::MANIFEST)
-        .then(|| archive::read(folder).ok())
-        .flatten();
-    let mut stored = stored.map(|results| results.costs).unwrap_or_default();
+    // The manifest in a results folder finds its costs among the results, wherever their files have
+    // gone.
+    let mut stored = BTreeMap::new();
+    if manifest.ends_with(archive::MANIFEST)
+        && let Ok(results) = archive::read(folder)
+    {
+        stored = results.costs;
+    }
     for spec in &plan.cells {
         let CostSource::File(name) = CostSource::of(spec) else {
             continue;
@@ -38,15 +41,14 @@ pub(super) fn read_files(
             )
         };
         if !known.contains_key(name) {
-            known.insert(
-                name.into(),
-                stored
-                    .remove(name)
-                    .map_or_else(|| costs::read(&path), Ok)
-                    .with_context(about)?,
-            );
+            let costs = match stored.remove(name) {
+                Some(costs) => costs,
+                None => costs::read(&path).with_context(about)?,
+            };
+            known.insert(name.into(), costs);
         }
-        for (signatures, validators) in spec.schemes().map(|it| (it.variant(), spec.validators)) {
+        let validators = spec.validators;
+        for signatures in spec.schemes().map(|it| it.variant()) {
             ensure!(
                 known[name].covers(&signatures, validators),
                 "{} has no costs of {signatures} around {validators} validators; make it with `quorumbench crypto --validators 4,{validators} --json`",
@@ -57,7 +59,7 @@ pub(super) fn read_files(
     Ok(())
 }
 
-/// For `--costs`.
+/// Reads the file of `--costs`, which is refused if no run would use it.
 pub(super) fn read_calibration(plan: &Plan, path: &Path) -> anyhow::Result<Costs> {
     let is_needed = plan
         .cells
@@ -86,9 +88,9 @@ pub(super) fn calibrate(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()
     };
     for spec in &cells {
         for validators in SMALL_COMMITTEES.into_iter().chain([spec.validators]) {
-            spec.schemes().try_for_each(|signatures| {
-                costs::time_scheme(&mut costs, &signatures, validators)
-            })?;
+            for signatures in spec.schemes() {
+                costs::time_scheme(&mut costs, &signatures, validators)?;
+            }
         }
     }
     for spec in cells {

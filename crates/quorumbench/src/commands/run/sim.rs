@@ -1,3 +1,5 @@
+//! Runs a plan in the simulator, several runs at once.
+
 use std::{
     collections::{BTreeMap, HashMap},
     path::PathBuf,
@@ -34,11 +36,36 @@ use crate::{
 /// Thousands of short runs must not each rewrite all the results.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
 
-/// What a worker says about the run with some index in the plan.
-enum News {
+/// What a worker thread reports about a run.
+enum Update {
+    /// This much more virtual time has passed.
     Advanced(Duration),
-    Tried(usize, Box<quorumbench_analysis::TrialResult>),
+    /// The trial with this number has ended.
+    TrialEnded(usize, Box<quorumbench_analysis::TrialResult>),
+    /// The run has ended, with the result of `trials::conclude`.
     Concluded(Box<(Run, usize)>),
+}
+
+/// The work that the worker threads share.
+struct Queue {
+    /// Each run with its index in the plan.
+    runs: Vec<(usize, PlannedRun)>,
+    taken: AtomicUsize,
+    costs: BTreeMap<String, Costs>,
+}
+
+impl Queue {
+    /// Simulates runs until none is left, and sends their updates with their index in the plan.
+    fn work(&self, sender: &mpsc::UnboundedSender<(usize, Update)>) {
+        while let Some((index, planned)) = self.runs.get(self.taken.fetch_add(1, Ordering::Relaxed))
+        {
+            let costs = &self.costs[CostSource::name_in(&planned.parameters)];
+            simulate(planned, costs, |update| {
+                // After a signal, nobody listens.
+                _ = sender.send((*index, update));
+            });
+        }
+    }
 }
 
 pub(super) async fn run(
@@ -81,10 +108,11 @@ pub(super) async fn run(
         .unless_signalled(run_all(plan, &mut archive, jobs))
         .await;
     save(plan, &mut archive)?;
-    Ok(Ending {
-        interrupted: ended.map_or_else(|status| Ok(Some(status)), |ran| ran.map(|()| None)),
-        out,
-    })
+    let interrupted = match ended {
+        Ok(outcome) => outcome.map(|()| None),
+        Err(status) => Ok(Some(status)),
+    };
+    Ok(Ending { out, interrupted })
 }
 
 async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Result<()> {
@@ -110,38 +138,34 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
         "{}: {count} of {total} runs to simulate, {jobs} at once, into {out}",
         plan.name
     ));
-    waiting
-        .iter()
-        .try_for_each(|(_, planned)| archive.begin(planned))?;
-
+    for (_, planned) in &waiting {
+        archive.begin(planned)?;
+    }
     let (sender, mut inbox) = mpsc::unbounded_channel();
-    let shared = Arc::new((waiting, AtomicUsize::new(0), archive.results.costs.clone()));
-    for (shared, sender) in std::iter::repeat_n((shared, sender), jobs) {
-        // Not joined: after a signal they end with the process.
+    let queue = Arc::new(Queue {
+        runs: waiting,
+        taken: AtomicUsize::new(0),
+        costs: archive.results.costs.clone(),
+    });
+    for _ in 0..jobs {
+        let queue = queue.clone();
+        let sender = sender.clone();
+        // The threads are not joined: after a signal they end with the process.
         std::thread::Builder::new()
             .name("simulation".into())
-            .spawn(move || {
-                let (waiting, taken, costs) = &*shared;
-                while let Some((index, planned)) =
-                    waiting.get(taken.fetch_add(1, Ordering::Relaxed))
-                {
-                    simulate(
-                        planned,
-                        &costs[CostSource::name_in(&planned.parameters)],
-                        |news| _ = sender.send((*index, news)),
-                    );
-                }
-            })?;
+            .spawn(move || queue.work(&sender))?;
     }
+    // The channel must close when the last worker ends.
+    drop(sender);
     let mut passed = Duration::ZERO;
     let mut concluded = 0;
     let mut saved = Instant::now();
-    while let Some((index, news)) = inbox.recv().await {
+    while let Some((index, update)) = inbox.recv().await {
         let planned = &plan.runs[index];
         let label = format!("[{}/{total}] {}", index + 1, labels[index]);
-        match news {
-            News::Advanced(time) => passed += time,
-            News::Tried(trial, outcome) => {
+        match update {
+            Update::Advanced(time) => passed += time,
+            Update::TrialEnded(trial, outcome) => {
                 archive::save_details(
                     &archive.trial_directory(planned, trial),
                     &outcome.series,
@@ -152,9 +176,10 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
                     trials::describe(&outcome.measurement)
                 ));
             }
-            News::Concluded(run) => {
-                trials::describe_search(&run.0)
-                    .inspect(|answer| progress.line(&format!("{label}: {answer}")));
+            Update::Concluded(run) => {
+                if let Some(answer) = trials::describe_search(&run.0) {
+                    progress.line(&format!("{label}: {answer}"));
+                }
                 archive.add_unsaved(planned, *run, None)?;
                 concluded += 1;
             }
@@ -169,23 +194,19 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
     Ok(())
 }
 
-fn simulate(planned: &PlannedRun, costs: &Costs, tell: impl Fn(News)) {
+fn simulate(planned: &PlannedRun, costs: &Costs, send: impl Fn(Update)) {
     let started_at = time::now();
     let mut done = Vec::new();
     while let Some(trial) = trials::next(&planned.parameters, &done) {
-        let outcome = simulated::trial(planned, trial, costs, |time| tell(News::Advanced(time)));
+        let outcome = simulated::trial(planned, trial, costs, |time| send(Update::Advanced(time)));
         done.push(outcome.measurement.clone());
-        tell(News::Tried(done.len() - 1, Box::new(outcome)));
+        send(Update::TrialEnded(done.len() - 1, Box::new(outcome)));
     }
-    tell(News::Concluded(Box::new(trials::conclude(
-        planned,
-        started_at,
-        time::now(),
-        done,
-    ))));
+    let concluded = trials::conclude(planned, started_at, time::now(), done);
+    send(Update::Concluded(Box::new(concluded)));
 }
 
-/// In the plan's order, so that the report does not depend on which run ended first.
+/// Saves the runs in the plan's order, so that the report does not depend on which ended first.
 fn save(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()> {
     let places: HashMap<_, _> = plan
         .runs

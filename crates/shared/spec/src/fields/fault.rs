@@ -1,3 +1,5 @@
+//! Planned faults: their fields, the validators that they affect, and when they are in force.
+
 use std::{collections::BTreeSet, time::Duration};
 
 use schemars::JsonSchema;
@@ -115,20 +117,19 @@ pub struct Episode {
 }
 
 impl Fault {
-    /// From the start of load, for good.
+    /// A fault of the validators `ids` that begins with the load and never ends.
     pub fn of(kind: FaultKind, ids: Vec<usize>) -> Self {
-        let (validators, pick, at, length, every, delay, rtt, bandwidth) = Default::default();
         Self {
             kind,
-            validators,
-            pick,
+            validators: None,
+            pick: None,
             ids: Some(ids),
-            at,
-            length,
-            every,
-            delay,
-            rtt,
-            bandwidth,
+            at: Span::default(),
+            length: None,
+            every: None,
+            delay: None,
+            rtt: None,
+            bandwidth: None,
         }
     }
 
@@ -150,8 +151,8 @@ impl Fault {
         places
     }
 
-    /// The validators that lose their part in the committee. A partition is the same from either side, and cuts off
-    /// the lighter one.
+    /// The validators that lose their part in the committee. A partition is the same from either
+    /// side, and cuts off the lighter one.
     pub fn affected(&self, topology: Topology) -> Vec<usize> {
         let victims = self.victims(topology);
         if self.kind != FaultKind::Partition {
@@ -177,8 +178,8 @@ impl Fault {
         places
     }
 
-    /// The same fault with `ids`, for a shuffled `order`. Validators that other faults have `named` come last,
-    /// so that two faults do not meet on one validator by chance.
+    /// The same fault with `ids`, for a shuffled `order`. Validators that other faults have `named`
+    /// come last, so that two faults do not meet on one validator by chance.
     fn drawn(&self, topology: Topology, order: &[usize], named: &BTreeSet<usize>) -> Self {
         let Some(count) = self.validators else {
             return self.clone();
@@ -203,7 +204,8 @@ impl Fault {
     }
 }
 
-/// Accepts each validator that fits within f beside those that it has accepted.
+/// A filter that accepts a validator if its stake, with that of those accepted before, is at most
+/// f.
 fn fits_within_f(topology: Topology) -> impl FnMut(&usize) -> bool {
     let mut left = topology.tolerated_stake();
     move |validator| {
@@ -297,14 +299,13 @@ impl Spec {
 impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let fields = serde_json::to_value(self).unwrap_or_default();
-        fields
-            .as_object()
-            .into_iter()
-            .flatten()
-            .try_for_each(|(name, value)| match name.as_str() {
-                "kind" => f.write_str(&spelling(value)),
-                "at" if self.at.0.is_zero() => Ok(()),
-                _ => write!(f, " {name}={}", spelling(value)),
-            })
+        for (name, value) in fields.as_object().into_iter().flatten() {
+            match name.as_str() {
+                "kind" => f.write_str(&spelling(value))?,
+                "at" if self.at.0.is_zero() => {}
+                _ => write!(f, " {name}={}", spelling(value))?,
+            }
+        }
+        Ok(())
     }
 }

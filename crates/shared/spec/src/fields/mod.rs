@@ -129,16 +129,13 @@ impl Spec {
 
     /// The schemes whose keys a validator needs.
     pub fn schemes(&self) -> impl Iterator<Item = Signatures> {
-        std::iter::once(self.signatures).chain(
-            self.protocol
-                .name
-                .traits()
-                .has_coin
-                .then_some(Signatures::COIN),
-        )
+        let has_coin = self.protocol.name.traits().has_coin;
+        let coin = has_coin.then_some(Signatures::COIN);
+        std::iter::once(self.signatures).chain(coin)
     }
 
-    /// How long load goes on after the window for the window's transactions to resolve, unless they do so sooner.
+    /// How long load goes on after the window for the window's transactions to resolve, unless they
+    /// do so sooner.
     pub fn drain(&self) -> Duration {
         (3 * self.protocol.timeout.0).max(Duration::from_secs(10))
     }
@@ -152,7 +149,7 @@ impl Spec {
         (2 * self.drain()).max(Duration::from_secs(60)) + dead_turns.min(self.duration.0)
     }
 
-    /// Without what only judges its results.
+    /// This spec without `rankBy` and `require`, which judge results and do not change a run.
     pub fn without_goals(self) -> Self {
         Self {
             rank_by: None,

@@ -1,4 +1,5 @@
-//! The links between validators, as a manifest describes them. [`crate::Topology`] says what that means for each link.
+//! The links between validators, as a manifest describes them. [`crate::Topology`] says what that
+//! means for each link.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,7 @@ pub enum Emulator {
 impl Network {
     /// Fills the fields that were left out from the profile.
     pub(crate) fn apply_profile(&mut self) {
+        // The round trip in milliseconds, and the upload in Mbit/s.
         let uniform = match self.profile {
             Profile::Lan | Profile::Aws4Regions => None,
             Profile::Regional => Some((100, 1_000)),

@@ -1,3 +1,5 @@
+//! The manifest's `protocol` section, and the traits of each protocol.
+
 use super::{Batching, ProtocolTraits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -109,7 +111,8 @@ impl ProtocolName {
             },
             Self::Tusk => tusk,
             Self::DumboNg => dumbo_ng,
-            // JUMBO sends its vector of certificates in coded parts, of which a third of the committee's make the whole.
+            // JUMBO sends its vector of certificates in coded parts, of which a third of the
+            // committee's make the whole.
             Self::Jumbo => ProtocolTraits {
                 certificates_in_a_message: |_| 8,
                 ..dumbo_ng

@@ -1,3 +1,5 @@
+//! The manifest's `signatures` section.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +22,7 @@ pub struct Signatures {
 }
 
 impl Signatures {
-    /// The common coin's, whatever the certificates use.
+    /// The scheme of the common coin, whatever the certificates use.
     pub const COIN: Self = Self {
         scheme: SchemeName::BlsThreshold,
         verify: None,
@@ -32,24 +34,23 @@ impl Signatures {
     pub fn variants() -> Vec<Self> {
         let mut all = Vec::new();
         for scheme in SchemeName::ALL {
-            for (group, keys) in [Group::G1, Group::G2].into_iter().flat_map(|group| {
-                [KeyAggregation::Cached, KeyAggregation::Recompute].map(|keys| (group, keys))
-            }) {
-                let group = scheme.is_bls().then_some(group);
-                let key_aggregation = (scheme == SchemeName::BlsMulti).then_some(keys);
-                all.push(Self {
-                    scheme,
-                    verify: None,
-                    group,
-                    key_aggregation,
-                });
+            for group in [Group::G1, Group::G2] {
+                for keys in [KeyAggregation::Cached, KeyAggregation::Recompute] {
+                    all.push(Self {
+                        scheme,
+                        verify: None,
+                        group: scheme.is_bls().then_some(group),
+                        key_aggregation: (scheme == SchemeName::BlsMulti).then_some(keys),
+                    });
+                }
             }
         }
         all.dedup();
         all
     }
 
-    /// What decides the keys and the operations, with its defaults.
+    /// These settings with their defaults and without `verify`: all that decides the keys and the
+    /// cost of each operation.
     pub fn variant(mut self) -> Self {
         self.fill_defaults();
         Self {
@@ -81,15 +82,9 @@ impl Signatures {
 impl std::fmt::Display for Signatures {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let fields = serde_json::to_value(self).unwrap_or_default();
-        f.pad(
-            &fields
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(_, value)| spelling(value))
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
+        let fields = fields.as_object().into_iter().flatten();
+        let words: Vec<_> = fields.map(|(_, value)| spelling(value)).collect();
+        f.pad(&words.join(" "))
     }
 }
 

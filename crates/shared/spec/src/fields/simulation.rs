@@ -1,3 +1,5 @@
+//! The manifest's `simulation` section.
+
 use super::Spec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,5 +1,5 @@
-//! What the rest of quorumbench needs to know about a protocol. Code outside `consensus` asks for a trait, and never
-//! for a protocol's name.
+//! What the rest of quorumbench needs to know about a protocol. Code outside `consensus` asks for a
+//! trait, and never for a protocol's name.
 
 #[derive(Clone, Copy)]
 pub struct ProtocolTraits {
@@ -18,9 +18,11 @@ pub struct ProtocolTraits {
     pub round_trips_between_commits: u32,
     /// The most that one message holds, for a committee of the given size.
     pub certificates_in_a_message: fn(usize) -> usize,
-    /// Whether a validator broadcasts batches without waiting for their order, which the fault `flood` abuses.
+    /// Whether a validator broadcasts batches without waiting for their order, which the fault
+    /// `flood` abuses.
     pub lanes_run_ahead: bool,
-    /// Whether a proposer picks which validators' batches to order, which the fault `minimal-inputs` abuses.
+    /// Whether a proposer picks which validators' batches to order, which the fault
+    /// `minimal-inputs` abuses.
     pub proposers_choose_inputs: bool,
 }
 
@@ -28,6 +30,7 @@ pub struct ProtocolTraits {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Batching {
     ClosesWhenDue,
-    /// It goes on filling until the protocol has room for it. This suits protocols that take one batch at a time.
+    /// It goes on filling until the protocol has room for it. This suits protocols that take one
+    /// batch at a time.
     FillsUntilTaken,
 }

@@ -1,3 +1,5 @@
+//! The manifest's `transport` section, and the defaults of its timers.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -72,16 +74,12 @@ impl Transport {
             (None, _) => return,
         };
         let [initial, min, max, ack_delay] = millis.map(Span::millis);
-        // A value that was given moves the others of the set aside, rather than clash with them.
-        let min = *self.min_rto.get_or_insert(
-            [self.initial_rto, self.max_rto]
-                .into_iter()
-                .flatten()
-                .fold(min, Span::min),
-        );
-        let max = *self
-            .max_rto
-            .get_or_insert(max.max(min).max(self.initial_rto.unwrap_or(min)));
+        // The set's values give way to those that the manifest gives, so that min ≤ initial ≤ max.
+        let given = [self.initial_rto, self.max_rto].into_iter().flatten();
+        let default_min = given.fold(min, Span::min);
+        let min = *self.min_rto.get_or_insert(default_min);
+        let default_max = max.max(min).max(self.initial_rto.unwrap_or(min));
+        let max = *self.max_rto.get_or_insert(default_max);
         self.initial_rto.get_or_insert(initial.max(min).min(max));
         self.ack_delay.get_or_insert(ack_delay);
     }

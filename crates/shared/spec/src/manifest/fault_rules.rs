@@ -17,9 +17,9 @@ use crate::{
 
 const MAX_FAULTS: usize = 32;
 const MAX_EPISODES: usize = 200;
-const SHORTEST: Span = Span::millis(100);
+const SHORTEST_FAULT: Span = Span::millis(100);
 
-/// A field of a fault, and what to do about it.
+/// The field of a fault that is wrong, and how to mend it; `None` when nothing is.
 type Mistake = Option<(&'static str, String)>;
 
 pub(super) fn check(spec: &Spec) -> Vec<Finding> {
@@ -33,16 +33,17 @@ pub(super) fn check(spec: &Spec) -> Vec<Finding> {
         .map(|fault| fault.victims(topology))
         .collect();
     let finding = |(index, fault): (usize, &Fault)| {
-        let mistake = in_victims(spec, fault, &victims[index])
-            .or_else(|| in_links(spec, fault))
-            .or_else(|| in_times(spec, index, &victims));
+        let mistake = check_victims(spec, fault, &victims[index])
+            .or_else(|| check_links(spec, fault))
+            .or_else(|| check_times(spec, index, &victims));
         mistake.map(|(field, message)| Finding::new(format!("faults[{index}].{field}"), message))
     };
     spec.faults.iter().enumerate().filter_map(finding).collect()
 }
 
-/// What is allowed, and will not give the figures that its author expects. The faults must have passed [`check`].
-pub(super) fn doubts(spec: &Spec) -> Vec<Finding> {
+/// Warns of faults that are allowed, but will not give the figures that their author expects. The
+/// faults must have passed [`check`].
+pub(super) fn warnings(spec: &Spec) -> Vec<Finding> {
     let timeout = spec.protocol.timeout;
     let longest = spec.topology().longest_round_trip();
     let too_slow = |(index, fault): (usize, &Fault)| {
@@ -61,25 +62,24 @@ pub(super) fn doubts(spec: &Spec) -> Vec<Finding> {
         );
         (round >= timeout).then(|| Finding::new(format!("faults[{index}].{field}"), message))
     };
-    let timed = spec
-        .faults
-        .iter()
-        .enumerate()
-        .filter(|_| spec.protocol.name.traits().has_leaders);
-    let short_window = spec
-        .rotation_warning()
-        .map(|message| Finding::new("duration", message));
-    timed.filter_map(too_slow).chain(short_window).collect()
+    let mut warnings = Vec::new();
+    if spec.protocol.name.traits().has_leaders {
+        warnings.extend(spec.faults.iter().enumerate().filter_map(too_slow));
+    }
+    if let Some(message) = spec.rotation_warning() {
+        warnings.push(Finding::new("duration", message));
+    }
+    warnings
 }
 
-fn in_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
+fn check_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
     let size = spec.validators;
     let most = if fault.kind == FaultKind::Partition {
         size - 1
     } else {
         size
     };
-    let chooser = if fault.ids.is_some() {
+    let field = if fault.ids.is_some() {
         "ids"
     } else {
         "validators"
@@ -88,7 +88,7 @@ fn in_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
         Some((
             "kind",
             format!(
-                "`{}` has nothing that this could abuse; use `dumbo-ng`, `jumbo` or `fin-ng`",
+                "`{}` has nothing that this could abuse; use a protocol such as `dumbo-ng` or `jumbo`",
                 spelling(&spec.protocol.name)
             ),
         ))
@@ -98,33 +98,34 @@ fn in_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
         let names_some = fault.validators.is_some() || fault.ids.is_some();
         names_some.then(|| {
             (
-                chooser,
+                field,
                 "`network` changes every link; remove this, or use `kind: slow`".into(),
             )
         })
     } else if fault.validators.is_some() == fault.ids.is_some() {
         Some((
-            chooser,
+            field,
             "give either `validators`, as in `1` or `f`, or `ids`, as in `[0, 2]`".into(),
         ))
     } else if victims.iter().any(|id| *id >= size)
         || BTreeSet::from_iter(victims).len() < victims.len()
     {
         Some((
-            chooser,
+            field,
             format!("name validators from 0 to {}, once each", size - 1),
         ))
     } else if victims.is_empty() && fault.validators == Some(Count::Tolerated) {
-        Some((chooser, none_tolerated(spec.topology())))
+        Some((field, none_tolerated(spec.topology())))
     } else if !(1..=most).contains(&victims.len())
         || matches!(fault.validators, Some(Count::Exactly(count)) if count > most)
     {
-        Some((chooser, format!("this must come to 1 to {most} validators")))
+        Some((field, format!("this must come to 1 to {most} validators")))
     } else {
         None
     }
 }
 
+/// The message for `validators: f` when that picks nobody.
 fn none_tolerated(topology: Topology) -> String {
     let tolerated = topology.tolerated_stake();
     let lightest = topology
@@ -137,7 +138,7 @@ fn none_tolerated(topology: Topology) -> String {
     )
 }
 
-fn in_links(spec: &Spec, fault: &Fault) -> Mistake {
+fn check_links(spec: &Spec, fault: &Fault) -> Mistake {
     let is_slow = fault.kind == FaultKind::Slow;
     let is_network = fault.kind == FaultKind::Network;
     let changes_nothing = fault.delay.or(fault.rtt).is_none() && fault.bandwidth.is_none();
@@ -193,7 +194,7 @@ fn in_links(spec: &Spec, fault: &Fault) -> Mistake {
     }
 }
 
-fn in_times(spec: &Spec, index: usize, victims: &[Vec<usize>]) -> Mistake {
+fn check_times(spec: &Spec, index: usize, victims: &[Vec<usize>]) -> Mistake {
     let fault = &spec.faults[index];
     let load_end = Span(spec.warmup.0 + spec.duration.0);
     if fault.at >= load_end {
@@ -201,10 +202,10 @@ fn in_times(spec: &Spec, index: usize, victims: &[Vec<usize>]) -> Mistake {
             "at",
             format!("the window ends at {load_end}; begin earlier"),
         ))
-    } else if fault.length.is_some_and(|length| length < SHORTEST) {
+    } else if fault.length.is_some_and(|length| length < SHORTEST_FAULT) {
         Some((
             "for",
-            format!("use {SHORTEST} or more, or leave it out for a fault that lasts"),
+            format!("use {SHORTEST_FAULT} or more, or leave it out for a fault that lasts"),
         ))
     } else if fault
         .length
@@ -219,11 +220,11 @@ fn in_times(spec: &Spec, index: usize, victims: &[Vec<usize>]) -> Mistake {
     } else if fault.every.is_some_and(|every| {
         fault
             .length
-            .is_none_or(|length| every.0 < length.0 + SHORTEST.0)
+            .is_none_or(|length| every.0 < length.0 + SHORTEST_FAULT.0)
     }) {
         Some((
             "every",
-            format!("needs a `for` that is at least {SHORTEST} shorter"),
+            format!("needs a `for` that is at least {SHORTEST_FAULT} shorter"),
         ))
     } else if spec.episodes_of(index).nth(MAX_EPISODES).is_some() {
         Some((

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    API_VERSION, KIND, OF_THE_WHOLE,
+    API_VERSION, EXPERIMENT_FIELDS, KIND,
     problem::{Finding, suggest},
     schema::{SPEC, fields},
 };
 
-const TOP: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+const TOP_LEVEL: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 /// From `generateName` on, these come with `kubectl get -o yaml`.
 const METADATA: [&str; 15] = [
     "name",
@@ -38,12 +38,13 @@ pub(super) fn name(document: &Value) -> &str {
 
 /// Whether this is some other Kubernetes object, as opposed to an Experiment with a mistake in it.
 pub(super) fn is_foreign(document: &Value) -> bool {
-    let says = |key: &str, word: &str| {
+    let contains = |key: &str, word: &str| {
         document[key]
             .as_str()
             .map(|text| text.to_lowercase().contains(word))
     };
-    says("apiVersion", "quorumbench") == Some(false) && says("kind", "experiment") == Some(false)
+    contains("apiVersion", "quorumbench") == Some(false)
+        && contains("kind", "experiment") == Some(false)
 }
 
 pub(super) fn check(document: &Value) -> Vec<Finding> {
@@ -54,13 +55,13 @@ pub(super) fn check(document: &Value) -> Vec<Finding> {
         return vec![Finding::new("", message)];
     };
     let mut findings = Vec::new();
-    for key in top.keys().filter(|key| !TOP.contains(&key.as_str())) {
-        let in_spec = OF_THE_WHOLE.contains(&key.as_str())
+    for key in top.keys().filter(|key| !TOP_LEVEL.contains(&key.as_str())) {
+        let in_spec = EXPERIMENT_FIELDS.contains(&key.as_str())
             || fields(&SPEC).iter().any(|(name, _)| name == key);
         let advice = if in_spec {
             "indent it under `spec`".into()
         } else {
-            suggest(key, &TOP)
+            suggest(key, &TOP_LEVEL)
         };
         findings.push(Finding::new(key, format!("unknown field; {advice}")));
     }

@@ -1,4 +1,5 @@
-//! Reads an `Experiment` manifest into layers of settings, each of which knows where it was written.
+//! Reads an `Experiment` manifest into layers of settings, each of which knows where it was
+//! written.
 
 mod fault_rules;
 mod header;
@@ -29,8 +30,8 @@ pub const MAX_MANIFEST_BYTES: usize = 256 << 10;
 const MAX_EXPERIMENTS: usize = 100;
 /// Keeps a list readable when thousands of cases share a mistake.
 pub(crate) const MAX_PROBLEMS: usize = 50;
-/// The fields of `spec` that are about the whole experiment, and so no setting of a run.
-const OF_THE_WHOLE: [&str; 3] = ["matrix", "cases", "maxCost"];
+/// The fields of `spec` that are about the whole experiment, and are not settings of a run.
+const EXPERIMENT_FIELDS: [&str; 3] = ["matrix", "cases", "maxCost"];
 
 fn document(name: &str, spec: &Value) -> Value {
     serde_json::json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec})
@@ -82,6 +83,7 @@ impl Layer {
         }
     }
 
+    /// Whether this layer sets `path`, a part of it, or something that contains it.
     pub fn writes(&self, path: &str) -> bool {
         leaves(&self.partial)
             .iter()
@@ -160,14 +162,19 @@ impl Manifest {
             .cloned()
             .unwrap_or_default();
         let [matrix, cases, max_cost] =
-            OF_THE_WHOLE.map(|field| spec.shift_remove(field).unwrap_or_default());
+            EXPERIMENT_FIELDS.map(|field| spec.shift_remove(field).unwrap_or_default());
         manifest
             .base
             .push(Layer::new("", spec.into(), "spec".into(), false));
-        problems.extend(manifest.set_cases(cases, false).err());
-        problems.extend(manifest.set_matrix(matrix, false).err());
-        problems.extend(manifest.set_max_cost(max_cost, false).err());
-        problems.extend(sets.iter().filter_map(|set| manifest.apply(set).err()));
+        let mut results = vec![
+            manifest.set_cases(cases, false),
+            manifest.set_matrix(matrix, false),
+            manifest.set_max_cost(max_cost, false),
+        ];
+        for set in sets {
+            results.push(manifest.apply_set(set));
+        }
+        problems.extend(results.into_iter().filter_map(Result::err));
         manifest.axes.sort_by(|a, b| a[0].path.cmp(&b[0].path));
 
         let layers = manifest
@@ -176,11 +183,9 @@ impl Manifest {
             .chain(&manifest.cases)
             .chain(manifest.axes.iter().flatten());
         for layer in layers {
-            problems.extend(
-                shape::check(&layer.partial)
-                    .into_iter()
-                    .map(|found| manifest.locate(layer, found)),
-            );
+            for finding in shape::check(&layer.partial) {
+                problems.push(manifest.locate(layer, finding));
+            }
         }
         problems.extend(manifest.clashing_axes());
         problems.dedup();
@@ -192,7 +197,8 @@ impl Manifest {
         }
     }
 
-    fn apply(&mut self, set: &str) -> Result<(), Problem> {
+    /// Applies one `--set path=value`.
+    fn apply_set(&mut self, set: &str) -> Result<(), Problem> {
         let refuse = |field: &str, message: String| Problem {
             place: Place::CommandLine,
             field: field.into(),
@@ -270,8 +276,10 @@ impl Manifest {
                 return Err(self.problem(from_command_line, Finding::new("spec.matrix", message)));
             }
         };
-        axes.into_iter()
-            .try_for_each(|(path, values)| self.set_axis(&path, values, from_command_line))
+        for (path, values) in axes {
+            self.set_axis(&path, values, from_command_line)?;
+        }
+        Ok(())
     }
 
     fn set_axis(
@@ -309,6 +317,7 @@ impl Manifest {
         Err(self.problem(from_command_line, Finding::new(written_at, message)))
     }
 
+    /// Finds axes of the matrix that set the same field.
     fn clashing_axes(&self) -> Vec<Problem> {
         let written = |axis: &[Layer]| -> std::collections::BTreeSet<String> {
             axis.iter()

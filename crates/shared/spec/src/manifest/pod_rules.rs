@@ -1,4 +1,5 @@
-//! The limits on what goes into a validator's pod. Kubernetes would refuse the same, but only at the run.
+//! The limits on what goes into a validator's pod. Kubernetes would refuse the same, but only at
+//! the run.
 
 use std::collections::BTreeMap;
 
@@ -44,27 +45,22 @@ pub fn placement_problems(
                     || !toleration.value.is_empty()
             }
         });
-    let checks = [
-        (
-            selector.len() > MAX_ENTRIES
-                || selector
-                    .iter()
-                    .any(|(key, value)| !is_key(key) || !is_label(value)),
-            "nodeSelector",
-            format!("give up to {MAX_ENTRIES} labels, whose keys and values have {LABELS}"),
-        ),
-        (
-            tolerations.len() > MAX_ENTRIES || bad_toleration,
-            "tolerations",
-            format!(
-                "give up to {MAX_ENTRIES}, with keys and values of {LABELS}; `Equal` needs a key, and `Exists` takes no value"
-            ),
-        ),
-    ];
-    checks
-        .into_iter()
-        .filter(|(broken, ..)| *broken)
-        .map(|(_, field, advice)| (field, advice))
+    let bad_selector = selector
+        .iter()
+        .any(|(key, value)| !is_key(key) || !is_label(value));
+    let mut problems = Vec::new();
+    if selector.len() > MAX_ENTRIES || bad_selector {
+        let advice =
+            format!("give up to {MAX_ENTRIES} labels, whose keys and values have {LABELS}");
+        problems.push(("nodeSelector", advice));
+    }
+    if tolerations.len() > MAX_ENTRIES || bad_toleration {
+        let advice = format!(
+            "give up to {MAX_ENTRIES}, with keys and values of {LABELS}; `Equal` needs a key, and `Exists` takes no value"
+        );
+        problems.push(("tolerations", advice));
+    }
+    problems.into_iter()
 }
 
 pub(super) fn check(spec: &Spec) -> Vec<Finding> {

@@ -1,3 +1,5 @@
+//! Errors and warnings about a manifest, and suggestions for misspelt names.
+
 use std::fmt;
 
 /// Something wrong or doubtful in a manifest, with what to do about it.
@@ -41,10 +43,14 @@ impl fmt::Display for Problem {
             field => format!("{field}: {}", self.message),
         };
         // Both parts can quote the manifest, which must not drive the reader's terminal.
-        text.chars().try_for_each(|c| match c.is_control() {
-            true => write!(f, "{}", c.escape_default()),
-            false => write!(f, "{c}"),
-        })
+        for c in text.chars() {
+            if c.is_control() {
+                write!(f, "{}", c.escape_default())?;
+            } else {
+                write!(f, "{c}")?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which protocol has which setting, and what each cannot do.
 
-use super::{problem::Finding, rules::Review};
+use super::rules::Review;
 use crate::{Protocol, ProtocolName, Signatures, Spec, limits::MAX_HEAD_BYTES, spelling};
 
 pub(super) fn fill_defaults(protocol: &mut Protocol) {
@@ -12,58 +12,38 @@ pub(super) fn fill_defaults(protocol: &mut Protocol) {
     }
 }
 
-pub(super) fn drop_inapplicable(
-    Spec {
-        protocol,
-        signatures,
-        ..
-    }: &mut Spec,
-) -> Vec<Finding> {
-    let Protocol {
-        name,
-        commit_votes,
-        leader,
-        fairness,
-        vote_grace,
-        ..
-    } = protocol;
-    let is_default =
-        |it: Signatures| it.variant() == Signatures::default().variant() && !it.verifies_each();
-    let taken = [
-        (
+/// Takes out the settings that this protocol does not have, and notes them in `review`.
+pub(super) fn drop_inapplicable(spec: &mut Spec, review: &mut Review) {
+    let protocol = &mut spec.protocol;
+    let name = protocol.name;
+    if name != ProtocolName::Moonshot {
+        review.drop_field(
+            &mut protocol.commit_votes,
             "protocol.commitVotes",
             "`name: moonshot`",
-            commit_votes
-                .take_if(|_| *name != ProtocolName::Moonshot)
-                .is_some(),
-        ),
-        (
-            "protocol.leader",
-            "`name: hotstuff`",
-            leader
-                .take_if(|_| *name != ProtocolName::Hotstuff)
-                .is_some(),
-        ),
-        (
-            "protocol.fairness",
-            "`name: jumbo`",
-            fairness.take_if(|_| *name != ProtocolName::Jumbo).is_some(),
-        ),
-        (
+        );
+    }
+    if name != ProtocolName::Hotstuff {
+        review.drop_field(&mut protocol.leader, "protocol.leader", "`name: hotstuff`");
+    }
+    if name != ProtocolName::Jumbo {
+        review.drop_field(&mut protocol.fairness, "protocol.fairness", "`name: jumbo`");
+    }
+    if !name.traits().has_leaders {
+        review.drop_field(
+            &mut protocol.vote_grace,
             "protocol.voteGrace",
             "a leader-based protocol",
-            !name.traits().has_leaders && !std::mem::take(vote_grace).0.is_zero(),
-        ),
-        (
-            "signatures",
-            "a protocol that has certificates",
-            !name.traits().has_certificates && !is_default(std::mem::take(signatures)),
-        ),
-    ];
-    let dropped = taken.into_iter().filter(|(.., was_taken)| *was_taken);
-    dropped
-        .map(|(path, needs, _)| Finding::new(path, format!("applies only with {needs}")))
-        .collect()
+        );
+    }
+    if !name.traits().has_certificates {
+        let given = std::mem::take(&mut spec.signatures);
+        let is_default =
+            given.variant() == Signatures::default().variant() && !given.verifies_each();
+        if !is_default {
+            review.note_dropped("signatures", "a protocol that has certificates");
+        }
+    }
 }
 
 pub(super) fn check(spec: &Spec, review: &mut Review) {
@@ -85,11 +65,12 @@ pub(super) fn check(spec: &Spec, review: &mut Review) {
             ),
         );
     }
-    let certificate =
-        200 + size / 8 + (size - (size - 1) / 3) * spec.signatures.scheme.bytes_per_signer();
-    let certificates = (name.traits().certificates_in_a_message)(size);
-    if certificates * certificate > MAX_HEAD_BYTES {
-        let megabytes = certificates * certificate / 1_000_000;
+    // A certificate has about 200 fixed bytes, the bitmap, and a part for each signer of a quorum.
+    let quorum = size - (size - 1) / 3;
+    let certificate_bytes = 200 + size / 8 + quorum * spec.signatures.scheme.bytes_per_signer();
+    let message_bytes = (name.traits().certificates_in_a_message)(size) * certificate_bytes;
+    if message_bytes > MAX_HEAD_BYTES {
+        let megabytes = message_bytes / 1_000_000;
         review.refuse(
             "signatures.scheme",
             format!(

@@ -8,8 +8,8 @@ use super::{
     protocol_rules, transport_rules,
 };
 use crate::{
-    CostSource, Emulator, Fault, FaultKind, LeaderOrder, RankBy, SchemeName, Signatures, Spec,
-    VALIDATORS, Verify,
+    CostSource, Emulator, Fault, FaultKind, LeaderOrder, RankBy, SchemeName, Spec, VALIDATORS,
+    Verify,
     limits::{MAX_TRANSACTION_BYTES, MIN_TRANSACTION_BYTES},
     quantity::{Bandwidth, Cores, Percent, Rate, Size, Span},
     topology::regions,
@@ -18,6 +18,7 @@ use crate::{
 pub(super) const MIN_BANDWIDTH: Bandwidth = Bandwidth(100_000);
 pub(super) const MAX_BANDWIDTH: Bandwidth = Bandwidth(1_000_000_000_000);
 
+/// What the rules found in one spec.
 #[derive(Default)]
 pub(crate) struct Review {
     pub errors: Vec<Finding>,
@@ -57,15 +58,12 @@ impl Spec {
     }
 }
 
+/// Takes out what does not apply, fills in the defaults, and checks every rule.
 pub(crate) fn resolve(spec: &mut Spec) -> Review {
     let mut review = Review::default();
-    review
-        .dropped
-        .extend(protocol_rules::drop_inapplicable(spec));
+    protocol_rules::drop_inapplicable(spec, &mut review);
     review.drop_inapplicable(spec);
-    review
-        .dropped
-        .extend(transport_rules::drop_inapplicable(&mut spec.transport));
+    transport_rules::drop_inapplicable(&mut spec.transport, &mut review);
     spec.fill_defaults();
     review.check_ranges(spec);
     transport_rules::check(&spec.transport, &mut review);
@@ -77,14 +75,11 @@ pub(crate) fn resolve(spec: &mut Spec) -> Review {
         protocol_rules::check(spec, &mut review);
         review.check_simulation(spec);
         review.check_goals(spec);
-        review.errors.extend(
-            fault_rules::check(spec)
-                .into_iter()
-                .chain(pod_rules::check(spec)),
-        );
+        review.errors.extend(fault_rules::check(spec));
+        review.errors.extend(pod_rules::check(spec));
     }
     if review.errors.is_empty() {
-        review.warnings.extend(fault_rules::doubts(spec));
+        review.warnings.extend(fault_rules::warnings(spec));
     }
     review
 }
@@ -113,71 +108,60 @@ impl Review {
         }
     }
 
+    /// Resets a field that applies only with `needs`, and notes it if it was set.
+    pub(super) fn drop_field<T: Default + PartialEq>(
+        &mut self,
+        field: &mut T,
+        path: &str,
+        needs: &str,
+    ) {
+        if *field != T::default() {
+            *field = T::default();
+            self.note_dropped(path, needs);
+        }
+    }
+
+    pub(super) fn note_dropped(&mut self, path: &str, needs: &str) {
+        self.dropped
+            .push(Finding::new(path, format!("applies only with {needs}")));
+    }
+
     fn drop_inapplicable(&mut self, spec: &mut Spec) {
-        let signatures = spec.signatures;
-        let scheme = spec.signatures.scheme;
-        let is_open = spec.load.rate != Rate::ClosedLoop;
-        let not_searching = spec.load.rate != Rate::Search;
-        let is_healthy = spec.faults.is_empty();
-        let ranks_recovery = spec.rank_by == Some(RankBy::Recovery);
-        let own_image = spec.image.is_none();
-        let cannot_batch =
-            signatures.verify == Some(Verify::Optimistic) && !scheme.checks_at_once();
-        let Signatures {
-            verify,
-            group,
-            key_aggregation,
-            ..
-        } = &mut spec.signatures;
-        let taken = [
-            (
-                "signatures.verify",
-                "a scheme that checks many signatures at once",
-                verify.take_if(|_| cannot_batch).is_some(),
-            ),
-            (
-                "signatures.group",
-                "`scheme: bls-multi` or `bls-threshold`",
-                group.take_if(|_| !scheme.is_bls()).is_some(),
-            ),
-            (
+        let signatures = &mut spec.signatures;
+        let scheme = signatures.scheme;
+        if signatures.verify == Some(Verify::Optimistic) && !scheme.checks_at_once() {
+            let needs = "a scheme that checks many signatures at once";
+            self.drop_field(&mut signatures.verify, "signatures.verify", needs);
+        }
+        if !scheme.is_bls() {
+            let needs = "`scheme: bls-multi` or `bls-threshold`";
+            self.drop_field(&mut signatures.group, "signatures.group", needs);
+        }
+        if scheme != SchemeName::BlsMulti {
+            self.drop_field(
+                &mut signatures.key_aggregation,
                 "signatures.keyAggregation",
                 "`scheme: bls-multi`",
-                key_aggregation
-                    .take_if(|_| scheme != SchemeName::BlsMulti)
-                    .is_some(),
-            ),
-            (
+            );
+        }
+        if spec.load.rate != Rate::ClosedLoop {
+            self.drop_field(
+                &mut spec.load.outstanding,
                 "load.outstanding",
                 "`rate: closed-loop`",
-                spec.load.outstanding.take_if(|_| is_open).is_some(),
-            ),
-            (
-                "settings",
-                "`image`",
-                spec.settings.take_if(|_| own_image).is_some(),
-            ),
-            (
-                "load.maxP99",
-                "`rate: search`",
-                spec.load.max_p99.take_if(|_| not_searching).is_some(),
-            ),
-            (
-                "require.recovery",
-                "`faults`",
-                spec.require.recovery.take_if(|_| is_healthy).is_some(),
-            ),
-            (
-                "rankBy",
-                "`faults`, for `recovery`",
-                spec.rank_by
-                    .take_if(|_| is_healthy && ranks_recovery)
-                    .is_some(),
-            ),
-        ];
-        for (path, needs, _) in taken.into_iter().filter(|(.., taken)| *taken) {
-            self.dropped
-                .push(Finding::new(path, format!("applies only with {needs}")));
+            );
+        }
+        if spec.image.is_none() {
+            self.drop_field(&mut spec.settings, "settings", "`image`");
+        }
+        if spec.load.rate != Rate::Search {
+            self.drop_field(&mut spec.load.max_p99, "load.maxP99", "`rate: search`");
+        }
+        if spec.faults.is_empty() {
+            self.drop_field(&mut spec.require.recovery, "require.recovery", "`faults`");
+            if spec.rank_by == Some(RankBy::Recovery) {
+                self.drop_field(&mut spec.rank_by, "rankBy", "`faults`, for `recovery`");
+            }
         }
     }
 
@@ -296,30 +280,35 @@ impl Review {
         if let Some(bandwidth) = spec.network.bandwidth {
             self.within("network.bandwidth", bandwidth, MIN_BANDWIDTH, MAX_BANDWIDTH);
         }
-        if let Some(listed) = &spec.network.regions {
-            if listed.is_empty() || listed.len() > spec.validators.min(64) {
-                let most = spec.validators.min(64);
-                self.refuse(
-                    "network.regions",
-                    format!("list 1 to {most} regions, so that each gets a validator"),
-                );
-            }
-            let known = regions::names();
-            for (index, region) in listed
-                .iter()
-                .enumerate()
-                .filter(|(_, name)| !known.contains(&name.as_str()))
-            {
-                let message = match spec.network.emulator {
-                    Emulator::None if regions::is_site_name(region) => continue,
-                    Emulator::None => format!("name a site with {}", regions::SITE_NAMES),
-                    _ => format!(
-                        "unknown region `{region}`; {} (a site of your own clusters needs `emulator: none`)",
-                        suggest(region, &known)
-                    ),
-                };
-                self.refuse(&format!("network.regions[{index}]"), message);
-            }
+        self.check_regions(spec);
+    }
+
+    fn check_regions(&mut self, spec: &Spec) {
+        let Some(listed) = &spec.network.regions else {
+            return;
+        };
+        let most = spec.validators.min(64);
+        if listed.is_empty() || listed.len() > most {
+            self.refuse(
+                "network.regions",
+                format!("list 1 to {most} regions, so that each gets a validator"),
+            );
+        }
+        let known = regions::names();
+        for (index, region) in listed
+            .iter()
+            .enumerate()
+            .filter(|(_, name)| !known.contains(&name.as_str()))
+        {
+            let message = match spec.network.emulator {
+                Emulator::None if regions::is_site_name(region) => continue,
+                Emulator::None => format!("name a site with {}", regions::SITE_NAMES),
+                _ => format!(
+                    "unknown region `{region}`; {} (a site of your own clusters needs `emulator: none`)",
+                    suggest(region, &known)
+                ),
+            };
+            self.refuse(&format!("network.regions[{index}]"), message);
         }
     }
 
@@ -462,9 +451,9 @@ impl Review {
         let is_down_throughout = |fault: &Fault| {
             fault.kind == FaultKind::Crash && fault.at.0.is_zero() && fault.length.is_none()
         };
-        let copies = (spec.validators - 1).saturating_sub(spec.victims_of(is_down_throughout).len())
-            as f64
-            / spec.validators as f64;
+        let down = spec.victims_of(is_down_throughout).len();
+        // A validator takes in one transaction in n, and sends each of those to every live peer.
+        let copies = (spec.validators - 1).saturating_sub(down) as f64 / spec.validators as f64;
         let ceiling = bandwidth.0 as f64 / (8.0 * copies * spec.load.transaction_size.0 as f64);
         if rate as f64 > ceiling {
             self.warn(
@@ -472,10 +461,10 @@ impl Review {
                 format!("{bandwidth} carries at most {ceiling:.0} tx/s; expect `saturated`"),
             );
         }
-        let spreading = Duration::from_secs_f64(
+        let broadcast_time = Duration::from_secs_f64(
             8.0 * batch as f64 * (spec.validators - 1) as f64 / bandwidth.0 as f64,
         );
-        if rate as f64 > ceiling && spreading > spec.protocol.timeout.0 / 2 {
+        if rate as f64 > ceiling && broadcast_time > spec.protocol.timeout.0 / 2 {
             self.warn(
                 "protocol.batchSize",
                 "a full batch takes over half a timeout to send to everyone; lower it",

@@ -77,7 +77,7 @@ pub(super) fn all_fields(schema: &Value) -> Vec<(String, &Value)> {
     all
 }
 
-/// The names that a field takes, or none if it is not an enumeration.
+/// The names that a field takes, which are none unless it is an enumeration.
 pub(super) fn choices(schema: &Value) -> Vec<&str> {
     schema["enum"]
         .as_array()

@@ -1,16 +1,17 @@
 //! Thousands separators, which YAML reads as something else.
 
-/// The fields in which `1.000` can only be a fraction, or is none of our business.
+/// The fields in which `1.000` can only be a fraction, and those whose content is not checked.
 const FRACTIONS: [&str; 4] = ["cpu", "sharedCores", "fairness", "maxCost"];
 const FREE_FORM: [&str; 3] = ["settings", "metadata", "status"];
-/// No two of these make one number that the field could hold.
+/// The lists whose items are too small to need a thousands separator.
 const SMALL_NUMBERS: [&str; 2] = ["validators", "ids"];
 
 fn has_part(path: &str, names: &[&str]) -> bool {
     path.split(['.', '[']).any(|part| names.contains(&part))
 }
 
-/// Says so if `written` is like `10.000`: ten to YAML, and ten thousand in much of the world.
+/// An error message if `written` is like `10.000`: ten to YAML, and ten thousand in much of the
+/// world.
 pub(super) fn dotted_thousands(path: &str, written: &str) -> Option<String> {
     let whole: u16 = written.strip_suffix(".000")?.parse().ok()?;
     let is_ambiguous =
@@ -27,7 +28,7 @@ pub(super) struct Comma {
     pub line: u64,
 }
 
-/// That a comma was meant to be inside one number.
+/// How likely it is that a comma was meant as a thousands separator.
 pub(super) enum Doubt {
     None,
     Possible,
@@ -40,13 +41,16 @@ impl Comma {
         if !self.is_tight || self.before.len() > 3 || self.after.len() != 3 {
             return Doubt::None;
         }
-        // `[40,100]` is how many people write any list, but `[2,500, 7,500]` and a rate of `[2,500]` are not.
+        // `[40,100]` is how many people write any list, but `[2,500, 7,500]` and a rate of
+        // `[2,500]` are not.
         let stands_out = all.iter().any(|other| !other.is_tight)
             || (self.before.len() == 1 && path.ends_with("rate"));
-        match self.after.starts_with('0') {
-            true => Doubt::Certain,
-            false if stands_out && !has_part(path, &SMALL_NUMBERS) => Doubt::Possible,
-            false => Doubt::None,
+        if self.after.starts_with('0') {
+            Doubt::Certain
+        } else if stands_out && !has_part(path, &SMALL_NUMBERS) {
+            Doubt::Possible
+        } else {
+            Doubt::None
         }
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{
-    OF_THE_WHOLE,
+    EXPERIMENT_FIELDS,
     problem::{Finding, suggest},
     schema::{SPEC, all_fields, choices, fields},
 };
@@ -55,10 +55,10 @@ fn unknown_field(parent: &str, key: &str, known: &[(&str, &Value)]) -> String {
     }
     let mut names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
     if parent.is_empty() {
-        if OF_THE_WHOLE.contains(&key) {
+        if EXPERIMENT_FIELDS.contains(&key) {
             return format!("`{key}` belongs directly under `spec`");
         }
-        names.extend(OF_THE_WHOLE);
+        names.extend(EXPERIMENT_FIELDS);
     }
     let elsewhere = all_fields(&SPEC)
         .into_iter()
@@ -71,6 +71,7 @@ fn unknown_field(parent: &str, key: &str, known: &[(&str, &Value)]) -> String {
 
 fn check_leaf(path: &str, value: &Value, schema: &Value) -> Option<Finding> {
     let names = choices(schema);
+    // Parsing a spec that has only this value gives the error that concerns it.
     let mut alone = Value::Object(Map::new());
     merge(&mut alone, &nest(path, value.clone()));
     let error = serde_path_to_error::deserialize::<_, Spec>(alone).err()?;
@@ -85,14 +86,14 @@ fn check_leaf(path: &str, value: &Value, schema: &Value) -> Option<Finding> {
     } else if is_list && !value.is_array() {
         format!("expected a list, as in `[{written}]`")
     } else {
-        ["usize", "u64", "u32"]
-            .iter()
-            .fold(error.inner().to_string(), |text, rust| {
-                text.replace(
-                    &format!("expected {rust}"),
-                    "expected a whole number, 0 or more",
-                )
-            })
+        let mut text = error.inner().to_string();
+        for rust_type in ["usize", "u64", "u32"] {
+            text = text.replace(
+                &format!("expected {rust_type}"),
+                "expected a whole number, 0 or more",
+            );
+        }
+        text
     };
     Some(Finding::new(error.path().to_string(), message))
 }

@@ -12,7 +12,8 @@ use super::{
 };
 use crate::settings::join;
 
-/// Every value keeps its whole path, so one long name would multiply. An annotation's may have 317 bytes.
+/// Every value keeps its whole path, so one long name would multiply. An annotation's may have 317
+/// bytes.
 const MAX_PATH_BYTES: usize = 512;
 
 #[derive(Default)]
@@ -37,7 +38,8 @@ impl Lines {
     }
 }
 
-/// Every document in `text` that is not empty, and in place of a Kubernetes `List` each of its items.
+/// Every document in `text` that is not empty, and in place of a Kubernetes `List` each of its
+/// items.
 pub(crate) fn documents(text: &str) -> Result<Vec<Source>, Problem> {
     let text = text.trim_start_matches('\u{feff}');
     let nodes: Vec<Spanned<Node>> =
@@ -64,10 +66,9 @@ fn options() -> serde_saphyr::Options {
     options.strict_booleans = true;
     options.leading_zero_numbers_as_strings = true;
     // Many cases may well merge one anchor. The limits on nodes and bytes still stop an alias bomb.
-    options
-        .budget
-        .iter_mut()
-        .for_each(|budget| budget.enforce_alias_anchor_ratio = false);
+    if let Some(budget) = &mut options.budget {
+        budget.enforce_alias_anchor_ratio = false;
+    }
     options
 }
 
@@ -91,14 +92,13 @@ fn items(mut document: Spanned<Node>) -> Vec<Spanned<Node>> {
         Node::Scalar(Value::String(kind)) => key.value == "kind" && kind.ends_with("List"),
         _ => false,
     });
-    match entries
-        .iter_mut()
-        .find(|(key, _)| is_list && key.value == "items")
-        .map(|(_, node)| &mut node.value)
+    if is_list
+        && let Some((_, node)) = entries.iter_mut().find(|(key, _)| key.value == "items")
+        && let Node::List(items) = &mut node.value
     {
-        Some(Node::List(items)) => std::mem::take(items),
-        _ => vec![document],
+        return std::mem::take(items);
     }
+    vec![document]
 }
 
 impl Source {
@@ -108,11 +108,12 @@ impl Source {
             .lines
             .0
             .insert(String::new(), node.referenced.line().max(1));
-        source.value = source.absorb(text, path, node)?;
+        source.value = source.convert(text, path, node)?;
         Ok(source)
     }
 
-    fn absorb(&mut self, text: &str, path: &str, node: Spanned<Node>) -> Result<Value, Problem> {
+    /// Turns `node` into JSON, and records the line of every path below `path`.
+    fn convert(&mut self, text: &str, path: &str, node: Spanned<Node>) -> Result<Value, Problem> {
         let problem = |message| Problem {
             place: Place::Line(node.referenced.line()),
             field: format!("{path:.80}"),
@@ -129,8 +130,10 @@ impl Source {
                     .as_str()
                     .or(written_at(text, &node.defined))
                     .unwrap_or_default();
-                separators::dotted_thousands(path, written)
-                    .map_or(Ok(value), |message| Err(problem(message)))
+                match separators::dotted_thousands(path, written) {
+                    Some(message) => Err(problem(message)),
+                    None => Ok(value),
+                }
             }
             Node::List(items) => {
                 self.check_commas(path, &items)?;
@@ -138,7 +141,7 @@ impl Source {
                 for (index, item) in items.into_iter().enumerate() {
                     let path = format!("{path}[{index}]");
                     self.lines.0.insert(path.clone(), item.referenced.line());
-                    list.push(self.absorb(text, &path, item)?);
+                    list.push(self.convert(text, &path, item)?);
                 }
                 Ok(Value::Array(list))
             }
@@ -147,7 +150,7 @@ impl Source {
                 for (key, value) in entries {
                     let path = join(path, &key.value);
                     self.lines.0.insert(path.clone(), key.referenced.line());
-                    map.insert(key.value, self.absorb(text, &path, value)?);
+                    map.insert(key.value, self.convert(text, &path, value)?);
                 }
                 Ok(Value::Object(map))
             }
@@ -181,7 +184,7 @@ fn written_at<'a>(text: &'a str, location: &Location) -> Option<&'a str> {
     text.get(start..start + location.span().byte_len()? as usize)
 }
 
-/// Nothing unless both are whole numbers.
+/// `None` unless both are whole numbers.
 fn comma_between(left: &Spanned<Node>, right: &Spanned<Node>) -> Option<Comma> {
     let before = left.value.digits()?;
     let after = right.value.digits()?;
@@ -196,6 +199,7 @@ fn comma_between(left: &Spanned<Node>, right: &Spanned<Node>) -> Option<Comma> {
     })
 }
 
+/// A YAML value whose parts know where they were written.
 enum Node {
     Scalar(Value),
     List(Vec<Spanned<Node>>),
@@ -252,9 +256,10 @@ impl<'de> Visitor<'de> for NodeVisitor {
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Node, E> {
         // JSON turns infinity into null, which would quietly reset the field.
-        match value.is_finite() {
-            true => Ok(Node::Scalar(value.into())),
-            false => self.visit_str(&value.to_string()),
+        if value.is_finite() {
+            Ok(Node::Scalar(value.into()))
+        } else {
+            self.visit_str(&value.to_string())
         }
     }
 

@@ -1,53 +1,30 @@
 //! Which transport has which setting, and their limits.
 
-use super::{problem::Finding, rules::Review};
+use super::rules::Review;
 use crate::{Transport, TransportName, quantity::Span};
 
-pub(super) fn drop_inapplicable(transport: &mut Transport) -> Vec<Finding> {
-    let Transport {
-        name,
-        secure,
-        timers,
-        initial_rto,
-        min_rto,
-        max_rto,
-        ack_delay,
-    } = transport;
-    let has_all = name.has_all_timers();
-    let has_some = name.has_all_timers() || *name == TransportName::Tcp;
-    let all = "`rudp` and `sctp`";
-    let some = "`tcp`, `rudp` and `sctp`";
-    let taken = [
-        (
-            "secure",
-            "transports other than `quic`, when it is `false`",
-            secure
-                .take_if(|it| !*it && *name == TransportName::Quic)
-                .is_some(),
-        ),
-        ("timers", all, timers.take_if(|_| !has_all).is_some()),
-        (
-            "initialRto",
-            all,
-            initial_rto.take_if(|_| !has_all).is_some(),
-        ),
-        ("minRto", some, min_rto.take_if(|_| !has_some).is_some()),
-        ("maxRto", some, max_rto.take_if(|_| !has_some).is_some()),
-        ("ackDelay", some, ack_delay.take_if(|_| !has_some).is_some()),
-    ];
-    let dropped = taken.into_iter().filter(|(.., was_taken)| *was_taken);
-    dropped
-        .map(|(field, needs, _)| {
-            Finding::new(
-                format!("transport.{field}"),
-                format!("applies only with {needs}"),
-            )
-        })
-        .collect()
+/// Takes out the settings that this transport does not have, and notes them in `review`.
+pub(super) fn drop_inapplicable(transport: &mut Transport, review: &mut Review) {
+    let name = transport.name;
+    if name == TransportName::Quic && transport.secure == Some(false) {
+        let needs = "transports other than `quic`, when it is `false`";
+        review.drop_field(&mut transport.secure, "transport.secure", needs);
+    }
+    if !name.has_all_timers() {
+        let needs = "`rudp` and `sctp`";
+        review.drop_field(&mut transport.timers, "transport.timers", needs);
+        review.drop_field(&mut transport.initial_rto, "transport.initialRto", needs);
+    }
+    if !name.has_all_timers() && name != TransportName::Tcp {
+        let needs = "`tcp`, `rudp` and `sctp`";
+        review.drop_field(&mut transport.min_rto, "transport.minRto", needs);
+        review.drop_field(&mut transport.max_rto, "transport.maxRto", needs);
+        review.drop_field(&mut transport.ack_delay, "transport.ackDelay", needs);
+    }
 }
 
 pub(super) fn check(transport: &Transport, review: &mut Review) {
-    // Linux sets the limits of TCP.
+    // The ranges are in milliseconds. Linux sets those of TCP.
     let is_tcp = transport.name == TransportName::Tcp;
     let timers = [
         ("initialRto", transport.initial_rto, [1, 120_000]),
@@ -68,20 +45,13 @@ pub(super) fn check(transport: &Transport, review: &mut Review) {
         ),
     ];
     for (field, value, [low, high]) in timers {
-        value.inspect(|value| {
-            review.within(
-                &format!("transport.{field}"),
-                *value,
-                Span::millis(low),
-                Span::millis(high),
-            )
-        });
+        if let Some(value) = value {
+            let path = format!("transport.{field}");
+            review.within(&path, value, Span::millis(low), Span::millis(high));
+        }
     }
-    if ![transport.min_rto, transport.initial_rto, transport.max_rto]
-        .into_iter()
-        .flatten()
-        .is_sorted()
-    {
+    let timeouts = [transport.min_rto, transport.initial_rto, transport.max_rto];
+    if !timeouts.into_iter().flatten().is_sorted() {
         review.refuse(
             "transport.minRto",
             "minRto, initialRto and maxRto must not fall in that order; lower it, or raise those",

@@ -1,3 +1,5 @@
+//! Bandwidths, such as `100Mbit`.
+
 use std::{fmt, str::FromStr};
 
 use super::{in_largest_unit, scale, split};

@@ -1,3 +1,5 @@
+//! Numbers of cores, such as `500m`.
+
 use std::{fmt, str::FromStr};
 
 use super::{in_largest_unit, scale, split};

@@ -1,3 +1,5 @@
+//! The number of validators that a fault affects.
+
 use std::str::FromStr;
 
 /// A number of validators, or `f`: as many as the committee tolerates.

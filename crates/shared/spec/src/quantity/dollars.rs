@@ -1,3 +1,5 @@
+//! Amounts of money, such as `$12.50`.
+
 use std::{fmt, str::FromStr};
 
 use super::split;

@@ -1,3 +1,5 @@
+//! Percentages, such as `0.5%`.
+
 use std::{fmt, str::FromStr};
 
 use super::{scale, split};

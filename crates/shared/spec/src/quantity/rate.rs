@@ -1,3 +1,5 @@
+//! Rates of load, such as `10k` or `search`.
+
 use std::{fmt, str::FromStr};
 
 use super::{scale, split};
@@ -11,6 +13,7 @@ pub enum Rate {
     ClosedLoop,
 }
 
+/// Parses a whole number such as `10000`, `10,000` or `10k`.
 fn count(text: &str) -> Option<u64> {
     let mut groups = text.split([',', '_']);
     let mut digits = groups.next()?.to_owned();

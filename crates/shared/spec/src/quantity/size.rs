@@ -1,3 +1,5 @@
+//! Sizes in bytes, such as `500KB`.
+
 use std::{fmt, str::FromStr};
 
 use super::{in_largest_unit, scale, split};

@@ -1,3 +1,5 @@
+//! Lengths of time, such as `50ms`.
+
 use std::{fmt, str::FromStr, time::Duration};
 
 use super::{in_largest_unit, scale, split};

@@ -1,7 +1,7 @@
 //! Where each validator is, and what stake, cores, upload and round trips it has.
 //!
-//! Other code asks a [`Topology`] and does not read those fields of a [`Spec`], so that only this module knows how a
-//! manifest describes its committee.
+//! Other code asks a [`Topology`] and does not read those fields of a [`Spec`], so that only this
+//! module knows how a manifest describes its committee.
 
 pub mod regions;
 
@@ -16,7 +16,7 @@ use crate::{
     quantity::{Bandwidth, Cores},
 };
 
-/// A view of a spec, and so free to make. Validators are counted from 0.
+/// A view that borrows a spec, so it costs nothing to make. Validators are counted from 0.
 #[derive(Clone, Copy)]
 pub struct Topology<'a> {
     spec: &'a Spec,
@@ -140,7 +140,7 @@ impl<'a> Topology<'a> {
         self.distinct_round_trips().max().unwrap_or_default()
     }
 
-    /// So many validators, from the first, have every kind of link between them.
+    /// How many validators, counted from the first, have every kind of link between them.
     pub fn representative_count(self) -> usize {
         // Sites take validators in turn, and a link within a site needs two turns.
         let sites_in_a_turn = self.spec.network.regions.as_ref().map_or(1, Vec::len);

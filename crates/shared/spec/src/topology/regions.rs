@@ -2,6 +2,8 @@
 
 use std::{sync::LazyLock, time::Duration};
 
+/// A triangular table: each region with its round trips, in milliseconds, to the regions before it
+/// and to itself.
 static ROWS: LazyLock<Vec<(&str, Vec<f64>)>> = LazyLock::new(|| {
     include_str!("aws-round-trips.txt")
         .lines()

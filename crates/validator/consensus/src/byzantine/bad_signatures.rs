@@ -5,8 +5,8 @@ use quorumbench_crypto::{Digest, Signature};
 use quorumbench_spec::FaultKind;
 
 use super::{Behaviour, intercept};
-use crate::{
-    Action, Effects, Event, Kind, Outcome, Protocol, Recipient, Setup, Statement, Task, TaskId,
+use crate::core::{
+    Action, Effects, Event, Kind, Protocol, Recipient, Setup, Statement, Task, TaskId, TaskResult,
 };
 
 #[derive(Default)]
@@ -15,13 +15,14 @@ pub(super) struct BadSignatures {
     forgery: Signature,
 }
 
-/// The same, by one of the faulty validators at a time. A collector then finds them one by one, and pays for each.
+/// Like [`BadSignatures`], but the faulty validators take turns. A collector then finds them one by
+/// one, and pays for each.
 pub(super) struct InTurn {
     forger: BadSignatures,
     /// This validator's place among the faulty ones, and how many they are.
     place: usize,
     accomplices: usize,
-    /// How many signatures each validator has got, with those to all last.
+    /// How many signatures went to each validator. The last entry counts broadcasts.
     sent: Vec<usize>,
 }
 
@@ -44,17 +45,18 @@ impl BadSignatures {
                 };
                 self.signing = Some(fx.compute(Task::Sign(nonsense)));
             }
-            Event::Computed(task, Outcome::Signed(signature)) if self.signing == Some(*task) => {
-                return self.forgery = signature.clone();
+            Event::Computed(task, TaskResult::Signed(signature)) if self.signing == Some(*task) => {
+                self.forgery = signature.clone();
+                return;
             }
             _ => {}
         }
         for mut action in intercept(inner, event, fx) {
             if let Action::Send(recipient, message) = &mut action
-                && let Some(share) = message.share_mut()
+                && let Some(forged) = message.with_forged_share(&self.forgery)
                 && should_forge(*recipient)
             {
-                *share = self.forgery.clone();
+                *message = forged;
             }
             fx.actions.push(action);
         }
@@ -99,11 +101,10 @@ impl Behaviour for InTurn {
     ) {
         let all = self.sent.len() - 1;
         self.forger.forge(inner, event, fx, |recipient| {
-            let sent = &mut self.sent[if let Recipient::One(to) = recipient {
-                to
-            } else {
-                all
-            }];
+            let sent = match recipient {
+                Recipient::One(to) => &mut self.sent[to],
+                Recipient::Others => &mut self.sent[all],
+            };
             *sent += 1;
             is_active && *sent % self.accomplices == self.place
         });

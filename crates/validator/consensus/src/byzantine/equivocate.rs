@@ -1,6 +1,7 @@
-//! Runs a second self under the same keys, as in Twins (Bano et al., 2021). Each self talks to one half
-//! of the correct validators, and to its own side of every other equivocator. The second sends empty
-//! batches in place of the first's, so the two propose and vote for different things.
+//! Runs a twin of the validator under the same keys, as in Twins (Bano et al., 2021). The original
+//! and the twin each talk to one half of the correct validators, and to their own side of every
+//! other equivocator. The twin sends empty batches in place of the original's, so the two propose
+//! and vote for different things.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -8,14 +9,17 @@ use quorumbench_spec::FaultKind;
 
 use super::{Behaviour, intercept};
 use crate::{
-    Action, Effects, Event, Key, Message, Payload, Protocol, Recipient, Record, Setup, TaskId,
-    Wire, protocol::create_correct,
+    core::{
+        Action, Effects, Event, Key, Message, Payload, Protocol, Recipient, Record, Setup, TaskId,
+        Wire,
+    },
+    protocols::create_correct,
 };
 
 #[derive(Clone, Copy, PartialEq)]
 enum Side {
-    First,
-    Second,
+    Original,
+    Twin,
 }
 
 /// What a driver answers with an event.
@@ -29,13 +33,14 @@ enum Request {
 pub(super) struct Equivocate {
     setup: Setup,
     accomplices: BTreeSet<usize>,
-    /// The correct validators that hear the second self.
+    /// The correct validators that hear the twin.
     deceived: BTreeSet<usize>,
-    /// The first self's, from which the second starts.
+    /// The original's registers, from which a twin starts.
     registers: Vec<Record>,
-    second: Option<Box<dyn Protocol>>,
-    /// How many second selves there have been. Answers for an earlier one are dropped.
+    twin: Option<Box<dyn Protocol>>,
+    /// How many twins there have been. Answers for an earlier one are dropped.
     generation: u32,
+    /// Which side, and which generation, waits for each answer of the driver.
     asked: BTreeMap<Request, VecDeque<(Side, u32)>>,
 }
 
@@ -50,20 +55,20 @@ impl Equivocate {
             accomplices,
             deceived: correct[correct.len() / 2..].iter().copied().collect(),
             registers: registers.into(),
-            second: None,
+            twin: None,
             generation: 0,
             asked: BTreeMap::new(),
         }
     }
 
-    /// What each self gets to see of `event`.
+    /// What the original and the twin each get to see of `event`.
     fn split(&mut self, event: Event) -> [Option<Event>; 2] {
         let request = match &event {
             Event::Stored(key) => Request::Store(*key),
             Event::Loaded(key, _) => Request::Load(*key),
             Event::Computed(task, _) => Request::Compute(*task),
             Event::Payload(_) => {
-                let has_room = self.second.as_ref().is_some_and(|second| second.has_room());
+                let has_room = self.twin.as_ref().is_some_and(|twin| twin.has_room());
                 return [
                     Some(event),
                     has_room.then(|| Event::Payload(Payload::empty())),
@@ -71,7 +76,7 @@ impl Equivocate {
             }
             Event::Message {
                 from,
-                message: Message::Aside(head),
+                message: Message::BetweenTwins(head),
             } => {
                 return [
                     None,
@@ -93,7 +98,7 @@ impl Equivocate {
             self.asked.remove(&request);
         }
         match asker {
-            Some((Side::Second, generation)) => {
+            Some((Side::Twin, generation)) => {
                 [None, (generation == self.generation).then_some(event)]
             }
             _ => [Some(event), None],
@@ -103,11 +108,11 @@ impl Equivocate {
     fn carry_out(&mut self, side: Side, actions: Vec<Action>, fx: &mut Effects) {
         for action in actions {
             let request = match &action {
-                Action::Send(recipient, message) if self.second.is_some() => {
+                Action::Send(recipient, message) if self.twin.is_some() => {
                     self.send(side, *recipient, message, fx);
                     continue;
                 }
-                Action::Commit(_) | Action::Observe(_) if side == Side::Second => continue,
+                Action::Commit(_) | Action::Observe(_) if side == Side::Twin => continue,
                 Action::Store(record) => Some(Request::Store(record.key())),
                 Action::Load(key) => Some(Request::Load(*key)),
                 Action::Compute(task, _) => Some(Request::Compute(*task)),
@@ -119,23 +124,27 @@ impl Equivocate {
                     .or_default()
                     .push_back((side, self.generation));
             }
-            fx.actions.push(match action {
-                // The second self gets its answer, but the disk keeps the first's state.
-                Action::Store(Record::Journal(_)) if side == Side::Second => {
-                    Action::Store(Record::Journal(Default::default()))
-                }
-                Action::Store(record) if matches!(record.key(), Key::Register(_)) => {
-                    let kept = self
-                        .registers
-                        .iter()
-                        .find(|kept| side == Side::Second && kept.key() == record.key());
-                    let kept = kept.cloned().unwrap_or(record);
-                    kept.clone().file_into(&mut self.registers);
-                    Action::Store(kept)
-                }
-                other => other,
-            });
+            match action {
+                Action::Store(record) => fx.store(self.record_for_disk(side, record)),
+                other => fx.actions.push(other),
+            }
         }
+    }
+
+    /// The twin's stores must be answered, but the registers keep the original's state.
+    fn record_for_disk(&mut self, side: Side, mut record: Record) -> Record {
+        if side == Side::Twin {
+            if let Some(no_op) = record.no_op() {
+                return no_op;
+            }
+            if let Some(stored) = self.registers.iter().find(|it| it.key() == record.key()) {
+                record = stored.clone();
+            }
+        }
+        if let Key::Register(_) = record.key() {
+            record.clone().file_into(&mut self.registers);
+        }
+        record
     }
 
     fn send(&self, side: Side, recipient: Recipient, message: &Message, fx: &mut Effects) {
@@ -143,18 +152,18 @@ impl Equivocate {
             .filter(|to| *to != self.setup.me && recipient.includes(*to))
         {
             let is_accomplice = self.accomplices.contains(&to);
-            if is_accomplice && side == Side::Second && message.payload().is_none() {
-                fx.send(to, Message::Aside(message.head()));
-            } else if is_accomplice || self.deceived.contains(&to) == (side == Side::Second) {
+            if is_accomplice && side == Side::Twin && message.payload().is_none() {
+                fx.send(to, Message::BetweenTwins(message.head()));
+            } else if is_accomplice || self.deceived.contains(&to) == (side == Side::Twin) {
                 fx.send(to, message.clone());
             }
         }
     }
 
-    fn tell_second(&mut self, event: Option<Event>, fx: &mut Effects) {
-        if let Some((second, event)) = self.second.as_mut().zip(event) {
-            let actions = intercept(&mut **second, event, fx);
-            self.carry_out(Side::Second, actions, fx);
+    fn run_twin(&mut self, event: Option<Event>, fx: &mut Effects) {
+        if let Some((twin, event)) = self.twin.as_mut().zip(event) {
+            let actions = intercept(&mut **twin, event, fx);
+            self.carry_out(Side::Twin, actions, fx);
         }
     }
 }
@@ -169,16 +178,16 @@ impl Behaviour for Equivocate {
         event: Event,
         fx: &mut Effects,
     ) {
-        if is_active != self.second.is_some() {
-            self.second = is_active.then(|| create_correct(self.setup.clone(), &self.registers));
+        if is_active != self.twin.is_some() {
+            self.twin = is_active.then(|| create_correct(&self.setup, &self.registers));
             self.generation += 1;
-            self.tell_second(Some(Event::Start), fx);
+            self.run_twin(Some(Event::Start), fx);
         }
-        let [first, second] = self.split(event);
-        if let Some(event) = first {
+        let [original, twin] = self.split(event);
+        if let Some(event) = original {
             let actions = intercept(inner, event, fx);
-            self.carry_out(Side::First, actions, fx);
+            self.carry_out(Side::Original, actions, fx);
         }
-        self.tell_second(second, fx);
+        self.run_twin(twin, fx);
     }
 }

@@ -4,7 +4,7 @@
 use quorumbench_spec::FaultKind;
 
 use super::Behaviour;
-use crate::{Effects, Event, Payload, Protocol};
+use crate::core::{Effects, Event, Payload, Protocol};
 
 pub(super) struct Flood;
 

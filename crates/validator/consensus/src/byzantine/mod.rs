@@ -1,9 +1,10 @@
-//! Byzantine behaviours. All but one wrap a correct protocol and know nothing of its rules.
+//! Byzantine behaviours. Each wraps a correct protocol and knows nothing of its rules. A family
+//! says how its own messages are forged, and holds any behaviour that needs its rules.
 
 mod bad_signatures;
 mod equivocate;
 mod flood;
-pub(crate) mod minimal_inputs;
+
 mod silent;
 mod withhold;
 
@@ -14,9 +15,13 @@ use quorumbench_spec::FaultKind;
 use silent::Silent;
 use withhold::Withhold;
 
-use crate::{Action, Effects, Event, Protocol, Record, Setup};
+use crate::{
+    core::{Action, Effects, Event, Protocol, Record, Setup},
+    protocols::create_correct,
+};
 
-/// Stands between a driver and a protocol. It sees every event, since it may have to prepare or to finish.
+/// Stands between a driver and a protocol. It sees every event even while it is not active, since
+/// it may have work to prepare or to finish.
 trait Behaviour: Send + 'static {
     const KIND: FaultKind;
 
@@ -43,36 +48,34 @@ impl<B: Behaviour> Protocol for Misbehaving<B> {
     }
 }
 
-/// Readies `correct` for the behaviours that the spec plans for this validator.
-pub(crate) fn wrap(
-    correct: Box<dyn Protocol>,
+/// The protocol that `setup` names, ready for the Byzantine behaviours that the spec plans for
+/// this validator. `registers` has the records in each register, oldest first, and is empty on a
+/// first start.
+pub fn create(setup: Setup, registers: &[Record]) -> Box<dyn Protocol> {
+    let setup = &setup;
+    let protocol = create_correct(setup, registers);
+    let protocol = wrap_if_planned(protocol, setup, || Equivocate::new(setup, registers));
+    let protocol = wrap_if_planned(protocol, setup, || Flood);
+    let protocol = wrap_if_planned(protocol, setup, BadSignatures::default);
+    let protocol = wrap_if_planned(protocol, setup, || InTurn::new(setup));
+    let protocol = wrap_if_planned(protocol, setup, || Withhold::new(setup));
+    wrap_if_planned(protocol, setup, || Silent)
+}
+
+fn wrap_if_planned<B: Behaviour>(
+    inner: Box<dyn Protocol>,
     setup: &Setup,
-    registers: &[Record],
+    new: impl FnOnce() -> B,
 ) -> Box<dyn Protocol> {
-    fn with<B: Behaviour>(
-        inner: Box<dyn Protocol>,
-        setup: &Setup,
-        new: impl FnOnce() -> B,
-    ) -> Box<dyn Protocol> {
-        match setup
-            .spec
-            .victims_of(|fault| fault.kind == B::KIND)
-            .contains(&setup.me)
-        {
-            true => Box::new(Misbehaving {
-                inner,
-                behaviour: new(),
-                is_active: false,
-            }),
-            false => inner,
-        }
+    let faulty = setup.spec.victims_of(|fault| fault.kind == B::KIND);
+    if !faulty.contains(&setup.me) {
+        return inner;
     }
-    let protocol = with(correct, setup, || Equivocate::new(setup, registers));
-    let protocol = with(protocol, setup, || Flood);
-    let protocol = with(protocol, setup, BadSignatures::default);
-    let protocol = with(protocol, setup, || InTurn::new(setup));
-    let protocol = with(protocol, setup, || Withhold::new(setup));
-    with(protocol, setup, || Silent)
+    Box::new(Misbehaving {
+        inner,
+        behaviour: new(),
+        is_active: false,
+    })
 }
 
 /// What `protocol` would do about `event`.

@@ -3,7 +3,7 @@
 use quorumbench_spec::FaultKind;
 
 use super::{Behaviour, intercept};
-use crate::{Action, Effects, Event, Protocol};
+use crate::core::{Action, Effects, Event, Protocol};
 
 pub(super) struct Silent;
 

@@ -1,9 +1,10 @@
-//! Gives batches to f others only, whoever asks. They get proposed, and most validators must fetch them.
+//! Gives batches to f others only, whoever asks. They get proposed, and most validators must fetch
+//! them.
 
 use quorumbench_spec::FaultKind;
 
 use super::{Behaviour, intercept};
-use crate::{Action, Effects, Event, Protocol, Setup, Wire};
+use crate::core::{Action, Effects, Event, Protocol, Setup, Wire};
 
 pub(super) struct Withhold {
     favoured: Vec<usize>,

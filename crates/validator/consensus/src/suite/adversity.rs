@@ -4,10 +4,10 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    LEADER_BASED, assert_caught, over, over_everything,
+    assert_caught, has_leaders, over, over_everything,
     world::{World, ms},
 };
-use crate::{Message, Observation};
+use crate::core::{Message, Observation};
 
 #[test]
 fn reordering_loss_and_duplicates() {
@@ -86,9 +86,13 @@ fn the_whole_committee_restarts() {
     over_everything(json!({}), |mut world| {
         world.run_loaded(ms(2_000));
         let before = world.audit.committed();
-        (0..4).for_each(|validator| world.crash(validator));
+        for validator in 0..4 {
+            world.crash(validator);
+        }
         world.run_for(ms(500));
-        (0..4).for_each(|validator| world.start(validator));
+        for validator in 0..4 {
+            world.start(validator);
+        }
         world.assert_recovers();
         assert!(before > 0 && world.audit.committed() > before);
     });
@@ -106,7 +110,9 @@ fn f_validators_are_down_for_good() {
     ];
     for (settings, down) in cases {
         over_everything(settings, |mut world| {
-            down.iter().for_each(|validator| world.crash(*validator));
+            for validator in down.iter() {
+                world.crash(*validator);
+            }
             world.run_loaded(ms(4_000));
             world.assert_recovers();
         });
@@ -121,7 +127,9 @@ fn nothing_commits_without_a_quorum_of_stake() {
         (json!({"stake": [4, 3, 2, 1]}), vec![0]),
     ] {
         over_everything(settings, |mut world| {
-            down.iter().for_each(|validator| world.crash(*validator));
+            for validator in down.iter() {
+                world.crash(*validator);
+            }
             world.run_loaded(ms(5_000));
             assert!(world.audit.order.is_empty());
             world.start(down[0]);
@@ -169,14 +177,15 @@ fn a_validator_beyond_retention_rejoins_from_a_checkpoint() {
 
 #[test]
 fn batches_that_reach_one_peer_are_fetched_by_the_rest() {
-    over(LEADER_BASED, json!({}), |mut world| {
+    over(has_leaders, json!({}), |mut world| {
         world.filter = Box::new(|from, to, message| {
             from != 0 || to == 1 || !matches!(message, Message::Batch(_))
         });
         let withheld = world.submit(0, 1_000).unwrap();
         world.run_for(ms(6_000));
-        let holds =
-            |commit: &&crate::Commit| commit.batches.iter().any(|batch| batch.handle == withheld);
+        let holds = |commit: &&crate::core::Commit| {
+            commit.batches.iter().any(|batch| batch.handle == withheld)
+        };
         let height = world.audit.order.values().find(holds).unwrap().height;
         assert!(world.audit.heights.iter().all(|reached| *reached >= height));
     });

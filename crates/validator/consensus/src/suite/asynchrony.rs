@@ -7,12 +7,11 @@ use rand::seq::index::sample;
 use serde_json::json;
 
 use super::{
-    ASYNCHRONOUS,
     byzantine::{planning, switch_on},
-    over, spec,
+    is_asynchronous, over, spec,
     world::{World, ms},
 };
-use crate::{Message, Observation};
+use crate::core::{Message, Observation};
 
 /// No scenario lasts this long, so nothing is ever repeated.
 const NEVER: &str = "10m";
@@ -21,7 +20,7 @@ const NEVER: &str = "10m";
 fn the_rest_commit_without_a_timeout_while_f_are_starved() {
     for validators in [4, 7] {
         over(
-            ASYNCHRONOUS,
+            is_asynchronous,
             json!({"validators": validators, "protocol": {"timeout": NEVER}}),
             |mut world| {
                 world.delay = ms(1)..=ms(80);
@@ -46,7 +45,7 @@ fn the_rest_commit_without_a_timeout_while_f_are_starved() {
 #[test]
 fn a_healthy_committee_sends_each_batch_once_and_then_falls_silent() {
     over(
-        ASYNCHRONOUS,
+        is_asynchronous,
         json!({"protocol": {"timeout": NEVER}}),
         |mut world| {
             world.run_loaded(ms(2_000));
@@ -77,7 +76,7 @@ fn a_healthy_committee_sends_each_batch_once_and_then_falls_silent() {
 
 #[test]
 fn a_validator_that_an_author_leaves_out_pulls_its_batches() {
-    over(ASYNCHRONOUS, json!({}), |mut world| {
+    over(is_asynchronous, json!({}), |mut world| {
         world.filter = Box::new(|from, to, message| {
             (from, to) != (0, 3) || !matches!(message, Message::Batch(_))
         });
@@ -104,7 +103,7 @@ fn share_under_flood(fairness: f64, seed: u64) -> f64 {
     switch_on(&mut world);
     world.run_loaded(ms(4_000));
     world.assert_recovers();
-    let share = |commit: &crate::Commit| {
+    let share = |commit: &crate::core::Commit| {
         commit.batches.iter().filter(|it| it.author < 5).count() as f64
             / commit.batches.len() as f64
     };
@@ -127,7 +126,7 @@ fn the_fairness_limit_keeps_a_share_of_every_decision_for_correct_validators() {
 fn floods_and_minimal_inputs_only_delay() {
     let smallest = Cell::new(0);
     over(
-        ASYNCHRONOUS,
+        is_asynchronous,
         planning(4, &[FaultKind::Flood, FaultKind::MinimalInputs], json!("f")),
         |mut world| {
             switch_on(&mut world);

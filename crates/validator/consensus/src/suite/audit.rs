@@ -1,15 +1,11 @@
 //! The safety properties, checked at every step of every scenario.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    mem::{Discriminant, discriminant},
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use quorumbench_crypto::Digest;
 
-use crate::{
-    Batch, Commit, Handle, Key, Kind, Message, Payload, Record, Round, Time, Wire,
-    asynchronous::{self, Place},
+use crate::core::{
+    Batch, Commit, Handle, Key, Kind, Message, Payload, Promise, Record, Round, Time,
 };
 
 #[derive(Default)]
@@ -24,40 +20,12 @@ pub struct Audit {
     height_of: HashMap<Handle, u64>,
     /// Payloads whose validator has neither crashed nor skipped commits since it got them.
     owed: BTreeMap<Handle, (usize, Time)>,
-    /// Of whom nothing is expected.
+    /// The validators of which nothing is expected.
     byzantine: BTreeSet<usize>,
     may_repeat: BTreeSet<usize>,
     stored: HashSet<(usize, Key)>,
     signed: HashMap<(usize, Kind, Round, u64), Digest>,
-    promised: HashMap<(usize, Subject), Digest>,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-enum Subject {
-    /// A kind of message about an author's slot.
-    Slot(Discriminant<asynchronous::Message>, usize, u64),
-    /// With its recipient.
-    Step(u64, Place, usize),
-}
-
-/// What an asynchronous protocol says without signing it, and must stand by all the same.
-fn unsigned_promise(to: usize, message: &Message) -> Option<(Subject, Digest)> {
-    use asynchronous::Message::{Echo, Ready, Shard, Step};
-
-    let Message::Asynchronous(inner) = message else {
-        return None;
-    };
-    match &**inner {
-        Echo(batch) | Ready(batch) | Shard { batch, .. } => Some((
-            Subject::Slot(discriminant(inner), batch.author, batch.sequence),
-            batch.handle.digest,
-        )),
-        Step { epoch, step } => Some((
-            Subject::Step(*epoch, step.place(), to),
-            Digest::of(&message.head()),
-        )),
-        _ => None,
-    }
+    promised: HashMap<(usize, Vec<u8>), Digest>,
 }
 
 impl Audit {
@@ -100,8 +68,8 @@ impl Audit {
     }
 
     pub fn on_send(&mut self, from: usize, to: usize, message: &Message) {
-        if let Some((subject, said)) = unsigned_promise(to, message) {
-            let is_contradiction = *self.promised.entry((from, subject)).or_insert(said) != said;
+        if let Some(Promise { subject, value }) = message.promise(to) {
+            let is_contradiction = *self.promised.entry((from, subject)).or_insert(value) != value;
             assert!(
                 !is_contradiction || !self.is_correct(from),
                 "{from} contradicted itself: {message:?}; {}",

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use quorumbench_spec::Leader;
+use quorumbench_spec::{Leader, ProtocolName};
 use serde_json::json;
 
 use super::{
-    LEADER_BASED, over, spec,
+    has_leaders, over, spec,
     world::{World, ms},
 };
-use crate::Observation;
+use crate::core::Observation;
 
 fn certificate_sizes(world: &World) -> Vec<usize> {
     let sizes = world
@@ -24,7 +24,7 @@ fn certificate_sizes(world: &World) -> Vec<usize> {
 
 #[test]
 fn a_healthy_committee_never_times_out_or_sends_a_batch_twice() {
-    over(LEADER_BASED, json!({}), |mut world| {
+    over(has_leaders, json!({}), |mut world| {
         world.run_loaded(ms(4_000));
         world.assert_recovers();
         assert_eq!(
@@ -99,8 +99,9 @@ fn vote_grace_gathers_every_vote_but_not_for_longer() {
             spec(json!({"validators": 7, "protocol": {"voteGrace": grace}})),
             1,
         );
-        down.into_iter()
-            .for_each(|validator| world.crash(validator));
+        if let Some(validator) = down {
+            world.crash(validator);
+        }
         world.run_loaded(ms(3_000));
         let mut sizes = certificate_sizes(&world);
         sizes.dedup();
@@ -113,21 +114,25 @@ fn vote_grace_gathers_every_vote_but_not_for_longer() {
 
 #[test]
 fn each_verifies_a_quorum_of_votes_and_optimistic_none() {
-    over(&LEADER_BASED[..1], json!({"validators": 7}), |mut world| {
-        world.run_loaded(ms(1_500));
-        let certificates = certificate_sizes(&world).len() as u64;
-        let verified = world.operations.get("verify_vote").copied().unwrap_or(0);
-        assert!(certificates > 5);
-        match world.spec.signatures.verifies_each() {
-            false => assert_eq!(verified, 0),
-            true => assert!((4 * certificates..=5 * (certificates + 1)).contains(&verified)),
-        }
-    });
+    over(
+        |name| name == ProtocolName::Jolteon,
+        json!({"validators": 7}),
+        |mut world| {
+            world.run_loaded(ms(1_500));
+            let certificates = certificate_sizes(&world).len() as u64;
+            let verified = world.operations.get("verify_vote").copied().unwrap_or(0);
+            assert!(certificates > 5);
+            match world.spec.signatures.verifies_each() {
+                false => assert_eq!(verified, 0),
+                true => assert!((4 * certificates..=5 * (certificates + 1)).contains(&verified)),
+            }
+        },
+    );
 }
 
 #[test]
 fn a_bad_signer_is_blocklisted_once_and_nobody_else_is() {
-    over(LEADER_BASED, json!({}), |mut world| {
+    over(has_leaders, json!({}), |mut world| {
         world.forgers = vec![2];
         world.run_loaded(ms(10_000));
         assert!(world.audit.committed() > 50);

@@ -10,7 +10,7 @@ use super::{
     assert_caught, over_everything,
     world::{World, ms},
 };
-use crate::Observation;
+use crate::core::Observation;
 
 pub(super) fn planning(validators: usize, kinds: &[FaultKind], count: Value) -> Value {
     let faults: Vec<_> = kinds
@@ -22,11 +22,9 @@ pub(super) fn planning(validators: usize, kinds: &[FaultKind], count: Value) -> 
 
 pub(super) fn switch_on(world: &mut World) {
     let kinds: Vec<_> = world.spec.faults.iter().map(|fault| fault.kind).collect();
-    world
-        .spec
-        .byzantine()
-        .into_iter()
-        .for_each(|validator| world.misbehave(validator, kinds.clone()));
+    for validator in world.spec.byzantine() {
+        world.misbehave(validator, kinds.clone());
+    }
 }
 
 /// The misbehaviour goes on while the others have to commit.

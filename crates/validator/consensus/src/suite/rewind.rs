@@ -1,4 +1,5 @@
-//! A leader that, after a timeout, extends an older block than it should. Only the high-QC check or the lock stops it.
+//! A leader that, after a timeout, extends an older block than it should. Only the high-QC check or
+//! the lock stops it.
 
 use std::{cell::Cell, collections::HashMap};
 
@@ -7,20 +8,23 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    LEADER_BASED, assert_caught, over,
+    assert_caught, has_leaders, over,
     world::{World, ms},
 };
 use crate::{
-    Keyring, Message, Outcome, Round, Setup, Statement, Task,
-    chain::{Block, BlockRef, Contents, Ledger, Qc},
-    flaw::{Flaw, PLANTED},
-    leaders::Leaders,
-    rounds,
+    core::{BlockRef, Message, Round, Setup, Statement, Task, TaskResult},
+    parts::{compute::Keyring, leaders::Leaders, mempool::Ledger},
+    protocols::leader_based::{
+        chain::{Block, Contents, Qc},
+        flaw::{Flaw, PLANTED},
+        rounds,
+    },
 };
 
 pub struct Rewinder {
     culprit: usize,
-    /// How many certified blocks it takes back: as many as can stand above one that somebody has committed.
+    /// How many certified blocks it takes back: as many as can stand above one that somebody has
+    /// committed.
     depth: usize,
     /// For each block that was proposed, its parent and the ledger after it.
     seen: HashMap<BlockRef, (BlockRef, Ledger)>,
@@ -29,7 +33,7 @@ pub struct Rewinder {
 }
 
 fn sign(scheme: &dyn Scheme, statement: Statement) -> Signature {
-    let Outcome::Signed(signature) = Task::Sign(statement).run(&Keyring {
+    let TaskResult::Signed(signature) = Task::Sign(statement).run(&Keyring {
         scheme,
         coin: scheme,
         instance: Digest::default(),
@@ -41,10 +45,10 @@ fn sign(scheme: &dyn Scheme, statement: Statement) -> Signature {
 
 impl Rewinder {
     pub fn tamper(&mut self, from: usize, message: &mut Message, scheme: &dyn Scheme) {
-        let Message::Rounds(inner) = message else {
+        let Some(inner) = message.get::<rounds::Message>() else {
             return;
         };
-        let mut changed = (**inner).clone();
+        let mut changed = inner.clone();
         match &mut changed {
             rounds::Message::Proposal {
                 block,
@@ -85,7 +89,8 @@ impl Rewinder {
             .extend(qc.map(|qc| (qc.block, qc.clone())));
     }
 
-    /// An empty block in place of some of `block`'s ancestors, with the certificate that it extends.
+    /// An empty block in place of some of `block`'s ancestors, with the certificate that it
+    /// extends.
     fn rewind(&mut self, block: &Block) -> Option<(Block, Qc)> {
         let base = (0..self.depth).fold(block.parent, |block, _| self.seen[&block].0);
         let qc = self.certificates.get(&base)?.clone();
@@ -150,7 +155,7 @@ fn rewind_after_timeouts(mut world: World) -> usize {
 #[test]
 fn a_leader_cannot_take_back_a_certified_block() {
     let rewound = Cell::new(0);
-    over(LEADER_BASED, json!({}), |world| {
+    over(has_leaders, json!({}), |world| {
         rewound.set(rewound.get() + rewind_after_timeouts(world))
     });
     assert!(rewound.get() > 0);

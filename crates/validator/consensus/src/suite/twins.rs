@@ -1,4 +1,5 @@
-//! Twins (Bano et al., 2021): two instances share a validator's keys, and the network is split anew in every round.
+//! Twins (Bano et al., 2021): two instances share a validator's keys, and the network is split anew
+//! in every round.
 
 use std::{cell::Cell, rc::Rc};
 
@@ -25,9 +26,9 @@ fn split_brains(mut world: World, byzantine: usize) -> usize {
         // A fork needs a split that lasts for some rounds.
         if world.rng.random_bool(0.3) {
             side.fill_with(|| world.rng.random());
-            pairs
-                .iter()
-                .for_each(|(one, other)| side[*other] = !side[*one]);
+            for (one, other) in pairs.iter() {
+                side[*other] = !side[*one];
+            }
         }
         sides.push(side);
     }
@@ -39,7 +40,8 @@ fn split_brains(mut world: World, byzantine: usize) -> usize {
         rounds[from] = message
             .statement()
             .map_or(rounds[from], |statement| statement.round as usize);
-        // Without timeouts a side that has no quorum stays in its round, so there time changes the split.
+        // Without timeouts a side that has no quorum stays in its round, so there time changes the
+        // split.
         sides
             .get(if is_asynchronous {
                 clock.get() / 2
@@ -51,15 +53,14 @@ fn split_brains(mut world: World, byzantine: usize) -> usize {
     for _ in 0..40 {
         step.update(|step| step + 1);
         // Different payloads make the twins' blocks differ.
-        pairs
-            .iter()
-            .for_each(|(_, twin)| _ = world.submit(*twin, 1_000));
+        for (_, twin) in pairs.iter() {
+            world.submit(*twin, 1_000);
+        }
         world.run_loaded(ms(400));
     }
-    pairs
-        .iter()
-        .flat_map(|(one, other)| [*one, *other])
-        .for_each(|instance| world.crash(instance));
+    for instance in pairs.iter().flat_map(|(one, other)| [*one, *other]) {
+        world.crash(instance);
+    }
     if byzantine <= (size - 1) / 3 {
         world.assert_recovers();
     }

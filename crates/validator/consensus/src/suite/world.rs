@@ -12,8 +12,12 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{audit::Audit, rewind::Rewinder};
 use crate::{
-    Action, Effects, Event, Handle, Key, Keyring, Message, Observation, Outcome, Payload, Protocol,
-    Recipient, Record, Register, Setup, Task, Time, Wire, create,
+    core::{
+        Action, Effects, Event, Handle, Key, Message, Observation, Payload, Protocol, Recipient,
+        Record, Register, Setup, Task, TaskResult, Time, Wire,
+    },
+    create,
+    parts::compute::Keyring,
 };
 
 pub const fn ms(millis: u64) -> Duration {
@@ -34,7 +38,8 @@ pub struct World {
     pub starved: Vec<usize>,
     pub loss: f64,
     pub duplication: f64,
-    /// Says whether a message gets through. Like every index here, its two name instances: see [`World::add_twin`].
+    /// Says whether a message gets through. Like every index here, its two name instances: see
+    /// [`World::add_twin`].
     pub filter: Filter,
     /// How many batches and blocks a store keeps.
     pub retention: usize,
@@ -49,7 +54,7 @@ pub struct World {
     pub observations: Vec<(usize, Observation)>,
     pub rewinder: Option<Rewinder>,
     /// A check comes out the same at every validator, so it is done once.
-    checked: HashMap<Task, Outcome>,
+    checked: HashMap<Task, TaskResult>,
     seed: u64,
     committee: Committee,
     validators: Vec<Validator>,
@@ -72,17 +77,16 @@ struct Validator {
 
 impl Validator {
     fn new(identity: usize, schemes: [Arc<dyn Scheme>; 2]) -> Self {
-        let (registers, store, log, last_store) = Default::default();
         Self {
             identity,
             running: None,
             life: 0,
             timer: Time::ZERO,
             schemes,
-            registers,
-            store,
-            log,
-            last_store,
+            registers: Vec::new(),
+            store: BTreeMap::new(),
+            log: VecDeque::new(),
+            last_store: BTreeMap::new(),
         }
     }
 }
@@ -147,26 +151,27 @@ impl World {
             steps: 0,
             spec,
         };
-        world
-            .spec
-            .byzantine()
-            .into_iter()
-            .for_each(|validator| world.audit.excuse(validator));
-        (0..world.spec.validators).for_each(|validator| world.start(validator));
+        for validator in world.spec.byzantine() {
+            world.audit.excuse(validator);
+        }
+        for validator in 0..world.spec.validators {
+            world.start(validator);
+        }
         world
     }
 
-    /// Starts a second instance with a validator's keys, and gives its index. Together the two are one Byzantine
-    /// validator that equivocates, votes twice and forgets its lock, though each runs the correct code.
+    /// Starts a second instance with a validator's keys, and gives its index. Together the two are
+    /// one Byzantine validator that equivocates, votes twice and forgets its lock, though each runs
+    /// the correct code.
     pub fn add_twin(&mut self, identity: usize) -> usize {
         let twin = self.validators.len();
         self.validators.push(Validator::new(
             identity,
             self.validators[identity].schemes.clone(),
         ));
-        [identity, twin]
-            .into_iter()
-            .for_each(|instance| self.audit.excuse(instance));
+        for instance in [identity, twin] {
+            self.audit.excuse(instance);
+        }
         self.start(twin);
         twin
     }
@@ -251,7 +256,8 @@ impl World {
         self.now = end;
     }
 
-    /// Mends the network, and checks that what live, correct validators hold or get now commits at all of them.
+    /// Mends the network, and checks that what live, correct validators hold or get now commits at
+    /// all of them.
     pub fn assert_recovers(&mut self) {
         self.loss = 0.0;
         self.corruption = 0.0;
@@ -343,8 +349,8 @@ impl World {
                 }
                 Action::Load(key) => self.schedule(done, me, Step::Load(key)),
                 Action::Compute(id, task) => {
-                    let outcome = self.compute(me, &task);
-                    self.schedule(done, me, Step::Event(Event::Computed(id, outcome)));
+                    let result = self.compute(me, &task);
+                    self.schedule(done, me, Step::Event(Event::Computed(id, result)));
                 }
                 Action::Commit(commit) => self.audit.on_commit(me, commit, self.now),
                 Action::Observe(observation) => {
@@ -357,7 +363,7 @@ impl World {
         }
     }
 
-    fn compute(&mut self, me: usize, task: &Task) -> Outcome {
+    fn compute(&mut self, me: usize, task: &Task) -> TaskResult {
         *self.operations.entry(task.operation()).or_default() += 1;
         let forged =
             self.forgers.contains(&me) && matches!(task, Task::Sign(_)) && self.corruption == 0.0;
@@ -398,10 +404,11 @@ impl World {
                     head.len()
                 };
                 let at = self.rng.random_range(0..reach);
-                match self.rng.random_bool(0.5) {
-                    true => head[at] = self.rng.random(),
+                if self.rng.random_bool(0.5) {
+                    head[at] = self.rng.random();
+                } else {
                     // The largest number that the encoding can hold.
-                    false => _ = head.splice(at..=at, [0xff; 9].into_iter().chain([1])),
+                    head.splice(at..=at, [0xff; 9].into_iter().chain([1]));
                 }
             }
             let Some(message) = Message::decode(&head, message.payload().cloned()) else {

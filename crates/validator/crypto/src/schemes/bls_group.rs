@@ -1,4 +1,5 @@
-//! blst's two arrangements of BLS12-381 behind one trait, named for the group that holds signatures.
+//! blst's two arrangements of BLS12-381 behind one trait, named for the group that holds
+//! signatures.
 
 use blst::{BLST_ERROR::BLST_SUCCESS, MultiPoint, blst_fp12};
 use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective, Scalar};
@@ -33,9 +34,10 @@ pub(super) trait SignatureGroup: 'static {
     fn verify(signature: &[u8], messages: &[&[u8]], keys: &[&Self::Key], tag: &[u8]) -> bool;
     /// The same for messages under one key, which takes two pairings however many they are.
     fn verify_all(signature: &[u8], messages: &[&[u8]], key: &Self::Key) -> bool;
-    /// These two are multi-scalar multiplications. There must be a weight for each point, and some.
-    fn weigh_keys(keys: &[Self::Key], weights: &[Scalar]) -> Self::Key;
-    fn weigh_signatures(signatures: &[&[u8]], weights: &[Scalar]) -> Option<Vec<u8>>;
+    /// These two are multi-scalar multiplications. They need at least one point, and a weight for
+    /// each.
+    fn weighted_key_sum(keys: &[Self::Key], weights: &[Scalar]) -> Self::Key;
+    fn weighted_signature_sum(signatures: &[&[u8]], weights: &[Scalar]) -> Option<Vec<u8>>;
 }
 
 const SCALAR_BITS: usize = 255;
@@ -44,6 +46,8 @@ fn little_endian(scalars: &[Scalar]) -> Vec<u8> {
     scalars.iter().flat_map(Scalar::to_bytes_le).collect()
 }
 
+/// Implements [`SignatureGroup`] over one of blst's modules, which have like functions but share no
+/// trait. `$miller_loop` takes a point of the signatures' group, and then one of the keys'.
 macro_rules! signature_group {
     ($name:ident, $module:ident, $bytes:literal, $point:ty, $affine:ty, $key_point:ty, $key_affine:ty, $miller_loop:expr) => {
         pub(super) struct $name;
@@ -148,12 +152,12 @@ macro_rules! signature_group {
                 })
             }
 
-            fn weigh_keys(keys: &[Self::Key], weights: &[Scalar]) -> Self::Key {
+            fn weighted_key_sum(keys: &[Self::Key], weights: &[Scalar]) -> Self::Key {
                 keys.mult(&little_endian(weights), SCALAR_BITS)
                     .to_public_key()
             }
 
-            fn weigh_signatures(signatures: &[&[u8]], weights: &[Scalar]) -> Option<Vec<u8>> {
+            fn weighted_signature_sum(signatures: &[&[u8]], weights: &[Scalar]) -> Option<Vec<u8>> {
                 let points = signatures
                     .iter()
                     .map(|bytes| blst::$module::Signature::uncompress(bytes).ok());

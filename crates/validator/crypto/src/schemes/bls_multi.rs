@@ -14,7 +14,7 @@ pub(super) struct BlsMulti<G: SignatureGroup> {
     secret: G::Secret,
     pub public: Arc<[G::Key]>,
     /// The sum of all keys, with `keyAggregation: cached`.
-    everyone: Option<G::KeySum>,
+    sum_of_all: Option<G::KeySum>,
 }
 
 impl<G: SignatureGroup> Setup for BlsMulti<G> {
@@ -28,14 +28,12 @@ impl<G: SignatureGroup> Setup for BlsMulti<G> {
     fn load(settings: &Signatures, keys: &Keys) -> Result<Self, KeyError> {
         let parse = |(index, public): (usize, &PublicKey)| {
             let key = G::parse_key(&public.key).ok_or(KeyError::Public(index))?;
-            G::verify(
-                &public.proof_of_possession,
-                &[&public.key],
-                &[&key],
-                G::POSSESSION_TAG,
-            )
-            .then_some(key)
-            .ok_or(KeyError::Possession(index))
+            let proof = &public.proof_of_possession;
+            if G::verify(proof, &[&public.key], &[&key], G::POSSESSION_TAG) {
+                Ok(key)
+            } else {
+                Err(KeyError::Possession(index))
+            }
         };
         let public: Arc<[_]> = keys
             .public
@@ -46,7 +44,7 @@ impl<G: SignatureGroup> Setup for BlsMulti<G> {
         let secret = G::parse_secret(keys.secret)
             .filter(|secret| public.get(keys.index) == Some(&G::public(secret)))
             .ok_or(KeyError::Secret)?;
-        let everyone = match settings.key_aggregation.unwrap_or_default() {
+        let sum_of_all = match settings.key_aggregation.unwrap_or_default() {
             KeyAggregation::Cached => G::add_keys(&public.iter().collect::<Vec<_>>()),
             KeyAggregation::Recompute => None,
         };
@@ -54,7 +52,7 @@ impl<G: SignatureGroup> Setup for BlsMulti<G> {
             committee: keys.committee.clone(),
             secret,
             public,
-            everyone,
+            sum_of_all,
         })
     }
 
@@ -65,7 +63,7 @@ impl<G: SignatureGroup> Setup for BlsMulti<G> {
             committee,
             secret: G::parse_secret(secret)?,
             public,
-            everyone: self.everyone,
+            sum_of_all: self.sum_of_all,
         })
     }
 
@@ -94,22 +92,23 @@ impl<G: SignatureGroup> BlsMulti<G> {
     }
 
     fn verify_groups(&self, messages: &[&[u8]], (groups, signature): signers::Decoded) -> bool {
-        let Some(keys) = groups
+        let keys: Option<Vec<_>> = groups
             .iter()
             .map(|signers| self.joint_key(signers))
-            .collect::<Option<Vec<_>>>()
-        else {
+            .collect();
+        let Some(keys) = keys else {
             return false;
         };
-        // Faulty validators can choose keys that sum to the identity, which blst refuses. Their signatures then sum to
-        // nothing as well. Proofs of possession keep a correct validator's key out of any such sum.
+        // Faulty validators can choose keys that sum to the identity, which blst refuses. Their
+        // signatures then sum to nothing as well. Proofs of possession keep a correct validator's
+        // key out of any such sum.
         let signed =
             std::iter::zip(messages.iter().copied(), &keys).filter(|(_, key)| !G::is_identity(key));
         let (messages, keys): (Vec<_>, Vec<_>) = signed.unzip();
         !keys.is_empty() && G::verify(signature, &messages, &keys, G::SIGNATURE_TAG)
     }
 
-    /// The sum of the keys of `signers`, which rise.
+    /// The sum of the keys of `signers`, given in ascending order.
     fn joint_key(&self, signers: &[usize]) -> Option<G::Key> {
         let absent = || {
             let mut signers = signers.iter().peekable();
@@ -120,17 +119,18 @@ impl<G: SignatureGroup> BlsMulti<G> {
                 .filter(move |(index, _)| signers.next_if_eq(&index).is_none());
             keys.map(|(_, key)| key).collect::<Vec<_>>()
         };
-        let sum = match self.everyone {
+        let sum = match self.sum_of_all {
             // A timeout certificate can have small groups, for which subtracting is the longer way.
-            Some(everyone) if 2 * signers.len() > self.public.len() => {
-                G::add_keys(&absent()).map_or(everyone, |absent| G::subtract(everyone, &absent))
+            Some(sum_of_all) if 2 * signers.len() > self.public.len() => {
+                G::add_keys(&absent()).map_or(sum_of_all, |absent| G::subtract(sum_of_all, &absent))
             }
-            _ => G::add_keys(
-                &signers
+            _ => {
+                let keys: Option<Vec<_>> = signers
                     .iter()
                     .map(|signer| self.public.get(*signer))
-                    .collect::<Option<Vec<_>>>()?,
-            )?,
+                    .collect();
+                G::add_keys(&keys?)?
+            }
         };
         Some(G::to_key(&sum))
     }
@@ -153,15 +153,15 @@ impl<G: SignatureGroup> Scheme for BlsMulti<G> {
                 .iter()
                 .map(|signed| self.public.get(signed.signer));
             let key = G::to_key(&G::add_keys(&keys.collect::<Option<Vec<_>>>()?)?);
-            let sum = G::add_signatures(
-                group
-                    .signatures
-                    .iter()
-                    .map(|signed| &signed.signature.0[..]),
-            )?;
+            let signatures = group
+                .signatures
+                .iter()
+                .map(|signed| &signed.signature.0[..]);
+            let sum = G::add_signatures(signatures)?;
             Some(G::verify(&sum, &[group.message], &[&key], G::SIGNATURE_TAG))
         };
-        Some(check() == Some(true))
+        // An unknown signer or a malformed signature makes the sum invalid.
+        Some(check().unwrap_or(false))
     }
 
     fn combine(&self, groups: &[Group]) -> Option<Certificate> {
@@ -175,7 +175,7 @@ impl<G: SignatureGroup> Scheme for BlsMulti<G> {
 
     fn verify_certificate(&self, messages: &[&[u8]], certificate: &Certificate) -> bool {
         signers::decode_quorum(&self.committee, messages.len(), &certificate.0)
-            .is_some_and(|it| self.verify_groups(messages, it))
+            .is_some_and(|decoded| self.verify_groups(messages, decoded))
     }
 
     /// All the bitmaps, and one sum (figure 13 of the JUMBO paper).
@@ -184,16 +184,14 @@ impl<G: SignatureGroup> Scheme for BlsMulti<G> {
             .iter()
             .map(|part| part.0.split_at_checked(self.committee.size().div_ceil(8)));
         let (bitmaps, signatures): (Vec<_>, Vec<_>) = parts.collect::<Option<_>>()?;
-        Some(Certificate(
-            [bitmaps.concat(), G::add_signatures(signatures.into_iter())?]
-                .concat()
-                .into(),
-        ))
+        let mut aggregate = bitmaps.concat();
+        aggregate.extend(G::add_signatures(signatures.into_iter())?);
+        Some(Certificate(aggregate.into()))
     }
 
     fn verify_aggregate(&self, messages: &[&[u8]], aggregate: &Certificate) -> bool {
         signers::decode_quorums(&self.committee, messages.len(), &aggregate.0)
-            .is_some_and(|it| self.verify_groups(messages, it))
+            .is_some_and(|decoded| self.verify_groups(messages, decoded))
     }
 
     fn aggregate_keys(&self, signers: &[usize]) -> Option<()> {

@@ -1,7 +1,8 @@
-//! Threshold BLS (Boldyreva, 2003), with keys from a trusted dealer. Validator i holds a polynomial's
-//! value at i + 1, and a certificate is the one signature under its value at 0.
+//! Threshold BLS (Boldyreva, 2003), with keys from a trusted dealer. Validator i holds a
+//! polynomial's value at i + 1, and a certificate is the one signature under its value at 0.
 //!
-//! Shares on different messages cannot be interpolated, so such a certificate is their multi-signature.
+//! Shares on different messages cannot be interpolated, so such a certificate is their
+//! multi-signature.
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ pub(super) struct BlsThreshold<G: SignatureGroup> {
     shares: BlsMulti<G>,
     lagrange: Arc<Lagrange>,
     threshold: usize,
+    /// The committee's one public key.
     key: G::Key,
 }
 
@@ -26,39 +28,43 @@ fn threshold(validators: usize) -> usize {
 /// The weights that interpolate at 0. They start from those of the whole committee, so the work
 /// grows with the absent third and not with the signers.
 struct Lagrange {
+    /// Each validator's weight when all of them sign.
     everyone: Vec<Scalar>,
 }
 
-/// Distances between validators are small, so many fit in a word before one field multiplication is due.
+/// Distances between validators are small, so many fit in a word before one field multiplication is
+/// due.
 fn product(factors: impl Iterator<Item = usize>) -> Scalar {
-    let (total, word) = factors.fold((Scalar::ONE, 1u64), |(total, word), factor| {
+    let mut total = Scalar::ONE;
+    let mut word = 1u64;
+    for factor in factors {
         match word.checked_mul(factor as u64) {
-            Some(word) => (total, word),
-            None => (total * Scalar::from(word), factor as u64),
+            Some(larger) => word = larger,
+            None => {
+                total *= Scalar::from(word);
+                word = factor as u64;
+            }
         }
-    });
+    }
     total * Scalar::from(word)
 }
 
 impl Lagrange {
-    /// With all n points, that at x has the weight (-1)^(x-1) times n choose x.
+    /// With all n points, the point at x has the weight (-1)^(x-1) times n choose x.
     fn new(validators: usize) -> Self {
         let mut inverses: Vec<_> = (1..=validators as u64).map(Scalar::from).collect();
         inverses.iter_mut().batch_invert();
-        let everyone =
-            inverses
-                .iter()
-                .enumerate()
-                .scan(-Scalar::ONE, |weight, (index, inverse)| {
-                    *weight *= -Scalar::from((validators - index) as u64) * inverse;
-                    Some(*weight)
-                });
-        Self {
-            everyone: everyone.collect(),
+        let mut everyone = Vec::with_capacity(validators);
+        let mut weight = -Scalar::ONE;
+        for (index, inverse) in inverses.iter().enumerate() {
+            weight *= -Scalar::from((validators - index) as u64) * inverse;
+            everyone.push(weight);
         }
+        Self { everyone }
     }
 
-    /// `signers` rise. Leaving out the point at y multiplies the weight at x by (y - x) / y.
+    /// `signers` are in ascending order. Leaving out the point at y multiplies the weight at x by
+    /// (y - x) / y.
     fn weights(&self, signers: &[usize]) -> Vec<Scalar> {
         let absent: Vec<_> = (0..self.everyone.len())
             .filter(|index| signers.binary_search(index).is_err())
@@ -103,22 +109,23 @@ impl<G: SignatureGroup> Setup for BlsThreshold<G> {
         let lagrange = Lagrange::new(size);
         let threshold = threshold(size);
         // A key that the dealer did not deal makes the first and the last quorum disagree.
-        let [key, again] = [0..threshold, size - threshold..size].map(|quorum| {
-            G::weigh_keys(
+        let [key, key_of_last] = [0..threshold, size - threshold..size].map(|quorum| {
+            G::weighted_key_sum(
                 &shares.public[quorum.clone()],
                 &lagrange.weights(&Vec::from_iter(quorum)),
             )
         });
-        let is_equal =
+        let has_equal_stake =
             (0..size).all(|validator| keys.committee.stake(validator) == keys.committee.stake(0));
-        (key == again && is_equal)
-            .then(|| Self {
-                shares,
-                lagrange: lagrange.into(),
-                threshold,
-                key,
-            })
-            .ok_or(KeyError::Shares)
+        if key != key_of_last || !has_equal_stake {
+            return Err(KeyError::Shares);
+        }
+        Ok(Self {
+            shares,
+            lagrange: lagrange.into(),
+            threshold,
+            key,
+        })
     }
 
     fn with_secret(&self, secret: &[u8]) -> Option<Self> {
@@ -154,15 +161,16 @@ impl<G: SignatureGroup> Scheme for BlsThreshold<G> {
         let [group] = groups else {
             return self.shares.combine(groups);
         };
+        // The bitmap is not needed, but encoding it refuses unknown and repeated signers.
         signers::encode(&self.shares.committee, groups)?;
         let mut quorum: Vec<_> = group.signatures.get(..self.threshold)?.iter().collect();
         quorum.sort_unstable_by_key(|signed| signed.signer);
         let (signers, shares): (Vec<_>, Vec<_>) = quorum
             .iter()
-            .map(|it| (it.signer, &it.signature.0[..]))
+            .map(|signed| (signed.signer, &signed.signature.0[..]))
             .unzip();
         Some(Certificate(
-            G::weigh_signatures(&shares, &self.lagrange.weights(&signers))?.into(),
+            G::weighted_signature_sum(&shares, &self.lagrange.weights(&signers))?.into(),
         ))
     }
 

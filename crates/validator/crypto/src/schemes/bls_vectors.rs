@@ -5,7 +5,8 @@ use crate::schemes::test_data::{read, read_json, unhex};
 
 type Inputs = Vec<(String, Vec<u8>)>;
 
-/// The proof-of-possession suite of the Ethereum consensus tests: lines of `field value`, and `out` ends a case.
+/// The proof-of-possession suite of the Ethereum consensus tests: lines of `field value`, and `out`
+/// ends a case.
 fn cases(name: &str) -> Vec<(Inputs, String)> {
     let mut cases = Vec::new();
     let mut fields = Vec::new();
@@ -27,6 +28,7 @@ fn all<'a>(fields: &'a [(String, Vec<u8>)], name: &str) -> Vec<&'a [u8]> {
 }
 
 #[test]
+#[cfg_attr(not(has_test_data), ignore = "needs QUORUMBENCH_TEST_DATA")]
 fn signing_and_aggregation() {
     for (fields, expected) in cases("sign") {
         let secret = G2::parse_secret(all(&fields, "sec")[0]).unwrap();
@@ -44,6 +46,7 @@ fn signing_and_aggregation() {
 }
 
 #[test]
+#[cfg_attr(not(has_test_data), ignore = "needs QUORUMBENCH_TEST_DATA")]
 fn verification() {
     for name in ["verify", "aggregate_verify", "fast_aggregate_verify"] {
         for (fields, expected) in cases(name) {
@@ -100,6 +103,7 @@ fn basic_suite<G: SignatureGroup>(group: &str) {
 }
 
 #[test]
+#[cfg_attr(not(has_test_data), ignore = "needs QUORUMBENCH_TEST_DATA")]
 fn signatures_in_both_groups() {
     basic_suite::<G1>("g1");
     basic_suite::<G2>("g2");
@@ -111,7 +115,7 @@ fn hashes_to_curve<G: SignatureGroup>(group: &str) {
         "hash-to-curve/BLS12381{group}_XMD_SHA-256_SSWU_RO.json"
     ));
     let one = G::parse_secret(&blstrs::Scalar::from(1).to_bytes_be()).unwrap();
-    for case in suite["vectors"].as_array().into_iter().flatten() {
+    for case in suite["vectors"].as_array().unwrap() {
         let [message, tag, x] =
             [&case["msg"], &suite["dst"], &case["P"]["x"]].map(|text| text.as_str().unwrap());
         let mut point = G::sign(&one, message.as_bytes(), tag.as_bytes());
@@ -127,6 +131,7 @@ fn hashes_to_curve<G: SignatureGroup>(group: &str) {
 }
 
 #[test]
+#[cfg_attr(not(has_test_data), ignore = "needs QUORUMBENCH_TEST_DATA")]
 fn hashing_to_both_groups() {
     hashes_to_curve::<G1>("G1");
     hashes_to_curve::<G2>("G2");

@@ -1,4 +1,5 @@
-//! ECDSA on secp256k1, over a message's BLAKE3 hash. A certificate lists its signatures, which are checked one by one.
+//! ECDSA on secp256k1, over a message's BLAKE3 hash. A certificate lists its signatures, which are
+//! checked one by one.
 
 use secp256k1::{Message, PublicKey, SecretKey, ecdsa};
 

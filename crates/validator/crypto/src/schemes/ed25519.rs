@@ -6,7 +6,8 @@ use super::listed::{Claim, Primitive};
 
 pub(super) struct Ed25519;
 
-/// Refuses a commitment that is the identity, whose y is 1, or p + 1 in an encoding that a batch would take.
+/// Refuses a commitment that is the identity, whose y is 1, or p + 1 in an encoding that a batch
+/// would take.
 fn parse(signature: &[u8]) -> Option<Signature> {
     let signature = Signature::from_slice(signature).ok()?;
     let [first, middle @ .., last] = *signature.r_bytes();
@@ -63,6 +64,7 @@ mod tests {
     use crate::schemes::test_data::{read, unhex};
 
     #[test]
+    #[cfg_attr(not(has_test_data), ignore = "needs QUORUMBENCH_TEST_DATA")]
     fn published_vectors() {
         for line in read("ed25519/sign-input-excerpt.txt") {
             let parts: Vec<_> = line.split(':').map(unhex).collect();

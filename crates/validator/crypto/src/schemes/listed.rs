@@ -1,4 +1,5 @@
-//! The schemes whose certificates have something from every signer: the bitmaps, and then those parts.
+//! The schemes whose certificates have something from every signer: the bitmaps, and then those
+//! parts.
 
 use std::sync::Arc;
 
@@ -9,9 +10,10 @@ use crate::{
     Certificate, Committee, Group, KeyError, KeyPair, PublicKey, Scheme, Signature, signers,
 };
 
-/// That the holder of a key signed a message.
+/// A public key, and a message that its holder is said to have signed.
 pub(super) type Claim<'a, S> = (&'a <S as Primitive>::Key, &'a [u8]);
 
+/// A plain signature algorithm, of which [`Listed`] makes a [`Scheme`].
 pub(super) trait Primitive: Sized + 'static {
     type Secret: Send + Sync;
     type Key: Send + Sync;
@@ -26,15 +28,16 @@ pub(super) trait Primitive: Sized + 'static {
     fn sign(secret: &Self::Secret, message: &[u8]) -> Vec<u8>;
     fn verify(claim: Claim<Self>, signature: &[u8]) -> bool;
 
-    /// There is a signature of the right length for each claim.
+    /// Makes the part of a certificate after its bitmaps. The caller gives one signature of the
+    /// right length for each claim.
     fn pack(_claims: &[Claim<Self>], signatures: &[&[u8]]) -> Option<Vec<u8>> {
         Some(signatures.concat())
     }
 
-    /// `packed` has the right length.
+    /// Checks what [`Self::pack`] made. The caller has checked its length.
     fn verify_packed(claims: &[Claim<Self>], packed: &[u8]) -> bool {
         std::iter::zip(claims, packed.chunks(Self::SIGNATURE_BYTES))
-            .all(|(claim, it)| Self::verify(*claim, it))
+            .all(|(claim, signature)| Self::verify(*claim, signature))
     }
 }
 
@@ -69,14 +72,15 @@ impl<P: Primitive> Setup for Listed<P> {
             .enumerate()
             .map(parse)
             .collect::<Result<_, _>>()?;
-        let (secret, _) = (keys.secret.try_into().ok())
-            .and_then(P::expand)
-            .filter(|(_, key)| {
-                keys.public
-                    .get(keys.index)
-                    .is_some_and(|own| own.key == *key)
-            })
-            .ok_or(KeyError::Secret)?;
+        let seed: &[u8; 32] = keys.secret.try_into().map_err(|_| KeyError::Secret)?;
+        let (secret, own_key) = P::expand(seed).ok_or(KeyError::Secret)?;
+        if keys
+            .public
+            .get(keys.index)
+            .is_none_or(|listed| listed.key != own_key)
+        {
+            return Err(KeyError::Secret);
+        }
         Ok(Self {
             committee: keys.committee.clone(),
             secret,
@@ -120,19 +124,16 @@ impl<P: Primitive> Scheme for Listed<P> {
         let mut claims = Vec::new();
         let mut signatures = Vec::new();
         for group in groups {
-            let mut rising: Vec<_> = group.signatures.iter().collect();
-            rising.sort_unstable_by_key(|signed| signed.signer);
-            claims.extend(
-                rising
-                    .iter()
-                    .map(|signed| (&self.public[signed.signer], group.message)),
-            );
-            signatures.extend(rising.iter().map(|signed| &signed.signature.0[..]));
+            let mut sorted: Vec<_> = group.signatures.iter().collect();
+            sorted.sort_unstable_by_key(|signed| signed.signer);
+            for signed in sorted {
+                if signed.signature.0.len() != P::SIGNATURE_BYTES {
+                    return None;
+                }
+                claims.push((&self.public[signed.signer], group.message));
+                signatures.push(&signed.signature.0[..]);
+            }
         }
-        signatures
-            .iter()
-            .all(|signature| signature.len() == P::SIGNATURE_BYTES)
-            .then_some(())?;
         certificate.extend(P::pack(&claims, &signatures)?);
         Some(Certificate(certificate.into()))
     }

@@ -1,5 +1,5 @@
-//! ML-DSA-44 (FIPS 204), the smallest parameter set, in its deterministic form with an empty context.
-//! A certificate lists its signatures, which are checked one by one.
+//! ML-DSA-44 (FIPS 204), the smallest parameter set, in its deterministic form with an empty
+//! context. A certificate lists its signatures, which are checked one by one.
 
 use libcrux_ml_dsa::ml_dsa_44::{
     self, MLDSA44Signature, MLDSA44SigningKey, MLDSA44VerificationKey,
@@ -24,7 +24,8 @@ impl Primitive for MlDsa {
         bytes.try_into().ok().map(Self::Key::new)
     }
 
-    /// Signing gives up with a chance under 2^-256, and an empty signature then fails like any bad one.
+    /// Signing gives up with a chance under 2^-256, and an empty signature then fails like any bad
+    /// one.
     fn sign(secret: &Self::Secret, message: &[u8]) -> Vec<u8> {
         ml_dsa_44::sign(secret, message, &[], [0; 32])
             .map_or(Vec::new(), |signature| signature.as_slice().into())

@@ -33,8 +33,9 @@ pub struct Keys<'a> {
     pub secret: &'a [u8],
 }
 
+/// How a scheme's keys are made and loaded.
 trait Setup: Scheme + Sized + 'static {
-    /// From one independent seed for each validator.
+    /// Makes every validator's keys, from one independent seed for each.
     fn deal(seeds: &[[u8; 32]]) -> Option<Vec<KeyPair>>;
     fn load(settings: &Signatures, keys: &Keys) -> Result<Self, KeyError>;
     /// Another member's view, without checking the public keys again.
@@ -46,7 +47,7 @@ trait Setup: Scheme + Sized + 'static {
 #[derive(Clone, Copy, Debug)]
 pub struct Sizes {
     pub signature: usize,
-    /// A certificate's, besides its bitmaps.
+    /// The bytes that every certificate has besides its bitmaps.
     fixed: usize,
     pub per_signer: usize,
     /// Whether a certificate on one message does without a bitmap.
@@ -63,7 +64,7 @@ impl Sizes {
         bitmaps * validators.div_ceil(8) + self.fixed + signers * self.per_signer
     }
 
-    /// Of `parts` certificates on different messages.
+    /// The bytes of an aggregate of `parts` certificates on different messages.
     pub fn aggregate(&self, validators: usize, parts: usize, signers: usize) -> usize {
         let one = self.certificate(validators, 1, signers);
         if self.per_signer == 0 {
@@ -74,6 +75,7 @@ impl Sizes {
     }
 }
 
+/// One scheme's [`Setup`], with its type erased.
 struct Entry {
     deal: fn(&[[u8; 32]]) -> Option<Vec<KeyPair>>,
     load: fn(&Signatures, &Keys, &[KeyPair]) -> Loaded,
@@ -85,18 +87,15 @@ type Loaded = Result<Vec<Arc<dyn Scheme>>, KeyError>;
 
 fn entry(settings: &Signatures) -> Entry {
     fn of<S: Setup>() -> Entry {
-        let load = |settings: &Signatures, keys: &Keys, others: &[KeyPair]| {
+        let load = |settings: &Signatures, keys: &Keys, others: &[KeyPair]| -> Loaded {
             let own = S::load(settings, keys)?;
-            let others: Option<Vec<_>> = others
-                .iter()
-                .map(|pair| own.with_secret(&pair.secret))
-                .collect();
-            Ok(others
-                .ok_or(KeyError::Secret)?
-                .into_iter()
-                .chain([own])
-                .map(|view| Arc::new(view) as _)
-                .collect())
+            let mut views: Vec<Arc<dyn Scheme>> = Vec::new();
+            for pair in others {
+                let view = own.with_secret(&pair.secret).ok_or(KeyError::Secret)?;
+                views.push(Arc::new(view));
+            }
+            views.push(Arc::new(own));
+            Ok(views)
         };
         Entry {
             deal: S::deal,

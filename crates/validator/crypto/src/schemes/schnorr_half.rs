@@ -1,7 +1,9 @@
-//! BIP-340 Schnorr signatures on a message's BLAKE3 hash, with the half-aggregation of Blockstream Research's
-//! draft BIP: a certificate has every signer's commitment, and one weighted sum of their responses.
+//! BIP-340 Schnorr signatures on a message's BLAKE3 hash, with the half-aggregation of Blockstream
+//! Research's draft BIP: a certificate has every signer's commitment, and one weighted sum of their
+//! responses.
 //!
-//! libsecp256k1 signs and verifies. It offers no multi-scalar multiplication, so k256 checks aggregates.
+//! libsecp256k1 signs and verifies. It offers no multi-scalar multiplication, so k256 checks
+//! aggregates.
 
 use k256::{
     AffinePoint, FieldBytes, ProjectivePoint, Scalar,
@@ -28,6 +30,7 @@ pub(super) struct Key {
 /// A key, the 32 bytes that it signed, and the signature's commitment.
 type Entry<'a> = (&'a Key, [u8; 32], &'a [u8]);
 
+/// The start of BIP-340's tagged hash.
 fn tagged(tag: &str) -> Sha256 {
     let tag = Sha256::digest(tag);
     Sha256::new().chain_update(tag).chain_update(tag)
@@ -53,7 +56,8 @@ fn lift(x: &[u8]) -> Option<ProjectivePoint> {
         .map(ProjectivePoint::from)
 }
 
-/// The first is 1, and each later one hashes all the entries up to its own.
+/// The entries' weights in the sum. The first is 1, and each later one hashes all the entries up to
+/// its own.
 fn weights(entries: &[Entry]) -> impl Iterator<Item = Scalar> {
     entries
         .iter()
@@ -68,17 +72,14 @@ fn weights(entries: &[Entry]) -> impl Iterator<Item = Scalar> {
         })
 }
 
+/// `Some` if the aggregate is valid.
 fn verify_aggregate(entries: &[Entry], response: &[u8]) -> Option<()> {
     let challenge = tagged("BIP0340/challenge");
     let mut terms = vec![(ProjectivePoint::GENERATOR, -parse_scalar(response)?)];
     for (entry @ (key, _, commitment), weight) in std::iter::zip(entries, weights(entries)) {
-        terms.extend([
-            (lift(commitment)?, weight),
-            (
-                key.point,
-                weight * to_scalar(absorb(challenge.clone(), entry)),
-            ),
-        ]);
+        let entry_challenge = to_scalar(absorb(challenge.clone(), entry));
+        terms.push((lift(commitment)?, weight));
+        terms.push((key.point, weight * entry_challenge));
     }
     bool::from(ProjectivePoint::lincomb_vartime(terms.as_slice()).is_identity()).then_some(())
 }
@@ -96,7 +97,7 @@ fn entries<'a>(
     commitments: impl Iterator<Item = &'a [u8]>,
 ) -> Vec<Entry<'a>> {
     std::iter::zip(claims, commitments)
-        .map(|((key, message), it)| (*key, Digest::of(message).0, it))
+        .map(|((key, message), commitment)| (*key, Digest::of(message).0, commitment))
         .collect()
 }
 
@@ -137,7 +138,7 @@ impl Primitive for SchnorrHalf {
         let entries = entries(claims, commitments());
         let weighted = weights(&entries)
             .zip(signatures)
-            .map(|(weight, it)| Some(weight * parse_scalar(&it[32..])?));
+            .map(|(weight, signature)| Some(weight * parse_scalar(&signature[32..])?));
         let response = weighted.sum::<Option<Scalar>>()?.to_bytes();
         Some(commitments().flatten().copied().chain(response).collect())
     }
@@ -157,6 +158,7 @@ mod tests {
     use crate::schemes::test_data::{read, read_json, unhex};
 
     #[test]
+    #[cfg_attr(not(has_test_data), ignore = "needs QUORUMBENCH_TEST_DATA")]
     fn bip_340_vectors_hold_singly_and_as_aggregates_of_one() {
         for line in read("bip340/test-vectors.csv").iter().skip(1) {
             let columns: Vec<_> = line.split(',').collect();
@@ -185,11 +187,11 @@ mod tests {
     }
 
     #[test]
+    #[cfg_attr(not(has_test_data), ignore = "needs QUORUMBENCH_TEST_DATA")]
     fn half_aggregation_vectors() {
         for case in read_json("half-aggregation/verify-vectors.json")
             .as_array()
-            .into_iter()
-            .flatten()
+            .unwrap()
         {
             let list = |field: &str| {
                 Vec::from_iter(

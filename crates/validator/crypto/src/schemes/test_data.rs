@@ -1,14 +1,9 @@
-use std::io::Write;
+//! Reads published test vectors from the folder that `QUORUMBENCH_TEST_DATA` names.
 
-/// The lines of a file of vectors; none, with a notice, where there is no test data.
+/// The lines of a file of vectors, without the empty ones.
 pub fn read(name: &str) -> Vec<String> {
     let Ok(folder) = std::env::var("QUORUMBENCH_TEST_DATA") else {
-        // Written past the test harness, which would hide it.
-        let _ = writeln!(
-            std::io::stderr(),
-            "skipped {name}: QUORUMBENCH_TEST_DATA is not set"
-        );
-        return Vec::new();
+        panic!("set QUORUMBENCH_TEST_DATA to the folder that holds test-vectors/");
     };
     let text = std::fs::read_to_string(format!("{folder}/test-vectors/{name}")).unwrap();
     let lines: Vec<_> = text
@@ -24,12 +19,6 @@ pub fn unhex(text: &str) -> Vec<u8> {
     hex::decode(text).unwrap()
 }
 
-/// Null where there is no test data.
 pub fn read_json(name: &str) -> serde_json::Value {
-    let lines = read(name);
-    if lines.is_empty() {
-        serde_json::Value::Null
-    } else {
-        serde_json::from_str(&lines.concat()).unwrap()
-    }
+    serde_json::from_str(&read(name).concat()).unwrap()
 }

@@ -1,4 +1,5 @@
-//! Keys and signatures that are built from the curves' arithmetic to deceive. ML-DSA has no such structure.
+//! Keys and signatures that are built from the curves' arithmetic to deceive. ML-DSA has no such
+//! structure.
 
 use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective, Scalar};
 use curve25519_dalek::{EdwardsPoint, constants::EIGHT_TORSION, edwards::CompressedEdwardsY};
@@ -15,23 +16,40 @@ fn deal(settings: &Signatures, seed: u8) -> Vec<KeyPair> {
     schemes::deal(settings, 4, &[seed; 32]).unwrap()
 }
 
-/// `point` plus `times` a point that is on the curve but outside the subgroup; nothing stands for the identity.
+/// `point` plus `times` a point that is on the curve but outside the subgroup; nothing stands for
+/// the identity.
 macro_rules! twist {
     ($affine:ty, $projective:ty, $point:expr, $rng:expr) => {{
-        let parse =
-            |bytes: &[u8]| Option::<$affine>::from(<$affine>::from_compressed_unchecked(bytes.try_into().unwrap()));
+        let parse = |bytes: &[u8]| {
+            Option::<$affine>::from(<$affine>::from_compressed_unchecked(
+                bytes.try_into().unwrap(),
+            ))
+        };
         let mut bytes = $point.to_vec();
         let stray = std::iter::repeat_with(|| {
             $rng.fill_bytes(&mut bytes[1..]);
             parse(&bytes)
         });
         let stray = <$projective>::from(stray.flatten().next().unwrap());
-        // Times the subgroup's order, only the part outside it is left, to which a pairing may be blind.
-        let times_order =
-            Scalar::char().into_iter().rev().flat_map(|byte| (0..8).rev().map(move |bit| byte >> bit & 1 == 1));
-        let torsion = times_order
-            .fold(<$projective>::identity(), |sum, is_set| if is_set { sum.double() + stray } else { sum.double() });
-        [<$projective>::identity(), torsion, torsion + parse($point).unwrap()].map(|it| it.to_compressed().to_vec())
+        // Times the subgroup's order, only the part outside it is left, to which a pairing may be
+        // blind.
+        let times_order = Scalar::char()
+            .into_iter()
+            .rev()
+            .flat_map(|byte| (0..8).rev().map(move |bit| byte >> bit & 1 == 1));
+        let torsion = times_order.fold(<$projective>::identity(), |sum, is_set| {
+            if is_set {
+                sum.double() + stray
+            } else {
+                sum.double()
+            }
+        });
+        [
+            <$projective>::identity(),
+            torsion,
+            torsion + parse($point).unwrap(),
+        ]
+        .map(|it| it.to_compressed().to_vec())
     }};
 }
 
@@ -65,7 +83,8 @@ fn keys_that_are_the_identity_or_outside_the_subgroup_are_refused() {
                     .chain([edwards(&key) + EIGHT_TORSION[1]]);
                 points.map(|point| point.compress().0.into()).collect()
             }
-            // The order is prime and the identity has no encoding, so what is left are x's off the curve.
+            // The order is prime and the identity has no encoding, so what is left are x's off the
+            // curve.
             SchemeName::Ecdsa => vec![
                 vec![0; 33],
                 [&[2][..], &[0; 32]].concat(),
@@ -128,7 +147,8 @@ fn signatures_that_are_the_identity_or_outside_the_subgroup_are_refused() {
                 !members[0].verify(1, b"m", &votes[1].signature),
                 "{settings} {index}"
             );
-            // A batch's weights can cancel a commitment of small order. It takes the signer's secret to make one.
+            // A batch's weights can cancel a commitment of small order. It takes the signer's
+            // secret to make one.
             if settings.scheme != SchemeName::Ed25519 || index < 2 {
                 assert_eq!(
                     members[0].assemble(&[group(b"m", &votes)]),

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Context;
 use bytes::Bytes;
 use quorumbench_consensus::{
-    Batch, Effects, Event, Handle, Keyring, Message, Outcome, Payload, Record, Setup, Task, Wire,
+    Batch, Effects, Event, Handle, Keyring, Message, Payload, Record, Setup, Task, TaskResult, Wire,
 };
 use quorumbench_crypto::{Committee, Digest, schemes};
 use quorumbench_machine::costs::HostCosts;
@@ -238,7 +238,7 @@ fn time_coding() -> anyhow::Result<[[f64; 2]; 2]> {
             payload,
             validators: VALIDATORS,
         };
-        let Outcome::Encoded(coded) = encode.run(&keys) else {
+        let TaskResult::Encoded(coded) = encode.run(&keys) else {
             return [0.0; 2];
         };
         let shards = coded

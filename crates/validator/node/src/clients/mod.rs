@@ -45,7 +45,7 @@ impl Intake {
         // A stranger is not logged, since it could fill the log.
         let after = timeout(HELLO_TIMEOUT, self.read_hello(&mut stream)).await??;
         let client = stream.peer_addr()?;
-        let served = if caller.take_seat() {
+        let served = if caller.take_slot() {
             self.relay(stream, after).await
         } else {
             Err(invalid("too many clients"))

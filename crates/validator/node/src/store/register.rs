@@ -126,7 +126,7 @@ mod tests {
     #[test]
     fn appended_records_stay_until_one_replaces_them() {
         let directory = tempfile::tempdir().unwrap();
-        let page = Record::Journal(Default::default());
+        let page = Record::from(quorumbench_consensus::JournalPage::default());
         let open = || RegisterFile::open(directory.path(), Register::Voting).unwrap();
         let mut expected = Vec::new();
         for record in [

@@ -25,18 +25,21 @@ use crate::{
     identity::Identity,
 };
 
-/// With eight random bytes, which tell a new connection from an old one on the same port.
+/// Opens a connection. Eight random bytes follow, which tell it from an older one on the same port.
 pub(super) const OPEN: u8 = 1;
-/// A dialler asks this all the time, and the listener answers it, and an `OPEN`, with the same.
+/// The keep-alive that a dialler sends. The listener answers both it and `OPEN` with an `ALIVE`.
 const ALIVE: u8 = 2;
 const DATA: u8 = 3;
 pub(super) const RESET: u8 = 4;
 
-const ASK_EVERY: Duration = Duration::from_millis(250);
-const GIVE_UP_AFTER: Duration = Duration::from_secs(30);
-/// Packets in one go. Without news the next go is a millisecond later, which spares the other end's buffer.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_millis(250);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most packets that are sent or read in a row. Unless an event comes first, the next burst is
+/// about a millisecond later, which spares the other end's buffer.
 const BURST: usize = 128;
 
+/// The way to the other end. A dialler has its own socket; an accepted connection shares the
+/// listener's, which passes its datagrams on.
 pub(super) enum Path {
     Dialled(UdpSocket),
     Accepted {
@@ -56,13 +59,10 @@ impl Path {
                 socket2::SockRef::from(&**socket).send_to(&datagram, &(*peer).into())
             }
         };
-        sent.map(drop).or_else(|error| {
-            if error.kind() == io::ErrorKind::ConnectionRefused {
-                Err(error)
-            } else {
-                Ok(())
-            }
-        })
+        match sent {
+            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => Err(error),
+            _ => Ok(()),
+        }
     }
 
     async fn receive(&mut self) -> io::Result<Vec<u8>> {
@@ -78,7 +78,7 @@ impl Path {
         }
     }
 
-    fn waiting(&mut self) -> Option<Vec<u8>> {
+    fn try_receive(&mut self) -> Option<Vec<u8>> {
         let Self::Accepted { packets, .. } = self else {
             return None;
         };
@@ -96,9 +96,9 @@ pub(super) struct Association<E> {
     path: Path,
     engine: E,
     dtls: Option<Dtls>,
-    /// What a dialler opens with, until it is answered.
-    opening: Option<[u8; 8]>,
-    ask_at: Instant,
+    /// The random bytes of a dialler's `OPEN`; `None` once that is answered.
+    open_id: Option<[u8; 8]>,
+    keep_alive_at: Instant,
     heard_at: Instant,
 }
 
@@ -115,18 +115,17 @@ impl<E: Engine> Association<E> {
         let dtls = identity
             .map(|identity| Dtls::new(identity, is_dialler, now))
             .transpose()?;
-        let opening = is_dialler.then(|| getrandom::u64().unwrap_or_default().to_be_bytes());
+        let open_id = is_dialler.then(|| getrandom::u64().unwrap_or_default().to_be_bytes());
         let mut this = Self {
             path,
             engine: E::new(&settings, is_dialler, now),
             dtls,
-            opening,
-            ask_at: now,
+            open_id,
+            keep_alive_at: now,
             heard_at: now,
         };
-        while this.opening.is_some() || this.dtls.as_ref().is_some_and(|dtls| dtls.peer().is_none())
-        {
-            let deadline = this.keep_time(Instant::now())?;
+        while this.is_handshaking() {
+            let deadline = this.run_timers(Instant::now())?;
             tokio::select! {
                 datagram = this.path.receive() => this.on_datagram(&datagram?)?,
                 () = sleep_until(deadline.into()) => {}
@@ -134,43 +133,51 @@ impl<E: Engine> Association<E> {
             }
         }
         let (pipe, written, received) = Pipe::new();
-        let count = Arc::new(AtomicU64::new(0));
+        let retransmissions = Arc::new(AtomicU64::new(0));
         let certified = this.dtls.as_ref().and_then(Dtls::peer);
-        let shared = count.clone();
+        let shared = retransmissions.clone();
         let meter = Box::new(move || Reading::of_retransmissions(shared.load(Ordering::Relaxed)));
         _ = ready.send(Connection {
             stream: Box::new(pipe),
             certified,
             meter,
         });
-        this.carry(written, received, &count).await
+        this.carry(written, received, &retransmissions).await
     }
 
+    fn is_handshaking(&self) -> bool {
+        self.open_id.is_some() || self.dtls.as_ref().is_some_and(|dtls| dtls.peer().is_none())
+    }
+
+    /// Moves messages between the pipe and the engine, and packets between the engine and the path.
     async fn carry(
         &mut self,
         mut written: mpsc::Receiver<Vec<u8>>,
         received: mpsc::Sender<Vec<u8>>,
-        count: &AtomicU64,
+        retransmissions: &AtomicU64,
     ) -> io::Result<()> {
         let mut undelivered = None;
         loop {
             undelivered = undelivered.or_else(|| self.engine.take_received());
             let now = Instant::now();
-            let deadline = self
-                .transmit(now)?
-                .into_iter()
-                .fold(self.keep_time(now)?, Instant::min);
-            count.store(self.engine.retransmissions(), Ordering::Relaxed);
+            let transmit_at = self.transmit(now)?;
+            let timers_at = self.run_timers(now)?;
+            let deadline = transmit_at.map_or(timers_at, |time| time.min(timers_at));
+            retransmissions.store(self.engine.retransmissions(), Ordering::Relaxed);
             tokio::select! {
                 datagram = self.path.receive() => {
                     self.on_datagram(&datagram?)?;
                     for _ in 0..BURST {
-                        let Some(datagram) = self.path.waiting() else { break };
+                        let Some(datagram) = self.path.try_receive() else { break };
                         self.on_datagram(&datagram)?;
                     }
                 }
-                Ok(space) = received.reserve(), if undelivered.is_some() => space.send(undelivered.take().unwrap_or_default()),
-                Some(message) = written.recv(), if self.engine.has_room() => self.engine.on_message(message),
+                Ok(space) = received.reserve(), if undelivered.is_some() => {
+                    space.send(undelivered.take().unwrap_or_default());
+                }
+                Some(message) = written.recv(), if self.engine.has_room() => {
+                    self.engine.on_message(message);
+                }
                 () = sleep_until(deadline.into()) => {}
                 () = received.closed() => return Ok(()),
             }
@@ -184,37 +191,40 @@ impl<E: Engine> Association<E> {
                 return Ok(self.engine.deadline());
             };
             match &mut self.dtls {
-                Some(dtls) => dtls.seal(&packet).and_then(|()| self.drain_dtls(now))?,
+                Some(dtls) => {
+                    dtls.seal(&packet)?;
+                    self.drain_dtls(now)?;
+                }
                 None => self.path.send(DATA, &packet)?,
             }
         }
         Ok(Some(now + Duration::from_micros(500)))
     }
 
-    /// Does what is due besides the engine's work, and says when to be called again.
-    fn keep_time(&mut self, now: Instant) -> io::Result<Instant> {
-        if now > self.heard_at + GIVE_UP_AFTER {
+    /// Runs the idle timeout, the keep-alive and the timer of DTLS, and returns their next
+    /// deadline.
+    fn run_timers(&mut self, now: Instant) -> io::Result<Instant> {
+        if now > self.heard_at + IDLE_TIMEOUT {
             return Err(io::ErrorKind::TimedOut.into());
         }
-        if now >= self.ask_at {
-            self.ask_at = now + ASK_EVERY;
-            match (&self.opening, &self.path) {
+        if now >= self.keep_alive_at {
+            self.keep_alive_at = now + KEEP_ALIVE_INTERVAL;
+            match (&self.open_id, &self.path) {
                 (Some(id), _) => self.path.send(OPEN, id)?,
                 (None, Path::Dialled(_)) => self.path.send(ALIVE, &[])?,
                 (None, Path::Accepted { .. }) => {}
             }
         }
-        if self.opening.is_some() {
-            return Ok(self.ask_at);
+        if self.open_id.is_some() {
+            return Ok(self.keep_alive_at);
         }
         if self.dtls.as_ref().is_some_and(|dtls| now >= dtls.deadline) {
             self.drain_dtls(now)?;
         }
-        Ok(self
-            .dtls
-            .iter()
-            .map(|dtls| dtls.deadline)
-            .fold(self.ask_at, Instant::min))
+        Ok(match &self.dtls {
+            Some(dtls) => dtls.deadline.min(self.keep_alive_at),
+            None => self.keep_alive_at,
+        })
     }
 
     fn on_datagram(&mut self, datagram: &[u8]) -> io::Result<()> {
@@ -227,11 +237,12 @@ impl<E: Engine> Association<E> {
             ([ALIVE], _) => {}
             ([DATA, packet @ ..], None) => self.engine.on_packet(now, packet),
             ([DATA, record @ ..], Some(dtls)) => {
-                dtls.on_record(record).and_then(|()| self.drain_dtls(now))?
+                dtls.on_record(record)?;
+                self.drain_dtls(now)?;
             }
             _ => return Ok(()),
         }
-        self.opening = None;
+        self.open_id = None;
         self.heard_at = now;
         Ok(())
     }
@@ -249,7 +260,11 @@ impl<E: Engine> Association<E> {
         let mut sent = Ok(());
         dtls.drain(
             now,
-            |record| _ = path.send(DATA, record).map_err(|error| sent = Err(error)),
+            |record| {
+                if let Err(error) = path.send(DATA, record) {
+                    sent = Err(error);
+                }
+            },
             |packet| engine.on_packet(now, packet),
         )?;
         sent

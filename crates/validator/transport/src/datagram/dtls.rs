@@ -14,6 +14,7 @@ use crate::identity::Identity;
 pub(super) struct Dtls {
     session: dimpl::Dtls,
     identity: Arc<Identity>,
+    /// The member whose certificate the other end showed.
     holder: Option<usize>,
     is_connected: bool,
     pub deadline: Instant,
@@ -21,13 +22,11 @@ pub(super) struct Dtls {
 
 impl Dtls {
     pub fn new(identity: Arc<Identity>, is_dialler: bool, now: Instant) -> io::Result<Self> {
-        let config =
-            Config::builder().with_crypto_provider(dimpl::crypto::rust_crypto::default_provider());
-        let config = config
+        let config = Config::builder()
+            .with_crypto_provider(dimpl::crypto::rust_crypto::default_provider())
             .require_client_certificate(true)
             .use_server_cookie(false)
-            .mtu(PACKET_BYTES + 50);
-        let config = config
+            .mtu(PACKET_BYTES + 50)
             .flight_start_rto(Duration::from_millis(250))
             .flight_retries(6);
         let own = DtlsCertificate {
@@ -62,7 +61,8 @@ impl Dtls {
             .map_err(io::Error::other)
     }
 
-    /// Must follow each of the two above, and the deadline.
+    /// Passes on the records to send and the packets received. Call it after [`Self::on_record`],
+    /// after [`Self::seal`], and at the deadline.
     pub fn drain(
         &mut self,
         now: Instant,

@@ -1,7 +1,9 @@
-//! The carrier of every transport that runs in user space over UDP. An [`Engine`] makes it one or another.
+//! The carrier of every transport that runs in user space over UDP. Each such transport is an
+//! [`Engine`].
 //!
-//! As in TCP, a dialler has a socket for each connection and a listener tells them apart by address. All
-//! engines of a validator share one thread, which stands in for the kernel's part in TCP.
+//! As in TCP, a dialler has a socket for each connection and a listener tells them apart by
+//! address. All engines of a validator share one thread, which stands in for the kernel's part in
+//! TCP.
 
 mod association;
 mod dtls;
@@ -31,7 +33,8 @@ use crate::{
     identity::Identity,
 };
 
-/// An engine's packet. With DTLS, UDP and IP it fits the 1,450 bytes that an overlay network leaves.
+/// The most bytes in an engine's packet. With DTLS, UDP and IP it fits the 1,450 bytes that an
+/// overlay network leaves.
 pub(crate) const PACKET_BYTES: usize = 1_350;
 const DATAGRAM_BYTES: usize = 1_500;
 /// The kernel lowers these to `net.core.rmem_max` and `wmem_max`.
@@ -56,17 +59,22 @@ pub(crate) trait Engine: 'static {
 
     fn on_message(&mut self, message: Vec<u8>);
 
-    /// The next bytes from the other end. An engine that is not asked for them pushes back, or drops them.
+    /// The next bytes from the other end. An engine that is not asked for them pushes back, or
+    /// drops them.
     fn take_received(&mut self) -> Option<Vec<u8>>;
 
     fn retransmissions(&self) -> u64;
 }
 
+/// Yields a connection once its handshake is over.
 type Opening = oneshot::Receiver<Connection>;
+
+/// The validator to dial, and where to send the connection.
+type Dial = (usize, oneshot::Sender<Connection>);
 
 pub(crate) struct Datagrams<E> {
     /// Dropping it ends the thread.
-    dials: mpsc::UnboundedSender<(usize, oneshot::Sender<Connection>)>,
+    dials: mpsc::UnboundedSender<Dial>,
     incoming: Mutex<mpsc::Receiver<Opening>>,
     engine: PhantomData<fn() -> E>,
 }
@@ -87,41 +95,20 @@ impl<E: Engine> Datagrams<E> {
         settings: Arc<Settings>,
         identity: Option<Arc<Identity>>,
     ) -> io::Result<Self> {
-        let (dials, mut requests) = mpsc::unbounded_channel::<(usize, _)>();
+        let (dials, requests) = mpsc::unbounded_channel();
         let (opened, incoming) = mpsc::channel(4_096);
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let serve = move || async move {
-            let socket = Rc::new(UdpSocket::from_std(socket)?);
-            let start = |path, ready| {
-                _ = spawn_local(Association::<E>::run(
-                    path,
-                    settings.clone(),
-                    identity.clone(),
-                    ready,
-                ))
-            };
-            let (mut accepted, mut datagram) = (Accepted::default(), [0; DATAGRAM_BYTES]);
-            loop {
-                tokio::select! {
-                    request = requests.recv() => {
-                        let Some((to, ready)) = request else { return io::Result::Ok(()) };
-                        _ = connect(settings.peers[to].address).map(|socket| start(Path::Dialled(socket), ready));
-                    }
-                    Ok((length, from)) = socket.recv_from(&mut datagram) => {
-                        if let Some(packets) = accepted.route(&socket, from, &datagram[..length]) {
-                            let (ready, opening) = oneshot::channel();
-                            _ = opened.try_send(opening);
-                            start(Path::Accepted { socket: socket.clone(), peer: from, packets }, ready);
-                        }
-                    }
-                }
-            }
+        let serve_here = move || {
+            LocalSet::new().block_on(
+                &runtime,
+                serve::<E>(socket, settings, identity, requests, opened),
+            )
         };
         std::thread::Builder::new()
             .name("datagrams".into())
-            .spawn(move || LocalSet::new().block_on(&runtime, serve()))?;
+            .spawn(serve_here)?;
         Ok(Self {
             dials,
             incoming: incoming.into(),
@@ -130,22 +117,64 @@ impl<E: Engine> Datagrams<E> {
     }
 }
 
+/// The engines' thread: starts an association for each connection that is dialled or accepted.
+async fn serve<E: Engine>(
+    socket: std::net::UdpSocket,
+    settings: Arc<Settings>,
+    identity: Option<Arc<Identity>>,
+    mut dials: mpsc::UnboundedReceiver<Dial>,
+    opened: mpsc::Sender<Opening>,
+) -> io::Result<()> {
+    let socket = Rc::new(UdpSocket::from_std(socket)?);
+    let start = |path, ready| {
+        spawn_local(Association::<E>::run(
+            path,
+            settings.clone(),
+            identity.clone(),
+            ready,
+        ));
+    };
+    let mut accepted = Accepted::default();
+    let mut datagram = [0; DATAGRAM_BYTES];
+    loop {
+        tokio::select! {
+            dial = dials.recv() => {
+                let Some((to, ready)) = dial else { return Ok(()) };
+                // On failure `ready` is dropped, which tells the dialler.
+                if let Ok(socket) = connect(settings.peers[to].address) {
+                    start(Path::Dialled(socket), ready);
+                }
+            }
+            Ok((length, from)) = socket.recv_from(&mut datagram) => {
+                if let Some(packets) = accepted.route(&socket, from, &datagram[..length]) {
+                    let (ready, opening) = oneshot::channel();
+                    _ = opened.try_send(opening);
+                    start(Path::Accepted { socket: socket.clone(), peer: from, packets }, ready);
+                }
+            }
+        }
+    }
+}
+
 fn connect(peer: SocketAddr) -> io::Result<UdpSocket> {
-    let socket = bind(if peer.is_ipv4() {
+    let any_port: SocketAddr = if peer.is_ipv4() {
         (Ipv4Addr::UNSPECIFIED, 0).into()
     } else {
         (Ipv6Addr::UNSPECIFIED, 0).into()
-    })?;
+    };
+    let socket = bind(any_port)?;
     socket.connect(peer)?;
     UdpSocket::from_std(socket)
 }
 
-/// The datagram that opened each connection, and the way to it.
+/// By the dialler's address: the datagram that opened a connection, and the channel to its
+/// association.
 #[derive(Default)]
 struct Accepted(HashMap<SocketAddr, (Vec<u8>, mpsc::Sender<Vec<u8>>)>);
 
 impl Accepted {
-    /// Passes a datagram on. If it opens a connection, gives that one's datagrams.
+    /// Passes a datagram to its association. If it opens a new connection, returns the channel of
+    /// that connection's datagrams.
     fn route(
         &mut self,
         socket: &UdpSocket,
@@ -153,17 +182,17 @@ impl Accepted {
         datagram: &[u8],
     ) -> Option<mpsc::Receiver<Vec<u8>>> {
         let is_opening = matches!(datagram, [OPEN, id @ ..] if id.len() == 8);
-        match self
-            .0
-            .get(&from)
-            .filter(|(opening, way)| !way.is_closed() && (!is_opening || opening == datagram))
-        {
-            Some((_, way)) => _ = way.try_send(datagram.into()),
+        // An `OPEN` with another id replaces the connection from this address.
+        let existing = self.0.get(&from).filter(|(opening, sender)| {
+            !sender.is_closed() && (!is_opening || opening == datagram)
+        });
+        match existing {
+            Some((_, sender)) => _ = sender.try_send(datagram.into()),
             None if is_opening => {
-                self.0.retain(|_, (_, way)| !way.is_closed());
-                let (way, packets) = mpsc::channel(PACKETS_WAITING);
-                _ = way.try_send(datagram.into());
-                self.0.insert(from, (datagram.into(), way));
+                self.0.retain(|_, (_, sender)| !sender.is_closed());
+                let (sender, packets) = mpsc::channel(PACKETS_WAITING);
+                _ = sender.try_send(datagram.into());
+                self.0.insert(from, (datagram.into(), sender));
                 return Some(packets);
             }
             None if datagram.first().is_some_and(|kind| *kind != RESET) => {

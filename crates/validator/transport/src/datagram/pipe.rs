@@ -14,27 +14,25 @@ use tokio::{
 use tokio_util::sync::PollSender;
 
 pub(super) struct Pipe {
-    down: PollSender<Vec<u8>>,
+    to_engine: PollSender<Vec<u8>>,
     unflushed: Vec<u8>,
-    up: mpsc::Receiver<Vec<u8>>,
+    from_engine: mpsc::Receiver<Vec<u8>>,
     unread: Bytes,
 }
 
 impl Pipe {
-    /// Also gives the engine's ends. The channels are short, so that a backlog forms where it is seen.
+    /// Also returns the engine's ends: the messages written, and a sender for those received. The
+    /// channels are short, so that a backlog forms in the send queue, where it is measured.
     pub fn new() -> (Self, mpsc::Receiver<Vec<u8>>, mpsc::Sender<Vec<u8>>) {
-        let (down, written) = mpsc::channel(2);
-        let (received, up) = mpsc::channel(2);
-        (
-            Self {
-                down: PollSender::new(down),
-                unflushed: Vec::new(),
-                up,
-                unread: Bytes::new(),
-            },
-            written,
-            received,
-        )
+        let (to_engine, written) = mpsc::channel(2);
+        let (received, from_engine) = mpsc::channel(2);
+        let pipe = Self {
+            to_engine: PollSender::new(to_engine),
+            unflushed: Vec::new(),
+            from_engine,
+            unread: Bytes::new(),
+        };
+        (pipe, written, received)
     }
 }
 
@@ -42,15 +40,15 @@ impl AsyncRead for Pipe {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context,
-        space: &mut ReadBuf,
+        buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
         while self.unread.is_empty() {
-            self.unread = ready!(self.up.poll_recv(context))
+            self.unread = ready!(self.from_engine.poll_recv(context))
                 .ok_or(io::ErrorKind::ConnectionReset)?
                 .into();
         }
-        let length = self.unread.len().min(space.remaining());
-        space.put_slice(&self.unread[..length]);
+        let length = self.unread.len().min(buffer.remaining());
+        buffer.put_slice(&self.unread[..length]);
         self.unread.advance(length);
         Poll::Ready(Ok(()))
     }
@@ -79,9 +77,9 @@ impl AsyncWrite for Pipe {
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         if !self.unflushed.is_empty() {
-            ready!(self.down.poll_reserve(context)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+            ready!(self.to_engine.poll_reserve(context)).map_err(|_| io::ErrorKind::BrokenPipe)?;
             let message = std::mem::take(&mut self.unflushed);
-            self.down
+            self.to_engine
                 .send_item(message)
                 .map_err(|_| io::ErrorKind::BrokenPipe)?;
         }

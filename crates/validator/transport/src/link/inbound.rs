@@ -15,7 +15,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::wire::{self, HANDSHAKE_TIMEOUT, Header};
+use super::wire::{self, Admitted, HANDSHAKE_TIMEOUT, Header};
 use crate::{
     Body, Deliver, Frame, Received, Settings,
     carrier::{Carrier, Stream, refused},
@@ -43,33 +43,54 @@ pub(super) async fn accept<C: Carrier>(carrier: Arc<C>, settings: Arc<Settings>,
                     sleep(Duration::from_millis(50)).await;
                     continue;
                 };
-                let carrier = carrier.clone();
-                let settings = settings.clone();
-                // The oldest makes way, so that silent strangers cannot keep peers out.
-                if newest_handshakes.len() >= 2 * settings.peers.len() + SPARE_HANDSHAKES {
-                    newest_handshakes.pop_front().inspect(AbortHandle::abort);
+                // The oldest is aborted, so that silent strangers cannot keep peers out.
+                if newest_handshakes.len() >= 2 * settings.peers.len() + SPARE_HANDSHAKES
+                    && let Some(oldest) = newest_handshakes.pop_front()
+                {
+                    oldest.abort();
                 }
-                newest_handshakes.push_back(handshakes.spawn(async move {
-                    let admitted = timeout(HANDSHAKE_TIMEOUT, async {
-                        let mut connection = carrier.establish(incoming).await?;
-                        wire::admit::<C>(&mut connection, &settings).await.map(|peer| (connection.stream, peer))
-                    });
-                    admitted.await.ok()?.ok()
-                }));
+                let task = handshake(carrier.clone(), incoming, settings.clone());
+                newest_handshakes.push_back(handshakes.spawn(task));
             }
-            Some(handshake) = handshakes.join_next() => {
-                let Ok(Some((stream, (from, priority, seal)))) = handshake else { continue };
+            Some(finished) = handshakes.join_next() => {
+                let Ok(Some((stream, Admitted { from, priority, seal }))) = finished else {
+                    continue;
+                };
                 let (budget, reader) = links
                     .entry((from, priority as u8))
                     .or_insert_with(|| (Budget::new(settings.peers.len()), None));
-                let link = Link { from, seal, budget: budget.clone(), max_body_bytes: settings.max_body_bytes };
-                reader.replace(readers.spawn(link.read(stream, deliver.clone()))).inspect(AbortHandle::abort);
+                let link = Link {
+                    from,
+                    seal,
+                    budget: budget.clone(),
+                    max_body_bytes: settings.max_body_bytes,
+                };
+                let new_reader = readers.spawn(link.read(stream, deliver.clone()));
+                // A peer that dials again has given up its earlier connection.
+                if let Some(old_reader) = reader.replace(new_reader) {
+                    old_reader.abort();
+                }
             }
             Some(_) = readers.join_next() => {}
         }
     }
 }
 
+/// `None` when the other end is too slow, or is not a member.
+async fn handshake<C: Carrier>(
+    carrier: Arc<C>,
+    incoming: C::Incoming,
+    settings: Arc<Settings>,
+) -> Option<(Stream, Admitted)> {
+    let attempt = timeout(HANDSHAKE_TIMEOUT, async {
+        let mut connection = carrier.establish(incoming).await.ok()?;
+        let admitted = wire::admit::<C>(&mut connection, &settings).await.ok()?;
+        Some((connection.stream, admitted))
+    });
+    attempt.await.ok()?
+}
+
+/// Bounds the bytes that one link has delivered and the node has not yet dropped.
 #[derive(Clone)]
 struct Budget {
     bytes: usize,
@@ -121,7 +142,8 @@ impl Link {
             match self.next(&mut stream).await {
                 Ok(received) => deliver(received),
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                    return tracing::warn!("closed a link from validator {}: {error}", self.from);
+                    tracing::warn!("closed a link from validator {}: {error}", self.from);
+                    return;
                 }
                 Err(_) => return,
             }
@@ -161,7 +183,8 @@ impl Link {
 /// Unlike `read_exact`, needs no zeroed buffer.
 async fn read_bytes(stream: &mut BufReader<Stream>, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(length);
-    while let missing @ 1.. = length - bytes.len() {
+    while bytes.len() < length {
+        let missing = length - bytes.len();
         if stream.read_buf(&mut (&mut bytes).limit(missing)).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }

@@ -1,4 +1,5 @@
-//! Links over any carrier: every validator dials each peer once for each priority, and only writes on what it dialled.
+//! Links over any carrier: every validator dials each peer once for each priority, and only writes
+//! on what it dialled.
 
 mod inbound;
 mod outbound;
@@ -15,18 +16,20 @@ use crate::{
 
 const PRIORITIES: [Priority; 2] = [Priority::Urgent, Priority::Bulk];
 
-pub(crate) struct Unstarted {
+pub(crate) struct LinksBuilder {
     pub settings: Arc<Settings>,
     pub deliver: Deliver,
 }
 
 struct Links {
+    /// By peer, and then by priority.
     queues: Vec<[Arc<SendQueue>; 2]>,
     retransmits: bool,
     _tasks: JoinSet<()>,
 }
 
-impl Unstarted {
+impl LinksBuilder {
+    /// Starts the tasks that accept and dial over `carrier`.
     pub fn over<C: Carrier>(self, carrier: C) -> Arc<dyn Transport> {
         let Self { settings, deliver } = self;
         let carrier = Arc::new(carrier);

@@ -21,8 +21,8 @@ use crate::{
     send_queue::SendQueue,
 };
 
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-const LAST_RETRY: Duration = Duration::from_millis(500);
+const MIN_BACKOFF: Duration = Duration::from_millis(20);
+const MAX_BACKOFF: Duration = Duration::from_millis(500);
 const WRITE_BYTES: usize = 64 << 10;
 
 pub(super) async fn keep_sending<C: Carrier>(
@@ -32,35 +32,30 @@ pub(super) async fn keep_sending<C: Carrier>(
     priority: Priority,
     queue: Arc<SendQueue>,
 ) {
-    let mut pause = FIRST_RETRY;
+    let mut backoff = MIN_BACKOFF;
     loop {
         let dialled = timeout(HANDSHAKE_TIMEOUT, async {
             let mut connection = carrier.dial(to).await?;
-            wire::greet::<C>(&mut connection, &settings, to, priority)
-                .await
-                .map(|seal| (connection, seal))
+            let seal = wire::greet::<C>(&mut connection, &settings, to, priority).await?;
+            io::Result::Ok((connection, seal))
         });
         if let Ok(Ok((connection, seal))) = dialled.await {
             queue.set_connection(Some(connection.meter));
-            // Frames that are written together would be lost together.
-            let Err(error) = write_queue(
-                connection.stream,
-                seal,
-                &queue,
-                if C::IS_LOSSY { 1 } else { WRITE_BYTES },
-            )
-            .await;
+            // On a lossy carrier, frames that are written together would be lost together.
+            let write_bytes = if C::IS_LOSSY { 1 } else { WRITE_BYTES };
+            let Err(error) = write_queue(connection.stream, seal, &queue, write_bytes).await;
             queue.set_connection(None);
             if priority == Priority::Urgent {
                 tracing::warn!("lost the link to validator {to}: {error}");
             }
-            pause = FIRST_RETRY;
+            backoff = MIN_BACKOFF;
         }
-        sleep(pause).await;
-        pause = (pause * 2).min(LAST_RETRY);
+        sleep(backoff).await;
+        backoff = (backoff * 2).min(MAX_BACKOFF);
     }
 }
 
+/// Writes frames, about `bytes` at a time, until the connection fails.
 async fn write_queue(
     mut stream: Stream,
     mut seal: Seal,
@@ -72,7 +67,9 @@ async fn write_queue(
             biased;
             frames = queue.take(bytes) => write(&mut stream, &mut seal, &frames).await?,
             // The peer never writes, so this ends only when the connection does.
-            read = stream.read_u8() => return Err(read.err().unwrap_or(refused("unexpected bytes"))),
+            read = stream.read_u8() => {
+                return Err(read.err().unwrap_or(refused("unexpected bytes")));
+            }
         }
     }
 }
@@ -85,7 +82,9 @@ async fn write(stream: &mut Stream, seal: &mut Seal, frames: &[Frame]) -> io::Re
     let mut slices = Vec::with_capacity(3 * frames.len());
     for (header, frame) in headers.iter().zip(frames) {
         slices.extend([IoSlice::new(header), IoSlice::new(&frame.head)]);
-        slices.extend(frame.body.as_ref().map(|body| IoSlice::new(&body.bytes)));
+        if let Some(body) = &frame.body {
+            slices.push(IoSlice::new(&body.bytes));
+        }
     }
     let mut rest = slices.as_mut_slice();
     while !rest.is_empty() {

@@ -17,10 +17,12 @@ use crate::{
 /// Covers a connection and a greeting over the longest round trip that a manifest allows.
 pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 const ACCEPTED: u8 = 1;
+
+// The flags in a header's first byte.
 const PROBE: u8 = 1;
 const HAS_BODY: u8 = 2;
 
-async fn say(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
+async fn write_and_flush(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
     stream.write_all(bytes).await?;
     stream.flush().await
 }
@@ -33,6 +35,7 @@ fn check_certificate(connection: &Connection, peer: usize) -> io::Result<()> {
     }
 }
 
+/// The dialler's side of the handshake.
 pub(super) async fn greet<C: Carrier>(
     connection: &mut Connection,
     settings: &Settings,
@@ -51,16 +54,9 @@ pub(super) async fn greet<C: Carrier>(
         priority,
         !C::IS_LOSSY,
     );
-    say(
-        stream,
-        &[
-            &(settings.me as u32).to_be_bytes()[..],
-            &[priority as u8],
-            seal.greeting().as_bytes(),
-        ]
-        .concat(),
-    )
-    .await?;
+    let me = (settings.me as u32).to_be_bytes();
+    let greeting = [&me[..], &[priority as u8], seal.greeting().as_bytes()].concat();
+    write_and_flush(stream, &greeting).await?;
     if stream.read_u8().await? == ACCEPTED {
         Ok(seal)
     } else {
@@ -68,14 +64,22 @@ pub(super) async fn greet<C: Carrier>(
     }
 }
 
+/// A dialler that has shown its link key.
+pub(super) struct Admitted {
+    pub from: usize,
+    pub priority: Priority,
+    pub seal: Seal,
+}
+
+/// The listener's side of the handshake.
 pub(super) async fn admit<C: Carrier>(
     connection: &mut Connection,
     settings: &Settings,
-) -> io::Result<(usize, Priority, Seal)> {
+) -> io::Result<Admitted> {
     let stream = &mut connection.stream;
     let mut nonce = Nonce::default();
     getrandom::fill(&mut nonce).map_err(|error| io::Error::other(error.to_string()))?;
-    say(stream, &nonce).await?;
+    write_and_flush(stream, &nonce).await?;
     let from = stream.read_u32().await? as usize;
     let priority = *PRIORITIES
         .get(usize::from(stream.read_u8().await?))
@@ -99,8 +103,12 @@ pub(super) async fn admit<C: Carrier>(
         return Err(refused("wrong link key"));
     }
     check_certificate(connection, from)?;
-    say(&mut connection.stream, &[ACCEPTED]).await?;
-    Ok((from, priority, seal))
+    write_and_flush(&mut connection.stream, &[ACCEPTED]).await?;
+    Ok(Admitted {
+        from,
+        priority,
+        seal,
+    })
 }
 
 pub(super) struct Header {
@@ -113,11 +121,9 @@ pub(super) struct Header {
 impl Header {
     pub fn encode(frame: &Frame, seal: &mut Seal) -> [u8; HEADER_BYTES] {
         let mut header = [0; HEADER_BYTES];
-        header[0] = if frame.channel == Channel::Probe {
-            PROBE
-        } else {
-            0
-        };
+        if frame.channel == Channel::Probe {
+            header[0] |= PROBE;
+        }
         header[1..5].copy_from_slice(&(frame.head.len() as u32).to_be_bytes());
         if let Some(body) = &frame.body {
             header[0] |= HAS_BODY;

@@ -1,6 +1,7 @@
-//! Reliable UDP, after von Seck et al.: a retransmission timer as in RFC 6298, negative acknowledgements,
-//! and no congestion control. Unlike theirs it repeats single packets and not whole messages, acknowledges
-//! explicitly, and has a fixed window, so that it carries megabytes within bounded memory.
+//! Reliable UDP, after von Seck et al.: a retransmission timer as in RFC 6298, negative
+//! acknowledgements, and no congestion control. Unlike theirs it repeats single packets and not
+//! whole messages, acknowledges explicitly, and has a fixed window, so that it carries megabytes
+//! within bounded memory.
 
 mod receiver;
 mod sender;
@@ -15,9 +16,11 @@ use crate::{Settings, datagram::Engine};
 /// Packets that may be unread at the receiver.
 const WINDOW: u64 = 1_024;
 
-/// Then a number, and bytes of the stream.
+// A packet's first byte is one of these kinds.
+/// Followed by the segment's number, and bytes of the stream.
 const SEGMENT: u8 = 0;
-/// Then the number of the first missing segment, the end of the window, and each missing one's distance from the first.
+/// Followed by the number of the first missing segment, the end of the window, and each missing
+/// one's distance from the first.
 const ACKNOWLEDGEMENT: u8 = 1;
 /// Asks for an acknowledgement, in case the one that opened the window was lost.
 const PROBE: u8 = 2;
@@ -42,22 +45,27 @@ impl Engine for Rudp {
     }
 
     fn on_packet(&mut self, now: Instant, packet: &[u8]) {
-        match packet
-            .split_first()
-            .map(|(kind, rest)| (*kind, split_number(rest)))
-        {
-            Some((SEGMENT, Some((number, bytes)))) => self.receiver.on_segment(now, number, bytes),
-            Some((ACKNOWLEDGEMENT, Some((next, rest)))) => {
-                if let Some((edge, missing)) = split_number(rest) {
-                    let missing = missing
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .map(|distance| u16::from_be_bytes(*distance).into());
-                    self.sender.on_acknowledgement(now, next, edge, missing);
+        let Some((&kind, rest)) = packet.split_first() else {
+            return;
+        };
+        match kind {
+            SEGMENT => {
+                if let Some((number, bytes)) = split_number(rest) {
+                    self.receiver.on_segment(now, number, bytes);
                 }
             }
-            Some((PROBE, _)) => self.receiver.answer_by(now),
+            ACKNOWLEDGEMENT => {
+                if let Some((next, rest)) = split_number(rest)
+                    && let Some((window_end, rest)) = split_number(rest)
+                {
+                    let (distances, _) = rest.as_chunks();
+                    let missing = distances
+                        .iter()
+                        .map(|distance| u16::from_be_bytes(*distance).into());
+                    self.sender.on_ack(now, next, window_end, missing);
+                }
+            }
+            PROBE => self.receiver.ack_by(now),
             _ => {}
         }
     }
@@ -70,7 +78,7 @@ impl Engine for Rudp {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        [self.sender.expires_at, self.receiver.answer_at]
+        [self.sender.expires_at, self.receiver.ack_at]
             .into_iter()
             .flatten()
             .min()
@@ -137,7 +145,7 @@ mod tests {
             let answered = start + Duration::from_millis(20);
             sender.unsent = vec![1].into();
             sender.poll_packet(start).unwrap();
-            sender.on_acknowledgement(answered, 1, WINDOW, std::iter::empty());
+            sender.on_ack(answered, 1, WINDOW, std::iter::empty());
             assert_eq!(
                 attempts(&mut sender, answered)[..3],
                 expected,

@@ -1,3 +1,5 @@
+//! The receiving half of reliable UDP: puts segments in order and acknowledges them.
+
 use std::{
     collections::BTreeMap,
     time::{Duration, Instant},
@@ -5,7 +7,7 @@ use std::{
 
 use super::{ACKNOWLEDGEMENT, WINDOW};
 
-const MISSING_NAMED: usize = 512;
+const MAX_MISSING_PER_ACK: usize = 512;
 
 pub(super) struct Receiver {
     ack_delay: Duration,
@@ -14,10 +16,11 @@ pub(super) struct Receiver {
     /// The bytes of those before it that nobody has taken, from segment `taken` on.
     unread: Vec<u8>,
     taken: u64,
-    early: BTreeMap<u64, Vec<u8>>,
-    pub answer_at: Option<Instant>,
-    /// What the last acknowledgement said.
-    announced_edge: u64,
+    out_of_order: BTreeMap<u64, Vec<u8>>,
+    /// When the next acknowledgement is due.
+    pub ack_at: Option<Instant>,
+    /// The end of the window in the last acknowledgement.
+    announced_window_end: u64,
 }
 
 impl Receiver {
@@ -27,52 +30,55 @@ impl Receiver {
             next: 0,
             unread: Vec::new(),
             taken: 0,
-            early: BTreeMap::new(),
-            answer_at: None,
-            announced_edge: WINDOW,
+            out_of_order: BTreeMap::new(),
+            ack_at: None,
+            announced_window_end: WINDOW,
         }
     }
 
     pub fn on_segment(&mut self, now: Instant, number: u64, bytes: &[u8]) {
-        // Only a lone segment in its place may wait for an answer, as in TCP.
-        let may_wait = number == self.next && self.early.is_empty() && self.answer_at.is_none();
-        self.answer_by(if may_wait { now + self.ack_delay } else { now });
+        // As in TCP, only the acknowledgement of a single segment that came in order is delayed.
+        let may_wait = number == self.next && self.out_of_order.is_empty() && self.ack_at.is_none();
+        self.ack_by(if may_wait { now + self.ack_delay } else { now });
         if (self.next..self.taken + WINDOW).contains(&number) {
-            self.early.insert(number, bytes.into());
+            self.out_of_order.insert(number, bytes.into());
         }
-        while let Some(bytes) = self.early.remove(&self.next) {
+        while let Some(bytes) = self.out_of_order.remove(&self.next) {
             self.unread.extend(bytes);
             self.next += 1;
         }
     }
 
-    pub fn answer_by(&mut self, time: Instant) {
-        self.answer_at = Some(self.answer_at.map_or(time, |planned| planned.min(time)));
+    pub fn ack_by(&mut self, time: Instant) {
+        self.ack_at = Some(self.ack_at.map_or(time, |planned| planned.min(time)));
     }
 
     pub fn take(&mut self) -> Option<Vec<u8>> {
         self.taken = self.next;
-        Some(std::mem::take(&mut self.unread)).filter(|bytes| !bytes.is_empty())
+        let bytes = std::mem::take(&mut self.unread);
+        (!bytes.is_empty()).then_some(bytes)
     }
 
     pub fn poll_packet(&mut self, now: Instant) -> Option<Vec<u8>> {
-        let edge = self.taken + WINDOW;
-        if self.answer_at.is_none_or(|time| time > now) && edge < self.announced_edge + WINDOW / 4 {
+        let window_end = self.taken + WINDOW;
+        let is_due = self.ack_at.is_some_and(|time| time <= now);
+        let window_has_moved = window_end >= self.announced_window_end + WINDOW / 4;
+        if !is_due && !window_has_moved {
             return None;
         }
-        self.answer_at = None;
-        self.announced_edge = edge;
+        self.ack_at = None;
+        self.announced_window_end = window_end;
         let highest = self
-            .early
+            .out_of_order
             .last_key_value()
             .map_or(self.next, |(number, _)| *number);
         let missing = (self.next..highest)
-            .filter(|number| !self.early.contains_key(number))
-            .take(MISSING_NAMED);
+            .filter(|number| !self.out_of_order.contains_key(number))
+            .take(MAX_MISSING_PER_ACK);
         let mut packet = [
             &[ACKNOWLEDGEMENT][..],
             &self.next.to_be_bytes(),
-            &edge.to_be_bytes(),
+            &window_end.to_be_bytes(),
         ]
         .concat();
         packet.extend(missing.flat_map(|number| ((number - self.next) as u16).to_be_bytes()));

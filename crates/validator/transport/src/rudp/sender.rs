@@ -1,3 +1,5 @@
+//! The sending half of reliable UDP: cuts the stream into segments and retransmits lost ones.
+
 use std::{
     collections::{BTreeSet, VecDeque},
     time::{Duration, Instant},
@@ -15,16 +17,19 @@ const GRANULARITY: Duration = Duration::from_millis(1);
 
 pub(super) struct Sender {
     pub unsent: Bytes,
-    /// From segment `base` on.
-    flight: VecDeque<Segment>,
+    /// The segments that are not yet acknowledged, from number `base` on.
+    in_flight: VecDeque<Segment>,
     base: u64,
     /// The receiver takes segments below this.
-    edge: u64,
-    due: BTreeSet<u64>,
+    window_end: u64,
+    /// The numbers of the segments that are to be sent again.
+    to_retransmit: BTreeSet<u64>,
     /// The smoothed round trip and its variation.
     estimate: Option<(Duration, Duration)>,
     rto: Duration,
-    bounds: [Duration; 2],
+    min_rto: Duration,
+    max_rto: Duration,
+    /// When the retransmission timer fires.
     pub expires_at: Option<Instant>,
     pub retransmissions: u64,
 }
@@ -32,116 +37,115 @@ pub(super) struct Sender {
 struct Segment {
     bytes: Bytes,
     sent_at: Instant,
-    was_repeated: bool,
+    was_retransmitted: bool,
 }
 
 impl Sender {
     pub fn new(timers: &Transport) -> Self {
-        let [rto, min, max] = [timers.initial_rto, timers.min_rto, timers.max_rto]
+        let [rto, min_rto, max_rto] = [timers.initial_rto, timers.min_rto, timers.max_rto]
             .map(|time| time.unwrap_or_default().0);
-        let (unsent, flight, due) = Default::default();
         Self {
-            unsent,
-            flight,
+            unsent: Bytes::new(),
+            in_flight: VecDeque::new(),
             base: 0,
-            edge: WINDOW,
-            due,
+            window_end: WINDOW,
+            to_retransmit: BTreeSet::new(),
             estimate: None,
             rto,
-            bounds: [min, max],
+            min_rto,
+            max_rto,
             expires_at: None,
             retransmissions: 0,
         }
     }
 
+    /// The number of the next new segment.
     fn end(&self) -> u64 {
-        self.base + self.flight.len() as u64
+        self.base + self.in_flight.len() as u64
     }
 
-    /// `missing` counts from `next`.
-    pub fn on_acknowledgement(
+    /// `next` is the first segment that the receiver lacks, and `missing` has distances from it.
+    pub fn on_ack(
         &mut self,
         now: Instant,
         next: u64,
-        edge: u64,
+        window_end: u64,
         missing: impl Iterator<Item = usize>,
     ) {
         if !(self.base..=self.end()).contains(&next) {
             return;
         }
-        self.edge = self.edge.max(edge.min(next + WINDOW));
-        let arrived: Vec<_> = self.flight.drain(..(next - self.base) as usize).collect();
+        self.window_end = self.window_end.max(window_end.min(next + WINDOW));
+        let arrived: Vec<_> = self
+            .in_flight
+            .drain(..(next - self.base) as usize)
+            .collect();
         if let Some(newest) = arrived.last() {
-            // Karn's rule: an answer that a repeated segment held up times nothing.
-            if arrived.iter().all(|segment| !segment.was_repeated) {
-                self.sample(now - newest.sent_at);
+            // Karn's rule: an acknowledgement that covers a retransmission gives no sample.
+            if arrived.iter().all(|segment| !segment.was_retransmitted) {
+                self.on_rtt_sample(now - newest.sent_at);
             }
             self.base = next;
-            self.due = self.due.split_off(&next);
-            self.expires_at = (!self.flight.is_empty()).then(|| now + self.rto);
+            self.to_retransmit = self.to_retransmit.split_off(&next);
+            self.expires_at = (!self.in_flight.is_empty()).then(|| now + self.rto);
         }
         let round_trip = self
             .estimate
             .map_or(self.rto, |(smoothed, variation)| smoothed + variation);
         let is_overdue =
-            |segment: &Segment| !segment.was_repeated || now > segment.sent_at + round_trip;
-        let lost = missing.filter(|distance| self.flight.get(*distance).is_some_and(is_overdue));
-        self.due.extend(lost.map(|distance| next + distance as u64));
+            |segment: &Segment| !segment.was_retransmitted || now > segment.sent_at + round_trip;
+        let lost = missing.filter(|distance| self.in_flight.get(*distance).is_some_and(is_overdue));
+        self.to_retransmit
+            .extend(lost.map(|distance| next + distance as u64));
     }
 
-    fn sample(&mut self, measured: Duration) {
-        let (smoothed, variation) =
-            self.estimate
-                .map_or((measured, measured / 2), |(smoothed, variation)| {
-                    (
-                        (7 * smoothed + measured) / 8,
-                        (3 * variation + smoothed.abs_diff(measured)) / 4,
-                    )
-                });
+    /// Updates the timeout from a measured round trip, as in section 2 of RFC 6298.
+    fn on_rtt_sample(&mut self, measured: Duration) {
+        let (smoothed, variation) = match self.estimate {
+            None => (measured, measured / 2),
+            Some((smoothed, variation)) => (
+                (7 * smoothed + measured) / 8,
+                (3 * variation + smoothed.abs_diff(measured)) / 4,
+            ),
+        };
         self.estimate = Some((smoothed, variation));
         self.rto = (smoothed + GRANULARITY.max(4 * variation))
-            .max(self.bounds[0])
-            .min(self.bounds[1]);
+            .max(self.min_rto)
+            .min(self.max_rto);
     }
 
     pub fn poll_packet(&mut self, now: Instant) -> Option<Vec<u8>> {
         if self.expires_at.take_if(|time| *time <= now).is_some() {
-            if self.flight.is_empty() {
+            if self.in_flight.is_empty() {
                 return Some(vec![PROBE]);
             }
-            self.rto = (2 * self.rto).min(self.bounds[1]);
+            self.rto = (2 * self.rto).min(self.max_rto);
             // The newest too: once it arrives, the receiver names all that is missing before it.
-            self.due.extend([self.base, self.end() - 1]);
+            self.to_retransmit.extend([self.base, self.end() - 1]);
         }
-        if !self.flight.is_empty() || !self.unsent.is_empty() {
+        if !self.in_flight.is_empty() || !self.unsent.is_empty() {
             self.expires_at.get_or_insert(now + self.rto);
         }
-        let number = match self.due.pop_first() {
+        let number = match self.to_retransmit.pop_first() {
             Some(number) => {
-                let segment = &mut self.flight[(number - self.base) as usize];
+                let segment = &mut self.in_flight[(number - self.base) as usize];
                 segment.sent_at = now;
-                segment.was_repeated = true;
+                segment.was_retransmitted = true;
                 self.retransmissions += 1;
                 number
             }
-            None if self.unsent.is_empty() || self.end() >= self.edge => return None,
+            None if self.unsent.is_empty() || self.end() >= self.window_end => return None,
             None => {
                 let bytes = self.unsent.split_to(self.unsent.len().min(SEGMENT_BYTES));
-                self.flight.push_back(Segment {
+                self.in_flight.push_back(Segment {
                     bytes,
                     sent_at: now,
-                    was_repeated: false,
+                    was_retransmitted: false,
                 });
                 self.end() - 1
             }
         };
-        Some(
-            [
-                &[SEGMENT][..],
-                &number.to_be_bytes(),
-                &self.flight[(number - self.base) as usize].bytes,
-            ]
-            .concat(),
-        )
+        let segment = &self.in_flight[(number - self.base) as usize];
+        Some([&[SEGMENT][..], &number.to_be_bytes(), &segment.bytes].concat())
     }
 }

@@ -33,7 +33,8 @@ impl Device {
         Ok(device)
     }
 
-    /// So that a burst loses nothing unasked. A user namespace may do this through netlink, but not with an ioctl.
+    /// Lengthens the device's queue, so that a burst adds no loss to what the manifest asks for. A
+    /// user namespace may do this through netlink, but not with an ioctl.
     fn lengthen_queue(&self) -> io::Result<()> {
         use netlink_packet_core::{NLM_F_ACK, NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
         use netlink_packet_route::{

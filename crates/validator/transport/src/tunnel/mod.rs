@@ -1,6 +1,6 @@
-//! The packet emulator. A validator moves into a network namespace of its own, whose only device is a TUN.
-//! What its kernel sends there is dropped or delayed here, and then carried over the host's loopback into
-//! the peer's TUN. Nothing is made on the host, so nothing outlives the process.
+//! The packet emulator. A validator moves into a network namespace of its own, whose only device is
+//! a TUN. What its kernel sends there is dropped or delayed here, and then carried over the host's
+//! loopback into the peer's TUN. Nothing is made on the host, so nothing outlives the process.
 
 mod device;
 mod echo;
@@ -19,7 +19,8 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{datagram, delay_line::DelayLine};
 
-/// On their way to one validator. It is more than any transport's window.
+/// The most bytes that may be on their way to one validator. It is more than any transport's
+/// window.
 const LINK_BYTES: usize = 64 << 20;
 
 pub struct Tunnel {
@@ -35,12 +36,13 @@ struct Routes {
     peers: Vec<SocketAddr>,
     index_of: HashMap<Ipv4Addr, usize>,
     line: DelayLine<Vec<u8>>,
-    /// The shaping in force, and the source of its losses.
-    fate: Mutex<(Shaping, StdRng)>,
+    /// The shaping in force, and the generator that picks the packets to lose.
+    loss: Mutex<(Shaping, StdRng)>,
 }
 
 impl Tunnel {
-    /// Moves this process, which must have one thread, into a new namespace. Sockets that it has stay outside.
+    /// Moves this process, which must have one thread, into a new namespace. Sockets that it has
+    /// stay outside.
     pub fn enter(outside: SocketAddr) -> io::Result<Arc<Self>> {
         let outside = datagram::bind(outside)?;
         outside.set_nonblocking(false)?;
@@ -53,11 +55,11 @@ impl Tunnel {
             routes: OnceLock::new(),
         });
         echo::serve(*address.ip())?;
-        for carry in [Self::carry_out, Self::carry_in] {
+        for forward in [Self::forward_outbound, Self::forward_inbound] {
             let tunnel = tunnel.clone();
             std::thread::Builder::new()
                 .name("tunnel".into())
-                .spawn(move || carry(&tunnel))?;
+                .spawn(move || forward(&tunnel))?;
         }
         Ok(tunnel)
     }
@@ -71,16 +73,16 @@ impl Tunnel {
             .enumerate()
             .map(|(index, port)| (*isolated_address(*port).ip(), index))
             .collect();
-        let arrive = move |it: Transmission<Vec<u8>>| {
-            _ = outside.send_to(&it.contents, (Ipv4Addr::LOCALHOST, ports[it.to]))
+        let arrive = move |packet: Transmission<Vec<u8>>| {
+            _ = outside.send_to(&packet.contents, (Ipv4Addr::LOCALHOST, ports[packet.to]));
         };
         let line = DelayLine::start(shaping.clone(), arrive)?;
-        let dice = StdRng::seed_from_u64(!shaping.seed);
+        let random = StdRng::seed_from_u64(!shaping.seed);
         _ = self.routes.set(Routes {
             peers,
             index_of,
             line,
-            fate: (shaping, dice).into(),
+            loss: (shaping, random).into(),
         });
         Ok(())
     }
@@ -88,38 +90,47 @@ impl Tunnel {
     pub fn reshape(&self, shaping: Shaping) {
         if let Some(routes) = self.routes.get() {
             routes.line.lock().uplink.reshape(shaping.clone());
-            routes.fate.lock().0 = shaping;
+            routes.loss.lock().0 = shaping;
         }
     }
 
-    fn carry_out(&self) {
+    fn forward_outbound(&self) {
         let mut packet = [0; MTU];
         while let Ok(length) = self.device.receive(&mut packet) {
-            self.routes
-                .get()
-                .and_then(|routes| routes.forward(&packet[..length]));
+            if let Some(routes) = self.routes.get() {
+                routes.forward(&packet[..length]);
+            }
         }
     }
 
-    fn carry_in(&self) {
+    fn forward_inbound(&self) {
         let mut packet = [0; MTU];
         loop {
-            _ = self
-                .outside
-                .recv(&mut packet)
-                .and_then(|length| self.device.send(&packet[..length]));
+            if let Ok(length) = self.outside.recv(&mut packet) {
+                _ = self.device.send(&packet[..length]);
+            }
         }
     }
 }
 
 impl Routes {
-    fn forward(&self, packet: &[u8]) -> Option<()> {
-        let is_ipv4 = packet.first()? >> 4 == 4;
-        let destination = Ipv4Addr::from(*packet.get(16..)?.first_chunk::<4>()?);
-        let to = *self.index_of.get(&destination).filter(|_| is_ipv4)?;
+    /// The validator that an IP packet is addressed to.
+    fn destination(&self, packet: &[u8]) -> Option<usize> {
+        let version = packet.first()? >> 4;
+        if version != 4 {
+            return None;
+        }
+        let address = Ipv4Addr::from(*packet.get(16..)?.first_chunk::<4>()?);
+        self.index_of.get(&address).copied()
+    }
+
+    fn forward(&self, packet: &[u8]) {
+        let Some(to) = self.destination(packet) else {
+            return;
+        };
         let is_lost = {
-            let (shaping, dice) = &mut *self.fate.lock();
-            dice.random_range(0..1_000_000) < shaping.loss
+            let (shaping, random) = &mut *self.loss.lock();
+            random.random_range(0..1_000_000) < shaping.loss
         };
         let mut state = self.line.lock();
         // A full queue drops, as a router's does.
@@ -132,8 +143,7 @@ impl Routes {
                 bytes: packet.len(),
                 contents: packet.into(),
             };
-            self.line.launch(&mut state, transmission, packet.len());
+            self.line.send(&mut state, transmission, packet.len());
         }
-        Some(())
     }
 }

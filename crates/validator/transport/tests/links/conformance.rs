@@ -163,7 +163,8 @@ async fn garbage_and_silent_strangers_disturb_nothing() {
     }
 }
 
-/// The impostor has the link key, so only its certificate gives it away: a stranger's, or another member's.
+/// The impostor has the link key, so only its certificate gives it away: a stranger's, or another
+/// member's.
 #[tokio::test]
 async fn a_wrong_certificate_is_refused_in_both_directions() {
     for transport in variants().filter(spec::Transport::is_secure) {
@@ -233,6 +234,10 @@ fn behind_tunnel(
 }
 
 #[test]
+#[cfg_attr(
+    not(built_as_root),
+    ignore = "a thread needs root for a network namespace"
+)]
 fn at_five_percent_loss_reliable_ones_deliver_everything_in_order_and_udp_some() {
     for transport in variants() {
         let addresses = std::sync::Mutex::new(ports().1);
@@ -246,12 +251,7 @@ fn at_five_percent_loss_reliable_ones_deliver_everything_in_order_and_udp_some()
                 .map(|it| it.join().unwrap())
         });
         let [Ok((a, runtime)), Ok((mut b, _theirs))] = ends else {
-            assert!(
-                !nix::unistd::geteuid().is_root(),
-                "{:?}",
-                ends.map(Result::err)
-            );
-            return eprintln!("skipped: a thread needs root for a network namespace");
+            panic!("no network namespace: {:?}", ends.map(Result::err));
         };
         runtime.block_on(async {
             a.connected_to(1).await;

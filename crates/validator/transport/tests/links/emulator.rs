@@ -1,3 +1,5 @@
+//! The built-in emulator over real links.
+
 use quorumbench_netmodel::Shaping;
 use quorumbench_transport::emulate;
 

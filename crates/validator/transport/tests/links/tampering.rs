@@ -1,4 +1,5 @@
-//! Greetings and tags are the same on every transport, and plain TCP is where a relay can read them.
+//! Greetings and tags are the same on every transport, and plain TCP is where a relay can read
+//! them.
 
 use std::net::TcpListener;
 
@@ -9,7 +10,8 @@ use tokio::{
 
 use super::*;
 
-/// Relays the first two connections to `to` through `alter`, and returns what the listener said on each.
+/// Relays the first two connections to `to` through `alter`, and returns what the listener said on
+/// each.
 async fn relay(listener: TcpListener, to: SocketAddr, alter: fn(usize, u8) -> u8) -> Vec<Vec<u8>> {
     let listener = tokio::net::TcpListener::from_std(listener).unwrap();
     let mut relays = tokio::task::JoinSet::new();

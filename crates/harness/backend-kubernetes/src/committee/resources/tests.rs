@@ -18,7 +18,8 @@ use crate::limits;
 
 /// From aws/amazon-vpc-cni-k8s, misc/eni-max-pods.txt.
 const MAX_PODS: [(&str, u64); 3] = [("t3.medium", 17), ("c6i.xlarge", 58), ("c6a.2xlarge", 58)];
-/// The millicores and MiB of EKS's network plug-in, kube-proxy, its identity agent and Chaos Mesh's daemon, rounded up.
+/// The millicores and MiB of EKS's network plug-in, kube-proxy, its identity agent and Chaos Mesh's
+/// daemon, rounded up.
 const DAEMONS: [(u64, u64); 4] = [(50, 0), (100, 0), (0, 0), (100, 256)];
 
 fn root() -> PathBuf {
@@ -44,7 +45,7 @@ fn testbed(name: &str) -> Cloud {
         serde_json::from_str::<Value>(value).unwrap()
     };
     let regions: Vec<String> = serde_json::from_value(variable("regions")).unwrap();
-    let mut cloud = Cloud::imagined(
+    let mut cloud = Cloud::hypothetical(
         &regions,
         variable("validator_instance_type").as_str().unwrap(),
     );
@@ -55,7 +56,8 @@ fn testbed(name: &str) -> Cloud {
     cloud
 }
 
-/// What the scheduler may hand out on an EKS node, by the rules in awslabs/amazon-eks-ami: millicores, MiB and pods.
+/// What the scheduler may hand out on an EKS node, by the rules in awslabs/amazon-eks-ami:
+/// millicores, MiB and pods.
 fn allocatable(cloud: &Cloud) -> (u64, u64, u64) {
     let node = &cloud.clusters[0];
     let (_, pods) = MAX_PODS

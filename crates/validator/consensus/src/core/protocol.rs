@@ -1,0 +1,63 @@
+//! The trait that every protocol implements, and the events that a driver gives it.
+
+use quorumbench_crypto::Committee;
+use quorumbench_spec::{FaultKind, Spec};
+
+use super::{Effects, Key, Message, Payload, Record, TaskId, TaskResult};
+
+/// One validator's part in a consensus protocol.
+///
+/// The driver must:
+/// - give [`Event::Start`] first;
+/// - answer every `Store`, `Load` and `Compute` action with exactly one event, in any order, except
+///   that stores to one key take effect and are answered in the order asked;
+/// - vouch for the sender of each message, which may otherwise be lost, late, repeated or
+///   malicious;
+/// - give [`Event::Payload`] only while [`Protocol::has_room`].
+pub trait Protocol: Send {
+    fn handle(&mut self, event: Event, effects: &mut Effects);
+
+    /// Whether the protocol can take another payload now.
+    fn has_room(&self) -> bool;
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Start,
+    /// Transactions from this validator's clients.
+    Payload(Payload),
+    Message {
+        from: usize,
+        message: Message,
+    },
+    /// The time of the last `SetTimer` has come.
+    Timer,
+    Stored(Key),
+    Loaded(Key, Option<Record>),
+    Computed(TaskId, TaskResult),
+    /// From now on, exactly these of the validator's planned Byzantine behaviours are active.
+    Misbehave(Vec<FaultKind>),
+}
+
+/// Who a validator is, and in which run.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub me: usize,
+    pub committee: Committee,
+    pub spec: Spec,
+    /// The validator at each place of the leaders' rotation.
+    pub leader_order: Vec<usize>,
+}
+
+impl Setup {
+    /// A setup whose leaders take turns in the order of the committee.
+    pub fn new(me: usize, spec: &Spec) -> Self {
+        let leader_order = (0..spec.validators).collect();
+        Self {
+            me,
+            committee: Committee::new(&spec.topology().stakes()),
+            spec: spec.clone(),
+            leader_order,
+        }
+    }
+}

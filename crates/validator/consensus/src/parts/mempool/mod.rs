@@ -1,0 +1,247 @@
+//! Spreads this validator's batches, and tracks everyone's until they are committed.
+//! It holds handles only: the bytes go straight to the store.
+
+mod lane;
+mod ledger;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use lane::{Held, Lane};
+use ledger::MAX_LANE_ADVANCE;
+pub use ledger::{Ledger, MAX_BLOCK_BATCHES};
+
+use crate::core::{Batch, BatchRef, Effects, Item, Key, Message, Payload, Record, Setup, Time};
+
+/// The most batches that an author may have waiting.
+const WINDOW_BATCHES: usize = 1_024;
+/// Sequence numbers are reserved in the store this far ahead, so a restart uses none again.
+const RESERVATION: u64 = 512;
+
+pub(crate) struct Mempool {
+    me: usize,
+    window_bytes: u64,
+    timeout: Duration,
+    lanes: Vec<Lane>,
+    /// This validator's waiting batches. A payload keeps its bytes only until they are stored.
+    own: BTreeMap<u64, Payload>,
+    /// Own batches that lost their slot, and are being loaded to go out under a new one.
+    displaced: BTreeSet<BatchRef>,
+    own_bytes: u64,
+    next_sequence: u64,
+    reserved: u64,
+}
+
+impl Mempool {
+    pub fn new(setup: &Setup, ledger: &Ledger, reserved: u64) -> Self {
+        Self {
+            me: setup.me,
+            window_bytes: setup.spec.mempool_window(),
+            timeout: setup.spec.protocol.timeout.0,
+            lanes: ledger
+                .next
+                .iter()
+                .map(|floor| Lane::above(*floor))
+                .collect(),
+            own: BTreeMap::new(),
+            displaced: BTreeSet::new(),
+            own_bytes: 0,
+            next_sequence: reserved,
+            reserved,
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.own_bytes < self.window_bytes && self.own.len() + self.displaced.len() < WINDOW_BATCHES
+    }
+
+    pub fn submit(&mut self, payload: Payload, fx: &mut Effects) {
+        let sequence = self.next_sequence.max(self.lanes[self.me].floor);
+        self.next_sequence = sequence + 1;
+        if sequence + RESERVATION / 2 > self.reserved {
+            self.reserved = sequence + RESERVATION;
+            fx.store(Record::Lane(self.reserved));
+        }
+        self.own_bytes += u64::from(payload.handle.length);
+        self.own.insert(sequence, payload.clone());
+        let batch = Batch {
+            author: self.me,
+            sequence,
+            payload,
+        };
+        fx.broadcast(Message::Batch(batch.clone()));
+        self.keep(batch, true, fx);
+    }
+
+    /// Takes a batch that `from` sent. Unless a block has `needed` it, `from` must be its author,
+    /// and it must fit the author's window.
+    pub fn receive(&mut self, from: usize, batch: Batch, needed: bool, fx: &mut Effects) {
+        let Some(lane) = self.lanes.get_mut(batch.author) else {
+            return;
+        };
+        let from_author = from == batch.author;
+        if from_author {
+            lane.latest = Some((fx.now, batch.sequence));
+        }
+        // Twice the author's own limit, since it may learn of a commit before this validator does.
+        let fits = lane.bytes < 2 * self.window_bytes && lane.len() < 2 * WINDOW_BATCHES;
+        if needed || (from_author && fits) {
+            self.keep(batch, from_author, fx);
+        }
+    }
+
+    fn keep(&mut self, batch: Batch, from_author: bool, fx: &mut Effects) {
+        let sequence = batch.sequence;
+        let handle = batch.payload.handle;
+        if self.lanes[batch.author].hold(Held {
+            sequence,
+            handle,
+            since: fx.now,
+            stored: false,
+            from_author,
+        }) {
+            fx.store(Record::Batch(batch));
+        }
+    }
+
+    /// The batch is in the store: just written, or left from before a restart.
+    pub fn on_stored(&mut self, batch: BatchRef, now: Time) {
+        let lane = &mut self.lanes[batch.author];
+        let BatchRef {
+            sequence, handle, ..
+        } = batch;
+        match lane.get_mut(&batch) {
+            Some(held) => held.stored = true,
+            None => {
+                lane.hold(Held {
+                    sequence,
+                    handle,
+                    since: now,
+                    stored: true,
+                    from_author: false,
+                });
+            }
+        }
+        if batch.author == self.me
+            && let Some(payload) = self
+                .own
+                .get_mut(&sequence)
+                .filter(|payload| payload.handle == handle)
+        {
+            payload.bytes = Default::default();
+        }
+    }
+
+    pub fn on_loaded(&mut self, reference: BatchRef, batch: Option<&Batch>, fx: &mut Effects) {
+        if self.displaced.remove(&reference) {
+            self.own_bytes -= u64::from(reference.handle.length);
+            if let Some(batch) = batch {
+                self.submit(batch.payload.clone(), fx);
+            }
+        }
+    }
+
+    fn held(&self, batch: &BatchRef) -> Option<&Held> {
+        self.lanes[batch.author].get(batch)
+    }
+
+    pub fn has_received(&self, batch: &BatchRef) -> bool {
+        self.held(batch).is_some()
+    }
+
+    pub fn has_stored(&self, batch: &BatchRef) -> bool {
+        self.held(batch).is_some_and(|held| held.stored)
+    }
+
+    /// How long to wait for a batch before asking for it. Asking for one that is only queued on a
+    /// slow link would add to the load that made it slow.
+    pub fn fetch_delay(&self, batch: &BatchRef, now: Time) -> Duration {
+        let on_its_way = |(heard, sequence): (Time, u64)| {
+            sequence < batch.sequence && now < heard + self.timeout
+        };
+        match self.lanes[batch.author].latest {
+            Some(latest) if on_its_way(latest) => self.timeout / 2,
+            _ => self.timeout / 20,
+        }
+    }
+
+    /// Every stored batch that a block after `ledger` may hold.
+    pub fn proposable(&self, ledger: &Ledger, now: Time) -> Vec<BatchRef> {
+        let mut batches = Vec::new();
+        for (author, (lane, &first)) in self.lanes.iter().zip(&ledger.next).enumerate() {
+            let limit = batches.len() + MAX_BLOCK_BATCHES / self.lanes.len();
+            let mut next = first;
+            let candidates = lane
+                .starting_at(first)
+                .take_while(|held| held.sequence - first < MAX_LANE_ADVANCE);
+            for held @ &Held {
+                sequence, handle, ..
+            } in candidates.filter(|held| held.from_author)
+            {
+                // Passing over a gap makes the author send those batches again, so other leaders,
+                // who may have them, get the first chance.
+                let early =
+                    sequence > next && author != self.me && now < held.since + self.timeout / 10;
+                if !held.stored || early || batches.len() == limit {
+                    break;
+                }
+                if sequence >= next {
+                    batches.push(BatchRef {
+                        author,
+                        sequence,
+                        handle,
+                    });
+                    next = sequence + 1;
+                }
+            }
+        }
+        batches
+    }
+
+    /// Drops what a committed block holds or passed over, and sends own batches of the latter kind
+    /// again.
+    pub fn commit(&mut self, batches: &[BatchRef], fx: &mut Effects) {
+        let mut passed_over = Vec::new();
+        for batch in batches {
+            while let Some(entry) = self
+                .own
+                .first_entry()
+                .filter(|entry| batch.author == self.me && *entry.key() <= batch.sequence)
+            {
+                let (sequence, payload) = entry.remove_entry();
+                let own = BatchRef {
+                    author: self.me,
+                    sequence,
+                    handle: payload.handle,
+                };
+                if own != *batch && self.has_stored(&own) {
+                    self.displaced.insert(own);
+                    fx.load(Key::Log(Item::Batch(own)));
+                    continue;
+                }
+                self.own_bytes -= u64::from(own.handle.length);
+                if own != *batch {
+                    passed_over.push(payload);
+                }
+            }
+            self.lanes[batch.author].raise_floor(batch.sequence + 1);
+        }
+        for payload in passed_over {
+            self.submit(payload, fx);
+        }
+    }
+
+    /// Skips commits that this validator never saw. Its own batches among them may be committed, so
+    /// none is sent again.
+    pub fn skip_to(&mut self, ledger: &Ledger) {
+        for (lane, floor) in self.lanes.iter_mut().zip(&ledger.next) {
+            lane.raise_floor(*floor);
+        }
+        let waiting = self.own.split_off(&ledger.next[self.me]);
+        for payload in std::mem::replace(&mut self.own, waiting).values() {
+            self.own_bytes -= u64::from(payload.handle.length);
+        }
+    }
+}

@@ -1,0 +1,479 @@
+//! Every validator's multi-shot broadcast: a lane of numbered slots, each with one batch. A
+//! validator endorses one batch for a slot, and only after the slot before is settled. A settled
+//! slot has the same batch everywhere, and f + 1 correct validators can supply it.
+
+mod certified;
+mod coded;
+mod own;
+mod reliable;
+mod repair;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+pub(crate) use certified::statement;
+use own::OpenSlot;
+use quorumbench_crypto::{Certificate, Digest};
+use quorumbench_spec::limits::{LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Message, committer::Decision, journal::Entry, messages::Audience, services::Services,
+    tusk::Vertex,
+};
+use crate::{
+    core::{Batch, BatchRef, Effects, Handle, MIN_RECORD_WEIGHT, Setup, TaskId, Time},
+    parts::{bracha::Bracha, counting::Voters},
+};
+
+/// How a slot gets settled.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    /// By a certificate of signatures.
+    Certified,
+    /// The same, with a vertex beside each batch.
+    Dag,
+    /// By weak reliable broadcast.
+    Weak,
+    /// By erasure-coded reliable broadcast, one slot for each decision.
+    Coded,
+}
+
+impl Mode {
+    /// How far beyond its last ordered slot a lane may go. Tusk needs many rounds when its coin is
+    /// unlucky.
+    pub fn window(self) -> u64 {
+        match self {
+            Self::Certified | Self::Weak => 64,
+            Self::Dag => 256,
+            Self::Coded => 3,
+        }
+    }
+
+    fn has_certificates(self) -> bool {
+        matches!(self, Self::Certified | Self::Dag)
+    }
+}
+
+/// What a slot holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    pub handle: Handle,
+    pub vertex: Option<Arc<Vertex>>,
+}
+
+/// What an author asks this validator to endorse.
+pub(crate) struct Offer {
+    pub author: usize,
+    pub slot: u64,
+    pub content: Content,
+}
+
+/// The part of a slot that is in the journal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SlotRecord {
+    /// The batch that this validator signed or echoed, with the digest of the content or the root
+    /// of the shards.
+    endorsed: Option<(Handle, Digest)>,
+    /// The batch for which this validator sent Bracha's ready.
+    ready: Option<Handle>,
+    pub settled: Option<Content>,
+    pub certificate: Option<Certificate>,
+}
+
+#[derive(Default)]
+struct Slot {
+    record: SlotRecord,
+    /// The first batch that the author sent for this slot.
+    offer: Option<Handle>,
+    vertex: Option<Arc<Vertex>>,
+    is_answered: bool,
+    bracha: Bracha<Handle>,
+    shards: coded::Shards,
+    /// Whom this validator has asked what settled the slot.
+    asked: Vec<Audience>,
+}
+
+#[derive(Default)]
+pub(crate) struct Lane {
+    /// Slots up to here are forgotten. It trails by a decision, since peers may still be at that
+    /// one.
+    floor: u64,
+    pub ordered: u64,
+    /// Every slot up to here is settled.
+    pub settled: u64,
+    /// The last settled slot, which may follow a gap.
+    pub highest: u64,
+    slots: BTreeMap<u64, Slot>,
+    /// When its author was last answered for being stuck.
+    answered_at: Option<Time>,
+}
+
+impl Lane {
+    pub fn record(&self, slot: u64) -> Option<&SlotRecord> {
+        self.slots.get(&slot).map(|slot| &slot.record)
+    }
+
+    pub fn content(&self, slot: u64) -> Option<&Content> {
+        self.record(slot)?.settled.as_ref()
+    }
+
+    /// The last slot up to `limit` with a certificate.
+    pub fn certified_up_to(&self, limit: u64) -> Option<u64> {
+        self.slots
+            .range(..=limit)
+            .rev()
+            .find(|(_, slot)| slot.record.certificate.is_some())
+            .map(|(number, _)| *number)
+    }
+
+    fn unordered(&self) -> impl Iterator<Item = (&u64, &Slot)> {
+        self.slots.range(self.ordered + 1..)
+    }
+
+    fn unordered_bytes(&self) -> u64 {
+        let handles = self
+            .unordered()
+            .filter_map(|(_, slot)| slot.offer.or(Some(slot.record.settled.as_ref()?.handle)));
+        handles
+            .filter(|handle| handle.length > 0)
+            .map(|handle| MIN_RECORD_WEIGHT.max(handle.length.into()))
+            .sum()
+    }
+
+    /// Brings `settled` and `highest` up to date.
+    fn recount(&mut self) {
+        self.settled = self.settled.max(self.ordered);
+        while self.content(self.settled + 1).is_some() {
+            self.settled += 1;
+        }
+        self.highest = self.highest.max(self.settled);
+    }
+}
+
+pub(crate) struct Lanes {
+    pub mode: Mode,
+    pub me: usize,
+    window_bytes: u64,
+    max_batch_bytes: u64,
+    pub by_author: Vec<Lane>,
+    own: Option<OpenSlot>,
+    /// The peers that were sent the open slot again since this validator last announced that it was
+    /// stuck.
+    resent_to: Voters,
+    /// The slots that may have become ready to endorse, by author and number.
+    candidates: BTreeSet<(usize, u64)>,
+    /// The slots that the ordering did not yet allow to be endorsed.
+    deferred: BTreeSet<(usize, u64)>,
+    /// The lanes with newly settled slots.
+    pub newly_settled: Vec<usize>,
+    /// Whether any transactions wait for a decision.
+    pub has_work: bool,
+    decoding: BTreeMap<TaskId, BatchRef>,
+}
+
+impl Lanes {
+    pub fn new(setup: &Setup, mode: Mode, last: &Decision, journal: &[Entry]) -> Self {
+        // The transaction that fills a batch may run over its size.
+        let max_batch_bytes =
+            setup.spec.protocol.batch_size.0 + (LENGTH_PREFIX_BYTES + MAX_TRANSACTION_BYTES) as u64;
+        let by_author = last.ordered.iter().map(|_| Lane::default()).collect();
+        let window_bytes = setup.spec.mempool_window();
+        let mut lanes = Self {
+            mode,
+            me: setup.me,
+            window_bytes,
+            max_batch_bytes,
+            by_author,
+            own: None,
+            resent_to: Voters::default(),
+            candidates: BTreeSet::new(),
+            deferred: BTreeSet::new(),
+            newly_settled: Vec::new(),
+            has_work: false,
+            decoding: BTreeMap::new(),
+        };
+        for entry in journal {
+            match entry {
+                Entry::Slot {
+                    author,
+                    slot,
+                    record,
+                } => {
+                    let lane = &mut lanes.by_author[*author];
+                    if record.settled.is_some() {
+                        lane.highest = lane.highest.max(*slot);
+                    }
+                    lane.slots.insert(
+                        *slot,
+                        Slot {
+                            record: (**record).clone(),
+                            ..Slot::default()
+                        },
+                    );
+                }
+                Entry::Own(slot, content) => {
+                    lanes.own = Some(OpenSlot::restored(*slot, (**content).clone()))
+                }
+                Entry::Committed(_) | Entry::Epoch(..) => {}
+            }
+        }
+        lanes.advance_to(last);
+        lanes
+    }
+
+    pub fn snapshot(&self) -> impl Iterator<Item = Entry> {
+        let slots = self
+            .by_author
+            .iter()
+            .enumerate()
+            .flat_map(|(author, lane)| {
+                lane.slots.iter().map(move |(slot, state)| Entry::Slot {
+                    author,
+                    slot: *slot,
+                    record: state.record.clone().into(),
+                })
+            });
+        slots.chain(self.own.as_ref().and_then(OpenSlot::entry))
+    }
+
+    /// Takes in a committed decision, and forgets the slots of the one before it.
+    pub fn advance_to(&mut self, last: &Decision) {
+        for BatchRef {
+            author,
+            sequence,
+            handle,
+        } in &last.batches
+        {
+            let slot = self.by_author[*author].slots.entry(*sequence).or_default();
+            slot.record.settled.get_or_insert(Content {
+                handle: *handle,
+                vertex: None,
+            });
+            slot.shards = coded::Shards::default();
+        }
+        for (author, (lane, floor)) in self.by_author.iter_mut().zip(last.before()).enumerate() {
+            lane.floor = floor;
+            lane.ordered = last.ordered[author];
+            lane.slots = lane.slots.split_off(&(floor + 1));
+            lane.recount();
+            self.candidates.insert((author, lane.ordered + 1));
+        }
+        let mut unordered = self
+            .by_author
+            .iter()
+            .flat_map(Lane::unordered)
+            .filter_map(|(_, slot)| slot.record.settled.as_ref());
+        self.has_work = unordered.any(|content| content.handle.count > 0);
+        self.candidates.append(&mut self.deferred);
+        self.own
+            .take_if(|own| own.slot <= self.by_author[self.me].highest);
+    }
+
+    /// `None` outside the lane's window, which bounds what a peer can make this validator hold.
+    fn slot(&mut self, author: usize, slot: u64) -> Option<&mut Slot> {
+        let lane = self
+            .by_author
+            .get_mut(author)
+            .filter(|lane| lane.floor < slot && slot <= lane.ordered + self.mode.window())?;
+        Some(lane.slots.entry(slot).or_default())
+    }
+
+    /// Notes the author's first offer for a slot, and says whether this is it.
+    fn take_offer(
+        &mut self,
+        BatchRef {
+            author,
+            sequence,
+            handle,
+        }: BatchRef,
+    ) -> bool {
+        // Twice the author's own limit, since it may learn of a decision before this validator
+        // does.
+        let fits =
+            handle.length == 0 || self.by_author[author].unordered_bytes() < 2 * self.window_bytes;
+        let is_open = fits
+            && sequence > self.by_author[author].ordered
+            && u64::from(handle.length) <= self.max_batch_bytes;
+        let Some(slot) = self.slot(author, sequence) else {
+            return false;
+        };
+        if !is_open || slot.offer.is_some() {
+            return false;
+        }
+        slot.offer = Some(handle);
+        self.candidates.insert((author, sequence));
+        true
+    }
+
+    pub fn on_batch(
+        &mut self,
+        from: usize,
+        batch: Batch,
+        services: &mut Services,
+        fx: &mut Effects,
+    ) {
+        self.recover_own(&batch);
+        let is_offer =
+            from == batch.author && self.mode != Mode::Coded && self.take_offer(batch.reference());
+        if is_offer || services.batch_store.wants(&batch.reference()) {
+            services.batch_store.keep(batch, fx);
+        }
+    }
+
+    pub fn on_header(&mut self, author: usize, slot: u64, vertex: &Arc<Vertex>) {
+        let is_plausible = self.mode == Mode::Dag && vertex.edges.len() == self.by_author.len();
+        if let Some(state) = self.slot(author, slot).filter(|_| is_plausible) {
+            state.vertex.get_or_insert_with(|| vertex.clone());
+            self.candidates.insert((author, slot));
+        }
+    }
+
+    pub fn on_stored(&mut self, batch: BatchRef, services: &mut Services, fx: &mut Effects) {
+        self.candidates.insert((batch.author, batch.sequence));
+        if self.mode == Mode::Coded {
+            self.advance_broadcast(batch.author, batch.sequence, services, fx);
+        }
+    }
+
+    /// The next slot that only the ordering could still object to. It must be given to
+    /// [`Self::answer`].
+    pub fn next_offer(&mut self, services: &Services) -> Option<Offer> {
+        std::iter::from_fn(|| self.candidates.pop_first()).find_map(|(author, sequence)| {
+            let lane = self.by_author.get(author)?;
+            let slot = lane
+                .slots
+                .get(&sequence)
+                .filter(|slot| !slot.is_answered && slot.record.settled.is_none())?;
+            let handle = slot.offer?;
+            let vertex = slot.vertex.clone();
+            let follows_on = sequence - 1 == lane.ordered || lane.content(sequence - 1).is_some();
+            let is_whole = self.mode == Mode::Coded
+                || services.batch_store.has(&BatchRef {
+                    author,
+                    sequence,
+                    handle,
+                });
+            (follows_on && is_whole && vertex.is_some() == (self.mode == Mode::Dag)).then_some(
+                Offer {
+                    author,
+                    slot: sequence,
+                    content: Content { handle, vertex },
+                },
+            )
+        })
+    }
+
+    /// Endorses the offer, unless the ordering puts it off or another batch was endorsed before a
+    /// restart.
+    pub fn answer(&mut self, offer: Offer, is_allowed: bool, services: &mut Services) {
+        let Offer {
+            author,
+            slot: number,
+            content,
+        } = offer;
+        if !is_allowed {
+            self.has_work |= content.handle.count > 0;
+            self.deferred.insert((author, number));
+            return;
+        }
+        let has_certificates = self.mode.has_certificates();
+        let Some(slot) = self.slot(author, number) else {
+            return;
+        };
+        let digest = if has_certificates {
+            statement(author, number, &content).value
+        } else {
+            slot.shards.root()
+        };
+        slot.is_answered = true;
+        if *slot.record.endorsed.get_or_insert((content.handle, digest)) == (content.handle, digest)
+        {
+            self.write_record(author, number, services);
+            self.send_endorsement(author, number, Audience::All, services);
+        }
+    }
+
+    fn write_record(&self, author: usize, slot: u64, services: &mut Services) {
+        if let Some(record) = self.by_author[author].record(slot) {
+            let record = Box::new(record.clone());
+            services.journal.write(Entry::Slot {
+                author,
+                slot,
+                record,
+            });
+        }
+    }
+
+    /// Notes the content that a slot has everywhere.
+    pub fn settle(
+        &mut self,
+        author: usize,
+        number: u64,
+        content: Content,
+        certificate: Option<Certificate>,
+        services: &mut Services,
+    ) {
+        let has_transactions = content.handle.count > 0;
+        let Some(Slot { record, .. }) = self
+            .slot(author, number)
+            .filter(|slot| slot.record.certificate.is_none())
+        else {
+            return;
+        };
+        if record.settled.replace(content).is_some() && certificate.is_none() {
+            return;
+        }
+        record.certificate = certificate;
+        self.write_record(author, number, services);
+        let lane = &mut self.by_author[author];
+        lane.highest = lane.highest.max(number);
+        lane.recount();
+        self.has_work |= has_transactions && number > lane.ordered;
+        self.own
+            .take_if(|own| author == self.me && own.slot <= number);
+        self.candidates.insert((author, number + 1));
+        self.candidates.append(&mut self.deferred);
+        self.newly_settled.push(author);
+    }
+
+    /// Sends this validator's signature or echo for a slot. A signature goes to the author alone,
+    /// whatever the audience.
+    fn send_endorsement(
+        &self,
+        author: usize,
+        sequence: u64,
+        audience: Audience,
+        services: &mut Services,
+    ) {
+        let Some(slot) = self.by_author[author].slots.get(&sequence) else {
+            return;
+        };
+        let Some((handle, digest)) = slot.record.endorsed else {
+            return;
+        };
+        match self.mode {
+            Mode::Certified | Mode::Dag => services.journal.send(
+                Audience::One(author),
+                certified::vote(author, sequence, digest),
+            ),
+            Mode::Weak => services.journal.send(
+                audience,
+                Message::Echo(BatchRef {
+                    author,
+                    sequence,
+                    handle,
+                }),
+            ),
+            Mode::Coded => {
+                if let Some(echo) = slot.shards.echo(handle, digest) {
+                    services.journal.send(audience, echo);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The registry: the one file that lists every protocol, and every type of message and record.
+//!
+//! A family of protocols is a folder beside this file. It imports `core` and `parts`, and no other
+//! family.
+
+pub mod asynchronous;
+pub mod leader_based;
+
+use quorumbench_spec::ProtocolName;
+
+use self::{
+    asynchronous::{Engine, Epochs, Tusk, Variant},
+    leader_based::{
+        HotStuff, Jolteon, Moonshot, chain,
+        rounds::{self, Replica},
+    },
+};
+use crate::core::{Decoder, Message, Payload, Protocol, Record, Setup, decode};
+
+const MESSAGES: &[Decoder<Message>] = &[
+    Decoder::BATCH_MESSAGE,
+    Decoder::message::<chain::Fetch>(),
+    Decoder::message::<chain::Blocks>(),
+    Decoder::message::<chain::Pruned>(),
+    Decoder::BETWEEN_TWINS,
+    Decoder::message::<rounds::Message>(),
+    Decoder::message::<asynchronous::Message>(),
+];
+
+const RECORDS: &[Decoder<Record>] = &[
+    Decoder::BATCH_RECORD,
+    Decoder::record::<chain::Block>(),
+    Decoder::record::<chain::Checkpoint>(),
+    Decoder::LANE,
+    Decoder::record::<rounds::VotingState>(),
+    Decoder::record::<asynchronous::JournalPage>(),
+    Decoder::record::<asynchronous::Decision>(),
+];
+
+/// The safety suite runs every protocol with its default settings, and also with these.
+#[cfg(test)]
+pub(crate) const SUITE_VARIANTS: &[&str] = &[
+    r#"{"name": "moonshot", "commitVotes": true}"#,
+    r#"{"name": "hotstuff", "leader": "stable"}"#,
+];
+
+/// The protocol that `setup` names, without any Byzantine behaviour.
+pub(crate) fn create_correct(setup: &Setup, registers: &[Record]) -> Box<dyn Protocol> {
+    let in_epochs = |variant| Box::new(Engine::new(Epochs::new(variant, setup), setup, registers));
+    match setup.spec.protocol.name {
+        ProtocolName::Jolteon => Box::new(Replica::new(Jolteon, setup, registers)),
+        ProtocolName::Hotstuff => Box::new(Replica::new(HotStuff::new(setup), setup, registers)),
+        ProtocolName::Moonshot => Box::new(Replica::new(Moonshot::new(setup), setup, registers)),
+        ProtocolName::Tusk => Box::new(Engine::new(Tusk::new(setup), setup, registers)),
+        ProtocolName::DumboNg => in_epochs(Variant::DumboNg),
+        ProtocolName::Jumbo => in_epochs(Variant::Jumbo),
+        ProtocolName::Fin => in_epochs(Variant::Fin),
+        ProtocolName::FinNg => in_epochs(Variant::FinNg),
+    }
+}
+
+impl Message {
+    /// `None` unless `head` and `payload` together make a well-formed message.
+    pub fn decode(head: &[u8], payload: Option<Payload>) -> Option<Self> {
+        decode(MESSAGES, head, payload)
+    }
+}
+
+impl Record {
+    /// `None` unless `head` and `payload` together make a well-formed record.
+    pub fn decode(head: &[u8], payload: Option<Payload>) -> Option<Self> {
+        decode(RECORDS, head, payload)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{MESSAGES, RECORDS};
+
+    #[test]
+    fn each_list_is_in_the_order_of_its_tags_so_no_two_types_share_one() {
+        assert!(MESSAGES.is_sorted_by(|one, next| one.tag < next.tag));
+        assert!(RECORDS.is_sorted_by(|one, next| one.tag < next.tag));
+    }
+}
