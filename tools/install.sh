@@ -9,11 +9,7 @@ if [[ -z $client ]]; then
   echo "The tools in $list come from conda-forge. Install micromamba, mamba or conda, and run this again." >&2
   exit 1
 fi
-packages=()
-while read -r package; do
-  # Firefox needs these two on Linux alone.
-  [[ $(uname) != Linux && $package =~ ^(gtk3|alsa-lib)= ]] || packages+=("$package")
-done < <(grep -v -e '^#' -e == "$list")
+mapfile -t packages < <(grep -v -e '^#' -e == "$list")
 rm -rf "$folder"
 "$client" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "${packages[@]}"
 if grep -q '^[^#]*==' "$list"; then

@@ -20,7 +20,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("shared/stats", &[]),
     ("validator/crypto", &[]),
     ("validator/consensus", &["crypto"]),
-    //TODO    ("validator/intake", &["crypto"]),
+    ("validator/intake", &[]),
     ("validator/transport", &[]),
     (
         "validator/node",

@@ -4,69 +4,87 @@ use std::{collections::VecDeque, io, sync::Arc};
 
 use parking_lot::{Condvar, Mutex};
 use quorumbench_consensus::{Event, Keyring, Task, TaskId};
-use quorumbench_crypto::{Digest, Scheme};
+use quorumbench_crypto::Digest;
 
-use crate::{counters::Counters, driver::Inputs};
+use crate::{assignment::Schemes, counters::Counters, driver::Inputs};
 
-type Tasks = VecDeque<(TaskId, Task)>;
-
-pub(crate) struct Pool {
-    queue: Arc<(Mutex<Tasks>, Condvar)>,
+pub(crate) struct ComputePool {
+    queue: Arc<TaskQueue>,
 }
 
-impl Pool {
+#[derive(Default)]
+struct TaskQueue {
+    tasks: Mutex<VecDeque<(TaskId, Task)>>,
+    has_task: Condvar,
+}
+
+struct Worker {
+    queue: Arc<TaskQueue>,
+    schemes: Schemes,
+    instance: Digest,
+    inputs: Inputs,
+    counters: Arc<Counters>,
+}
+
+impl ComputePool {
     pub fn start(
         threads: usize,
-        [scheme, coin]: [Arc<dyn Scheme>; 2],
+        schemes: &Schemes,
         instance: Digest,
         inputs: &Inputs,
         counters: &Arc<Counters>,
     ) -> io::Result<Self> {
-        let pool = Self {
-            queue: Arc::default(),
-        };
+        let queue = Arc::new(TaskQueue::default());
         for _ in 0..threads {
-            let worker = Self {
-                queue: pool.queue.clone(),
+            let worker = Worker {
+                queue: queue.clone(),
+                schemes: schemes.clone(),
+                instance,
+                inputs: inputs.clone(),
+                counters: counters.clone(),
             };
-            let scheme = scheme.clone();
-            let coin = coin.clone();
-            let inputs = inputs.clone();
-            let counters = counters.clone();
             std::thread::Builder::new()
                 .name("compute".into())
-                .spawn(move || {
-                    loop {
-                        let (id, task) = worker.next();
-                        let outcome = counters.charge(task.operation(), || {
-                            task.run(&Keyring {
-                                scheme: &*scheme,
-                                coin: &*coin,
-                                instance,
-                            })
-                        });
-                        if inputs.send(Event::Computed(id, outcome).into()).is_err() {
-                            return;
-                        }
-                    }
-                })?;
+                .spawn(move || worker.run())?;
         }
-        Ok(pool)
+        Ok(Self { queue })
     }
 
+    /// The result comes back to the driver as an input.
     pub fn submit(&self, id: TaskId, task: Task) {
-        let (tasks, filled) = &*self.queue;
-        tasks.lock().push_back((id, task));
-        filled.notify_one();
+        self.queue.tasks.lock().push_back((id, task));
+        self.queue.has_task.notify_one();
+    }
+}
+
+impl Worker {
+    fn run(self) {
+        let keyring = Keyring {
+            scheme: &*self.schemes.certificates,
+            coin: &*self.schemes.coin,
+            instance: self.instance,
+        };
+        loop {
+            let (id, task) = self.wait_for_task();
+            let result = self
+                .counters
+                .charge(task.operation(), || task.run(&keyring));
+            if self
+                .inputs
+                .send(Event::Computed(id, result).into())
+                .is_err()
+            {
+                return;
+            }
+        }
     }
 
-    fn next(&self) -> (TaskId, Task) {
-        let (tasks, filled) = &*self.queue;
-        let mut tasks = tasks.lock();
+    fn wait_for_task(&self) -> (TaskId, Task) {
+        let mut tasks = self.queue.tasks.lock();
         loop {
             match tasks.pop_front() {
                 Some(task) => return task,
-                None => filled.wait(&mut tasks),
+                None => self.queue.has_task.wait(&mut tasks),
             }
         }
     }

@@ -17,12 +17,12 @@ use quorumbench_listener::require_token;
 use quorumbench_metrics::{CONTENT_TYPE, validator};
 use serde::Deserialize;
 
-use crate::{Shared, assignment, validator::Validator};
+use crate::{NodeState, assignment, saved, validator::Validator};
 
-type Node = State<Arc<Shared>>;
-type Answer<T> = Result<T, (StatusCode, String)>;
+type NodeRef = State<Arc<NodeState>>;
+type ApiResult<T> = Result<T, (StatusCode, String)>;
 
-pub(crate) fn router(node: Arc<Shared>) -> Router {
+pub(crate) fn router(node: Arc<NodeState>) -> Router {
     let router = Router::new()
         .route("/v1/info", get(info))
         .route("/v1/assignment", put(assign))
@@ -37,18 +37,22 @@ pub(crate) fn router(node: Arc<Shared>) -> Router {
         .with_state(node)
 }
 
-fn broken(error: impl std::fmt::Display) -> (StatusCode, String) {
+fn internal_error(error: impl std::fmt::Display) -> (StatusCode, String) {
     (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
 }
 
-fn assigned(node: &Shared) -> Answer<&Validator> {
+fn unprocessable(reason: String) -> (StatusCode, String) {
+    (StatusCode::UNPROCESSABLE_ENTITY, reason)
+}
+
+fn assigned(node: &NodeState) -> ApiResult<&Validator> {
     node.validator.get().ok_or((
         StatusCode::CONFLICT,
         "this validator is idle; PUT /v1/assignment first".into(),
     ))
 }
 
-async fn info(State(node): Node) -> Answer<Json<Info>> {
+async fn info(State(node): NodeRef) -> ApiResult<Json<Info>> {
     Ok(Json(Info {
         contract: contract::VERSION,
         implementation: concat!("quorumbench ", env!("CARGO_PKG_VERSION")).into(),
@@ -60,8 +64,8 @@ async fn info(State(node): Node) -> Answer<Json<Info>> {
         ]
         .map(String::from)
         .into(),
-        peer_port: node.peer.tcp.local_addr().map_err(broken)?.port(),
-        client_port: node.client.local_addr().map_err(broken)?.port(),
+        peer_port: node.peer.tcp.local_addr().map_err(internal_error)?.port(),
+        client_port: node.client.local_addr().map_err(internal_error)?.port(),
         run: node
             .validator
             .get()
@@ -69,82 +73,83 @@ async fn info(State(node): Node) -> Answer<Json<Info>> {
     }))
 }
 
-async fn assign(State(node): Node, Json(offered): Json<Assignment>) -> Answer<StatusCode> {
+async fn assign(State(node): NodeRef, Json(offered): Json<Assignment>) -> ApiResult<StatusCode> {
     // On a thread of its own, the work also finishes when the caller hangs up.
-    let assigning = tokio::task::spawn_blocking(move || {
-        let _one_at_a_time = node.assigning.blocking_lock();
-        if let Some(Validator { assignment, .. }) = node.validator.get() {
-            let conflict = format!(
-                "this validator has another assignment, in run {}",
-                assignment.run
-            );
-            return if *assignment == offered {
-                Ok(())
-            } else {
-                Err((StatusCode::CONFLICT, conflict))
-            };
+    let task = tokio::task::spawn_blocking(move || apply_assignment(&node, offered));
+    task.await.map_err(internal_error)??;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// The same assignment may be sent again, so that the runner can retry.
+fn apply_assignment(node: &NodeState, offered: Assignment) -> ApiResult<()> {
+    let _one_at_a_time = node.assigning.blocking_lock();
+    if let Some(Validator { assignment, .. }) = node.validator.get() {
+        if *assignment == offered {
+            return Ok(());
         }
-        let checked = assignment::check(offered)
-            .map_err(|reason| (StatusCode::UNPROCESSABLE_ENTITY, reason))?;
-        assignment::save(
-            &node.options.data.join(assignment::ASSIGNMENT),
-            &checked.assignment,
-        )
-        .map_err(broken)?;
-        node.take_up(checked).map_err(broken)
-    });
-    assigning
-        .await
-        .map_err(broken)?
-        .map(|()| StatusCode::NO_CONTENT)
+        let conflict = format!(
+            "this validator has another assignment, in run {}",
+            assignment.run
+        );
+        return Err((StatusCode::CONFLICT, conflict));
+    }
+    let checked = assignment::check(offered).map_err(unprocessable)?;
+    let path = node.options.data.join(saved::ASSIGNMENT);
+    saved::save(&path, &checked.assignment).map_err(internal_error)?;
+    node.start_validator(checked).map_err(internal_error)
 }
 
-async fn conditions(State(node): Node, Json(conditions): Json<Conditions>) -> Answer<StatusCode> {
-    let changing = tokio::task::spawn_blocking(move || {
-        let _one_at_a_time = node.assigning.blocking_lock();
-        let validator = assigned(&node)?;
-        assignment::check_conditions(&conditions, &validator.assignment)
-            .map_err(|reason| (StatusCode::UNPROCESSABLE_ENTITY, reason))?;
-        validator.set_conditions(conditions.clone());
-        assignment::save(&node.options.data.join(assignment::CONDITIONS), &conditions)
-            .map_err(broken)
-    });
-    changing
-        .await
-        .map_err(broken)?
-        .map(|()| StatusCode::NO_CONTENT)
+async fn conditions(
+    State(node): NodeRef,
+    Json(conditions): Json<Conditions>,
+) -> ApiResult<StatusCode> {
+    let task = tokio::task::spawn_blocking(move || apply_conditions(&node, &conditions));
+    task.await.map_err(internal_error)??;
+    Ok(StatusCode::NO_CONTENT)
 }
 
-async fn status(State(node): Node) -> Answer<Json<ValidatorStatus>> {
+fn apply_conditions(node: &NodeState, conditions: &Conditions) -> ApiResult<()> {
+    let _one_at_a_time = node.assigning.blocking_lock();
+    let validator = assigned(node)?;
+    assignment::check_conditions(conditions, &validator.assignment).map_err(unprocessable)?;
+    validator.set_conditions(conditions.clone());
+    let path = node.options.data.join(saved::CONDITIONS);
+    saved::save(&path, conditions).map_err(internal_error)
+}
+
+async fn status(State(node): NodeRef) -> ApiResult<Json<ValidatorStatus>> {
     Ok(Json(assigned(&node)?.status()))
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct After {
+struct CommitsQuery {
     #[serde(default)]
     after: u64,
 }
 
 async fn commits(
-    State(node): Node,
-    Query(After { after }): Query<After>,
-) -> Answer<Json<Vec<OrderCheckpoint>>> {
-    Ok(Json(assigned(&node)?.counters.commits_after(after)))
+    State(node): NodeRef,
+    Query(query): Query<CommitsQuery>,
+) -> ApiResult<Json<Vec<OrderCheckpoint>>> {
+    Ok(Json(assigned(&node)?.counters.commits_after(query.after)))
 }
 
-async fn probe(State(node): Node, Json(request): Json<ProbeRequest>) -> Answer<Json<ProbeReport>> {
+async fn probe(
+    State(node): NodeRef,
+    Json(request): Json<ProbeRequest>,
+) -> ApiResult<Json<ProbeReport>> {
     let Validator {
         assignment, prober, ..
     } = assigned(&node)?;
     request
         .check(assignment.index, assignment.members.len())
-        .map_err(|reason| (StatusCode::UNPROCESSABLE_ENTITY, reason))?;
+        .map_err(unprocessable)?;
     Ok(Json(prober.probe(&request).await))
 }
 
 /// An idle validator has no series.
-async fn metrics(State(node): Node) -> impl IntoResponse {
+async fn metrics(State(node): NodeRef) -> impl IntoResponse {
     let page = node
         .validator
         .get()

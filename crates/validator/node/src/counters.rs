@@ -11,11 +11,12 @@ use crate::{recent::Recent, usage};
 #[derive(Default)]
 pub(crate) struct Counters {
     pub counts: Mutex<Counts>,
+    /// The commit order's running hash at each recent height.
     order: Mutex<Recent<[u8; 32]>>,
 }
 
 impl Counters {
-    /// Runs `work` and puts the CPU time of this thread down to `activity`.
+    /// Runs `work` and adds the CPU time that it takes on this thread to `activity`.
     pub fn charge<T>(&self, activity: &'static str, work: impl FnOnce() -> T) -> T {
         let before = usage::thread_cpu();
         let result = work();

@@ -3,7 +3,7 @@
 use std::{pin::pin, sync::Arc};
 
 use quorumbench_consensus::{
-    Action, Effects, Event, Message, Observation, Protocol, Recipient, Wire,
+    Action, Effects, Event, Message, Observation, Protocol, Recipient, Time, Wire,
 };
 use quorumbench_transport::{Channel, Frame, Transport};
 use tokio::{
@@ -12,18 +12,20 @@ use tokio::{
 };
 
 use crate::{
-    clients::{Gate, Notices},
-    compute::Pool,
+    clients::{Admission, Notices},
+    compute::ComputePool,
     counters::Counters,
     payload,
     store::Store,
 };
 
-/// The queue needs no bound of its own: each input holds a share of some budget, or answers an action.
+/// The driver's queue. It needs no bound of its own: each input either holds a permit from a
+/// bounded budget, or answers an action.
 pub(crate) type Inputs = mpsc::UnboundedSender<Input>;
 
 pub(crate) struct Input {
     pub event: Event,
+    /// Released once the protocol has handled the event, which lets the sender go on.
     pub _budget: Option<OwnedSemaphorePermit>,
 }
 
@@ -42,8 +44,8 @@ pub(crate) struct Driver {
     pub validators: usize,
     pub transport: Arc<dyn Transport>,
     pub store: Store,
-    pub pool: Pool,
-    pub gate: Arc<Gate>,
+    pub pool: ComputePool,
+    pub admission: Arc<Admission>,
     pub notices: Arc<Notices>,
     pub counters: Arc<Counters>,
     pub inputs: Inputs,
@@ -51,7 +53,7 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Input>) {
-        const INPUTS_PER_TURN: usize = 64;
+        const MAX_INPUTS_AT_ONCE: usize = 64;
         let epoch = Instant::now();
         let counters = self.counters.clone();
         let mut effects = Effects::default();
@@ -74,17 +76,12 @@ impl Driver {
                     timer_is_set = false;
                     inputs.push(Event::Timer.into());
                 }
-                _ = inbox.recv_many(&mut inputs, INPUTS_PER_TURN) => {}
+                _ = inbox.recv_many(&mut inputs, MAX_INPUTS_AT_ONCE) => {}
             }
         }
     }
 
-    fn handle(
-        &mut self,
-        input: Input,
-        effects: &mut Effects,
-        mut set_timer: impl FnMut(quorumbench_consensus::Time),
-    ) {
+    fn handle(&mut self, input: Input, effects: &mut Effects, mut set_timer: impl FnMut(Time)) {
         self.protocol.handle(input.event, effects);
         for action in effects.actions.drain(..) {
             match action {
@@ -108,16 +105,24 @@ impl Driver {
                     commit
                         .batches
                         .retain(|batch| batch.author == self.me && batch.handle.count > 0);
-                    self.notices.announce(commit);
+                    self.notices.on_commit(commit);
                 }
                 Action::Observe(observation) => self.observe(observation),
             }
         }
         // Before the input's budget is released, so that the next batch waits for the answer.
-        self.gate.set_room(self.protocol.has_room());
+        self.admission.set_room(self.protocol.has_room());
     }
 
     fn send(&self, recipient: Recipient, message: &Message) {
+        // An answer to a fetch is dropped on a link that is behind, where it would only cause more
+        // fetches.
+        if let Recipient::One(to) = recipient
+            && matches!(message, Message::Batch(_))
+            && self.transport.link(to).overdue
+        {
+            return;
+        }
         let body = message.payload().map(payload::to_body);
         let frame = Frame {
             channel: Channel::Protocol,
@@ -125,12 +130,6 @@ impl Driver {
             body,
         };
         let recipients = match recipient {
-            // An answer to a fetch. On a link that is behind it would only cause more fetches.
-            Recipient::One(to)
-                if matches!(message, Message::Batch(_)) && self.transport.link(to).overdue =>
-            {
-                return;
-            }
             Recipient::One(to) => to..to + 1,
             Recipient::Others => 0..self.validators,
         };
@@ -139,12 +138,9 @@ impl Driver {
             self.transport.send(to, message.priority(), frame.clone());
             copies += 1;
         }
-        self.counters.counts.lock().sent(
-            message,
-            frame.wire_size() as u64,
-            copies,
-            self.validators,
-        );
+        let bytes = frame.wire_size() as u64;
+        let mut counts = self.counters.counts.lock();
+        counts.sent(message, bytes, copies, self.validators);
     }
 
     fn observe(&self, observation: Observation) {
@@ -157,7 +153,7 @@ impl Driver {
             Observation::Blocklisted(signer) => tracing::warn!("blocklisted validator {signer}"),
             Observation::Rejoined { height } => {
                 tracing::info!("rejoined from the checkpoint at height {height}");
-                self.notices.forget_waiting();
+                self.notices.forget_ids();
             }
             _ => {}
         }

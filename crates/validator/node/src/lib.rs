@@ -1,4 +1,5 @@
-//! A validator: drives a protocol with real sockets, disk and clock, and keeps the validator contract.
+//! A real validator: drives a protocol with sockets, a disk and a clock, and serves the control API
+//! of the validator contract. A [`Node`] is idle until it is given an assignment.
 
 mod assignment;
 pub mod calibration;
@@ -10,6 +11,7 @@ mod driver;
 mod payload;
 mod probe;
 mod recent;
+mod saved;
 mod store;
 mod usage;
 mod validator;
@@ -25,7 +27,8 @@ use quorumbench_contract::Assignment;
 use quorumbench_listener::serve_http;
 use quorumbench_transport::{Port, listen, tunnel::Tunnel};
 use tokio::sync::{Mutex, mpsc};
-use validator::Validator;
+
+use crate::validator::Validator;
 
 pub struct Options {
     pub control: SocketAddr,
@@ -39,7 +42,7 @@ pub struct Options {
     pub is_isolated: bool,
 }
 
-/// A validator's sockets.
+/// A node whose sockets are bound, and which has not started yet.
 pub struct Bound {
     options: Options,
     control: TcpListener,
@@ -51,15 +54,15 @@ pub struct Bound {
 impl Options {
     /// An isolated validator must call this before its process has a second thread.
     pub fn bind(self) -> anyhow::Result<Bound> {
-        let on = |address: SocketAddr| move || format!("listening on {address}");
-        let control = listen(self.control).with_context(on(self.control))?;
-        let client = listen(self.client).with_context(on(self.client))?;
+        let listening_on = |address: SocketAddr| move || format!("listening on {address}");
+        let control = listen(self.control).with_context(listening_on(self.control))?;
+        let client = listen(self.client).with_context(listening_on(self.client))?;
         let tunnel = self
             .is_isolated
             .then(|| Tunnel::enter(self.peer))
             .transpose()?;
-        let peer = Port::bind(tunnel.as_ref().map_or(self.peer, |tunnel| tunnel.address))
-            .with_context(on(self.peer))?;
+        let peer_address = tunnel.as_ref().map_or(self.peer, |tunnel| tunnel.address);
+        let peer = Port::bind(peer_address).with_context(listening_on(self.peer))?;
         Ok(Bound {
             options: self,
             control,
@@ -73,38 +76,39 @@ impl Options {
 /// A validator that listens, and is idle until it has an assignment.
 pub struct Node {
     control: TcpListener,
-    shared: Arc<Shared>,
+    state: Arc<NodeState>,
     failures: mpsc::UnboundedReceiver<anyhow::Error>,
 }
 
-struct Shared {
+/// What the control API's handlers share.
+struct NodeState {
     options: Options,
     peer: Port,
     tunnel: Option<Arc<Tunnel>>,
     client: TcpListener,
     validator: OnceLock<Validator>,
+    /// Held while the assignment or the conditions change.
     assigning: Mutex<()>,
-    fail: Fail,
+    fail: FailureSender,
 }
 
-/// Takes an error after which the validator cannot go on, such as a full disk.
-type Fail = mpsc::UnboundedSender<anyhow::Error>;
+/// Reports an error after which the validator cannot go on, such as a full disk.
+type FailureSender = mpsc::UnboundedSender<anyhow::Error>;
 
 impl Node {
-    /// Takes up the stored assignment, if there is one.
-    pub async fn start(
-        Bound {
+    /// After a restart, resumes the saved assignment.
+    pub async fn start(bound: Bound) -> anyhow::Result<Self> {
+        let Bound {
             options,
             control,
             client,
             peer,
             tunnel,
-        }: Bound,
-    ) -> anyhow::Result<Self> {
+        } = bound;
         std::fs::create_dir_all(&options.data)
             .with_context(|| format!("creating {}", options.data.display()))?;
         let (fail, failures) = mpsc::unbounded_channel();
-        let shared = Shared {
+        let state = NodeState {
             options,
             peer,
             tunnel,
@@ -113,12 +117,13 @@ impl Node {
             assigning: Mutex::new(()),
             fail,
         };
-        if let Some(stored) = assignment::load(&shared.options.data.join(assignment::ASSIGNMENT))? {
-            shared.take_up(assignment::check(stored).map_err(anyhow::Error::msg)?)?;
+        if let Some(assignment) = saved::load(&state.options.data.join(saved::ASSIGNMENT))? {
+            let checked = assignment::check(assignment).map_err(anyhow::Error::msg)?;
+            state.start_validator(checked)?;
         }
         Ok(Self {
             control,
-            shared: Arc::new(shared),
+            state: Arc::new(state),
             failures,
         })
     }
@@ -131,14 +136,14 @@ impl Node {
     pub async fn serve(mut self) -> anyhow::Result<()> {
         let listener = tokio::net::TcpListener::from_std(self.control)?;
         tokio::select! {
-            never = serve_http(listener, control::router(self.shared)) => never,
+            never = serve_http(listener, control::router(self.state)) => never,
             Some(failure) = self.failures.recv() => Err(failure),
         }
     }
 }
 
-impl Shared {
-    fn take_up(&self, checked: assignment::Checked) -> anyhow::Result<()> {
+impl NodeState {
+    fn start_validator(&self, checked: assignment::CheckedAssignment) -> anyhow::Result<()> {
         let Assignment { run, index, .. } = &checked.assignment;
         tracing::info!("validator {index} of run {run}");
         let validator = Validator::start(checked, self)?;

@@ -1,4 +1,5 @@
-//! A payload's bytes are transactions, each after its length, exactly as a client sent them.
+//! Converts between the transport's [`Body`] and the protocol's [`Payload`]. Their bytes are
+//! transactions, each after its length, exactly as a client sent them.
 
 use std::ops::Range;
 
@@ -17,13 +18,14 @@ pub(crate) fn to_body(payload: &Payload) -> Body {
     }
 }
 
-/// The ids of the transactions, in runs.
+/// The transactions' ids, which are their first 8 bytes, in runs of consecutive numbers.
 pub(crate) fn ids(payload: &Payload) -> Vec<Range<u64>> {
     let mut runs: Vec<Range<u64>> = Vec::new();
-    for id in payload
-        .transactions()
-        .filter_map(|bytes| bytes.first_chunk().copied().map(u64::from_be_bytes))
-    {
+    for transaction in payload.transactions() {
+        let Some(id) = transaction.first_chunk() else {
+            continue;
+        };
+        let id = u64::from_be_bytes(*id);
         match runs.last_mut() {
             Some(run) if run.end == id && id < u64::MAX => run.end += 1,
             // The length of a run is taken with wrapping, so the highest id works too.

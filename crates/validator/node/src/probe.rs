@@ -19,30 +19,31 @@ const PING: u64 = 0;
 const PONG: u64 = 1;
 const PING_SPACING: Duration = Duration::from_millis(2);
 /// Longer than any round trip that a manifest allows, with its jitter.
-const PATIENCE: Duration = Duration::from_secs(25);
+const TIMEOUT: Duration = Duration::from_secs(25);
 const UPLOAD_PIECES: usize = 32;
 
-/// A frame on the probe channel, and when it came.
+/// A frame on the probe channel, and when it arrived.
 pub(crate) type Arrival = (Received, Instant);
 
-struct Answer {
-    came: Instant,
+struct Pong {
+    arrived: Instant,
     /// When the ping reached the peer, on the peer's clock.
     peer_nanos: u64,
 }
 
-type Echo = oneshot::Receiver<Answer>;
+type PendingPong = oneshot::Receiver<Pong>;
 
 #[derive(Default)]
-struct Waiting {
-    pings: u64,
-    echoes: HashMap<(usize, u64), oneshot::Sender<Answer>>,
+struct Pings {
+    sent: u64,
+    /// By the peer and the number of the ping.
+    pending: HashMap<(usize, u64), oneshot::Sender<Pong>>,
 }
 
 pub(crate) struct Prober {
     transport: Arc<dyn Transport>,
     tunnel: Option<Arc<Tunnel>>,
-    waiting: Arc<Mutex<Waiting>>,
+    pings: Arc<Mutex<Pings>>,
 }
 
 impl Prober {
@@ -54,25 +55,28 @@ impl Prober {
         let prober = Self {
             transport: transport.clone(),
             tunnel,
-            waiting: Arc::default(),
+            pings: Arc::default(),
         };
-        let waiting = prober.waiting.clone();
+        let pings = prober.pings.clone();
         let epoch = Instant::now();
         tokio::spawn(async move {
-            while let Some((Received { from, frame, .. }, came)) = inbox.recv().await {
+            while let Some((Received { from, frame, .. }, arrived)) = inbox.recv().await {
                 let ([kind, number, time], []) = frame.head.as_chunks() else {
                     continue;
                 };
                 let [kind, number, peer_nanos] = [*kind, *number, *time].map(u64::from_be_bytes);
                 if kind == PING {
-                    let nanos = (came - epoch).as_nanos() as u64;
+                    let nanos = (arrived - epoch).as_nanos() as u64;
                     transport.send(
                         from,
                         Priority::Urgent,
                         probe_frame([PONG, number, nanos], None),
                     );
-                } else if let Some(echo) = waiting.lock().echoes.remove(&(from, number)) {
-                    _ = echo.send(Answer { came, peer_nanos });
+                } else if let Some(reply) = pings.lock().pending.remove(&(from, number)) {
+                    _ = reply.send(Pong {
+                        arrived,
+                        peer_nanos,
+                    });
                 }
             }
         });
@@ -90,7 +94,9 @@ impl Prober {
                     .unwrap_or_default();
                 rtt_ms.push(times.iter().map(|time| time.as_secs_f64() * 1e3).collect());
             }
-            if let Some(peer) = request.peers.first().filter(|_| request.packets > 0) {
+            if request.packets > 0
+                && let Some(peer) = request.peers.first()
+            {
                 lost_packets = tunnel.count_lost(*peer, request.packets).await.ok();
             }
         } else {
@@ -102,10 +108,10 @@ impl Prober {
             }
             _ => None,
         };
-        self.waiting
+        self.pings
             .lock()
-            .echoes
-            .retain(|_, echo| !echo.is_closed());
+            .pending
+            .retain(|_, reply| !reply.is_closed());
         ProbeReport {
             rtt_ms,
             upload_bits_per_second,
@@ -117,53 +123,54 @@ impl Prober {
         let mut pings = Vec::new();
         for _ in 0..request.pings {
             for (position, peer) in request.peers.iter().enumerate() {
-                pings.push((
-                    position,
-                    Instant::now(),
-                    self.ping(*peer, Priority::Urgent, None),
-                ));
+                let sent = Instant::now();
+                let reply = self.ping(*peer, Priority::Urgent, None);
+                pings.push((position, sent, reply));
             }
             sleep(PING_SPACING).await;
         }
-        let deadline = tokio::time::Instant::now() + PATIENCE;
+        let deadline = tokio::time::Instant::now() + TIMEOUT;
         let mut rtt_ms = vec![Vec::new(); request.peers.len()];
-        for (position, sent, echo) in pings {
-            if let Ok(Ok(answer)) = timeout_at(deadline, echo).await {
-                rtt_ms[position].push((answer.came - sent).as_secs_f64() * 1e3);
+        for (position, sent, reply) in pings {
+            if let Ok(Ok(pong)) = timeout_at(deadline, reply).await {
+                rtt_ms[position].push((pong.arrived - sent).as_secs_f64() * 1e3);
             }
         }
         rtt_ms
     }
 
-    /// Times the arrival of the later pieces of a train, which leaves out the delay and any first burst.
+    /// Sends `bytes` in pieces, and times the arrival of the last three quarters. That leaves out
+    /// the delay, and any burst that a shaper allows at first.
     async fn time_upload(&self, peer: usize, bytes: usize) -> Option<f64> {
         let piece = Body::new(vec![0; bytes.div_ceil(UPLOAD_PIECES)].into());
         let piece_bits = 8 * probe_frame([PING, 0, 0], Some(piece.clone())).wire_size();
-        let echoes: Vec<_> = (0..UPLOAD_PIECES)
+        let pending: Vec<_> = (0..UPLOAD_PIECES)
             .map(|_| self.ping(peer, Priority::Bulk, Some(piece.clone())))
             .collect();
-        let deadline = tokio::time::Instant::now() + PATIENCE;
-        let mut answers = Vec::new();
-        for echo in echoes {
-            answers.push(timeout_at(deadline, echo).await.ok()?.ok()?.peer_nanos);
+        let deadline = tokio::time::Instant::now() + TIMEOUT;
+        let mut arrivals = Vec::new();
+        for reply in pending {
+            let pong = timeout_at(deadline, reply).await.ok()?.ok()?;
+            arrivals.push(pong.peer_nanos);
         }
-        let timed = &answers[UPLOAD_PIECES / 4..];
+        let timed = &arrivals[UPLOAD_PIECES / 4..];
         let seconds = timed.last()?.checked_sub(*timed.first()?)? as f64 / 1e9;
         (seconds > 0.0).then(|| ((timed.len() - 1) * piece_bits) as f64 / seconds)
     }
 
-    fn ping(&self, peer: usize, priority: Priority, body: Option<Body>) -> Echo {
-        let (sender, echo) = oneshot::channel();
-        let mut waiting = self.waiting.lock();
-        waiting.pings += 1;
-        let number = waiting.pings;
-        waiting.echoes.insert((peer, number), sender);
+    fn ping(&self, peer: usize, priority: Priority, body: Option<Body>) -> PendingPong {
+        let (sender, reply) = oneshot::channel();
+        let mut pings = self.pings.lock();
+        pings.sent += 1;
+        let number = pings.sent;
+        pings.pending.insert((peer, number), sender);
         self.transport
             .send(peer, priority, probe_frame([PING, number, 0], body));
-        echo
+        reply
     }
 }
 
+/// The words are `PING` or `PONG`, the ping's number, and in a pong [`Pong::peer_nanos`].
 fn probe_frame(words: [u64; 3], body: Option<Body>) -> Frame {
     Frame {
         channel: Channel::Probe,

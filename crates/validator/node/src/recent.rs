@@ -1,4 +1,4 @@
-//! The last minute of something numbered, for a reader that was away for a moment.
+//! Keeps the last minute of numbered items, so that a reader who reconnects can catch up.
 
 use std::{
     collections::VecDeque,
@@ -31,10 +31,8 @@ impl<T> Default for Recent<T> {
 impl<T: AsRef<[u8]>> Recent<T> {
     /// Numbers must rise.
     pub fn push(&mut self, now: Instant, number: u64, item: T) {
-        while let Some(oldest) = self
-            .entries
-            .front()
-            .filter(|it| self.bytes > MAX_BYTES || now > it.added + KEPT_FOR)
+        while let Some(oldest) = self.entries.front()
+            && (self.bytes > MAX_BYTES || now > oldest.added + KEPT_FOR)
         {
             self.bytes -= oldest.item.as_ref().len();
             self.entries.pop_front();
@@ -69,20 +67,15 @@ mod tests {
                 .map(|(number, _)| number)
                 .collect::<Vec<_>>()
         };
-        (1..=5).for_each(|number| {
-            recent.push(start + Duration::from_secs(25 * number), number, vec![0])
-        });
-        assert_eq!(
-            (numbers(&recent, 0), numbers(&recent, 4)),
-            (vec![3, 4, 5], vec![5])
-        );
-        (6..=9).for_each(|number| {
-            recent.push(
-                start + Duration::from_secs(125),
-                number,
-                vec![0; MAX_BYTES / 2],
-            )
-        });
+        for number in 1..=5 {
+            recent.push(start + Duration::from_secs(25 * number), number, vec![0]);
+        }
+        assert_eq!(numbers(&recent, 0), [3, 4, 5]);
+        assert_eq!(numbers(&recent, 4), [5]);
+        let now = start + Duration::from_secs(125);
+        for number in 6..=9 {
+            recent.push(now, number, vec![0; MAX_BYTES / 2]);
+        }
         assert_eq!(numbers(&recent, 0), [7, 8, 9]);
     }
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use quorumbench_consensus::{Event, Message, Setup};
 use quorumbench_contract::{Assignment, Conditions, MAX_UPLOAD_PROBE_BYTES, ValidatorStatus};
 use quorumbench_crypto::Digest;
+use quorumbench_intake::{Batcher, Gate};
 use quorumbench_spec::limits::{LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES};
 use quorumbench_transport::{
     self as transport, Channel, Deliver, Emulated, Received, Transport, tunnel::Tunnel,
@@ -13,14 +14,15 @@ use quorumbench_transport::{
 use tokio::sync::mpsc;
 
 use crate::{
-    Shared,
-    assignment::{self, Checked},
-    clients::{self, Gate, Notices},
-    compute::Pool,
+    NodeState,
+    assignment::CheckedAssignment,
+    clients::{Admission, ClientPort, Notices},
+    compute::ComputePool,
     counters::Counters,
     driver::{Driver, Input, Inputs},
     payload,
     probe::{Arrival, Prober},
+    saved,
     store::Store,
 };
 
@@ -36,22 +38,19 @@ pub(crate) struct Validator {
 }
 
 impl Validator {
-    pub fn start(
-        Checked {
+    pub fn start(checked: CheckedAssignment, node: &NodeState) -> anyhow::Result<Self> {
+        let CheckedAssignment {
             assignment,
             spec,
             schemes,
             peers,
-        }: Checked,
-        node: &Shared,
-    ) -> anyhow::Result<Self> {
+        } = checked;
         let spec = &spec;
         let me = assignment.index;
         let mut setup = Setup::new(me, spec);
-        assignment
-            .leaders
-            .iter()
-            .for_each(|order| setup.leader_order.clone_from(order));
+        if let Some(order) = &assignment.leaders {
+            setup.leader_order.clone_from(order);
+        }
         let counters = Arc::new(Counters::default());
         let (inputs, inbox) = mpsc::unbounded_channel();
         let (store, registers) =
@@ -82,11 +81,10 @@ impl Validator {
         };
         let mut transport =
             transport::start(&node.peer, settings, deliver(inputs.clone(), probes))?;
+        // An isolated validator's tunnel shapes its packets. Any other shapes whole frames here.
         let mut emulated = None;
-        if let Some(shaping) = assignment
-            .emulation
-            .clone()
-            .filter(|_| node.tunnel.is_none())
+        if node.tunnel.is_none()
+            && let Some(shaping) = assignment.emulation.clone()
         {
             ensure!(
                 shaping.loss == 0,
@@ -94,39 +92,38 @@ impl Validator {
             );
             let link_bytes =
                 2 * (spec.mempool_window() as usize + max_body_bytes) + MAX_UPLOAD_PROBE_BYTES;
-            transport = emulated
-                .insert(transport::emulate(transport, shaping, link_bytes)?)
-                .clone();
+            let links = transport::emulate(transport, shaping, link_bytes)?;
+            transport = links.clone();
+            emulated = Some(links);
         }
 
-        let gate = Arc::new(Gate::new(
+        let admission = Arc::new(Admission::new(
+            Gate::new(spec),
             setup.committee.clone(),
             transport.clone(),
             store.clone(),
         ));
         let notices = Notices::start(store.clone());
-        let intake = clients::Intake {
+        let client_port = ClientPort {
             token: node.options.token.clone(),
-            batch_bytes: spec.batch_bytes() as usize,
-            batch_delay: spec.protocol.batch_delay.0,
-            fills_while_waiting: spec.protocol.name.traits().batching
-                == quorumbench_spec::Batching::FillsUntilTaken,
-            gate: gate.clone(),
+            batcher: Batcher::new(spec),
+            admission: admission.clone(),
             notices: notices.clone(),
             inputs: inputs.clone(),
         };
-        tokio::spawn(intake.accept(tokio::net::TcpListener::from_std(node.client.try_clone()?)?));
+        let listener = tokio::net::TcpListener::from_std(node.client.try_clone()?)?;
+        tokio::spawn(client_port.accept(listener));
 
         let instance = Digest::of(assignment.run.as_bytes());
         let driver = Driver {
             protocol: quorumbench_consensus::create(setup, &registers),
             me,
             validators: spec.validators,
-            pool: Pool::start(node.options.threads, schemes, instance, &inputs, &counters)?,
+            pool: ComputePool::start(node.options.threads, &schemes, instance, &inputs, &counters)?,
             transport: transport.clone(),
             store: store.clone(),
             counters: counters.clone(),
-            gate,
+            admission,
             notices,
             inputs: inputs.clone(),
         };
@@ -141,27 +138,22 @@ impl Validator {
             store,
             inputs,
         };
-        if let Some(conditions) = assignment::load(&node.options.data.join(assignment::CONDITIONS))?
-        {
+        if let Some(conditions) = saved::load(&node.options.data.join(saved::CONDITIONS))? {
             validator.set_conditions(conditions);
         }
         tokio::spawn(driver.run(inbox));
         Ok(validator)
     }
 
-    pub fn set_conditions(
-        &self,
-        Conditions {
-            emulation,
-            behaviours,
-        }: Conditions,
-    ) {
-        match (emulation, &self.emulated, &self.tunnel) {
+    pub fn set_conditions(&self, conditions: Conditions) {
+        match (conditions.emulation, &self.emulated, &self.tunnel) {
             (Some(shaping), Some(links), _) => links.reshape(shaping),
             (Some(shaping), _, Some(tunnel)) => tunnel.reshape(shaping),
             _ => {}
         }
-        _ = self.inputs.send(Event::Misbehave(behaviours).into());
+        _ = self
+            .inputs
+            .send(Event::Misbehave(conditions.behaviours).into());
     }
 
     pub fn status(&self) -> ValidatorStatus {
@@ -192,8 +184,8 @@ fn deliver(inputs: Inputs, probes: mpsc::UnboundedSender<Arrival>) -> Deliver {
                 frame,
                 budget,
             } = received;
-            if let Some(message) = Message::decode(&frame.head, frame.body.map(payload::from_body))
-            {
+            let payload = frame.body.map(payload::from_body);
+            if let Some(message) = Message::decode(&frame.head, payload) {
                 _ = inputs.send(Input {
                     event: Event::Message { from, message },
                     _budget: Some(budget),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use quorumbench_spec::quantity::Cores;
 
-use crate::{Nanos, agenda::Agenda};
+use crate::{Nanos, queue::TimeQueue};
 
 /// Names some threads of one machine that take jobs from one queue, in order.
 #[derive(Clone, Copy)]
@@ -12,47 +12,54 @@ pub(crate) struct Pool(usize);
 
 pub(crate) struct Machines<J> {
     machines: Vec<Machine>,
-    pools: Vec<Queue<J>>,
+    pools: Vec<PoolState<J>>,
     /// When each machine next finishes a job, unless it has a newer forecast.
-    forecasts: Agenda<usize>,
+    forecasts: TimeQueue<usize>,
 }
 
 struct Machine {
     cores: Cores,
     /// The pool and the thread of each running job, by the `progress` at which it is done.
-    running: Agenda<(usize, usize)>,
+    running: TimeQueue<(usize, usize)>,
     /// The work that one thread would have done by `updated`, had it always run.
     progress: Nanos,
     updated: Nanos,
     forecast: Option<Nanos>,
 }
 
-struct Queue<J> {
+struct PoolState<J> {
     machine: usize,
     /// What each thread is doing.
     threads: Vec<Option<J>>,
     waiting: VecDeque<(Nanos, J)>,
+    /// The sum of the costs in `waiting`.
     backlog: Nanos,
 }
 
 impl Machine {
     /// The thousandths of a core that the running threads ask for, if the machine has fewer.
     fn excess_demand(&self) -> Option<u128> {
-        Some(1_000 * self.running.len() as u128).filter(|demand| *demand > self.cores.0.into())
+        let demand = 1_000 * self.running.len() as u128;
+        (demand > u128::from(self.cores.0)).then_some(demand)
     }
 
     fn advance(&mut self, now: Nanos) {
-        let elapsed = now - std::mem::replace(&mut self.updated, now);
-        let share =
-            |demand: u128| (u128::from(elapsed) * u128::from(self.cores.0) / demand) as Nanos;
-        self.progress += self.excess_demand().map_or(elapsed, share);
+        let elapsed = now - self.updated;
+        self.updated = now;
+        self.progress += match self.excess_demand() {
+            Some(demand) => (u128::from(elapsed) * u128::from(self.cores.0) / demand) as Nanos,
+            None => elapsed,
+        };
     }
 
     fn next_finish(&self) -> Option<Nanos> {
-        let left = self.running.first()?.0.saturating_sub(self.progress);
-        let stretched =
-            |demand: u128| (u128::from(left) * demand).div_ceil(self.cores.0.into()) as Nanos;
-        Some(self.updated + self.excess_demand().map_or(left, stretched))
+        let (done_at, _) = self.running.first()?;
+        let work_left = done_at.saturating_sub(self.progress);
+        let time_left = match self.excess_demand() {
+            Some(demand) => (u128::from(work_left) * demand).div_ceil(self.cores.0.into()) as Nanos,
+            None => work_left,
+        };
+        Some(self.updated + time_left)
     }
 }
 
@@ -60,7 +67,7 @@ impl<J> Machines<J> {
     pub fn new(count: usize, cores: Cores) -> Self {
         let machine = |_| Machine {
             cores,
-            running: Agenda::default(),
+            running: TimeQueue::default(),
             progress: 0,
             updated: 0,
             forecast: None,
@@ -68,13 +75,13 @@ impl<J> Machines<J> {
         Self {
             machines: (0..count).map(machine).collect(),
             pools: Vec::new(),
-            forecasts: Agenda::default(),
+            forecasts: TimeQueue::default(),
         }
     }
 
     pub fn add_pool(&mut self, machine: usize, threads: usize) -> Pool {
         let threads = (0..threads).map(|_| None).collect();
-        self.pools.push(Queue {
+        self.pools.push(PoolState {
             machine,
             threads,
             waiting: VecDeque::new(),
@@ -99,7 +106,8 @@ impl<J> Machines<J> {
         let queue = &mut self.pools[pool.0];
         let Some(thread) = queue.threads.iter().position(Option::is_none) else {
             queue.backlog += cost;
-            return queue.waiting.push_back((cost, job));
+            queue.waiting.push_back((cost, job));
+            return;
         };
         queue.threads[thread] = Some(job);
         let index = queue.machine;
@@ -143,9 +151,8 @@ impl<J> Machines<J> {
 
     fn forecast(&mut self, index: usize) {
         let machine = &mut self.machines[index];
-        if let Some(time) = machine
-            .next_finish()
-            .filter(|time| machine.forecast != Some(*time))
+        if let Some(time) = machine.next_finish()
+            && machine.forecast != Some(time)
         {
             machine.forecast = Some(time);
             self.forecasts.push(time, index);
@@ -157,13 +164,14 @@ impl<J> Machines<J> {
 mod tests {
     use super::*;
 
-    /// The finishing order and times of jobs, each a pool and a cost, on one machine with pools of 1 and 3 threads.
+    /// Runs jobs, each a pool and a cost, on one machine with pools of 1 and 3 threads. Gives each
+    /// job's index and the time at which it finished, earliest first.
     fn finishes(thousandths: u64, jobs: &[(usize, Nanos)]) -> Vec<(usize, Nanos)> {
         let mut machines = Machines::new(1, Cores(thousandths));
         let pools = [1, 3].map(|threads| machines.add_pool(0, threads));
-        jobs.iter()
-            .enumerate()
-            .for_each(|(job, (pool, cost))| machines.submit(0, pools[*pool], *cost, job));
+        for (job, (pool, cost)) in jobs.iter().enumerate() {
+            machines.submit(0, pools[*pool], *cost, job);
+        }
         std::iter::from_fn(|| {
             machines
                 .next_finish()

@@ -7,12 +7,13 @@ use rustc_hash::FxHashMap;
 
 pub(crate) struct Disks {
     retention: u64,
-    records: FxHashMap<Key, Rc<Shared>>,
+    records: FxHashMap<Key, Rc<SharedRecord>>,
     disks: Vec<Disk>,
 }
 
-struct Shared {
+struct SharedRecord {
     record: Record,
+    /// What it counts for towards the retention.
     weight: u64,
     /// A bit for each validator.
     holders: RefCell<Vec<u64>>,
@@ -22,13 +23,14 @@ struct Shared {
 struct Disk {
     registers: Vec<Record>,
     /// Oldest first.
-    log: VecDeque<Rc<Shared>>,
+    log: VecDeque<Rc<SharedRecord>>,
     weight: u64,
 }
 
-impl Shared {
+impl SharedRecord {
     fn is_held_by(&self, validator: usize) -> bool {
-        self.holders.borrow()[validator / 64] >> (validator % 64) & 1 == 1
+        let word = self.holders.borrow()[validator / 64];
+        (word >> (validator % 64)) & 1 == 1
     }
 
     fn toggle(&self, validator: usize) {
@@ -52,19 +54,20 @@ impl Disks {
     pub fn get(&self, validator: usize, key: Key) -> Option<Record> {
         self.records
             .get(&key)
-            .filter(|it| it.is_held_by(validator))
-            .map(|it| it.record.clone())
+            .filter(|shared| shared.is_held_by(validator))
+            .map(|shared| shared.record.clone())
     }
 
     pub fn put(&mut self, validator: usize, key: Key, record: Record) {
         let words = self.disks.len().div_ceil(64);
         let disk = &mut self.disks[validator];
         if let Key::Register(_) = key {
-            return record.file_into(&mut disk.registers);
+            record.file_into(&mut disk.registers);
+            return;
         }
         let shared = self.records.entry(key).or_insert_with(|| {
             let weight = MIN_RECORD_WEIGHT.max(record.wire_size() as u64);
-            Rc::new(Shared {
+            Rc::new(SharedRecord {
                 record,
                 weight,
                 holders: vec![0; words].into(),
@@ -80,7 +83,7 @@ impl Disks {
         {
             oldest.toggle(validator);
             disk.weight -= oldest.weight;
-            // This one and the map's.
+            // No disk holds it any more: the two references are `oldest` and the map's.
             if Rc::strong_count(&oldest) == 2 {
                 self.records.remove(&oldest.record.key());
             }

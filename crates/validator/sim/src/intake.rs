@@ -1,80 +1,109 @@
-//! Passes clients' batches to a protocol, unless it, the upload or too many peers are behind.
+//! Passes clients' batches to a protocol. The real validator's gate decides when, from the state
+//! of the simulated links, cores and disk.
 
 use std::time::Duration;
 
 use quorumbench_consensus::{Event, Payload};
+use quorumbench_intake::{Backlog, RECHECK_PERIOD};
 use quorumbench_netmodel::CONGESTED_AFTER;
 
-use crate::{
-    Nanos, Simulation,
-    clients::Closed,
-    driver::{Happening, Work},
-};
-
-const RECHECK: Duration = Duration::from_millis(2);
+use crate::{Nanos, Simulation, clients::ClosedBatch, cores::Pool, events::SimEvent, jobs::Work};
 
 impl Simulation {
-    pub(crate) fn look_at_clients(&mut self, me: usize) {
+    /// Passes a batch on if one is ready and the gate admits it, and schedules the next call.
+    pub(crate) fn poll_clients(&mut self, me: usize) {
         let Some(protocol) = &self.validators[me].protocol else {
             return;
         };
+        let has_room = protocol.has_room();
         let now = self.load_time();
-        let may_close = protocol.has_room()
-            || self.spec.protocol.name.traits().batching
-                == quorumbench_spec::Batching::ClosesWhenDue;
-        let mut next = self.validators[me].clients.poll(now, may_close);
-        if self.validators[me].clients.closed.is_some() && !self.may_submit(me) {
-            next = now + RECHECK;
-        } else if let Some(Closed { payload, writes }) = self.validators[me].clients.closed.take() {
-            let bytes = payload.handle.length.into();
-            let reading = self.prices.transfer(writes, bytes);
-            let intake = self.validators[me].threads.intake;
-            self.employ(me, intake, reading, Work::Nothing);
-            if self.spec.simulation.shared_cores.is_some() {
-                // The generator's end takes the same cores, but is no validator's work.
-                self.employ(me, intake, reading, Work::Nothing);
-                self.validators[me].usage.cpu -= reading;
-            }
-            self.employ(
-                me,
-                self.socket_thread(me, me),
-                self.prices.hash(bytes),
-                Work::Submit(payload),
-            );
+        let mut next = self.validators[me].clients.poll(now, has_room);
+        if self.validators[me].clients.closed.is_some() && !self.try_admit(me, has_room) {
+            next = self.validators[me].gate_recheck;
+        } else if let Some(batch) = self.validators[me].clients.closed.take() {
+            self.read_batch(me, batch);
         }
-        self.validators[me].clients_due = self.load_start + next.as_nanos() as Nanos;
-        self.agenda
-            .push(self.validators[me].clients_due, Happening::Clients(me));
+        let due = self.load_start + next.as_nanos() as Nanos;
+        self.validators[me].next_client_poll = due;
+        self.events.push(due, SimEvent::PollClients(me));
     }
 
-    pub(crate) fn submit(&mut self, me: usize, payload: Payload) {
+    /// Charges for reading the batch from the socket and hashing it. Then the protocol gets it.
+    fn read_batch(&mut self, me: usize, batch: ClosedBatch) {
+        let bytes = u64::from(batch.payload.handle.length);
+        let reading = self.costs.transfer(batch.writes, bytes);
+        let intake = self.validators[me].threads.intake;
+        self.submit_job(me, intake, reading, Work::Nothing);
+        if self.spec.simulation.shared_cores.is_some() {
+            // The generator's end takes the same cores, but is no validator's work.
+            self.submit_job(me, intake, reading, Work::Nothing);
+            self.validators[me].usage.cpu -= reading;
+        }
+        let thread = self.socket_thread(me, me);
+        let hashing = self.costs.hash(bytes);
+        self.submit_job(me, thread, hashing, Work::Submit(batch.payload));
+    }
+
+    pub(crate) fn submit_batch(&mut self, me: usize, payload: Payload) {
         self.handle(me, Event::Payload(payload));
         let now = self.load_time();
-        self.validators[me].clients.read_on(now);
-        self.look_at_clients(me);
+        self.validators[me].clients.resume_reading(now);
+        self.poll_clients(me);
     }
 
-    fn may_submit(&self, me: usize) -> bool {
+    /// A real validator sleeps after a refusal, whatever happens meanwhile. The gate measures its
+    /// grace in refusals, so asking it sooner would also change how long slow peers are waited for.
+    fn try_admit(&mut self, me: usize, has_room: bool) -> bool {
+        let now = self.load_time();
+        if now < self.validators[me].gate_recheck {
+            return false;
+        }
+        let is_admitted = self.admits(me, has_room);
+        if !is_admitted {
+            self.validators[me].gate_recheck = now + RECHECK_PERIOD;
+        }
+        is_admitted
+    }
+
+    fn admits(&mut self, me: usize, has_room: bool) -> bool {
+        // A real validator could not have read the batch yet.
+        if self.is_overloaded(self.validators[me].threads.intake) {
+            return false;
+        }
+        let backlog = Backlog {
+            has_room,
+            unstored_bytes: self.validators[me].unstored_bytes,
+            // Without room the gate refuses anyway, and a look at every link is costly.
+            congested_stake: if has_room {
+                self.congested_stake(me)
+            } else {
+                0
+            },
+        };
+        self.validators[me].gate.admits(backlog)
+    }
+
+    /// The stake of the running peers whose links are congested. A full upload congests them all.
+    fn congested_stake(&self, me: usize) -> u64 {
         let validator = &self.validators[me];
-        let peers_behind = || (0..self.validators.len()).filter(|peer| self.is_behind(*peer));
-        validator
-            .protocol
-            .as_ref()
-            .is_some_and(|protocol| protocol.has_room())
-            && validator.uplink.backlog(Duration::from_nanos(self.now))
-                + validator.uplink.time_for(validator.unsent)
-                <= CONGESTED_AFTER
-            && !self.is_behind(me)
-            && self.committee.stake_of(peers_behind()) <= self.committee.tolerated()
+        let now = Duration::from_nanos(self.now);
+        let queued =
+            validator.uplink.backlog(now) + validator.uplink.time_for(validator.unsent_bytes);
+        let is_upload_full = queued > CONGESTED_AFTER;
+        let congested = (0..self.validators.len())
+            .filter(|peer| *peer != me && self.validators[*peer].is_up())
+            .filter(|peer| is_upload_full || self.link_waits_for_cores(me, *peer));
+        self.committee.stake_of(congested)
     }
 
-    /// Whether its cores do not keep up with the bytes that it sends, gets and stores.
-    fn is_behind(&self, me: usize) -> bool {
-        let threads = &self.validators[me].threads;
-        let mut pools = threads
-            .sockets
-            .iter()
-            .chain([&threads.store, &threads.intake]);
-        pools.any(|pool| self.machines.backlog(*pool) > CONGESTED_AFTER.as_nanos() as Nanos)
+    fn link_waits_for_cores(&self, sender: usize, receiver: usize) -> bool {
+        // A real validator stops reading a link while it has not stored what came over it.
+        self.is_overloaded(self.socket_thread(sender, receiver))
+            || self.is_overloaded(self.socket_thread(receiver, sender))
+            || self.is_overloaded(self.validators[receiver].threads.store)
+    }
+
+    fn is_overloaded(&self, pool: Pool) -> bool {
+        self.machines.backlog(pool) > CONGESTED_AFTER.as_nanos() as Nanos
     }
 }

@@ -1,40 +1,49 @@
-//! Drives a committee in virtual time. The protocols are the real ones; cores, links, disks, payloads
-//! and signatures are models. `docs/simulator.md` says what each leaves out.
+//! Drives a committee in virtual time. The protocols, the batcher and the gate are the real ones.
+//! Cores, links, disks, payloads and signatures are models, and `docs/simulator.md` says what each
+//! leaves out.
+//!
+//! Two things move time on: a [`Job`] finishes on a core, or a [`SimEvent`] falls due.
 
-mod agenda;
 mod clients;
 mod cores;
+mod cost_model;
 mod disks;
 mod driver;
+mod events;
 mod intake;
+mod jobs;
 mod links;
-mod prices;
+mod queue;
 mod symbolic;
 mod validator;
 
 use std::time::Duration;
 
-use agenda::Calendar;
-use clients::Clients;
-use cores::Machines;
-use disks::Disks;
-use driver::{Happening, Job};
-use prices::Prices;
 use quorumbench_consensus::{Effects, Event, Setup};
 use quorumbench_contract::{Conditions, OrderCheckpoint, ValidatorStatus};
 use quorumbench_crypto::{Committee, Digest};
+use quorumbench_intake::Gate;
 use quorumbench_load::{Account, Mark};
 use quorumbench_machine::costs::Costs;
-use quorumbench_netmodel::{Shaping, Uplink};
+use quorumbench_netmodel::Shaping;
 use quorumbench_results::tally::Tally;
 use quorumbench_spec::{Spec, plan::PlannedRun, quantity::Cores};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
-use validator::{Threads, Validator};
+
+use crate::{
+    cores::Machines,
+    cost_model::CostModel,
+    disks::Disks,
+    events::SimEvent,
+    jobs::Job,
+    queue::CalendarQueue,
+    validator::{Threads, Validator},
+};
 
 /// Virtual time, or a length of it.
 type Nanos = u64;
 
-/// The machines of the EdDSA and BLS study have two.
+/// Two, as on the machines of Li, Sonnino and Jovanovic's study of EdDSA and BLS.
 const DEFAULT_CORES: Cores = Cores(2_000);
 
 /// One committee under one rate of load. Its methods' times count from the start of load.
@@ -45,15 +54,15 @@ pub struct Simulation {
     leader_order: Vec<usize>,
     /// It seeds the coin, as a run's keys do.
     instance: Digest,
-    prices: Prices,
+    costs: CostModel,
     now: Nanos,
     load_start: Nanos,
-    agenda: Calendar<Happening>,
+    events: CalendarQueue<SimEvent>,
     machines: Machines<Job>,
     disks: Disks,
     validators: Vec<Validator>,
-    /// How many peers in a row one socket thread serves.
-    peers_at_once: usize,
+    /// A broadcast is split into jobs for this many peers each, which the socket threads share.
+    peers_per_job: usize,
 }
 
 impl Simulation {
@@ -62,85 +71,71 @@ impl Simulation {
         let spec = &run.parameters;
         let seed = run.seed();
         let size = spec.validators;
-        let shared = spec.simulation.shared_cores;
-        let cores = shared
+        let shared_cores = spec.simulation.shared_cores;
+        let cores = shared_cores
             .or(spec.topology().most_cores())
             .unwrap_or(DEFAULT_CORES);
-        let threads = match shared {
+        let socket_threads = match shared_cores {
             Some(cores) => (cores.0 as usize / 1_000 / size).max(1),
             None => cores.0.div_ceil(1_000) as usize,
         };
         let crypto_threads = costs
             .crypto_threads
-            .map_or(threads, |most| threads.min(most.into()));
-        let mut machines = Machines::new(if shared.is_some() { 1 } else { size }, cores);
-        let validators = Account::for_each(spec, rate, 0..size)
-            .enumerate()
-            .map(|(me, account)| {
-                let mut pool =
-                    |threads| machines.add_pool(if shared.is_some() { 0 } else { me }, threads);
-                let sockets = (0..threads).map(|_| pool(1)).collect();
-                let crypto = pool(crypto_threads);
-                Validator {
-                    protocol: None,
-                    effects: Effects::default(),
-                    life: 0,
-                    timer: 0,
-                    behaviours: Vec::new(),
-                    threads: Threads {
-                        sockets,
-                        crypto,
-                        store: pool(1),
-                        voting_store: pool(1),
-                        intake: pool(1),
-                    },
-                    uplink: Uplink::new(Shaping::of(spec, me, seed)),
-                    unsent: 0,
-                    missed: Default::default(),
-                    clients: Clients::new(spec, account),
-                    clients_due: 0,
-                    usage: Default::default(),
-                    order: Vec::new(),
-                }
-            });
+            .map_or(socket_threads, |most| socket_threads.min(most.into()));
+
+        let machine_count = if shared_cores.is_some() { 1 } else { size };
+        let mut machines = Machines::new(machine_count, cores);
+        let mut validators = Vec::new();
+        for (me, account) in Account::for_each(spec, rate, 0..size).enumerate() {
+            let machine = if shared_cores.is_some() { 0 } else { me };
+            let threads = Threads::new(&mut machines, machine, socket_threads, crypto_threads);
+            let shaping = Shaping::of(spec, me, seed);
+            validators.push(Validator::new(spec, threads, shaping, account));
+        }
+
         // Load meets an idle committee at some point of some leader's turn, as it does a real one.
+        let timeout = spec.protocol.timeout.0.as_nanos() as Nanos;
+        let load_start = StdRng::seed_from_u64(seed).random_range(0..timeout);
         let mut simulation = Self {
             spec: spec.clone(),
             committee: Committee::new(&spec.topology().stakes()),
             leader_order: run.leader_order(),
             instance: Digest::of(&seed.to_be_bytes()),
-            prices: Prices::new(costs, spec),
+            costs: CostModel::new(costs, spec),
             now: 0,
-            load_start: StdRng::seed_from_u64(seed)
-                .random_range(0..spec.protocol.timeout.0.as_nanos() as Nanos),
-            agenda: Calendar::default(),
-            validators: validators.collect(),
+            load_start,
+            events: CalendarQueue::default(),
+            validators,
             machines,
             disks: Disks::new(size, spec.storage.retention.0),
-            peers_at_once: (size / (2 * threads)).clamp(1, 8),
+            peers_per_job: (size / (2 * socket_threads)).clamp(1, 8),
         };
-        (0..size).for_each(|me| simulation.start(me));
+        for me in 0..size {
+            simulation.start(me);
+        }
         simulation.run_until(Duration::ZERO);
-        (0..size).for_each(|me| simulation.look_at_clients(me));
+        for me in 0..size {
+            simulation.poll_clients(me);
+        }
         simulation
     }
 
     pub fn run_until(&mut self, time: Duration) {
         let end = self.load_start + time.as_nanos() as Nanos;
         loop {
-            let finish = self.machines.next_finish().unwrap_or(Nanos::MAX);
-            let planned = self.agenda.next_time().unwrap_or(Nanos::MAX);
-            if finish.min(planned) > end {
+            let next_finish = self.machines.next_finish().unwrap_or(Nanos::MAX);
+            let next_event = self.events.next_time().unwrap_or(Nanos::MAX);
+            let next = next_finish.min(next_event);
+            if next > end {
                 break;
             }
-            self.now = finish.min(planned);
-            if finish <= planned {
-                self.machines
-                    .finish()
-                    .into_iter()
-                    .for_each(|job| self.complete(job));
-            } else if let Some(happening) = self.agenda.pop() {
-                self.undergo(happening);
+            self.now = next;
+            if next_finish <= next_event {
+                if let Some(job) = self.machines.finish() {
+                    self.complete(job);
+                }
+            } else if let Some(event) = self.events.pop() {
+                self.dispatch(event);
             }
         }
         self.now = self.now.max(end);
@@ -151,46 +146,44 @@ impl Simulation {
         let now = self.load_time();
         let validator = &mut self.validators[me];
         validator.protocol = None;
-        validator.life += 1;
-        validator.unsent = 0;
-        validator
-            .threads
-            .all()
-            .for_each(|pool| self.machines.clear(pool));
+        validator.incarnation += 1;
+        validator.unsent_bytes = 0;
+        validator.unstored_bytes = 0;
+        validator.gate = Gate::new(&self.spec);
+        for pool in validator.threads.all() {
+            self.machines.clear(pool);
+        }
         validator.clients.disconnect(now);
     }
 
     pub fn restart(&mut self, me: usize) {
         self.start(me);
         let now = self.load_time();
-        let validator = &mut self.validators[me];
-        validator.clients.reconnect(now);
-        self.look_at_clients(me);
-        self.deliver_missed(me);
+        self.validators[me].clients.reconnect(now);
+        self.poll_clients(me);
+        self.redeliver(me);
     }
 
-    pub fn set_conditions(
-        &mut self,
-        me: usize,
-        Conditions {
-            emulation,
-            behaviours,
-        }: Conditions,
-    ) {
-        let freed = emulation.map(|shaping| self.validators[me].uplink.reshape(shaping));
-        freed
-            .into_iter()
-            .flatten()
-            .for_each(|transmission| self.launch(transmission.to, &transmission.contents));
-        self.validators[me].behaviours.clone_from(&behaviours);
-        self.handle(me, Event::Misbehave(behaviours));
+    pub fn set_conditions(&mut self, me: usize, conditions: Conditions) {
+        if let Some(shaping) = conditions.emulation {
+            // What a partition held back goes out when it heals.
+            let released = self.validators[me].uplink.reshape(shaping);
+            for transmission in released {
+                self.transmit(transmission.to, &transmission.contents);
+            }
+        }
+        self.validators[me]
+            .behaviours
+            .clone_from(&conditions.behaviours);
+        self.handle(me, Event::Misbehave(conditions.behaviours));
     }
 
+    /// Starts to time the recovery from a fault.
     pub fn mark(&mut self, mark: &Mark) {
         let now = self.load_time();
-        self.validators
-            .iter_mut()
-            .for_each(|validator| validator.clients.account.mark(now, mark));
+        for validator in &mut self.validators {
+            validator.clients.account.mark(now, mark);
+        }
     }
 
     pub fn statuses(&mut self) -> Vec<ValidatorStatus> {
@@ -216,16 +209,13 @@ impl Simulation {
     /// What has become of each validator's load so far.
     pub fn tallies(&mut self) -> Vec<Tally> {
         let now = self.load_time();
-        let tally_of = |Validator { clients, .. }: &mut Validator| {
-            let tally = clients.account.tally(now);
-            Tally {
-                spurious: tally.spurious + clients.repeated,
-                ..tally
-            }
-        };
-        self.validators.iter_mut().map(tally_of).collect()
+        self.validators
+            .iter_mut()
+            .map(|validator| validator.clients.tally(now))
+            .collect()
     }
 
+    /// The time since the start of load, which is 0 until then.
     fn load_time(&self) -> Duration {
         Duration::from_nanos(self.now.saturating_sub(self.load_start))
     }
@@ -237,11 +227,9 @@ impl Simulation {
             spec: self.spec.clone(),
             leader_order: self.leader_order.clone(),
         };
+        let registers = self.disks.registers(me);
         let validator = &mut self.validators[me];
-        validator.protocol = Some(quorumbench_consensus::create(
-            setup,
-            &self.disks.registers(me),
-        ));
+        validator.protocol = Some(quorumbench_consensus::create(setup, &registers));
         validator.effects = Effects::default();
         let behaviours = validator.behaviours.clone();
         self.handle(me, Event::Start);

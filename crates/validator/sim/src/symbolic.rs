@@ -1,5 +1,6 @@
 //! Stands in for any scheme: its signatures and certificates have the real sizes, a wrong one fails,
-//! and every call adds the real cost to a bill. It keeps no secret, since no simulated validator steals.
+//! and every call adds up the real cost. There are no keys, since no simulated validator signs
+//! in another's name.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -7,20 +8,22 @@ use quorumbench_crypto::{
     Certificate, Committee, Digest, Group, Scheme, Signature, schemes::Sizes,
 };
 
-use crate::{Nanos, prices::Operations};
+use crate::{Nanos, cost_model::OperationCosts};
 
+/// Half of the digest of what was signed.
 type Tag = [u8; 16];
 
-pub(crate) struct Symbolic<'a> {
+pub(crate) struct SymbolicScheme<'a> {
     pub me: usize,
     pub committee: &'a Committee,
     pub sizes: Sizes,
     /// By the number of signers.
-    pub prices: &'a [Operations],
-    pub bill: AtomicU64,
+    pub costs: &'a [OperationCosts],
+    /// The cost of the calls so far. It is atomic only because a `Scheme` must be `Sync`.
+    pub spent: AtomicU64,
 }
 
-fn subject(messages: &[&[u8]]) -> Tag {
+fn tag_of(messages: &[&[u8]]) -> Tag {
     let digest = Digest::of(&messages.concat());
     std::array::from_fn(|at| digest.0[at])
 }
@@ -38,37 +41,35 @@ fn decode(bytes: &[u8]) -> Option<(Tag, usize)> {
 }
 
 fn is_signed(group: &Group) -> bool {
-    let tag = subject(&[group.message]);
+    let tag = tag_of(&[group.message]);
     group
         .signatures
         .iter()
         .all(|signed| decode(&signed.signature.0) == Some((tag, signed.signer)))
 }
 
-impl Symbolic<'_> {
-    fn charge(&self, signers: usize, cost: impl Fn(&Operations) -> Nanos) {
-        self.bill.fetch_add(
-            cost(&self.prices[signers.min(self.committee.size())]),
-            Ordering::Relaxed,
-        );
+impl SymbolicScheme<'_> {
+    fn charge(&self, signers: usize, cost: impl Fn(&OperationCosts) -> Nanos) {
+        let costs = &self.costs[signers.min(self.committee.size())];
+        self.spent.fetch_add(cost(costs), Ordering::Relaxed);
     }
 }
 
-impl Scheme for Symbolic<'_> {
+impl Scheme for SymbolicScheme<'_> {
     fn sign(&self, message: &[u8]) -> Signature {
-        self.charge(1, |price| price.sign);
-        Signature(encode(subject(&[message]), self.me, self.sizes.signature).into())
+        self.charge(1, |cost| cost.sign);
+        Signature(encode(tag_of(&[message]), self.me, self.sizes.signature).into())
     }
 
     fn verify(&self, signer: usize, message: &[u8], signature: &Signature) -> bool {
-        self.charge(1, |price| price.verify);
-        decode(&signature.0) == Some((subject(&[message]), signer))
+        self.charge(1, |cost| cost.verify);
+        decode(&signature.0) == Some((tag_of(&[message]), signer))
     }
 
     fn verify_sum(&self, group: Group) -> Option<bool> {
         // Only BLS, whose certificates do not grow with their signers, has sums.
         (self.sizes.per_signer == 0).then(|| {
-            self.charge(group.signatures.len(), |price| price.combine + price.verify);
+            self.charge(group.signatures.len(), |cost| cost.combine + cost.verify);
             is_signed(&group)
         })
     }
@@ -77,17 +78,17 @@ impl Scheme for Symbolic<'_> {
         let mut signers: Vec<_> = groups
             .iter()
             .flat_map(|group| group.signatures)
-            .map(|it| it.signer)
+            .map(|signed| signed.signer)
             .collect();
         let count = signers.len();
-        self.charge(count, |price| price.combine);
+        self.charge(count, |cost| cost.combine);
         signers.sort_unstable();
         signers.dedup();
         let is_quorum =
             signers.len() == count && self.committee.stake_of(signers) >= self.committee.quorum();
         let messages: Vec<_> = groups.iter().map(|group| group.message).collect();
         let tag = if is_quorum && groups.iter().all(is_signed) {
-            subject(&messages)
+            tag_of(&messages)
         } else {
             Tag::default()
         };
@@ -97,15 +98,10 @@ impl Scheme for Symbolic<'_> {
         } else {
             count
         };
-        Some(Certificate(
-            encode(
-                tag,
-                count,
-                self.sizes
-                    .certificate(self.committee.size(), groups.len(), count),
-            )
-            .into(),
-        ))
+        let size = self
+            .sizes
+            .certificate(self.committee.size(), groups.len(), count);
+        Some(Certificate(encode(tag, count, size).into()))
     }
 
     fn verify_certificate(&self, messages: &[&[u8]], certificate: &Certificate) -> bool {
@@ -113,24 +109,23 @@ impl Scheme for Symbolic<'_> {
             return false;
         };
         let further = messages.len().saturating_sub(1) as Nanos;
-        self.charge(signers, |price| {
-            price.verify_certificate + further * price.further_message
+        self.charge(signers, |cost| {
+            cost.verify_certificate + further * cost.further_message
         });
-        tag == subject(messages)
+        tag == tag_of(messages)
     }
 
     fn aggregate(&self, certificates: &[Certificate]) -> Option<Certificate> {
         let (tags, signers): (Vec<_>, Vec<_>) = certificates
             .iter()
-            .map(|it| decode(&it.0))
+            .map(|certificate| decode(&certificate.0))
             .collect::<Option<_>>()?;
         let parts = certificates.len();
         let signers = signers.into_iter().max()?;
-        self.charge(signers, |price| parts as Nanos * price.aggregate);
+        self.charge(signers, |cost| parts as Nanos * cost.aggregate);
         let size = self.sizes.aggregate(self.committee.size(), parts, signers);
-        Some(Certificate(
-            encode(subject(&[tags.as_flattened()]), signers, size).into(),
-        ))
+        let tag = tag_of(&[tags.as_flattened()]);
+        Some(Certificate(encode(tag, signers, size).into()))
     }
 
     fn verify_aggregate(&self, messages: &[&[u8]], aggregate: &Certificate) -> bool {
@@ -138,14 +133,11 @@ impl Scheme for Symbolic<'_> {
             return false;
         };
         let further = messages.len().saturating_sub(1) as Nanos;
-        self.charge(signers, |price| {
-            price.verify_certificate + further * price.further_certificate
+        self.charge(signers, |cost| {
+            cost.verify_certificate + further * cost.further_certificate
         });
-        tag == subject(&[messages
-            .iter()
-            .map(|message| subject(&[message]))
-            .collect::<Vec<_>>()
-            .as_flattened()])
+        let tags: Vec<_> = messages.iter().map(|message| tag_of(&[message])).collect();
+        tag == tag_of(&[tags.as_flattened()])
     }
 }
 
@@ -157,23 +149,21 @@ mod tests {
 
     #[test]
     fn a_forged_signature_or_a_short_quorum_fails_and_costs() {
-        let (committee, sizes) = (
-            &Committee::new(&[1; 4]),
-            schemes::sizes(&Default::default()),
-        );
-        let price = Operations {
+        let committee = &Committee::new(&[1; 4]);
+        let sizes = schemes::sizes(&Default::default());
+        let cost = OperationCosts {
             verify: 1,
             combine: 10,
             verify_certificate: 100,
-            ..Operations::default()
+            ..OperationCosts::default()
         };
-        let prices = &[price; 5];
-        let member = |me| Symbolic {
+        let costs = &[cost; 5];
+        let member = |me| SymbolicScheme {
             me,
             committee,
             sizes,
-            prices,
-            bill: 0.into(),
+            costs,
+            spent: 0.into(),
         };
         let assemble = |signed: &[(usize, usize, &[u8])]| {
             let sign = |(signer, by, message): &(usize, usize, &[u8])| Signed {
@@ -185,10 +175,11 @@ mod tests {
                 message: b"m",
                 signatures: &signed.iter().map(sign).collect::<Vec<_>>(),
             }]);
-            (formed, leader.bill.into_inner())
+            (formed, leader.spent.into_inner())
         };
         let (good, cost) = assemble(&[(0, 0, b"m"), (1, 1, b"m"), (3, 3, b"m")]);
-        assert_eq!((good.as_ref().unwrap().0.len(), cost), (1 + 3 * 64, 110));
+        assert_eq!(good.as_ref().unwrap().0.len(), 1 + 3 * 64);
+        assert_eq!(cost, 110);
         assert!(!member(2).verify_certificate(&[b"other"], &good.unwrap()));
         assert_eq!(
             assemble(&[(0, 0, b"m"), (1, 1, b"x"), (3, 2, b"m")]),

@@ -2,43 +2,79 @@
 
 use std::{collections::VecDeque, rc::Rc, time::Duration};
 
-use quorumbench_consensus::{Counts, Effects, Message, Protocol};
+use quorumbench_consensus::{Counts, Effects, Protocol};
 use quorumbench_contract::{OrderCheckpoint, ValidatorStatus};
-use quorumbench_netmodel::Uplink;
-use quorumbench_spec::FaultKind;
+use quorumbench_intake::Gate;
+use quorumbench_load::Account;
+use quorumbench_netmodel::{Shaping, Uplink};
+use quorumbench_spec::{FaultKind, Spec};
 
-use crate::{Nanos, clients::Clients, cores::Pool};
-
-/// A message with its size on a link, shared by all its recipients.
-pub(crate) struct Letter {
-    pub from: usize,
-    pub message: Message,
-    pub bytes: u64,
-}
+use crate::{
+    Nanos,
+    clients::Clients,
+    cores::{Machines, Pool},
+    jobs::Job,
+    links::SentMessage,
+};
 
 pub(crate) struct Validator {
-    /// Nothing while it is down.
+    /// `None` while it is down.
     pub protocol: Option<Box<dyn Protocol>>,
     pub effects: Effects,
-    /// Counts its crashes. What an earlier life began comes to nothing.
-    pub life: u32,
+    /// Rises with each crash, so that jobs from before the crash are dropped.
+    pub incarnation: u32,
+    /// When the protocol's timer is due.
     pub timer: Nanos,
     pub behaviours: Vec<FaultKind>,
     pub threads: Threads,
-    pub uplink: Uplink<Rc<Letter>>,
+    pub uplink: Uplink<Rc<SentMessage>>,
     /// The bytes that its socket threads have yet to hand to the upload.
-    pub unsent: u64,
-    /// What peers still keep for it while it is down.
-    pub missed: VecDeque<(Nanos, Rc<Letter>)>,
+    pub unsent_bytes: u64,
+    /// The messages that arrived while it was down, and when. Real peers would send them again.
+    pub undelivered: VecDeque<(Nanos, Rc<SentMessage>)>,
     pub clients: Clients,
-    /// When its clients are next looked at.
-    pub clients_due: Nanos,
+    pub gate: Gate,
+    /// After a refusal, the gate is not asked again before this time since the start of load.
+    pub gate_recheck: Duration,
+    /// The bytes of batches that wait for its disk.
+    pub unstored_bytes: usize,
+    pub next_client_poll: Nanos,
     pub usage: Usage,
+    /// The commits that the caller has not taken yet.
     pub order: Vec<OrderCheckpoint>,
 }
 
+impl Validator {
+    /// It is down until it is given a protocol.
+    pub fn new(spec: &Spec, threads: Threads, shaping: Shaping, account: Account) -> Self {
+        Self {
+            protocol: None,
+            effects: Effects::default(),
+            incarnation: 0,
+            timer: 0,
+            behaviours: Vec::new(),
+            threads,
+            uplink: Uplink::new(shaping),
+            unsent_bytes: 0,
+            undelivered: VecDeque::new(),
+            clients: Clients::new(spec, account),
+            gate: Gate::new(spec),
+            gate_recheck: Duration::ZERO,
+            unstored_bytes: 0,
+            next_client_poll: 0,
+            usage: Usage::default(),
+            order: Vec::new(),
+        }
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.protocol.is_some()
+    }
+}
+
 pub(crate) struct Threads {
-    /// One each, for some of the links, so that a link keeps its order. They run the protocol too.
+    /// Pools of one thread each. A link always uses the same one, so that it keeps its order.
+    /// They run the protocol too.
     pub sockets: Vec<Pool>,
     pub crypto: Pool,
     pub store: Pool,
@@ -48,17 +84,29 @@ pub(crate) struct Threads {
 }
 
 impl Threads {
+    pub fn new(
+        machines: &mut Machines<Job>,
+        machine: usize,
+        socket_threads: usize,
+        crypto_threads: usize,
+    ) -> Self {
+        let mut pool = |threads| machines.add_pool(machine, threads);
+        Self {
+            sockets: (0..socket_threads).map(|_| pool(1)).collect(),
+            crypto: pool(crypto_threads),
+            store: pool(1),
+            voting_store: pool(1),
+            intake: pool(1),
+        }
+    }
+
     pub fn all(&self) -> impl Iterator<Item = Pool> {
-        self.sockets.iter().copied().chain([
-            self.crypto,
-            self.store,
-            self.voting_store,
-            self.intake,
-        ])
+        let others = [self.crypto, self.store, self.voting_store, self.intake];
+        self.sockets.iter().copied().chain(others)
     }
 }
 
-/// Over all its lives.
+/// What a validator has used and done. A crash does not reset it.
 #[derive(Default)]
 pub(crate) struct Usage {
     pub counts: Counts,
@@ -70,10 +118,10 @@ pub(crate) struct Usage {
 
 impl Usage {
     pub fn status(&mut self) -> ValidatorStatus {
-        for (activity, spent) in [("protocol", &mut self.protocol), ("store", &mut self.store)] {
-            self.counts
-                .worked(activity, Duration::from_nanos(std::mem::take(spent)));
-        }
+        let protocol = Duration::from_nanos(std::mem::take(&mut self.protocol));
+        self.counts.worked("protocol", protocol);
+        let store = Duration::from_nanos(std::mem::take(&mut self.store));
+        self.counts.worked("store", store);
         self.counts.status(Duration::from_nanos(self.cpu))
     }
 }

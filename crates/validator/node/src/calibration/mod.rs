@@ -14,16 +14,20 @@ const SAMPLES: usize = 9;
 
 /// Repeats `work` for about `span` of `clock`, which is CPU time so that other programs matter little.
 fn time<T>(clock: fn() -> Duration, span: Duration, mut work: impl FnMut() -> T) -> Timing {
-    let mut sample = |calls: u32| {
+    let mut seconds_per_call = |calls: u32| {
         let start = clock();
-        (0..calls).for_each(|_| _ = std::hint::black_box(work()));
+        for _ in 0..calls {
+            std::hint::black_box(work());
+        }
         (clock() - start).as_secs_f64() / f64::from(calls)
     };
-    sample(1);
-    let calls = (span.as_secs_f64() / SAMPLES as f64 / sample(2).max(1e-7)).ceil() as u32;
-    let estimate = Estimate::of((0..SAMPLES).map(|_| 1e6 * sample(calls)));
-    estimate.map_or_else(Timing::default, |it| Timing {
-        micros: it.mean,
-        margin: it.margin(),
+    // The first call warms the caches, and the next two say how many fit in a sample.
+    seconds_per_call(1);
+    let roughly = seconds_per_call(2).max(1e-7);
+    let calls = (span.as_secs_f64() / SAMPLES as f64 / roughly).ceil() as u32;
+    let estimate = Estimate::of((0..SAMPLES).map(|_| 1e6 * seconds_per_call(calls)));
+    estimate.map_or_else(Timing::default, |estimate| Timing {
+        micros: estimate.mean,
+        margin: estimate.margin(),
     })
 }

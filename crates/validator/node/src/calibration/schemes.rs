@@ -1,3 +1,5 @@
+//! Times each operation of one signature scheme.
+
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -5,6 +7,7 @@ use quorumbench_crypto::{Committee, Digest, Group, Signed, schemes};
 use quorumbench_machine::costs::{AGGREGATED, SchemeCosts};
 use quorumbench_spec::Signatures;
 
+use super::time;
 use crate::usage::thread_cpu;
 
 const SPAN: Duration = Duration::from_millis(45);
@@ -37,21 +40,23 @@ pub fn time_scheme(signatures: &Signatures, validators: usize) -> anyhow::Result
     let whole = scheme
         .combine(&[group(0, &votes)])
         .context("no certificate")?;
+    // As in a timeout certificate, whose signers may sign different messages.
     let split = scheme
         .combine(&[group(0, &votes[1..]), group(1, &dissent)])
         .context("no certificate")?;
-    // A check that fails may be quicker.
+    // Only checks that pass are timed, since one that fails may be quicker.
     ensure!(
         scheme.verify_certificate(&MESSAGES[..1], &whole)
             && scheme.verify_certificate(&MESSAGES, &split)
     );
     // Repeating a message spares signing more, and saves no scheme any work.
-    let (many, messages) = (vec![whole.clone(); AGGREGATED], [MESSAGES[0]; AGGREGATED]);
+    let many = vec![whole.clone(); AGGREGATED];
+    let messages = [MESSAGES[0]; AGGREGATED];
     let aggregate = scheme
         .aggregate(&many)
-        .filter(|it| scheme.verify_aggregate(&messages, it))
+        .filter(|aggregate| scheme.verify_aggregate(&messages, aggregate))
         .context("no aggregate")?;
-    let mut turns = votes.iter().cycle();
+    let mut next_votes = votes.iter().cycle();
     let mut count = 0u64;
     Ok(SchemeCosts {
         signatures: signatures.variant(),
@@ -59,27 +64,27 @@ pub fn time_scheme(signatures: &Signatures, validators: usize) -> anyhow::Result
         signers: quorum.len(),
         signature_bytes: votes[0].signature.0.len(),
         certificate_bytes: whole.0.len(),
-        sign: super::time(thread_cpu, SPAN, || {
+        sign: time(thread_cpu, SPAN, || {
             count += 1;
             scheme.sign(&[&count.to_be_bytes(), &MESSAGES[0][8..]].concat())
         }),
-        verify: super::time(thread_cpu, SPAN, || {
-            turns
+        verify: time(thread_cpu, SPAN, || {
+            next_votes
                 .next()
                 .map(|vote| scheme.verify(vote.signer, MESSAGES[0], &vote.signature))
         }),
-        combine: super::time(thread_cpu, SPAN, || scheme.combine(&[group(0, &votes)])),
-        verify_certificate: super::time(thread_cpu, SPAN, || {
+        combine: time(thread_cpu, SPAN, || scheme.combine(&[group(0, &votes)])),
+        verify_certificate: time(thread_cpu, SPAN, || {
             scheme.verify_certificate(&MESSAGES[..1], &whole)
         }),
-        verify_split_certificate: super::time(thread_cpu, SPAN, || {
+        verify_split_certificate: time(thread_cpu, SPAN, || {
             scheme.verify_certificate(&MESSAGES, &split)
         }),
         aggregate_keys: scheme
             .aggregate_keys(&quorum)
-            .map(|()| super::time(thread_cpu, SPAN / 4, || scheme.aggregate_keys(&quorum))),
-        aggregate: super::time(thread_cpu, SPAN / 4, || scheme.aggregate(&many)),
-        verify_aggregate: super::time(thread_cpu, SPAN / 4, || {
+            .map(|()| time(thread_cpu, SPAN / 4, || scheme.aggregate_keys(&quorum))),
+        aggregate: time(thread_cpu, SPAN / 4, || scheme.aggregate(&many)),
+        verify_aggregate: time(thread_cpu, SPAN / 4, || {
             scheme.verify_aggregate(&messages, &aggregate)
         }),
         aggregate_bytes: aggregate.0.len(),

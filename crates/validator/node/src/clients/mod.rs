@@ -1,14 +1,15 @@
 //! The client port: transactions come in, and commit notices go back.
 
-mod batcher;
-mod gate;
+mod admission;
 mod notices;
+mod reader;
 
 use std::{io, sync::Arc, time::Duration};
 
-pub(crate) use gate::Gate;
+pub(crate) use admission::Admission;
 pub(crate) use notices::Notices;
 use quorumbench_contract::{CLIENT_MAGIC, token_matches};
+use quorumbench_intake::Batcher;
 use quorumbench_listener::{Caller, accept_all};
 use tokio::{
     io::AsyncReadExt,
@@ -20,29 +21,27 @@ use crate::driver::Inputs;
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(crate) struct Intake {
+pub(crate) struct ClientPort {
     pub token: String,
-    pub batch_bytes: usize,
-    pub batch_delay: Duration,
-    /// Whether a batch that is due goes on filling until the protocol has room for it.
-    pub fills_while_waiting: bool,
-    pub gate: Arc<Gate>,
+    /// Each client gets a copy, and so batches of its own.
+    pub batcher: Batcher,
+    pub admission: Arc<Admission>,
     pub notices: Arc<Notices>,
     pub inputs: Inputs,
 }
 
-impl Intake {
+impl ClientPort {
     pub async fn accept(self, listener: TcpListener) {
-        let intake = Arc::new(self);
+        let port = Arc::new(self);
         accept_all(listener, |stream, caller| {
-            let intake = intake.clone();
-            async move { _ = intake.serve(stream, &caller).await }
+            let port = port.clone();
+            async move { _ = port.serve(stream, &caller).await }
         })
         .await
     }
 
     async fn serve(&self, mut stream: TcpStream, caller: &Caller) -> io::Result<()> {
-        // A stranger is not logged, since it could fill the log.
+        // A failed hello is not logged, since anyone could fill the log with them.
         let after = timeout(HELLO_TIMEOUT, self.read_hello(&mut stream)).await??;
         let client = stream.peer_addr()?;
         let served = if caller.take_slot() {
@@ -58,16 +57,17 @@ impl Intake {
     }
 
     async fn relay(&self, mut stream: TcpStream, after: u64) -> io::Result<()> {
-        let (reader, writer) = stream.split();
-        let mut telling = std::pin::pin!(self.notices.tell(writer, after));
-        let mut batching = std::pin::pin!(batcher::run(self, reader));
+        let (transactions, writer) = stream.split();
+        let mut notifying = std::pin::pin!(self.notices.stream_to(writer, after));
+        let mut batching = std::pin::pin!(reader::run(self, transactions));
         tokio::select! {
             ended = &mut batching => ended,
-            // What a client sent before it went is still committed.
-            _ = &mut telling => batching.await,
+            // What a client sent before it disconnected is still committed.
+            _ = &mut notifying => batching.await,
         }
     }
 
+    /// Checks the token, and gives the number of the last notice that the client has seen.
     async fn read_hello(&self, stream: &mut TcpStream) -> io::Result<u64> {
         if stream.read_u32().await?.to_be_bytes() != CLIENT_MAGIC {
             return Err(invalid("it does not speak the client protocol"));

@@ -16,7 +16,8 @@ use crate::{payload, recent::Recent, store::Store};
 const MAX_KEPT_RUNS: usize = 256;
 
 pub(crate) struct Notices {
-    waiting: Mutex<HashMap<Handle, Vec<Range<u64>>>>,
+    /// The transaction ids in each submitted batch, in runs.
+    uncommitted_ids: Mutex<HashMap<Handle, Vec<Range<u64>>>>,
     commits: mpsc::UnboundedSender<Commit>,
     recent: watch::Sender<Recent<Vec<u8>>>,
 }
@@ -25,7 +26,7 @@ impl Notices {
     pub fn start(store: Store) -> Arc<Self> {
         let (commits, mut inbox) = mpsc::unbounded_channel();
         let notices = Arc::new(Self {
-            waiting: Mutex::default(),
+            uncommitted_ids: Mutex::default(),
             commits,
             recent: watch::Sender::default(),
         });
@@ -49,27 +50,27 @@ impl Notices {
         notices
     }
 
-    pub fn expect(&self, payload: &Payload) {
+    pub fn remember_ids(&self, payload: &Payload) {
         let ids = payload::ids(payload);
         if ids.len() <= MAX_KEPT_RUNS {
-            self.waiting.lock().insert(payload.handle, ids);
+            self.uncommitted_ids.lock().insert(payload.handle, ids);
         }
     }
 
-    /// For when commits were skipped, and some batches will never be announced.
-    pub fn forget_waiting(&self) {
-        self.waiting.lock().clear();
+    /// Call it after commits were skipped, or the ids of their batches would be kept for ever.
+    pub fn forget_ids(&self) {
+        self.uncommitted_ids.lock().clear();
     }
 
     /// `commit` holds this validator's batches only.
-    pub fn announce(&self, commit: Commit) {
+    pub fn on_commit(&self, commit: Commit) {
         if !commit.batches.is_empty() {
             _ = self.commits.send(commit);
         }
     }
 
     /// Writes every notice numbered above `after`, now and as they come.
-    pub async fn tell(
+    pub async fn stream_to(
         &self,
         mut client: impl AsyncWrite + Unpin,
         mut after: u64,
@@ -87,18 +88,16 @@ impl Notices {
     }
 
     async fn ids(&self, batch: BatchRef, store: &Store) -> Vec<Range<u64>> {
-        if let Some(ids) = self.waiting.lock().remove(&batch.handle) {
+        if let Some(ids) = self.uncommitted_ids.lock().remove(&batch.handle) {
             return ids;
         }
         let (sender, loaded) = oneshot::channel();
         store.get(Key::Log(Item::Batch(batch)), |record| {
             _ = sender.send(record)
         });
-        loaded
-            .await
-            .ok()
-            .flatten()
-            .and_then(|record| record.payload().map(payload::ids))
-            .unwrap_or_default()
+        let Ok(Some(record)) = loaded.await else {
+            return Vec::new();
+        };
+        record.payload().map(payload::ids).unwrap_or_default()
     }
 }

@@ -2,6 +2,7 @@
 
 mod log;
 mod register;
+mod segment;
 
 use std::{
     collections::HashMap,
@@ -20,7 +21,7 @@ use quorumbench_consensus::{Key, Record, Register, Wire};
 use quorumbench_spec::{Durability, Storage};
 use register::RegisterFile;
 
-use crate::{Fail, counters::Counters};
+use crate::{FailureSender, counters::Counters};
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -40,7 +41,7 @@ impl Store {
         directory: &Path,
         settings: &Storage,
         counters: &Arc<Counters>,
-        fail: &Fail,
+        fail: &FailureSender,
     ) -> anyhow::Result<(Self, Vec<Record>)> {
         let mut voting = Files::default();
         let mut others = Files::default();
@@ -56,28 +57,22 @@ impl Store {
             };
             owner.registers.insert(register, file);
         }
-        others.log = Some(
-            Log::open(&directory.join("log"), settings.retention.0).context("opening the log")?,
-        );
-        (voting.sync, others.sync) = (
-            settings.sync != Durability::None,
-            settings.sync == Durability::All,
-        );
+        let log = Log::open(&directory.join("log"), settings.retention.0);
+        others.log = Some(log.context("opening the log")?);
+        voting.sync = settings.sync != Durability::None;
+        others.sync = settings.sync == Durability::All;
         if voting.sync {
             std::fs::File::open(directory)?.sync_all()?;
         }
-        let voting = voting.serve(counters, fail)?;
-        let others = others.serve(counters, fail)?;
-        Ok((
-            Self {
-                voting,
-                others,
-                queued_bytes: Arc::default(),
-            },
-            records,
-        ))
+        let store = Self {
+            voting: voting.spawn(counters, fail)?,
+            others: others.spawn(counters, fail)?,
+            queued_bytes: Arc::default(),
+        };
+        Ok((store, records))
     }
 
+    /// Calls `stored` on the store's thread, once the record is as durable as the settings ask.
     pub fn put(&self, record: Record, stored: impl FnOnce(Key) + Send + 'static) {
         let bytes = record.payload().map_or(0, |payload| payload.bytes.len());
         let queued = self.queued_bytes.clone();
@@ -97,6 +92,7 @@ impl Store {
             .send(Request::Get(key, Box::new(loaded)));
     }
 
+    /// The bytes of batches that wait to be written.
     pub fn queued_bytes(&self) -> usize {
         self.queued_bytes.load(Ordering::Relaxed)
     }
@@ -119,7 +115,11 @@ struct Files {
 }
 
 impl Files {
-    fn serve(mut self, counters: &Arc<Counters>, fail: &Fail) -> io::Result<mpsc::Sender<Request>> {
+    fn spawn(
+        mut self,
+        counters: &Arc<Counters>,
+        fail: &FailureSender,
+    ) -> io::Result<mpsc::Sender<Request>> {
         const REQUESTS_PER_SYNC: usize = 64;
         let (sender, requests) = mpsc::channel();
         let counters = counters.clone();
@@ -131,7 +131,7 @@ impl Files {
                     let group = std::iter::once(first)
                         .chain(requests.try_iter())
                         .take(REQUESTS_PER_SYNC);
-                    if let Err(error) = counters.charge("store", || self.carry_out(group)) {
+                    if let Err(error) = counters.charge("store", || self.execute(group)) {
                         _ = fail.send(anyhow::Error::new(error).context("the store failed"));
                         return;
                     }
@@ -140,37 +140,50 @@ impl Files {
         Ok(sender)
     }
 
-    fn carry_out(&mut self, requests: impl Iterator<Item = Request>) -> io::Result<()> {
+    /// The log is synced once, for all of the requests.
+    fn execute(&mut self, requests: impl Iterator<Item = Request>) -> io::Result<()> {
         let mut unsynced = Vec::new();
         for request in requests {
             match request {
-                Request::Get(key, loaded) => {
-                    loaded(self.log.as_ref().map_or(Ok(None), |log| log.get(key))?)
-                }
-                Request::Put(record, stored) => match record.key() {
-                    key @ Key::Register(register) => {
-                        self.registers
-                            .get_mut(&register)
-                            .map_or(Ok(()), |file| file.write(&record, self.sync))?;
+                Request::Get(key, loaded) => loaded(self.read(key)?),
+                Request::Put(record, stored) => {
+                    let key = record.key();
+                    self.write(key, &record)?;
+                    // A register syncs as it is written.
+                    if self.sync && !matches!(key, Key::Register(_)) {
+                        unsynced.push((key, stored));
+                    } else {
                         stored(key);
                     }
-                    key => {
-                        self.log
-                            .as_mut()
-                            .map_or(Ok(()), |log| log.append(key, &record, self.sync))?;
-                        if self.sync {
-                            unsynced.push((key, stored))
-                        } else {
-                            stored(key)
-                        }
-                    }
-                },
+                }
             }
         }
-        if let Some(log) = self.log.as_ref().filter(|_| !unsynced.is_empty()) {
+        if !unsynced.is_empty()
+            && let Some(log) = &self.log
+        {
             log.sync()?;
         }
-        unsynced.into_iter().for_each(|(key, stored)| stored(key));
+        for (key, stored) in unsynced {
+            stored(key);
+        }
+        Ok(())
+    }
+
+    fn read(&self, key: Key) -> io::Result<Option<Record>> {
+        match &self.log {
+            Some(log) => log.get(key),
+            None => Ok(None),
+        }
+    }
+
+    fn write(&mut self, key: Key, record: &Record) -> io::Result<()> {
+        if let Key::Register(register) = key {
+            if let Some(file) = self.registers.get_mut(&register) {
+                file.write(record, self.sync)?;
+            }
+        } else if let Some(log) = &mut self.log {
+            log.append(key, record, self.sync)?;
+        }
         Ok(())
     }
 }

@@ -1,4 +1,7 @@
-//! A record that is overwritten in place, and those appended to it. Two files take turns, so a torn write spares the one before.
+//! One register on disk: its latest record, and those appended to it. A new record goes to the
+//! other of two files, so that a torn write leaves the one before intact.
+//!
+//! Each entry is a checksum, a length, a version that rises by one, and the encoded record.
 
 use std::{
     fs::File,
@@ -11,9 +14,11 @@ use quorumbench_consensus::{Record, Register, Wire};
 
 pub(super) struct RegisterFile {
     slots: [File; 2],
-    /// The slot in use, where its records end, and the number of the last.
+    /// The slot in use.
     current: usize,
+    /// Where its records end.
     end: u64,
+    /// That of the last record.
     version: u64,
 }
 
@@ -43,9 +48,9 @@ impl RegisterFile {
             let mut rest = &bytes[..];
             let mut version = 0;
             let mut records = Vec::new();
-            // What an earlier turn left behind them has lower numbers.
-            while let Some((next, record, after)) =
-                decode(rest).filter(|(next, ..)| records.is_empty() || *next == version + 1)
+            // A slot is never truncated, so older records may follow. Their versions are lower.
+            while let Some((next, record, after)) = decode(rest)
+                && (records.is_empty() || next == version + 1)
             {
                 rest = after;
                 version = next;
@@ -84,21 +89,23 @@ impl RegisterFile {
     }
 }
 
+/// Gives the first entry's version and record, and the bytes after it.
 fn decode(bytes: &[u8]) -> Option<(u64, Record, &[u8])> {
     let (checksum, rest) = bytes.split_first_chunk()?;
     let (length, rest) = rest.split_first_chunk()?;
     let (checked, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
     let (version, head) = checked.split_first_chunk()?;
-    (crc32fast::hash(checked) == u32::from_be_bytes(*checksum)).then_some(())?;
-    Some((
-        u64::from_be_bytes(*version),
-        Record::decode(head, None)?,
-        rest,
-    ))
+    if crc32fast::hash(checked) != u32::from_be_bytes(*checksum) {
+        return None;
+    }
+    let record = Record::decode(head, None)?;
+    Some((u64::from_be_bytes(*version), record, rest))
 }
 
 #[cfg(test)]
 mod tests {
+    use quorumbench_consensus::JournalPage;
+
     use super::*;
 
     #[test]
@@ -126,7 +133,7 @@ mod tests {
     #[test]
     fn appended_records_stay_until_one_replaces_them() {
         let directory = tempfile::tempdir().unwrap();
-        let page = Record::from(quorumbench_consensus::JournalPage::default());
+        let page = Record::from(JournalPage::default());
         let open = || RegisterFile::open(directory.path(), Register::Voting).unwrap();
         let mut expected = Vec::new();
         for record in [

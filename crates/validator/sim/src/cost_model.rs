@@ -1,4 +1,4 @@
-//! The costs of one run, in the form in which they are charged.
+//! How long each piece of work takes in one run, from a machine's calibration.
 
 use quorumbench_consensus::Task;
 use quorumbench_crypto::schemes::{self, Sizes};
@@ -11,59 +11,65 @@ fn nanos(micros: f64) -> Nanos {
     (1e3 * micros) as Nanos
 }
 
-pub(crate) struct Prices {
+pub(crate) struct CostModel {
     host: HostCosts,
-    /// For certificates and for the coin, and then by the number of signers.
-    pub schemes: [(Sizes, Vec<Operations>); 2],
+    /// The scheme for certificates, and the one for the coin. Their costs are by the number of signers.
+    pub schemes: [(Sizes, Vec<OperationCosts>); 2],
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Operations {
+pub(crate) struct OperationCosts {
     pub sign: Nanos,
     pub verify: Nanos,
     pub combine: Nanos,
     pub verify_certificate: Nanos,
     /// What each message after the first adds to that.
     pub further_message: Nanos,
-    /// For each certificate in an aggregate, and in verifying it for each after the first.
+    /// For each certificate that goes into an aggregate.
     pub aggregate: Nanos,
+    /// What each certificate after the first adds to verifying an aggregate.
     pub further_certificate: Nanos,
 }
 
-fn operations(costs: &Costs, signatures: &Signatures, validators: usize) -> Vec<Operations> {
+fn operations(costs: &Costs, signatures: &Signatures, validators: usize) -> Vec<OperationCosts> {
     let rows = costs.of(signatures);
-    let [sign, verify] = [rows[0].sign, rows[0].verify].map(|timing| nanos(timing.micros));
-    let with = |signers| {
-        let at = |of: fn(&SchemeCosts) -> Timing| {
+    let sign = nanos(rows[0].sign.micros);
+    let verify = nanos(rows[0].verify.micros);
+    let for_signers = |signers| {
+        let interpolate = |timing: fn(&SchemeCosts) -> Timing| {
             costs
-                .interpolate(signatures, |row| of(row).micros, signers)
+                .interpolate(signatures, |row| timing(row).micros, signers)
                 .map_or(0, nanos)
         };
-        let verify_certificate = at(|row| row.verify_certificate);
+        let verify_certificate = interpolate(|row| row.verify_certificate);
         let parts = AGGREGATED as Nanos;
-        Operations {
+        OperationCosts {
             sign,
             verify,
-            combine: at(|row| row.combine),
+            combine: interpolate(|row| row.combine),
             verify_certificate,
-            further_message: at(|row| row.verify_split_certificate)
+            further_message: interpolate(|row| row.verify_split_certificate)
                 .saturating_sub(verify_certificate),
-            aggregate: at(|row| row.aggregate) / parts,
-            further_certificate: at(|row| row.verify_aggregate).saturating_sub(verify_certificate)
+            aggregate: interpolate(|row| row.aggregate) / parts,
+            further_certificate: interpolate(|row| row.verify_aggregate)
+                .saturating_sub(verify_certificate)
                 / (parts - 1),
         }
     };
-    (0..=validators).map(with).collect()
+    (0..=validators).map(for_signers).collect()
 }
 
-impl Prices {
+impl CostModel {
     /// `costs` must cover `spec`.
     pub fn new(costs: &Costs, spec: &Spec) -> Self {
-        let schemes = [spec.signatures, spec.schemes().last().unwrap_or_default()];
-        let schemes =
-            schemes.map(|it| (schemes::sizes(&it), operations(costs, &it, spec.validators)));
+        let coin = spec.schemes().last().unwrap_or_default();
+        let schemes = [spec.signatures, coin].map(|signatures| {
+            let by_signers = operations(costs, &signatures, spec.validators);
+            (schemes::sizes(&signatures), by_signers)
+        });
         let is_emulated =
             spec.network.is_shaped() || spec.faults.iter().any(|fault| fault.kind.reshapes_links());
+        // Validators with cores of their own stand for a real network, which needs no emulator.
         let emulation = if is_emulated && spec.simulation.shared_cores.is_some() {
             costs.host.emulation
         } else {
@@ -94,6 +100,7 @@ impl Prices {
         }
     }
 
+    /// One step of the protocol.
     pub fn event(&self) -> Nanos {
         nanos(self.host.event)
     }

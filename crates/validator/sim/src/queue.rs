@@ -1,3 +1,5 @@
+//! Priority queues by time. Ties go in the order of insertion, which keeps runs deterministic.
+
 use std::{
     cmp::Ordering,
     collections::{BTreeMap, BinaryHeap},
@@ -5,8 +7,7 @@ use std::{
 
 use crate::Nanos;
 
-/// Things by their time, and then in the order in which they were added.
-pub(crate) struct Agenda<T> {
+pub(crate) struct TimeQueue<T> {
     heap: BinaryHeap<Entry<T>>,
     added: u64,
 }
@@ -17,7 +18,7 @@ struct Entry<T> {
     item: T,
 }
 
-impl<T> Default for Agenda<T> {
+impl<T> Default for TimeQueue<T> {
     fn default() -> Self {
         Self {
             heap: BinaryHeap::new(),
@@ -26,7 +27,7 @@ impl<T> Default for Agenda<T> {
     }
 }
 
-impl<T> Agenda<T> {
+impl<T> TimeQueue<T> {
     pub fn push(&mut self, time: Nanos, item: T) {
         self.added += 1;
         self.heap.push(Entry {
@@ -49,52 +50,56 @@ impl<T> Agenda<T> {
     }
 }
 
-/// An [`Agenda`] for very many things. Only those of the nearest page are in order, so they fit a cache.
-pub(crate) struct Calendar<T> {
-    open: Agenda<T>,
-    open_page: u64,
+/// A [`TimeQueue`] for very many items. Only the earliest bucket is sorted, so the heap fits in
+/// the CPU's cache.
+pub(crate) struct CalendarQueue<T> {
+    current: TimeQueue<T>,
+    current_bucket: u64,
     later: BTreeMap<u64, Vec<(Nanos, T)>>,
 }
 
-impl<T> Default for Calendar<T> {
+impl<T> Default for CalendarQueue<T> {
     fn default() -> Self {
         Self {
-            open: Agenda::default(),
-            open_page: 0,
+            current: TimeQueue::default(),
+            current_bucket: 0,
             later: BTreeMap::new(),
         }
     }
 }
 
-impl<T> Calendar<T> {
-    const PAGE: Nanos = 1 << 19;
+impl<T> CalendarQueue<T> {
+    const BUCKET_WIDTH: Nanos = 1 << 19;
 
     pub fn push(&mut self, time: Nanos, item: T) {
-        match time / Self::PAGE {
-            page if page <= self.open_page => self.open.push(time, item),
-            page => self.later.entry(page).or_default().push((time, item)),
+        let bucket = time / Self::BUCKET_WIDTH;
+        if bucket <= self.current_bucket {
+            self.current.push(time, item);
+        } else {
+            self.later.entry(bucket).or_default().push((time, item));
         }
     }
 
     pub fn next_time(&mut self) -> Option<Nanos> {
-        if self.open.len() == 0 {
-            let items;
-            (self.open_page, items) = self.later.pop_first()?;
-            items
-                .into_iter()
-                .for_each(|(time, item)| self.open.push(time, item));
+        if self.current.len() == 0 {
+            let (bucket, items) = self.later.pop_first()?;
+            self.current_bucket = bucket;
+            for (time, item) in items {
+                self.current.push(time, item);
+            }
         }
-        self.open.first().map(|(time, _)| time)
+        self.current.first().map(|(time, _)| time)
     }
 
-    /// The thing whose time [`Self::next_time`] has just given.
+    /// The item whose time [`Self::next_time`] has just given.
     pub fn pop(&mut self) -> Option<T> {
-        self.open.pop().map(|(_, item)| item)
+        self.current.pop().map(|(_, item)| item)
     }
 }
 
 impl<T> Ord for Entry<T> {
     fn cmp(&self, other: &Self) -> Ordering {
+        // Reversed, since `BinaryHeap` pops its greatest entry. One wide key compares in one step.
         let key = |entry: &Self| u128::from(entry.time) << 64 | u128::from(entry.number);
         key(other).cmp(&key(self))
     }

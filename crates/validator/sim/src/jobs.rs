@@ -1,0 +1,89 @@
+//! Work that occupies one of a validator's threads, and takes effect when it is done.
+
+use std::{ops::Range, rc::Rc};
+
+use quorumbench_consensus::{Event, Key, Payload, Record, TaskId, TaskResult};
+
+use crate::{Nanos, Simulation, cores::Pool, events::SimEvent, links::SentMessage};
+
+/// Time has to pass even where everything is free, or a committee could spin in one instant.
+const MIN_JOB_COST: Nanos = 100;
+
+pub(crate) struct Job {
+    me: usize,
+    incarnation: u32,
+    work: Work,
+}
+
+/// What a job does when it finishes.
+pub(crate) enum Work {
+    /// The job only takes time.
+    Nothing,
+    Receive(Rc<SentMessage>),
+    /// Hands the upload a copy for each of these peers.
+    Send(Rc<SentMessage>, Range<usize>),
+    /// Gives the protocol a batch from the clients.
+    Submit(Payload),
+    /// Waits for the disk to sync, and then becomes `Store`.
+    Sync(Box<Record>),
+    Store(Record),
+    Load(Key, Option<Box<Record>>),
+    Compute(TaskId, TaskResult),
+}
+
+impl Simulation {
+    pub(crate) fn submit_job(&mut self, me: usize, pool: Pool, mut cost: Nanos, work: Work) {
+        let validator = &mut self.validators[me];
+        let ends_in_protocol_step = !matches!(work, Work::Nothing | Work::Send(..));
+        if ends_in_protocol_step {
+            validator.usage.protocol += self.costs.event();
+            cost += self.costs.event();
+        }
+        validator.usage.cpu += cost;
+        let job = Job {
+            me,
+            incarnation: validator.incarnation,
+            work,
+        };
+        self.machines
+            .submit(self.now, pool, cost.max(MIN_JOB_COST), job);
+    }
+
+    pub(crate) fn complete(&mut self, job: Job) {
+        let Job {
+            me,
+            incarnation,
+            work,
+        } = job;
+        if self.validators[me].incarnation != incarnation {
+            return;
+        }
+        match work {
+            Work::Nothing => {}
+            Work::Receive(sent) => {
+                let event = Event::Message {
+                    from: sent.from,
+                    message: sent.message.clone(),
+                };
+                self.handle(me, event);
+            }
+            Work::Send(sent, peers) => self.on_written(&sent, peers),
+            Work::Submit(payload) => self.submit_batch(me, payload),
+            Work::Sync(record) => {
+                let job = Job {
+                    me,
+                    incarnation,
+                    work: Work::Store(*record),
+                };
+                let synced_at = self.now + self.costs.sync();
+                self.events.push(synced_at, SimEvent::Synced(Box::new(job)));
+            }
+            Work::Store(record) => self.on_stored(me, record),
+            Work::Load(key, record) => {
+                let record = record.map(|record| *record);
+                self.handle(me, Event::Loaded(key, record));
+            }
+            Work::Compute(id, result) => self.handle(me, Event::Computed(id, result)),
+        }
+    }
+}
