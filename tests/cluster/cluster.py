@@ -162,7 +162,8 @@ def read(folder):
 def leftovers():
     """All that no chart has installed."""
     not_ours = "app.kubernetes.io/component!=controller,app.kubernetes.io/managed-by!=Helm,owner!=helm"
-    objects = get(COMMITTEE_KINDS, "-l", not_ours)["items"]
+    # Prometheus's chart does not mark its pod as Helm's.
+    objects = get(COMMITTEE_KINDS, "-l", f"{not_ours},app.kubernetes.io/instance!=quorumbench-prometheus")["items"]
     return [f"{item['kind']}/{item['metadata']['name']}" for item in objects]
 
 

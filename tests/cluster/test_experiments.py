@@ -5,6 +5,8 @@ import gzip
 import json
 import re
 
+import pytest
+
 from cluster import (
     apply,
     call,
@@ -100,6 +102,7 @@ def test_the_command_line_shows_that_a_chaos_mesh_cap_bounds_throughput(tmp_path
     print(f"{run['throughputTps']:.0f} of {line_rate:.0f} tx/s; {run['network']}")
 
 
+@pytest.mark.spoke
 def test_hotstuff_commits_over_tcp_and_a_datagram_transport(tmp_path):
     transports = [{"name": "tcp"}, {"name": "rudp", "secure": True}]
     apply("transports", protocol={"name": "hotstuff"}, matrix={"transport": transports})
@@ -162,6 +165,7 @@ def test_a_missed_requirement_fails_the_experiment_and_the_command(tmp_path):
     assert "missed a requirement" in call(*command, status=3)
 
 
+@pytest.mark.spoke
 def test_a_search_has_several_trials_in_one_run(tmp_path):
     # No rate passes, which keeps the search short.
     apply("search", duration="1s", load={"rate": "search", "maxP99": "1ms", "transactionSize": "8B"})

@@ -64,7 +64,9 @@ def watched(tmp_path_factory):
                 "a run shows", lambda: "load_latency" in (page := read(f"http://{address}/metrics")) and page
             )
             experiment.result()
-            subprocess.run(["quorumbench", "compare", root / "baseline", root / FOLDER, "--record"], check=True)
+            compare = ["quorumbench", "compare", root / "baseline", root / FOLDER, "--record"]
+            # One repeat is too few to tell, and the comparison is recorded all the same.
+            assert subprocess.run(compare, check=False).returncode == 3
             eventually("the night is scraped", lambda: prometheus.query("quorumbench_nightly_latest"))
             time.sleep(2)  # So that a step of a range query falls after that scrape.
             yield SimpleNamespace(

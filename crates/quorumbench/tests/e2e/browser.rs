@@ -53,7 +53,7 @@ pub fn check_report(report: &Path) {
         page["verdict"]
             .as_str()
             .unwrap()
-            .starts_with("With validators=5"),
+            .starts_with("By median latency over 2 settings: "),
         "{page}"
     );
     assert!(page["plots"].as_u64().unwrap() >= 14, "{page}");
