@@ -1,4 +1,5 @@
-# One entry for each validator in this cluster. `region` is empty where the network has none, and `metricLabels` go onto its series.
+# One entry for each validator in this cluster. `region` is a label for its site, and empty where the network has none.
+# `metricLabels` go onto its series, and its own `resources` override those below.
 validators: [{index: 0, region: ""}]
 # The run's token, of 16 characters or more.
 token: ""

@@ -1,4 +1,4 @@
-validators: [{index: 1, region: us-west-1}, {index: 3, region: us-west-1, metricLabels: {run: a-0}}]
+validators: [{index: 1, region: us-west-1}, {index: 3, region: us-west-1, metricLabels: {run: a-0}, resources: {limits: {cpu: 500m}}}]
 peerNetworks: [10.0.0.0/16, 10.1.0.0/16]
 token: not-a-real-token-for-lint
 imagePullSecrets: [registry]

@@ -70,7 +70,7 @@ spec:
         - {name: control, containerPort: 7000}
         - {name: peer, containerPort: 7001}
         - {name: client, containerPort: 7002}
-      resources: {{ toJson .Values.resources }}
+      resources: {{ mergeOverwrite (deepCopy .Values.resources) ($validator.resources | default dict) | toJson }}
       volumeMounts: [{name: data, mountPath: /data}]
     - name: load
       image: {{ .Values.loadImage | quote }}

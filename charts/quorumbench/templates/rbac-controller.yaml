@@ -12,6 +12,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [cronworkflows]
     verbs: [get]
+  # A long manifest reaches its workflow in a ConfigMap.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, get]
   {{- include "quorumbench.sweepRules" . | nindent 2 }}
 {{- $scope := ternary "ClusterRole" "Role" .Values.controller.allNamespaces }}
 {{- $name := printf "quorumbench-experiments-%s" .Release.Namespace }}

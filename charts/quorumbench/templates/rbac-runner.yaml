@@ -9,4 +9,8 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflowtaskresults]
     verbs: [create, patch]
+  # A long manifest reaches its workflow in a ConfigMap.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
   {{- include "quorumbench.runRules" . | nindent 2 }}

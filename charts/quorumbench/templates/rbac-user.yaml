@@ -14,6 +14,10 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflowtemplates, cronworkflows]
     verbs: [get]
+  # A long manifest reaches its workflow in a ConfigMap.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
   # Results are read through a port that the controller opens to its own pod alone.
   - apiGroups: [""]
     resources: [pods/portforward]

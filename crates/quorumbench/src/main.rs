@@ -13,8 +13,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    advise, cloud, compare, conform, controller, crypto, doctor, load, metrics, plan, report,
-    results, run, schema, shaper, step, validate, validator,
+    advise, cloud, compare, conform, controller, crypto, doctor, load, metrics, plan, render,
+    report, results, run, schema, shaper, step, validate, validator,
 };
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -31,6 +31,8 @@ enum Command {
     Validate(validate::Arguments),
     /// List the runs of a manifest, with their expected time and, for a cloud, their cost
     Plan(plan::Arguments),
+    /// Print a manifest with the content of its files in it, for `kubectl apply`
+    Render(render::Arguments),
     /// Run a manifest, and write its results and report
     Run(run::Arguments),
     /// Rebuild the report from stored results
@@ -88,6 +90,7 @@ fn main() -> ExitCode {
     exit::code(match command {
         Command::Validate(arguments) => validate::main(arguments),
         Command::Plan(arguments) => plan::main(arguments),
+        Command::Render(arguments) => render::main(arguments),
         Command::Run(arguments) => run::main(arguments),
         Command::Report(arguments) => report::main(arguments),
         Command::Compare(arguments) => compare::main(arguments),

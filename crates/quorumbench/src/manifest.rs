@@ -2,12 +2,12 @@
 
 use std::{
     fs::File,
-    io::Read,
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::Context;
-use quorumbench_spec::{manifest::MAX_MANIFEST_BYTES, plan::Plan};
+use quorumbench_spec::{files::MAX_FILE_BYTES, manifest::MAX_MANIFEST_BYTES, plan::Plan};
 
 use crate::exit::{BAD_CALL, CommandResult, Failure, note};
 
@@ -27,7 +27,8 @@ pub fn plan(file: &Path, sets: &[String]) -> CommandResult<Vec<Plan>> {
 
 pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> CommandResult<Vec<Plan>> {
     let name = file.display().to_string();
-    let plans = Plan::all_from_yaml(text, sets).map_err(|problems| {
+    let read_beside = |name: &str| read_named(&file.with_file_name(name));
+    let plans = Plan::all_from_yaml(text, sets, Some(&read_beside)).map_err(|problems| {
         for problem in problems.iter() {
             note(&format!("error: {}", problem.render(&name)));
         }
@@ -37,6 +38,19 @@ pub fn plan_text(file: &Path, text: &str, sets: &[String]) -> CommandResult<Vec<
         note(&format!("warning: {}", warning.render(&name)));
     }
     Ok(plans)
+}
+
+/// Reads a file that a manifest names.
+fn read_named(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a pipe could wait for ever.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 pub fn read(file: &Path) -> CommandResult<String> {
@@ -57,7 +71,7 @@ fn read_text(file: &Path) -> anyhow::Result<String> {
         .read_to_end(&mut bytes)?;
     anyhow::ensure!(
         bytes.len() <= MAX_MANIFEST_BYTES,
-        "the file is over 256 KiB; split the experiment"
+        "the file is over 1 MiB; split the experiment, or move the committee to a file"
     );
     String::from_utf8(bytes)
         .ok()

@@ -5,7 +5,9 @@ use std::{fmt, path::Path};
 use anyhow::anyhow;
 use quorumbench_cloud::{Cloud, Estimate, SOURCES};
 use quorumbench_results::time;
-use quorumbench_spec::{Emulator, plan::Plan, quantity::Dollars, support::Refusal};
+use quorumbench_spec::{
+    Emulator, plan::Plan, quantity::Dollars, support::Refusal, topology::regions::is_region,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -26,10 +28,14 @@ pub fn read_cloud(file: &Path) -> CommandResult<Cloud> {
 /// A cloud of `instance_type` in the plan's real regions, for pricing a testbed that does not
 /// exist.
 pub fn hypothetical_cloud(plan: &Plan, instance_type: &str) -> Cloud {
+    // Other sites than AWS's regions can only be emulated there.
     let real = plan
         .cells
         .iter()
-        .filter(|spec| matches!(spec.network.emulator, Emulator::Auto | Emulator::None));
+        .filter(|spec| match spec.network.emulator {
+            Emulator::Auto => spec.topology().sites().into_iter().all(is_region),
+            named => named == Emulator::None,
+        });
     let mut regions: Vec<String> = Vec::new();
     for site in real.flat_map(|spec| spec.topology().sites()) {
         if !regions.iter().any(|known| known == site) {

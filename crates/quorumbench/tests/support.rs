@@ -107,6 +107,18 @@ fn a_refusal_names_what_to_remove_and_the_backends_that_can_do_it() {
     );
 }
 
+#[test]
+fn kubernetes_refuses_failover_from_a_pod_that_is_cut_off() {
+    let with = |kind| {
+        resolved(json!({"load": {"failover": "2s"}, "faults": [{"kind": kind, "validators": 1}]}))
+    };
+    let [local, _, kubernetes] = BACKENDS;
+    let refusal = kubernetes.check(&with("partition"), &[]).unwrap_err();
+    assert_eq!(refusal.field, "load.failover");
+    assert_eq!(kubernetes.check(&with("crash"), &[]), Ok(()));
+    assert_eq!(local.check(&with("partition"), &[]), Ok(()));
+}
+
 /// The paths of the schema's innermost fields.
 fn leaves(path: &str, schema: &Value) -> Vec<String> {
     // A toleration is Kubernetes's own type, and goes into the pod whole.

@@ -8,7 +8,8 @@ use quorumbench_machine::costs::{Costs, SchemeCosts, Timing};
 use quorumbench_spec::{
     ProtocolName, SchemeName, Signatures, Verify,
     manifest::{self, suggest},
-    quantity::{Bandwidth, Span},
+    quantity::{Bandwidth, Span, Stake},
+    weights::Weights,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -139,7 +140,7 @@ impl Pattern {
 pub struct Question {
     pub pattern: Pattern,
     pub validators: usize,
-    pub stake: Option<Vec<u64>>,
+    pub stake: Option<Vec<Stake>>,
     pub bandwidth: Bandwidth,
     /// The storage estimate assumes one round for each round trip.
     pub rtt: Span,
@@ -151,6 +152,8 @@ pub struct Advice {
     #[serde(flatten)]
     pub question: Question,
     pub machine: String,
+    /// How many validators sign a certificate, on average.
+    pub signers: usize,
     /// Sorted by [`Candidate::path_ms`], the fastest first.
     pub ranking: Vec<Candidate>,
     /// The schemes that cannot weigh unequal stake.
@@ -197,10 +200,23 @@ fn total(terms: &[Term]) -> f64 {
 }
 
 impl Question {
-    fn has_unequal_stake(&self) -> bool {
+    pub fn has_unequal_stake(&self) -> bool {
         self.stake
             .as_ref()
             .is_some_and(|stake| stake.iter().any(|weight| *weight != stake[0]))
+    }
+
+    /// The stake must be within a manifest's limits.
+    fn usual_signers(&self) -> usize {
+        let whole = self
+            .stake
+            .as_deref()
+            .and_then(|stake| Stake::make_whole(stake).ok());
+        let stakes = match whole {
+            Some(whole) => whole.into_iter().map(Stake::units).collect(),
+            None => vec![1; self.validators],
+        };
+        Weights::new(&stakes).usual_signers()
     }
 
     /// The variants that could serve this committee.
@@ -212,11 +228,12 @@ impl Question {
 
     /// Ranks the variants that `costs` cover.
     pub fn advise(self, costs: &Costs) -> Advice {
+        let signers = self.usual_signers();
         let covered = self
             .variants()
             .filter(|variant| costs.covers(variant, self.validators));
         let mut ranking: Vec<_> = covered
-            .filter_map(|variant| self.assess(variant, costs))
+            .filter_map(|variant| self.assess(variant, signers, costs))
             .collect();
         ranking.sort_by(|a, b| a.path_ms.total_cmp(&b.path_ms));
         let excluded = SchemeName::ALL
@@ -226,14 +243,14 @@ impl Question {
         Advice {
             question: self,
             machine: costs.environment.machine(),
+            signers,
             ranking,
             excluded,
         }
     }
 
-    fn assess(&self, variant: Signatures, costs: &Costs) -> Option<Candidate> {
+    fn assess(&self, variant: Signatures, signers: usize, costs: &Costs) -> Option<Candidate> {
         let round = self.pattern.round(self.validators);
-        let signers = self.validators - (self.validators - 1) / 3;
         let cost = |of: &dyn Fn(&SchemeCosts) -> f64| costs.interpolate(&variant, of, signers);
         let ms = |of: &dyn Fn(&SchemeCosts) -> Timing| Some(cost(&|row| of(row).micros)? / 1e3);
         let form = |verify| ms(&|row| row.form(verify).unwrap_or_default());
@@ -286,9 +303,6 @@ impl Question {
             .pattern
             .protocol()
             .ok_or("no protocol here has this pattern; the other three have one")?;
-        if !protocol.traits().weighs_stake && self.has_unequal_stake() {
-            return Err("the protocols with this pattern need equal stake".into());
-        }
         let rtt = self.rtt.0;
         // A tenth of the upload, so that the schemes and not the batches decide.
         let rate = (self.bandwidth.0 / (80 * 512)).clamp(1, 10_000);

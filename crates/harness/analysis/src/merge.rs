@@ -7,7 +7,7 @@ use quorumbench_results::{
     observations::{Observations, Snapshot},
     tally::Tally,
 };
-use quorumbench_spec::{plan::PlannedRun, quantity::Rate, trial::Timing};
+use quorumbench_spec::{ExecutionMode, Spec, plan::PlannedRun, trial::Timing};
 
 use crate::{
     judge::{Evidence, Observed, Progress, judge},
@@ -30,7 +30,7 @@ pub fn is_decided(
 ) -> bool {
     let observed = Observed {
         spec: &run.parameters,
-        leader_order: &run.leader_order(),
+        rotation: &run.rotation(),
         tally: &Tally::sum(tallies),
         faults,
         now,
@@ -58,7 +58,7 @@ pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
     };
     let observed = Observed {
         spec,
-        leader_order: &run.leader_order(),
+        rotation: &run.rotation(),
         tally: &tally,
         faults: &observations.faults,
         now: observations.end,
@@ -81,13 +81,30 @@ pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
         series: &series,
         divergence: observations.divergence.clone(),
         network_fault: observations.network_fault.clone(),
+        full_network: usage::full_network(spec, before, after),
     };
     judge(&evidence, &mut measurement);
+    measurement
+        .warnings
+        .extend(execution_warning(spec, observations));
     TrialResult {
         measurement,
         tally,
         series,
     }
+}
+
+/// Says so when `auto` has made the executors wait.
+fn execution_warning(spec: &Spec, observations: &Observations) -> Option<String> {
+    let waits = match &observations.placement {
+        Some(placement) => placement.waits_out_execution(spec),
+        None => spec.waits_out_simulated_execution(),
+    };
+    (waits && spec.execution.mode == ExecutionMode::Auto).then(|| {
+        "the validators share too few cores for their execution, so each executor waited for as long as cores of \
+         its own would have taken, and the CPU figures leave that time out"
+            .into()
+    })
 }
 
 /// Adds what is only counted, and needs no judging.
@@ -103,12 +120,9 @@ fn add_totals(measurement: &mut Measurement, observed: &Observed, last: &Snapsho
     let extension = now.saturating_sub(Timing::of(spec).window.end);
     measurement.window_seconds = Some(window_seconds);
     measurement.extension_seconds = Some(extension.as_millis() as f64 / 1e3);
-    measurement.offered_tps = match spec.load.rate {
-        Rate::Fixed(rate) => rate,
-        Rate::Search | Rate::ClosedLoop => {
-            (tally.transactions.offered as f64 / window_seconds).round() as u64
-        }
-    };
+    let counted_tps = tally.transactions.offered as f64 / window_seconds;
+    measurement.offered_tps = spec.mean_rate().unwrap_or(counted_tps).round() as u64;
+    measurement.failovers = tally.failovers;
     measurement.latency_ms = tally.latency_ms();
     measurement.transactions = Some(tally.transactions);
     measurement.faults = faults.into();

@@ -1,13 +1,14 @@
 //! Finds the highest rate that passes by bisection, and confirms it with a longer trial.
 
 use quorumbench_spec::{
+    Spec,
+    limits::MAX_RATE,
     quantity::Span,
     trial::{Trial, confirmation_window},
 };
 
 const FIRST_RATE: u64 = 10_000;
 const LOWEST_RATE: u64 = 10;
-const HIGHEST_RATE: u64 = 100_000_000;
 /// The rate moves by this factor until one trial has passed and one has failed.
 const STEP_FACTOR: u64 = 4;
 /// Bisection ends when the lowest failing rate is within this factor of the highest passing one.
@@ -19,6 +20,7 @@ const CONFIRMED_SHARE: f64 = 0.98;
 #[derive(Clone, Copy, Debug)]
 pub struct Search {
     window: Span,
+    confirmation_window: Span,
     /// The highest rate that has passed, in transactions a second.
     passed: Option<u64>,
     /// The lowest rate that has failed.
@@ -29,9 +31,10 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(window: Span) -> Self {
+    pub fn new(spec: &Spec) -> Self {
         Self {
-            window,
+            window: spec.duration,
+            confirmation_window: confirmation_window(spec),
             passed: None,
             failed: None,
             failed_confirmations: 0,
@@ -52,7 +55,7 @@ impl Search {
             }),
             None => Some(Trial {
                 rate: self.rate_to_confirm()?,
-                window: confirmation_window(self.window),
+                window: self.confirmation_window,
             }),
         }
     }
@@ -86,7 +89,7 @@ impl Search {
         match (self.passed, self.failed) {
             (None, None) => Some(FIRST_RATE),
             (Some(passed), None) => {
-                (passed < HIGHEST_RATE).then(|| (passed * STEP_FACTOR).min(HIGHEST_RATE))
+                (passed < MAX_RATE).then(|| (passed * STEP_FACTOR).min(MAX_RATE))
             }
             (None, Some(failed)) => {
                 (failed > LOWEST_RATE).then(|| (failed / STEP_FACTOR).max(LOWEST_RATE))

@@ -29,7 +29,7 @@ pub fn next(spec: &Spec, trials: &[Measurement]) -> Option<Trial> {
 
 /// The state of a search after `trials`.
 fn replay_search(spec: &Spec, trials: &[Measurement]) -> Search {
-    let mut search = Search::new(spec.duration);
+    let mut search = Search::new(spec);
     for trial in trials {
         search.record(passes(spec, trial));
     }
@@ -98,6 +98,13 @@ pub fn conclude(
     if spec.load.rate == Rate::Search {
         if replay_search(spec, &trials).is_confirmed() {
             add_limit(&mut run, &trials);
+            if !spec.load.bursts.is_empty()
+                && let Some(Trial { rate, .. }) = replay_search(spec, &trials[..last]).next_trial()
+            {
+                run.measurement.warnings.push(format!(
+                    "the rates that the search reports are means over the window; between the bursts, load.rate was {rate}"
+                ));
+            }
         } else if !run.measurement.status.is_failure() {
             let lowest = &mut run.measurement;
             lowest.reason = Some(format!(

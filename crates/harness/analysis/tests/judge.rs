@@ -66,7 +66,7 @@ fn status(change: impl FnOnce(&mut Trial)) -> (RunStatus, String) {
     let now = Duration::from_secs(SECONDS);
     let observed = Observed {
         spec: &Spec::default(),
-        leader_order: &[0, 1, 2, 3],
+        rotation: &Spec::default().rotation(0),
         tally: &trial.tally,
         faults: &[],
         now,
@@ -86,6 +86,7 @@ fn status(change: impl FnOnce(&mut Trial)) -> (RunStatus, String) {
             series: &Series::default(),
             divergence,
             network_fault,
+            full_network: None,
         },
         &mut measurement,
     );

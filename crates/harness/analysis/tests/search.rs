@@ -2,12 +2,15 @@
 #![allow(clippy::unwrap_used)]
 
 use quorumbench_analysis::search::Search;
-use quorumbench_spec::quantity::Span;
+use quorumbench_spec::{Spec, quantity::Span};
 
 /// Gives the rate that was confirmed and the number of trials, where a rate passes if `passes` it
 /// for that many seconds.
 fn search(passes: impl Fn(u64, u64) -> bool) -> (Option<u64>, u32) {
-    let mut search = Search::new(Span::secs(2));
+    let mut search = Search::new(&Spec {
+        duration: Span::secs(2),
+        ..Spec::default()
+    });
     let mut last = 0;
     let mut trials = 0;
     while let Some(trial) = search.next_trial() {

@@ -58,7 +58,9 @@ fn make_structural(schema: &mut Value) {
     };
     *schema = match types.as_slice() {
         [only] => json!({"type": only}),
-        _ => json!({"x-kubernetes-int-or-string": true}),
+        ["integer", "string"] => json!({"x-kubernetes-int-or-string": true}),
+        // A structural schema has no other union, so the field takes anything, and the parser checks it.
+        _ => json!({"x-kubernetes-preserve-unknown-fields": true}),
     };
     let choices: Vec<_> = old["enum"]
         .as_array()
@@ -86,5 +88,33 @@ fn make_structural(schema: &mut Value) {
     } else if schema["type"] == "array" {
         make_structural(&mut old["items"]);
         schema["items"] = old["items"].take();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_of_several_types_takes_them_all() {
+        let anything = json!({"x-kubernetes-preserve-unknown-fields": true});
+        for mut union in [
+            json!({"type": ["number", "string", "null"]}),
+            json!({"type": ["string", "array"], "items": {"type": "integer"}}),
+            json!({"anyOf": [{"type": "string"}, {"type": "array"}]}),
+        ] {
+            make_structural(&mut union);
+            assert_eq!(union, anything);
+        }
+        let crd = crd();
+        let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        let members = &spec["properties"]["committee"]["properties"]["members"];
+        let member = &members["items"]["properties"];
+        assert_eq!(
+            member["stake"]["x-kubernetes-preserve-unknown-fields"],
+            true
+        );
+        assert_eq!(member["cpu"]["x-kubernetes-int-or-string"], true);
+        assert_eq!(member["coordinates"]["type"], "string");
     }
 }

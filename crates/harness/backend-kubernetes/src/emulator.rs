@@ -6,8 +6,8 @@ use quorumbench_spec::{Emulator, FaultKind, Spec, support::Refusal};
 
 use crate::chaos;
 
-/// Each region takes a band of a `prio` queue, and Chaos Mesh misnumbers the seventh.
-const MAX_REGIONS: usize = 6;
+/// Each site takes a band of a `prio` queue, and Chaos Mesh misnumbers the seventh.
+const MAX_SITES: usize = 6;
 const NO_SHAPER: &str = "this installation has no shaper (the chart's shaper.enabled)";
 
 /// What an installation has to shape networks with.
@@ -17,7 +17,23 @@ pub struct Emulators<'a> {
     pub cloud: Option<&'a Cloud>,
 }
 
-impl Emulators<'_> {
+impl<'a> Emulators<'a> {
+    /// An installation that has everything, for use where the real one is not known.
+    pub fn whole(cloud: Option<&'a Cloud>) -> Self {
+        Self {
+            has_chaos_mesh: true,
+            has_shaper: true,
+            cloud,
+        }
+    }
+
+    /// A sentence for the user, if these settings keep `auto` from meaning Chaos Mesh.
+    pub fn fallback(&self, settings: &[Spec]) -> Option<String> {
+        let auto = self.choose(settings, None).ok()?;
+        (auto.emulator == Emulator::Builtin)
+            .then(|| format!("on Kubernetes the network emulator is {auto}"))
+    }
+
     /// What `auto` means for these settings. `stored` is what it meant for the runs that are being
     /// resumed.
     pub fn choose(
@@ -80,7 +96,7 @@ impl Emulators<'_> {
 
     /// Refuses a setting that asks for Chaos Mesh by name and cannot have it.
     fn check_named(&self, spec: &Spec) -> Result<(), Refusal> {
-        if spec.network.emulator != Emulator::ChaosMesh || !spec.network.is_shaped() {
+        if spec.network.emulator != Emulator::ChaosMesh || !spec.topology().is_shaped() {
             return Ok(());
         }
         // A cap alone needs no shaper.
@@ -102,11 +118,14 @@ impl Emulators<'_> {
 
 /// Why Chaos Mesh would accept this network and then get it wrong, if it would.
 pub(crate) fn obstacle(spec: &Spec) -> Option<String> {
-    let regions = spec.topology().by_site().len();
-    if regions > MAX_REGIONS {
+    let sites = spec.topology().by_delay().len();
+    if sites > MAX_SITES {
         return Some(format!(
-            "Chaos Mesh shapes at most {MAX_REGIONS} regions, not {regions}"
+            "Chaos Mesh shapes at most {MAX_SITES} sites, not {sites}"
         ));
+    }
+    if spec.topology().link_bandwidth().is_some() {
+        return Some("Chaos Mesh cannot give each pair its own `linkBandwidth`".into());
     }
     if spec.has_fault(FaultKind::Network) {
         let reason = "a `network` fault changes the links during the run, which only the built-in emulator does";
@@ -176,7 +195,33 @@ mod tests {
             .map(|spec| WHOLE.emulation_of(spec, &auto).emulator)
             .collect();
         assert_eq!(used, [Emulator::Builtin, Emulator::Builtin, Emulator::None]);
-        assert!(auto.reason.unwrap().contains("at most 6 regions"));
+        assert!(auto.reason.unwrap().contains("at most 6 sites"));
+    }
+
+    #[test]
+    fn what_chaos_mesh_cannot_shape_is_announced_or_refused_by_name() {
+        let at_sites = |network: Value| {
+            let member = |site| json!({"coordinates": format!("{site},0")});
+            let members: Vec<_> = (0..9).map(member).collect();
+            json!({"committee": {"members": members}, "network": network})
+        };
+        let bounded =
+            |emulator| json!({"network": {"linkBandwidth": "1Mbit", "emulator": emulator}});
+        let fallback = |spec| WHOLE.fallback(&specs(&[spec]));
+        assert!(
+            fallback(at_sites(json!({})))
+                .unwrap()
+                .ends_with("at most 6 sites, not 9")
+        );
+        assert!(fallback(bounded("auto")).unwrap().contains("linkBandwidth"));
+        assert_eq!(fallback(at_sites(json!({"rtt": "50ms"}))), None);
+        for named in specs(&[
+            at_sites(json!({"emulator": "chaos-mesh"})),
+            bounded("chaos-mesh"),
+        ]) {
+            let refusal = crate::limits::SUPPORT.check(&named, &[]).unwrap_err();
+            assert_eq!(refusal.field, "network.emulator");
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use anyhow::Context;
 use kube::api::{ApiResource, GroupVersionKind};
+use quorumbench_spec::{Topology, topology::regions::is_site_name};
 use serde_json::Value;
 
 /// On everything that belongs to a committee.
@@ -14,6 +15,19 @@ pub(crate) const PLATFORM: &str = "quorumbench";
 pub(crate) const CONTROLLER_PODS: &str =
     "app.kubernetes.io/name=quorumbench,app.kubernetes.io/component=controller";
 pub(crate) const METRICS_PORT: u16 = 8080;
+
+/// The value of [`REGION_LABEL`], which is empty without sites. A label cannot hold any text, so
+/// `New York` becomes `Site.N`, where N is its first validator. No plain name has that form.
+pub(crate) fn region_label(topology: Topology, validator: usize) -> String {
+    match topology.site(validator) {
+        None => String::new(),
+        Some(site) if is_site_name(site) => site.into(),
+        site => {
+            let first = (0..validator).find(|other| topology.site(*other) == site);
+            format!("Site.{}", first.unwrap_or(validator))
+        }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Kind {
@@ -39,6 +53,7 @@ const fn kind(
 
 pub(crate) const POD: Kind = kind("", "v1", "Pod", "pods");
 pub(crate) const SECRET: Kind = kind("", "v1", "Secret", "secrets");
+pub(crate) const CONFIG_MAP: Kind = kind("", "v1", "ConfigMap", "configmaps");
 pub(crate) const CLAIM: Kind = kind("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims");
 pub(crate) const DEPLOYMENT: Kind = kind("apps", "v1", "Deployment", "deployments");
 pub(crate) const NETWORK_POLICY: Kind = kind(
@@ -73,6 +88,7 @@ impl Kind {
         let created = [
             POD,
             SECRET,
+            CONFIG_MAP,
             NETWORK_POLICY,
             WORKFLOW,
             NETWORK_CHAOS,

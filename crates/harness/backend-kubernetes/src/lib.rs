@@ -16,6 +16,7 @@ mod installation;
 mod kinds;
 pub mod limits;
 pub mod nightly;
+mod parameter;
 pub mod shaper;
 mod step_log;
 pub mod steps;

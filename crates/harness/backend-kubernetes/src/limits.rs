@@ -2,17 +2,18 @@
 
 use quorumbench_cloud::Cloud;
 use quorumbench_spec::{
-    Emulator, Spec,
+    Emulator, FaultKind, Spec,
+    manifest::MAX_MANIFEST_BYTES,
     plan::Plan,
     support::{self, Field, Refusal, Support},
 };
+
+use serde_json::json;
 
 use crate::emulator;
 
 /// Argo keeps every step's status in one object of at most 1 MiB.
 const MAX_RUNS: usize = 1_000;
-/// The manifest travels in an environment variable, in base64.
-pub const MAX_MANIFEST_BYTES: usize = 32 << 10;
 
 pub const SUPPORT: Support = Support {
     backend: "kubernetes",
@@ -26,7 +27,6 @@ pub const SUPPORT: Support = Support {
                 "network.emulator",
                 &["auto", "builtin", "chaos-mesh", "none"],
             ),
-            Field::Any("resources.cpu"),
             Field::Any("resources.memory"),
             Field::Any("placement.onePerNode"),
             Field::Any("placement.nodeSelector"),
@@ -35,7 +35,7 @@ pub const SUPPORT: Support = Support {
             Field::Any("settings"),
         ],
     ],
-    limits: check_emulator,
+    limits,
 };
 
 /// Refuses what no cluster can do. A refusal names those of the `alternatives` that support the
@@ -51,6 +51,32 @@ pub fn check_plan(plan: &Plan, alternatives: &[&Support]) -> Result<(), Refusal>
     plan.cells
         .iter()
         .try_for_each(|spec| SUPPORT.check(spec, alternatives))
+}
+
+/// A setting must fit the ConfigMap of its manifest, and the request that tells each pod about it.
+fn check_size(spec: &Spec) -> Result<(), Refusal> {
+    let json = json!(spec);
+    let bytes = json.to_string().len();
+    if bytes <= MAX_MANIFEST_BYTES {
+        return Ok(());
+    }
+    let sections = json.as_object().into_iter().flatten();
+    let largest = sections.max_by_key(|(_, section)| section.to_string().len());
+    let reason = format!(
+        "with this, a setting has {} KiB, and a cluster takes 1 MiB; shorten it, as with `committee.top`",
+        bytes >> 10
+    );
+    Err(Refusal::new(largest.map_or("", |(name, _)| name), reason))
+}
+
+fn limits(spec: &Spec) -> Result<(), Refusal> {
+    if spec.load.failover.is_some() && spec.has_fault(FaultKind::Partition) {
+        let reason = "on Kubernetes a partition cuts clients off with their validator, whose pod they share; \
+                      use a `crash` or a `silent` fault, or `--backend local` or `--backend sim`";
+        return Err(Refusal::new("load.failover", reason));
+    }
+    check_emulator(spec)?;
+    check_size(spec)
 }
 
 fn check_emulator(spec: &Spec) -> Result<(), Refusal> {
@@ -86,7 +112,7 @@ pub(crate) fn check_installation(
     } else if plan
         .cells
         .iter()
-        .any(|spec| spec.network.needs_real_regions())
+        .any(|spec| spec.topology().needs_real_regions())
     {
         return Err(Refusal::new(
             "network.emulator",

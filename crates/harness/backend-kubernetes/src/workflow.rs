@@ -1,6 +1,6 @@
 //! Argo Workflows made from the platform's template.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, anyhow, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -8,7 +8,7 @@ use kube::{
     ResourceExt,
     api::{DeleteParams, ListParams, Patch, PatchParams},
 };
-use quorumbench_spec::plan::Plan;
+use quorumbench_spec::{manifest::MAX_MANIFEST_BYTES, plan::Plan};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ use crate::{
     Cluster,
     client::if_found,
     kinds::{PLATFORM, WORKFLOW, WORKFLOW_TEMPLATE},
-    limits::MAX_MANIFEST_BYTES,
+    parameter::{self, MAX_INLINE_BYTES},
 };
 
 /// The workflow that a step belongs to.
@@ -49,10 +49,13 @@ pub enum Entrypoint {
 
 impl Request {
     pub fn check_size(&self) -> anyhow::Result<()> {
-        let bytes = self.manifest.len() + self.sets.concat().len();
         ensure!(
-            bytes <= MAX_MANIFEST_BYTES,
-            "a manifest for a cluster may have 32 KiB; split the experiment"
+            self.manifest.len() <= MAX_MANIFEST_BYTES,
+            "with its files, a manifest for a cluster may have 1 MiB; split the experiment"
+        );
+        ensure!(
+            self.sets.concat().len() <= MAX_INLINE_BYTES,
+            "the `--set`s for a cluster may have 32 KiB; move them into the manifest"
         );
         Ok(())
     }
@@ -70,9 +73,9 @@ impl Request {
     }
 
     /// Users' text goes in base64, in which Argo and Kubernetes find nothing to expand.
-    pub(crate) fn object(&self, metadata: Value) -> Value {
+    fn object(&self, name: &str, labels: Value) -> Value {
         let parameters = [
-            ("manifest", BASE64_STANDARD.encode(&self.manifest)),
+            ("manifest", parameter::value(&self.manifest, name)),
             ("sets", BASE64_STANDARD.encode(json!(self.sets).to_string())),
             ("resume", self.resume.clone().unwrap_or_default()),
         ];
@@ -81,7 +84,25 @@ impl Request {
             "entrypoint": self.entrypoint,
             "arguments": {"parameters": parameters.map(|(name, value)| json!({"name": name, "value": value}))},
         });
-        json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": metadata, "spec": spec})
+        json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "metadata": {"name": name, "labels": labels}, "spec": spec})
+    }
+
+    /// Creates the workflow, and the ConfigMap of a long manifest, unless they exist.
+    pub(crate) async fn create(
+        &self,
+        cluster: &Cluster,
+        name: &str,
+        labels: Value,
+    ) -> anyhow::Result<()> {
+        let workflow = cluster.create(&self.object(name, labels)).await?;
+        let owner = Owner {
+            name: name.into(),
+            uid: workflow.uid().unwrap_or_default(),
+        };
+        if let Some(config_map) = parameter::config_map(&self.manifest, &owner) {
+            cluster.create(&config_map).await?;
+        }
+        Ok(())
     }
 
     /// Creates the workflow and returns its name, which starts with `stem`.
@@ -94,14 +115,25 @@ impl Request {
             "quorumbench is not installed in namespace {}; run `make install`",
             cluster.namespace
         );
-        let workflow = self.object(json!({"generateName": name_stem(stem)}));
-        Ok(cluster.create(&workflow).await?.name_any())
+        let name = name_for(
+            stem,
+            &format!("{:?} {}", SystemTime::now(), std::process::id()),
+        );
+        let created = self.create(cluster, &name, json!({})).await;
+        if created.is_err() {
+            // A workflow without its ConfigMap could only fail.
+            _ = delete(cluster, &name).await;
+        }
+        created.map(|()| name)
     }
 }
 
-/// The start of a workflow's name, which leaves room for a suffix in the 63 characters of a label.
-pub(crate) fn name_stem(experiment: &str) -> String {
-    format!("{}-", format!("{experiment:.40}").trim_end_matches('-'))
+/// A workflow's name, which fits the 63 characters of a label. `identity` tells it from the
+/// experiment's other workflows.
+pub(crate) fn name_for(experiment: &str, identity: &str) -> String {
+    let stem = format!("{experiment:.40}");
+    let hash = blake3::hash(identity.as_bytes()).to_hex();
+    format!("{}-{:.8}", stem.trim_end_matches('-'), hash.as_str())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,5 +1,6 @@
 //! The local backend: a process for each validator and one load generator, on free loopback ports.
 
+mod cpu_limit;
 mod process;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use cpu_limit::Limiter;
 use futures::future::{join_all, try_join_all};
 use process::Process;
 use quorumbench_contract::{ADDRESS_VARIABLES, DATA_VARIABLE, Info, TOKEN_VARIABLE};
@@ -21,6 +23,7 @@ use quorumbench_runner::{
 };
 use quorumbench_spec::{
     Emulator, Spec,
+    quantity::Cores,
     support::{self, Field, Refusal, Support},
 };
 
@@ -36,6 +39,7 @@ pub struct Local {
     scratch: PathBuf,
     /// The validators, and then the load generator.
     processes: RefCell<Vec<Process>>,
+    limiter: RefCell<Limiter>,
 }
 
 /// What `auto` means for these settings: only the packet emulator can lose packets.
@@ -49,6 +53,23 @@ pub fn auto_emulation(settings: &[Spec]) -> Emulation {
         Emulator::Builtin
     };
     emulator.into()
+}
+
+/// A warning if the validators of some setting ask for more cores than the host has.
+pub fn lack_of_cores(settings: &[Spec], host_cores: usize) -> Option<String> {
+    let asked_by = |spec: &Spec| {
+        let topology = spec.topology();
+        let cores = topology.validators().filter_map(|it| topology.cores(it));
+        Cores(cores.map(|cores| cores.0).sum())
+    };
+    let asked = settings.iter().map(asked_by).max()?;
+    (asked > Cores(1_000 * host_cores as u64)).then(|| {
+        format!(
+            "the validators ask for {} cores in all, and this machine has {host_cores}; each `cpu` is only a limit \
+             here, and a run in which they compete for the cores is marked and decides no verdict",
+            asked.0 as f64 / 1e3
+        )
+    })
 }
 
 pub const SUPPORT: Support = Support {
@@ -72,7 +93,7 @@ fn limits(spec: &Spec) -> Result<(), Refusal> {
             format!("the local backend runs at most {MAX_VALIDATORS} validators"),
         ));
     }
-    if spec.network.needs_real_regions() {
+    if spec.topology().needs_real_regions() {
         let reason = "the local backend has no real regions; use `auto`, or `--backend kubernetes`";
         return Err(Refusal::new("network.emulator", reason));
     }
@@ -87,6 +108,7 @@ impl Local {
             foreign_command: None,
             scratch,
             processes: RefCell::default(),
+            limiter: RefCell::default(),
         }
     }
 
@@ -121,9 +143,8 @@ impl Local {
         logs: &Path,
         addresses: &[SocketAddr],
     ) -> anyhow::Result<Process> {
-        let threads = (environment::cores() / record.run.parameters.validators)
-            .clamp(1, 64)
-            .to_string();
+        let spec = &record.run.parameters;
+        let threads = threads(spec, index, environment::cores()).to_string();
         let mut command = self
             .foreign_command
             .clone()
@@ -142,8 +163,25 @@ impl Local {
         ];
         set_addresses(&mut process, addresses);
         process.start(self.foreign_command.is_none())?;
+        self.limit_cores(&mut process, spec, index)?;
         Ok(process)
     }
+
+    fn limit_cores(&self, process: &mut Process, spec: &Spec, index: usize) -> anyhow::Result<()> {
+        match spec.topology().cores(index) {
+            Some(cores) => process.limit(&mut self.limiter.borrow_mut(), cores),
+            None => Ok(()),
+        }
+    }
+}
+
+/// One for each of the validator's cores, or for each in its even share of the host's.
+fn threads(spec: &Spec, validator: usize, host_cores: usize) -> usize {
+    let threads = match spec.topology().cores(validator) {
+        Some(cores) => host_cores.min(cores.0.div_ceil(1_000) as usize),
+        None => host_cores / spec.validators,
+    };
+    threads.clamp(1, 64)
 }
 
 /// Later entries of an environment replace earlier ones.
@@ -249,7 +287,9 @@ impl Backend for Local {
         let spec = &record.run.parameters;
         let victims = spec.faults[fault].victims(spec.topology());
         for victim in victims {
-            self.processes.borrow_mut()[victim].start(false)?;
+            let process = &mut self.processes.borrow_mut()[victim];
+            process.start(false)?;
+            self.limit_cores(process, spec, victim)?;
         }
         Ok(())
     }
@@ -280,5 +320,26 @@ impl Backend for Local {
             fs::remove_dir_all(&store).with_context(|| format!("removing {}", store.display()))?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorumbench_spec::plan::Plan;
+
+    use super::*;
+
+    #[test]
+    fn threads_follow_a_validators_cores_and_too_many_cores_are_a_warning() {
+        let header = "apiVersion: quorumbench.io/v1alpha1\nkind: Experiment\nmetadata: {name: a}";
+        let members = "[{cpu: 250m}, {cpu: 2500m}, {cpu: 16}, {}]";
+        let manifest = format!("{header}\nspec: {{committee: {{members: {members}}}}}");
+        let settings = Plan::from_yaml(&manifest, &[]).unwrap().cells;
+        assert_eq!(
+            [0, 1, 2, 3].map(|it| threads(&settings[0], it, 8)),
+            [1, 3, 8, 2]
+        );
+        assert!(lack_of_cores(&settings, 8).unwrap().contains("18.75 cores"));
+        assert_eq!(lack_of_cores(&settings, 19), None);
     }
 }

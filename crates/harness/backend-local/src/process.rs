@@ -14,11 +14,14 @@ use nix::{
     sys::signal::{Signal, killpg},
     unistd::Pid,
 };
+use quorumbench_spec::quantity::Cores;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},
     time::timeout,
 };
+
+use crate::cpu_limit::{Limit, Limiter};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -29,6 +32,7 @@ pub(super) struct Process {
     pub environment: Vec<(&'static str, OsString)>,
     log: PathBuf,
     child: Option<Child>,
+    cpu_limit: Option<Limit>,
 }
 
 impl Process {
@@ -40,6 +44,7 @@ impl Process {
             environment: Vec::new(),
             log,
             child: None,
+            cpu_limit: None,
         }
     }
 
@@ -63,6 +68,16 @@ impl Process {
             .spawn()
             .with_context(|| format!("starting {}", self.name))?;
         self.child = Some(child);
+        Ok(())
+    }
+
+    /// Holds it to `cores` until it ends.
+    pub fn limit(&mut self, limiter: &mut Limiter, cores: Cores) -> anyhow::Result<()> {
+        let id = self.child.as_ref().and_then(Child::id);
+        let process = Pid::from_raw(id.context("it does not run")? as i32);
+        let limit = limiter.limit(process, cores);
+        self.cpu_limit =
+            Some(limit.with_context(|| format!("limiting the cores of {}", self.name))?);
         Ok(())
     }
 
@@ -90,6 +105,7 @@ impl Process {
         let Some(status) = child.try_wait()? else {
             return Ok(());
         };
+        self.cpu_limit = None;
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();
         // A process that a signal killed has not logged why.
         let last_line = log.lines().last().filter(|_| status.code().is_some());
@@ -106,6 +122,7 @@ impl Process {
         if let Some(id) = child.as_ref().and_then(Child::id) {
             _ = killpg(Pid::from_raw(id as i32), Signal::SIGKILL);
         }
+        self.cpu_limit = None;
         async {
             if let Some(mut child) = child {
                 _ = child.wait().await;

@@ -32,7 +32,6 @@ pub const SUPPORT: Support = Support {
             // The model has messages, and no packets.
             Field::Only("network.loss", &["0%"]),
             Field::Only("network.emulator", &["auto", "builtin", "none"]),
-            Field::Any("resources.cpu"),
             Field::Any("simulation.costs"),
             Field::Any("simulation.sharedCores"),
         ],
@@ -41,7 +40,7 @@ pub const SUPPORT: Support = Support {
 };
 
 fn limits(spec: &Spec) -> Result<(), Refusal> {
-    if spec.network.needs_real_regions() {
+    if spec.topology().needs_real_regions() {
         let reason = "the simulator has no real regions; use `auto`, or `--backend kubernetes`";
         return Err(Refusal::new("network.emulator", reason));
     }

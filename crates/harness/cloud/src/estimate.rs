@@ -1,11 +1,14 @@
 //! What an experiment may cost, on the high side: every drain runs to its end, and every search
 //! takes its most expensive path.
 
+use std::time::Duration;
+
 use quorumbench_analysis::search::Search;
 use quorumbench_spec::{
     Spec,
     limits::LENGTH_PREFIX_BYTES,
     quantity::{Dollars, Rate},
+    rates::RateProfile,
     support::Refusal,
     trial::Trial,
 };
@@ -54,11 +57,16 @@ impl Estimate {
                 |trial: Trial| (spec.warmup.0 + trial.window.0 + spec.drain()).as_secs_f64();
             // Every validator stores every transaction, so a committee commits no more than one
             // disk takes.
-            let max_tps = cloud.validators.disk_mib_per_second * f64::from(1 << 20)
-                / spec.load.transaction_size.0 as f64;
-            let price: f64 = cloud.byte_prices(spec).iter().sum();
+            let max_tps =
+                cloud.validators.disk_mib_per_second * f64::from(1 << 20) / spec.load.mean_bytes();
+            let prices = cloud.byte_prices(spec);
+            let shares = spec.load_shares();
             let trial_transfer_usd = |trial: Trial| {
-                price * seconds(trial) * upload(spec, (trial.rate as f64).min(max_tps))
+                let rate = sent_tps(spec, trial).min(max_tps);
+                let usd_per_second: f64 = std::iter::zip(&prices, &shares)
+                    .map(|(price, share)| price * upload(spec, share * rate))
+                    .sum();
+                usd_per_second * seconds(trial)
             };
             let trial_hours = |trial: Trial| (seconds(trial) + STEP_SECONDS) / 3_600.0;
             transfer_usd += worst_run_cost(spec, max_tps, &trial_transfer_usd);
@@ -100,10 +108,21 @@ impl Estimate {
     }
 }
 
-/// The bytes that one validator sends in a second.
-fn upload(spec: &Spec, rate: f64) -> f64 {
-    let own = rate / spec.validators as f64;
-    let payload = own * (spec.load.transaction_size.0 + LENGTH_PREFIX_BYTES as u64) as f64;
+/// The mean rate at which clients send in a trial. Those that fail over are taken to send everything
+/// twice.
+fn sent_tps(spec: &Spec, trial: Trial) -> f64 {
+    let whole_trial = Duration::ZERO..spec.warmup.0 + trial.window.0 + spec.drain();
+    let copies = if spec.load.failover.is_some() {
+        2.0
+    } else {
+        1.0
+    };
+    copies * RateProfile::of(spec, trial.rate).mean(&whole_trial)
+}
+
+/// The bytes that a validator sends in a second, if it takes in `own` transactions.
+fn upload(spec: &Spec, own: f64) -> f64 {
+    let payload = own * (spec.load.mean_bytes() + LENGTH_PREFIX_BYTES as f64);
     let batches = own.min(
         1.0 / spec.protocol.batch_delay.0.as_secs_f64()
             + payload / spec.protocol.batch_size.0 as f64,
@@ -121,7 +140,7 @@ fn worst_run_cost(spec: &Spec, max_tps: f64, cost: &dyn Fn(Trial) -> f64) -> f64
             rate: max_tps as u64,
             window,
         }),
-        Rate::Search => worst_search_cost(Search::new(window), max_tps, cost),
+        Rate::Search => worst_search_cost(Search::new(spec), max_tps, cost),
     }
 }
 

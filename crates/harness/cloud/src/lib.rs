@@ -55,7 +55,8 @@ impl Cloud {
         // Under `auto`, a single cluster emulates regions that it lacks. A cloud of several exists
         // to be used, so it refuses a region that it lacks.
         let is_meant = !sites.is_empty() && (self.clusters.len() > 1 || has_all_sites);
-        spec.network.needs_real_regions() || (spec.network.emulator == Emulator::Auto && is_meant)
+        spec.topology().needs_real_regions()
+            || (spec.network.emulator == Emulator::Auto && is_meant)
     }
 
     /// For each validator, the index of its cluster in `clusters`.
@@ -89,7 +90,7 @@ impl Cloud {
                     .map(|cluster| cluster.site.as_str())
                     .collect();
                 return Some(Refusal::new(
-                    "network.regions",
+                    spec.topology().site_field(),
                     format!(
                         "{missing} has no cluster; use {}, {EMULATE}",
                         known.join(", ")
@@ -97,16 +98,21 @@ impl Cloud {
                 ));
             }
             let network_fault = spec.has_fault(FaultKind::Network).then_some("faults");
-            if let Some(field) = spec.network.beyond_regions().or(network_fault) {
+            if let Some(field) = spec.topology().beyond_regions().or(network_fault) {
                 return Some(Refusal::new(
                     field,
                     format!("real regions are not shaped; remove it, {EMULATE}"),
                 ));
             }
         }
-        let mut used =
-            std::iter::zip(&self.clusters, self.node_counts(spec)).filter(|(_, count)| *count > 0);
-        used.find_map(|(cluster, count)| cluster.refusal(spec, count))
+        let homes = self.cluster_indices(spec);
+        self.clusters
+            .iter()
+            .enumerate()
+            .find_map(|(index, cluster)| {
+                let here = (0..spec.validators).filter(|validator| homes[*validator] == index);
+                cluster.refusal(spec, &here.collect::<Vec<_>>())
+            })
     }
 
     /// What the runs numbered `runs` may cost, unless this cloud cannot carry them out.
@@ -140,8 +146,11 @@ impl Cloud {
 }
 
 impl Cluster {
-    /// Why it cannot take `count` validators of `spec`.
-    fn refusal(&self, spec: &Spec, count: usize) -> Option<Refusal> {
+    /// Why it cannot take these `validators` of `spec`.
+    fn refusal(&self, spec: &Spec, validators: &[usize]) -> Option<Refusal> {
+        let topology = spec.topology();
+        let largest = *validators.iter().max_by_key(|it| topology.cores(**it))?;
+        let count = validators.len();
         let site = &self.site;
         if let Some(room) = self.max_validators.filter(|room| count > *room) {
             let limit = if self.eks.is_some() {
@@ -149,18 +158,22 @@ impl Cluster {
             } else {
                 "its maxValidators"
             };
+            let field = match spec.committee.members {
+                Some(_) => "committee",
+                None => "validators",
+            };
             let problem = format!(
                 "{count} would go to {site}, which has room for {room}; use fewer, or raise {limit}"
             );
-            return Some(Refusal::new("validators", problem));
+            return Some(Refusal::new(field, problem));
         }
         const ADVICE: &str = "ask for less, or use larger nodes";
-        if let Some(asked) = spec.topology().most_cores()
+        if let Some(asked) = topology.cores(largest)
             && let Some(whole) = self.cpu
             && asked > whole
         {
             return Some(Refusal::new(
-                "resources.cpu",
+                topology.cores_field(largest),
                 format!("a node in {site} has {whole} cores, not {asked}; {ADVICE}"),
             ));
         }

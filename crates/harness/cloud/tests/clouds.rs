@@ -185,6 +185,30 @@ fn a_validator_may_ask_for_a_whole_node_and_no_more() {
 }
 
 #[test]
+fn members_go_to_their_own_sites_and_each_must_fit_a_node_there() {
+    let own = Cloud::parse(OWN).unwrap();
+    let spec = |paris: &str| {
+        let members = format!("[{{site: tokyo, count: 3, cpu: 16}}, {{site: {paris}}}]");
+        format!("maxCost: 1, committee: {{members: {members}}}, network: {{emulator: none}}")
+    };
+    assert_eq!(
+        own.cluster_indices(&plan(&spec("paris")).cells[0]),
+        [1, 1, 1, 0]
+    );
+    assert!(estimate(&own, &spec("paris, cpu: 4")).is_ok());
+    for (member, problem) in [
+        (
+            "paris, cpu: 5",
+            "committee.members: a node in paris has 4 cores, not 5",
+        ),
+        ("lyon", "committee.members: lyon has no cluster"),
+    ] {
+        let refusal = estimate(&own, &spec(member)).unwrap_err();
+        assert!(refusal.starts_with(problem), "{refusal}");
+    }
+}
+
+#[test]
 fn a_bad_description_is_refused_by_its_field() {
     for (from, to, problem) in [
         (

@@ -13,17 +13,18 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use crate::Account;
+use crate::{Account, Sizes};
 
-const WRITE_BYTES: usize = 128 << 10;
+const WRITE_BYTES: u64 = 128 << 10;
 const MAX_NOTICE_BYTES: usize = 64 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const RECONNECT_DELAY: Duration = Duration::from_millis(50);
 
+#[derive(Clone)]
 pub(crate) struct Client {
     pub address: SocketAddr,
     pub token: String,
-    pub transaction_bytes: usize,
+    pub sizes: Sizes,
     pub payload_rng: SmallRng,
     pub account: Arc<Mutex<Account>>,
 }
@@ -47,7 +48,7 @@ impl Client {
             let notice_arrived = Notify::new();
             tokio::select! {
                 biased;
-                _ = read_notices(reader, &account, &mut last_notice, start, &notice_arrived) => {}
+                _ = read_notices(reader, &account, &mut last_notice, start, || notice_arrived.notify_one()) => {}
                 _ = self.submit(writer, start, &notice_arrived) => {}
             }
             account.lock().disconnected(start.elapsed());
@@ -68,14 +69,12 @@ impl Client {
         start: Instant,
         notice_arrived: &Notify,
     ) -> io::Result<()> {
-        let framed = LENGTH_PREFIX_BYTES + self.transaction_bytes;
-        let limit = WRITE_BYTES.div_ceil(framed);
-        let mut buffer = vec![0; limit * framed];
+        let limit = self.transactions_per_write();
+        let mut buffer = Vec::new();
         loop {
-            let ids = self.account.lock().take_due(start.elapsed(), limit as u64);
-            let count = (ids.end - ids.start) as usize;
-            let bytes = &mut buffer[..count * framed];
-            self.fill(bytes, ids);
+            let ids = self.account.lock().take_due(start.elapsed(), limit);
+            let count = ids.end - ids.start;
+            let bytes = self.frame(ids, &mut buffer);
             let written = match writer.try_write(bytes) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => 0,
                 written => written?,
@@ -98,26 +97,35 @@ impl Client {
         }
     }
 
+    pub fn transactions_per_write(&self) -> u64 {
+        WRITE_BYTES.div_ceil(self.sizes.mean())
+    }
+
     /// Frames one transaction for each id: its length, the id, and random bytes.
-    fn fill(&mut self, bytes: &mut [u8], ids: Range<u64>) {
-        self.payload_rng.fill_bytes(bytes);
-        for (framed, id) in bytes
-            .chunks_exact_mut(LENGTH_PREFIX_BYTES + self.transaction_bytes)
-            .zip(ids)
-        {
-            framed[..LENGTH_PREFIX_BYTES]
-                .copy_from_slice(&(self.transaction_bytes as u32).to_be_bytes());
-            framed[LENGTH_PREFIX_BYTES..][..8].copy_from_slice(&id.to_be_bytes());
+    pub fn frame<'a>(&mut self, ids: Range<u64>, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+        let total = self.sizes.bytes(&ids) as usize;
+        if buffer.len() < total {
+            buffer.resize(total, 0);
         }
+        self.payload_rng.fill_bytes(&mut buffer[..total]);
+        let mut start = 0;
+        for id in ids {
+            let length = self.sizes.bytes(&(id..id + 1)) as usize - LENGTH_PREFIX_BYTES;
+            let (prefix, transaction) = buffer[start..].split_at_mut(LENGTH_PREFIX_BYTES);
+            prefix.copy_from_slice(&(length as u32).to_be_bytes());
+            transaction[..8].copy_from_slice(&id.to_be_bytes());
+            start += LENGTH_PREFIX_BYTES + length;
+        }
+        &buffer[..total]
     }
 }
 
-async fn read_notices(
+pub(crate) async fn read_notices(
     mut reader: impl AsyncRead + Unpin,
     account: &Mutex<Account>,
     last_notice: &mut u64,
     start: Instant,
-    notice_arrived: &Notify,
+    on_notices: impl Fn(),
 ) -> io::Result<()> {
     let mut input = Vec::with_capacity(4 << 10);
     while input.len() < MAX_NOTICE_BYTES && reader.read_buf(&mut input).await? > 0 {
@@ -132,7 +140,7 @@ async fn read_notices(
             used += length;
         }
         input.drain(..used);
-        notice_arrived.notify_one();
+        on_notices();
     }
     Ok(())
 }

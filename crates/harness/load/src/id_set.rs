@@ -44,6 +44,16 @@ impl IdSet {
         self.overlapping(ids).map(|run| overlap(&run, ids)).sum()
     }
 
+    /// Those of `ids` that are in the set, lowest first.
+    pub fn within(&self, ids: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        self.overlapping(ids)
+            .map(|run| run.start.max(ids.start)..run.end.min(ids.end))
+    }
+
+    pub fn first_within(&self, ids: &Range<u64>) -> Option<Range<u64>> {
+        self.within(ids).next()
+    }
+
     fn overlapping(&self, ids: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let later = self
             .runs

@@ -4,11 +4,12 @@ use std::{collections::VecDeque, time::Duration};
 
 use crate::Schedule;
 
-/// The due time of a transaction that a closed loop has not released yet.
-const NEVER: Duration = Duration::from_secs(u32::MAX as u64);
+/// The due time of a transaction that a closed loop has not released yet, or whose validator
+/// gets no load.
+pub(crate) const NEVER: Duration = Duration::from_secs(u32::MAX as u64);
 
 pub(crate) enum Pace {
-    Open(Schedule),
+    Open(Box<Schedule>),
     Closed(ClosedLoop),
 }
 

@@ -25,7 +25,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Account, Mark, client::Client};
+use crate::{Account, Mark, Offer, Sizes, account::first_id_of, backups, client::Client};
 
 /// The load that one generator is to send.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +34,12 @@ pub struct Job {
     pub parameters: Spec,
     pub seed: u64,
     pub targets: Vec<Target>,
+    /// With `load.failover`: the client port of every validator.
+    #[serde(default)]
+    pub committee: Vec<SocketAddr>,
+    /// As in [`Offer::adds_distance`].
+    #[serde(default)]
+    pub adds_distance: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -63,6 +69,7 @@ struct ActiveJob {
     labels: Vec<Labels>,
     /// The clients that are connected, until the load starts.
     ready: Vec<(Client, TcpStream)>,
+    committee: Arc<Vec<SocketAddr>>,
     running: JoinSet<()>,
     started: Option<Instant>,
 }
@@ -132,7 +139,7 @@ fn sent_bytes() -> Option<u64> {
 }
 
 /// Connects to the targets, and replaces any earlier job.
-async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Response<StatusCode> {
+async fn prepare(State(generator): Shared, Json(mut job): Json<Job>) -> Response<StatusCode> {
     let refuse = |reason: String| (StatusCode::UNPROCESSABLE_ENTITY, reason);
     let spec = job.parameters.resolved().map_err(refuse)?;
     let rate = match spec.load.rate {
@@ -148,24 +155,31 @@ async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Response<Sta
         )));
     }
     let timing = Timing::of(&spec);
+    if spec.load.failover.is_some() && job.committee.len() != spec.validators {
+        return Err(refuse(
+            "committee: give every validator's address, for `load.failover`".into(),
+        ));
+    }
+    job.targets.sort_by_key(|target| target.validator);
     let labels = job
         .targets
         .iter()
         .map(|target| Labels::default().of_validator(&spec, target.validator))
         .collect();
-    let mut ready = Vec::new();
-    let accounts: Vec<_> = Account::for_each(
-        &spec,
+    let offer = Offer {
+        spec: &spec,
         rate,
-        job.targets.iter().map(|target| target.validator),
-    )
-    .collect();
+        seed: job.seed,
+        adds_distance: job.adds_distance,
+    };
+    let accounts = offer.accounts(|validator| targeted.contains(&validator));
+    let mut ready = Vec::new();
     for (Target { validator, address }, account) in std::iter::zip(job.targets, accounts) {
         let client = Client {
             address,
             token: generator.token.clone(),
-            transaction_bytes: spec.load.transaction_size.0 as usize,
-            payload_rng: SmallRng::seed_from_u64(job.seed ^ ((validator as u64) << 48)),
+            sizes: Sizes::of(&spec.load),
+            payload_rng: SmallRng::seed_from_u64(job.seed ^ first_id_of(validator)),
             account: Arc::new(Mutex::new(account)),
         };
         let unreachable = |error| {
@@ -186,6 +200,7 @@ async fn prepare(State(generator): Shared, Json(job): Json<Job>) -> Response<Sta
         accounts,
         labels,
         ready,
+        committee: Arc::new(job.committee),
         running: JoinSet::new(),
         started: None,
     });
@@ -206,6 +221,9 @@ async fn start(State(generator): Shared) -> Response<StatusCode> {
         let started = *job.started.get_or_insert_with(Instant::now);
         let end = started + job.end;
         for (client, stream) in job.ready.drain(..) {
+            let copying = backups::run(client.clone(), job.committee.clone(), started);
+            job.running
+                .spawn(async move { _ = timeout_at(end, copying).await });
             job.running
                 .spawn(async move { _ = timeout_at(end, client.run(stream, started)).await });
         }

@@ -4,9 +4,9 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use quorumbench_load::{Account, Mark, Schedule};
+use quorumbench_load::{Account, Mark, Offer, Schedule};
 use quorumbench_results::{Transactions, tally::Tally};
-use quorumbench_spec::trial::Timing;
+use quorumbench_spec::{Spec, trial::Timing};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 fn ms(millis: u64) -> Duration {
@@ -21,14 +21,21 @@ fn account() -> Account {
         end: ms(10_000),
         patience: ms(500),
     };
-    Account::new(
-        Schedule {
-            rate: 4_000,
-            validators: 4,
-            validator: 0,
-        },
-        timing,
-    )
+    Account::new(0, even_schedules(4_000, 4).remove(0), timing)
+}
+
+fn even_schedules(rate: u64, validators: usize) -> Vec<Schedule> {
+    let spec = Spec {
+        validators,
+        ..Spec::default()
+    };
+    let offer = Offer {
+        spec: &spec,
+        rate,
+        seed: 0,
+        adds_distance: true,
+    };
+    offer.schedules()
 }
 
 /// Sends on time during `span`, and commits each transaction after `latency`.
@@ -48,13 +55,7 @@ fn the_validators_shares_add_up_to_the_rate_and_agree_with_their_due_times() {
         let highest = 10u64.pow(rng.random_range(0..9));
         let rate = rng.random_range(1..=highest);
         let validators = rng.random_range(4..50);
-        let shares: Vec<_> = (0..validators)
-            .map(|validator| Schedule {
-                rate,
-                validators,
-                validator,
-            })
-            .collect();
+        let shares = even_schedules(rate, validators);
         let seconds = rng.random_range(1..25_000);
         assert_eq!(
             shares

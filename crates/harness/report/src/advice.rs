@@ -53,8 +53,8 @@ pub fn text(advice: &Advice) -> String {
     let mut lines = vec![
         format!("{}: {}.", spelling(pattern), pattern.describe()),
         format!(
-            "One round of {validators} validators, on the critical path: one core of {}, and {bandwidth}.",
-            advice.machine
+            "One round of {validators} validators, of which {} sign, on the critical path: one core of {}, and {bandwidth}.",
+            advice.signers, advice.machine
         ),
         format!("Storage is for a round every {rtt}.\n\n{}\n", table.text()),
     ];

@@ -331,13 +331,12 @@ impl<'a> Cell<'a> {
             .find_map(|run| self.source.series.get(&run.id))
     }
 
-    /// `None` when every run failed before its network was set up.
+    /// With a mark where it delays by estimates. `None` when every run failed before its network
+    /// was set up.
     pub fn emulator(&self) -> Option<String> {
-        self.runs
-            .iter()
-            .find_map(|run| run.emulator())
-            .as_ref()
-            .map(spelling)
+        let run = self.runs.iter().find(|run| run.emulator().is_some())?;
+        let mark = run.estimates().map_or("", |_| " (estimated round trips)");
+        Some(spelling(&run.emulator()?) + mark)
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -325,6 +325,24 @@ fn runs_match_across_images_and_never_across_emulators() {
     assert!(text.contains("network emulator: chaos-mesh"), "{text}");
 }
 
+#[test]
+fn runs_never_match_across_committees() {
+    let with_cores = |cpu: u32| {
+        let committee = format!(r#"{{"members": [{{"count": 3}}, {{"cpu": {cpu}}}]}}"#);
+        serde_json::from_str(&committee).unwrap()
+    };
+    for (new_cores, is_matched) in [(1, true), (2, false)] {
+        let (_, text) = compared(3, |baseline, new| {
+            for (results, cpu) in [(baseline, 1), (new, new_cores)] {
+                for run in &mut results.runs {
+                    run.parameters.committee = with_cores(cpu);
+                }
+            }
+        });
+        assert_eq!(!text.contains("No setting matches"), is_matched, "{text}");
+    }
+}
+
 type Change = fn(&mut Run);
 
 fn comparison(repeats: u32, baseline_change: Change, new_change: Change) -> Comparison {

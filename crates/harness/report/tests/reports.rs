@@ -400,3 +400,40 @@ fn tables_show_unreachable_load_warnings_and_missed_requirements() {
         assert!(!text.contains("missed: ed25519"));
     }
 }
+
+#[test]
+fn a_committee_is_shown_by_site_as_text_and_estimates_are_marked_beside_the_emulator() {
+    let members = r#"{"committee": {"name": "<i>ours", "members": [
+        {"name": "<b>&Co", "stake": 6, "site": "<u>Here", "coordinates": "1,2", "cpu": "500m", "bandwidth": "5Mbit"},
+        {"stake": 1, "site": "<u>Here", "coordinates": "1,2", "cpu": 4},
+        {"stake": 1, "count": 3, "coordinates": "40,50"}
+    ]}}"#;
+    let spec = serde_json::from_str::<Spec>(members)
+        .unwrap()
+        .resolved()
+        .unwrap();
+    let mut runs = runs(SchemeName::Ed25519, RunStatus::Ok, &[100.0]);
+    runs[0].measurement.network = Some(NetworkReport {
+        emulator: Emulator::Builtin,
+        estimates: spec.topology().estimates(),
+        ..NetworkReport::default()
+    });
+    runs[0].parameters = spec;
+    let sources = [source(runs)];
+    let study = Study::new(&sources);
+    let page = html(&study);
+    assert!(
+        ["<i>ours", "<b>&Co", "<u>"]
+            .iter()
+            .all(|markup| !page.contains(markup))
+    );
+    let cells = page
+        .replace(" class=\"figure\"", "")
+        .replace(" class=\"\"", "")
+        .replace("</td><td>", "|");
+    let row = "&lt;u&gt;Here|&lt;b&gt;&amp;Co|2|70.0|500m to 4|5Mbit, or unlimited";
+    assert!(cells.contains(row), "{cells}");
+    assert!(page.contains("5 validators at 2 sites; all round trips are estimated"));
+    let marked = "network emulator: builtin (estimated round trips)";
+    assert!(page.contains(marked) && table(&study).contains(marked));
+}

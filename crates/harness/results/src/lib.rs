@@ -13,8 +13,8 @@ pub mod time;
 use std::collections::BTreeMap;
 
 pub use measurement::{
-    FaultReport, Latency, LinkReport, Measurement, NetworkReport, RunStatus, Transactions,
-    ValidatorReport,
+    Failovers, FaultReport, Latency, LinkReport, Measurement, NetworkReport, RateReport, RunStatus,
+    Transactions, ValidatorReport,
 };
 use quorumbench_machine::{Environment, costs::Costs};
 use quorumbench_spec::{CostSource, Emulator, LeaderOrder, Spec, plan::PlannedRun, quantity::Rate};
@@ -166,6 +166,11 @@ impl Run {
             .network
             .as_ref()
             .map(|network| network.emulator)
+    }
+
+    /// Says which of its round trips are only estimates from coordinates, if any are.
+    pub fn estimates(&self) -> Option<&str> {
+        self.measurement.network.as_ref()?.estimates.as_deref()
     }
 
     /// The length of the window that the figures cover.

@@ -51,6 +51,13 @@ pub struct Measurement {
     pub throughput_tps: Option<f64>,
     pub latency_ms: Option<Latency>,
     pub transactions: Option<Transactions>,
+    /// With `load.failover`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failovers: Option<Failovers>,
+    /// With bursts: from the end of the last until the backlog was back at its floor, if it ever
+    /// was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub burst_drain_ms: Option<f64>,
     pub certificate_bytes: Option<f64>,
     pub round_ms: Option<f64>,
     pub certify_ms: Option<f64>,
@@ -179,6 +186,15 @@ pub struct Transactions {
     pub lost: u64,
 }
 
+/// What failing over did with the window's transactions, each of which still counts once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failovers {
+    /// The transactions that went to another validator than their own.
+    pub resent: u64,
+    /// The copies that were announced after their transaction had committed.
+    pub duplicates: u64,
+}
+
 impl Transactions {
     pub fn accounted(&self) -> u64 {
         self.committed + self.pending + self.rejected + self.unreachable + self.lost
@@ -206,8 +222,18 @@ pub struct NetworkReport {
     /// This and `measured_rtt_ms` are means over `links`.
     pub requested_rtt_ms: Option<f64>,
     pub measured_rtt_ms: Option<f64>,
+    /// Says which round trips are only estimates from coordinates, if any are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimates: Option<String>,
+    /// This and `measured_bandwidth_mbit` are those of the slowest upload.
     pub requested_bandwidth_mbit: Option<f64>,
     pub measured_bandwidth_mbit: Option<f64>,
+    /// One for each kind of upload, where there are several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uploads: Vec<RateReport>,
+    /// With `network.linkBandwidth`: the rate between one pair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_bandwidth: Option<RateReport>,
     pub requested_loss_percent: Option<f64>,
     pub measured_loss_percent: Option<f64>,
     /// With Chaos Mesh: the most packets that were seen in flight from one validator to one region.
@@ -215,13 +241,28 @@ pub struct NetworkReport {
     pub links: Vec<LinkReport>,
 }
 
-/// The probed links between two regions, or all of them where there are no regions.
+/// A limit on what a validator sends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RateReport {
+    /// The one that was probed, of those that have this limit.
+    pub validator: usize,
+    /// Null for no limit.
+    pub requested_mbit: Option<f64>,
+    /// Null too where a lower limit hides this one.
+    pub measured_mbit: Option<f64>,
+}
+
+/// The probed links between two sites, or all of them where there are no sites.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LinkReport {
     pub regions: Option<[String; 2]>,
-    /// 0 where nothing is emulated.
+    /// The way there and the way back; 0 where nothing is emulated.
     pub requested_rtt_ms: f64,
+    /// Whether that is an estimate from coordinates.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
     /// The median of the probes.
     pub measured_rtt_ms: f64,
 }

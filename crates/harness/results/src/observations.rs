@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use quorumbench_contract::ValidatorStatus;
 use quorumbench_machine::Environment;
-use quorumbench_spec::{Spec, trial::Timing};
+use quorumbench_spec::{Spec, quantity::Cores, trial::Timing};
 use serde::{Deserialize, Serialize};
 
 use crate::{FaultReport, NetworkReport, tally::Tally};
@@ -91,6 +91,22 @@ impl Snapshots {
 pub struct Placement {
     pub hosts: Vec<Host>,
     pub validators: Vec<PlacedValidator>,
+}
+
+impl Placement {
+    /// Whether the executors wait and do not spin. All do the same, so one crowded host decides.
+    pub fn waits_out_execution(&self, spec: &Spec) -> bool {
+        self.hosts.iter().enumerate().any(|(index, host)| {
+            // A cluster's node sets aside the cores that a validator asks for.
+            let shares_cores = |validator: &usize| {
+                self.validators[*validator].host == index
+                    && (host.node.is_none() || spec.topology().cores(*validator).is_none())
+            };
+            let sharing = (0..self.validators.len()).filter(shares_cores).count();
+            let cores = Cores(1_000 * host.machine.cores as u64);
+            spec.execution.waits_on(sharing, cores)
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use crate::{Latency, LoadSample, Transactions};
+use crate::{Failovers, Latency, LoadSample, Transactions};
 
 /// The resolution of the time series.
 pub const INTERVAL: Duration = Duration::from_millis(500);
@@ -31,6 +31,9 @@ pub struct Tally {
     /// Maps the upper bound of each histogram bucket, in microseconds, to its count.
     pub latencies: BTreeMap<u64, u64>,
     pub intervals: Vec<Interval>,
+    /// `None` unless clients fail over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failovers: Option<Failovers>,
 }
 
 /// The counts for one [`INTERVAL`] of a trial.
@@ -90,6 +93,11 @@ impl Tally {
         self.transactions += other.transactions;
         self.late += other.late;
         self.spurious += other.spurious;
+        if let Some(theirs) = other.failovers {
+            let ours = self.failovers.get_or_insert_default();
+            ours.resent += theirs.resent;
+            ours.duplicates += theirs.duplicates;
+        }
         for (episode, theirs) in &other.recoveries {
             let ours = self.recoveries.entry(*episode).or_default();
             *ours = (*ours).max(*theirs);

@@ -5,13 +5,13 @@ use std::{net::SocketAddr, time::Duration};
 use anyhow::ensure;
 use futures::{StreamExt, TryStreamExt, stream};
 use quorumbench_contract::{self as contract, Assignment, Hex, Info, Member, ValidatorStatus};
-use quorumbench_crypto::{KeyPair, schemes, tls};
+use quorumbench_crypto::{Committee, KeyPair, schemes, tls};
 use quorumbench_netmodel::isolated_address;
-use quorumbench_spec::{Emulator, LeaderOrder, Signatures};
+use quorumbench_spec::{Emulator, ExecutionMode, LeaderOrder};
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    RunRecord,
+    Deployment, RunRecord,
     api::{Api, get_all},
 };
 
@@ -36,7 +36,8 @@ impl<'a> Dealer<'a> {
         )?;
         let has_coin = record.run.parameters.protocol.name.traits().has_coin;
         let coin = if has_coin {
-            schemes::deal(&Signatures::COIN, keys.len(), &record.derive("coin"))?
+            let committee = Committee::new(&record.run.parameters.topology().stakes());
+            schemes::coin::deal(&committee, &record.derive("coin"))?
         } else {
             Vec::new()
         };
@@ -67,9 +68,19 @@ impl<'a> Dealer<'a> {
     pub fn assignment(&self, index: usize, emulator: Emulator) -> Assignment {
         let record = self.record;
         let mut spec = record.run.parameters.clone();
-        // The order travels in `leaders`. The field is removed, since a validator that does not
-        // know it would refuse the parameters.
+        let leader_seed = spec.leader_seed(record.run.seed());
+        // The order travels in `leaders` or `leaderSeed`. The field is removed, since a validator
+        // that does not know it would refuse the parameters.
         let is_shuffled = spec.protocol.leader_order.take() == Some(LeaderOrder::Shuffled);
+        if spec.execution.takes_time() {
+            let placement = record.deployment.as_ref().map(Deployment::placement);
+            let waits = placement.is_some_and(|it| it.waits_out_execution(&spec));
+            spec.execution.mode = if waits {
+                ExecutionMode::Wait
+            } else {
+                ExecutionMode::Spin
+            };
+        }
         let link_key = |peer: usize| {
             Hex(record
                 .derive(&format!("link {} {}", index.min(peer), index.max(peer)))
@@ -85,6 +96,7 @@ impl<'a> Dealer<'a> {
             coin_key: self.coin.get(index).map(|pair| Hex(pair.secret.clone())),
             tls_key: tls_keys(record, index).map(|keys| Hex(keys.private)),
             leaders: is_shuffled.then(|| record.run.leader_order()),
+            leader_seed: leader_seed.map(|seed| Hex(seed.into())),
             parameters: spec,
         }
     }
@@ -111,9 +123,21 @@ fn check_capabilities(record: &RunRecord, emulator: Emulator, info: &Info) -> an
         "network.emulator: the validator has no `emulation` capability, which the built-in emulator needs"
     );
     ensure!(
+        spec.topology().link_bandwidth().is_none() || info.can(contract::LINK_BANDWIDTH),
+        "network.linkBandwidth: the validator has no `link-bandwidth` capability; remove the setting"
+    );
+    ensure!(
         spec.protocol.leader_order != Some(LeaderOrder::Shuffled)
             || info.can(contract::LEADER_ORDER),
         "protocol.leaderOrder: the validator has no `leader-order` capability, which `shuffled` needs; use `listed`"
+    );
+    ensure!(
+        spec.protocol.leader_order != Some(LeaderOrder::Stake) || info.can(contract::LEADER_DRAWS),
+        "protocol.leaderOrder: the validator has no `leader-draws` capability, which `stake` needs; use `listed`"
+    );
+    ensure!(
+        !spec.execution.takes_time() || info.can(contract::EXECUTION),
+        "execution: the validator has no `execution` capability; remove the setting"
     );
     if let Some(fault) = spec
         .faults

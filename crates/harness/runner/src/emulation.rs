@@ -24,7 +24,7 @@ impl Emulation {
             named => named.into(),
         };
         // The packet emulator has a cost of its own, so its baseline runs through it too.
-        if spec.network.is_shaped() || chosen.emulator == Emulator::Packets {
+        if spec.topology().is_shaped() || chosen.emulator == Emulator::Packets {
             chosen
         } else {
             Emulator::None.into()

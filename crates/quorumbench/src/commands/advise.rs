@@ -7,7 +7,7 @@ use quorumbench_analysis::advice::{Pattern, Question};
 use quorumbench_machine::costs::Costs;
 use quorumbench_spec::{
     Network, Spec, Storage,
-    quantity::{Bandwidth, Size, Span},
+    quantity::{Bandwidth, Size, Span, Stake},
 };
 
 use super::crypto::committee_size;
@@ -32,7 +32,7 @@ pub struct Arguments {
     rtt: Span,
     /// One weight for each validator [default: equal]
     #[arg(long, value_delimiter = ',')]
-    stake: Option<Vec<u64>>,
+    stake: Option<Vec<Stake>>,
     /// The output of `quorumbench crypto --json` [default: time this machine now]
     #[arg(long, value_name = "FILE")]
     costs: Option<PathBuf>,
@@ -151,6 +151,10 @@ fn measure(question: &Question) -> anyhow::Result<Costs> {
     let mut costs = costs::time_host(&std::env::temp_dir())?;
     for variant in question.variants() {
         costs::time_scheme(&mut costs, &variant, question.validators)?;
+        if question.has_unequal_stake() {
+            // A quorum has another number of signers then, whose cost takes two sizes to find.
+            costs::time_scheme(&mut costs, &variant, 4)?;
+        }
     }
     Ok(costs)
 }

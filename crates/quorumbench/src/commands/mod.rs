@@ -11,6 +11,7 @@ pub mod load;
 pub mod metrics;
 mod part;
 pub mod plan;
+pub mod render;
 pub mod report;
 pub mod results;
 pub mod run;

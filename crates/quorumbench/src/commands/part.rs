@@ -3,6 +3,7 @@
 use std::{io::ErrorKind, path::PathBuf};
 
 use anyhow::Context;
+use nix::sys::{prctl, signal::Signal};
 use quorumbench_contract::TOKEN_VARIABLE;
 
 use crate::exit::{CommandResult, Failure};
@@ -15,6 +16,12 @@ pub fn token() -> CommandResult<String> {
     token
         .with_context(|| format!("set {TOKEN_VARIABLE} to the run's token, of 16 to 1,024 bytes"))
         .map_err(Failure::BadCall)
+}
+
+/// The local backend pauses a validator that is over its CPU limit. If the runner dies just then,
+/// the kernel resumes the validator, so that it can exit.
+pub fn resume_when_parent_dies() -> std::io::Result<()> {
+    Ok(prctl::set_pdeathsig(Signal::SIGCONT)?)
 }
 
 /// Deletes `stores` and exits once standard input closes, which happens however the parent dies.

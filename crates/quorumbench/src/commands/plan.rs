@@ -52,10 +52,15 @@ pub fn main(arguments: Arguments) -> CommandResult {
             None => None,
         };
         let auto = auto_emulation(&plan, arguments.backend, cloud.as_ref())?;
+        let mut notes = plan.notes();
+        if arguments.backend.is_none() {
+            notes.extend(Emulators::whole(cloud.as_ref()).fallback(&plan.cells));
+        }
+        notes.extend(auto.map(|auto| format!("network emulator: {auto}")));
         if arguments.json {
-            objects.push(as_json(&plan, cost.map(Cost::into_json)));
+            objects.push(as_json(&plan, &notes, cost.map(Cost::into_json)));
         } else {
-            list(&plan, arguments.backend, auto, cost);
+            list(&plan, arguments.backend, &notes, cost);
         }
     }
     match objects.as_slice() {
@@ -66,7 +71,7 @@ pub fn main(arguments: Arguments) -> CommandResult {
     Ok(())
 }
 
-fn list(plan: &Plan, backend: Option<BackendName>, auto: Option<Emulation>, cost: Option<Cost>) {
+fn list(plan: &Plan, backend: Option<BackendName>, notes: &[String], cost: Option<Cost>) {
     for (run, label) in plan.runs.iter().zip(plan.labels()) {
         say(&format!(
             "{:<13} {:>6}  {label}",
@@ -86,8 +91,8 @@ fn list(plan: &Plan, backend: Option<BackendName>, auto: Option<Emulation>, cost
         plan.name,
         roughly(plan.expected_time())
     ));
-    if let Some(auto) = auto {
-        say(&format!("network emulator: {auto}"));
+    for note in notes {
+        say(note);
     }
     if let Some(cost) = cost {
         say(&cost.to_string());
@@ -101,11 +106,7 @@ fn auto_emulation(
     backend: Option<BackendName>,
     cloud: Option<&Cloud>,
 ) -> CommandResult<Option<Emulation>> {
-    let emulators = Emulators {
-        has_chaos_mesh: true,
-        has_shaper: true,
-        cloud,
-    };
+    let emulators = Emulators::whole(cloud);
     let auto = match backend {
         Some(BackendName::Local) => local::auto_emulation(&plan.cells),
         Some(BackendName::Kubernetes) => emulators
@@ -122,7 +123,7 @@ fn auto_emulation(
     Ok(is_used.then_some(auto))
 }
 
-fn as_json(plan: &Plan, cost: Option<serde_json::Value>) -> serde_json::Value {
+fn as_json(plan: &Plan, notes: &[String], cost: Option<serde_json::Value>) -> serde_json::Value {
     let runs = plan.runs.iter().map(|run| {
         let mut listed = json!(run);
         listed["expectedSeconds"] = run.expected_time().as_secs_f64().into();
@@ -133,6 +134,7 @@ fn as_json(plan: &Plan, cost: Option<serde_json::Value>) -> serde_json::Value {
         "expectedSeconds": plan.expected_time().as_secs_f64(),
         "cost": cost,
         "warnings": plan.warnings.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "notes": notes,
         "runs": runs.collect::<Vec<_>>(),
     })
 }

@@ -2,11 +2,7 @@
 
 use std::{io::Write, path::PathBuf};
 
-use quorumbench_backend_kubernetes::{
-    Installation, Kubernetes,
-    steps::{self, Steps},
-    workflow::Owner,
-};
+use quorumbench_backend_kubernetes::{Installation, Kubernetes, steps::Steps, workflow::Owner};
 use quorumbench_runner::environment;
 
 use super::runtime;
@@ -80,7 +76,6 @@ fn carry_out(arguments: Arguments) -> CommandResult {
         ..
     } = arguments;
     let installation = Installation::read(&arguments.site)?;
-    let request = || steps::request(&arguments.manifest, &arguments.sets).map_err(Failure::BadCall);
     runtime(1)?.block_on(until_signalled(async {
         let workflow = Owner {
             name: arguments.workflow,
@@ -89,6 +84,10 @@ fn carry_out(arguments: Arguments) -> CommandResult {
         let backend = Kubernetes::connect(installation, namespace, workflow).await?;
         let steps =
             Steps::new(backend, &arguments.volume, &arguments.resume).map_err(Failure::BadCall)?;
+        let request = async || {
+            let request = steps.request(&arguments.manifest, &arguments.sets).await;
+            request.map_err(Failure::BadCall)
+        };
         // Argo starts a step for each run in the answer.
         let write_answer = |planned: anyhow::Result<Vec<usize>>| -> CommandResult {
             let runs = planned.map_err(Failure::BadCall)?;
@@ -96,10 +95,14 @@ fn carry_out(arguments: Arguments) -> CommandResult {
             Ok(())
         };
         match step {
-            Step::Plan => write_answer(steps.plan(request()?, environment::build(COMMIT)).await)?,
+            Step::Plan => write_answer(
+                steps
+                    .plan(request().await?, environment::build(COMMIT))
+                    .await,
+            )?,
             Step::PlanNight => write_answer(
                 steps
-                    .plan_night(request()?, environment::build(COMMIT))
+                    .plan_night(request().await?, environment::build(COMMIT))
                     .await,
             )?,
             Step::Run => steps.run(run).await?,
@@ -108,7 +111,7 @@ fn carry_out(arguments: Arguments) -> CommandResult {
             Step::Compare => steps.compare(say)?,
             Step::Accept => steps.accept()?,
             Step::CleanUp => steps.clean_up().await?,
-            Step::Conform => steps.conform(request()?).await?,
+            Step::Conform => steps.conform(request().await?).await?,
         }
         Ok(())
     }))

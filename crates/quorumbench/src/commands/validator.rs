@@ -58,6 +58,9 @@ pub fn main(arguments: Arguments) -> CommandResult {
         supervised,
         isolated,
     } = arguments;
+    if supervised {
+        part::resume_when_parent_dies()?;
+    }
     let threads = threads.map_or_else(environment::cores, |threads| threads.get().into());
     let options = Options {
         control,

@@ -32,6 +32,15 @@ fn each_commits_everything_with_sixteen_validators() {
 }
 
 #[test]
+fn each_commits_everything_with_unequal_stake() {
+    // Some hold several shares of the coin and some none, and two shards decode.
+    for run in run("--set validators=7 --set stake=[1,9,1,9,1,8,1] --set protocol.timeout=30s") {
+        let committed = run.measurement.transactions.unwrap().committed;
+        assert_eq!(committed, 200, "{:?}", run.parameters.protocol);
+    }
+}
+
+#[test]
 fn each_goes_on_after_all_four_validators_were_killed() {
     let crash =
         "--set faults=[{\"kind\":\"crash\",\"validators\":4,\"at\":\"1500ms\",\"for\":\"200ms\"}]";

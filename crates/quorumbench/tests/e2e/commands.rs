@@ -17,6 +17,9 @@ fn every_shipped_manifest_is_valid_without_a_warning() {
                 folders.push(path);
                 continue;
             }
+            if path.extension().is_some_and(|it| it == "csv") {
+                continue;
+            }
             let output = Workspace::new("{}")
                 .command("validate")
                 .arg(&path)
@@ -96,8 +99,8 @@ fn a_bad_call_exits_with_2_names_the_cause_and_creates_nothing() {
             "spec.validators: the local backend",
         ),
         (
-            "run m.yaml --set resources.cpu=2",
-            "spec.resources: the local backend",
+            "run m.yaml --set resources.memory=2Gi",
+            "spec.resources.memory: the local backend",
         ),
         (
             "run m.yaml --backend sim --set transport.name=quic",

@@ -102,6 +102,28 @@ fn a_signal_leaves_nothing_behind_and_resume_carries_on() {
 }
 
 #[test]
+fn a_killed_runner_leaves_no_validator_paused_by_its_cpu_limit() {
+    let _machine = machine();
+    let workspace =
+        Workspace::new("{}, {duration: 60s, resources: {cpu: 10m}, load: {rate: 5000}}");
+    let (mut runner, children) = second_run(&workspace);
+    let is_paused = |(id, ..): &(i32, u32, String)| {
+        let status = fs::read_to_string(format!("/proc/{id}/status"));
+        status.is_ok_and(|status| status.contains("State:\tT"))
+    };
+    until("three are paused", || {
+        children.iter().filter(|it| is_paused(it)).count() >= 3
+    });
+    runner.kill().unwrap();
+    runner.wait().unwrap();
+    until("the children are gone", || {
+        !processes()
+            .iter()
+            .any(|(id, ..)| children.iter().any(|child| child.0 == *id))
+    });
+}
+
+#[test]
 fn a_hang_up_leaves_no_store_of_a_validator_that_is_down() {
     let _machine = machine();
     let workspace = Workspace::new(

@@ -285,3 +285,29 @@ fn real_validators_lead_in_the_order_that_was_drawn() {
         .collect();
     assert_eq!(timeouts, [Some(1), Some(0)]);
 }
+
+#[test]
+fn real_validators_draw_their_leaders_from_the_seed_of_the_repeat() {
+    let _machine = machine();
+    let workspace = Workspace::new(
+        "{protocol: {name: hotstuff, leader: stable, timeout: 2s, leaderOrder: stake}, stake: [5, 6, 7, 8], duration: 5s}",
+    );
+    let manifest = fs::read_to_string(workspace.path("m.yaml")).unwrap();
+    // A seed whose first leader is not the first in any other order, and does not follow itself.
+    let telling = (1..50).find_map(|seed| {
+        let plan = Plan::from_yaml(&manifest, &[format!("seed={seed}")]).unwrap();
+        let run = &plan.runs[0];
+        let [first, second] = [0, 1].map(|turn| run.rotation().leader(turn));
+        (![0, run.leader_order()[0], second].contains(&first)).then_some((seed, first))
+    });
+    let (seed, first) = telling.unwrap();
+    let crash = format!(r#"faults=[{{"kind":"crash","ids":[{first}],"at":"1500ms"}}]"#);
+    workspace.run(
+        &format!("run m.yaml --out out --set seed={seed} --set {crash}"),
+        0,
+    );
+    assert_eq!(
+        workspace.results("out").runs[0].measurement.timeouts,
+        Some(1)
+    );
+}

@@ -3,11 +3,12 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use quorumbench_netmodel::Shaping;
-use quorumbench_spec::{Fault, FaultKind, Spec};
+use quorumbench_spec::{Fault, FaultKind, Spec, Topology};
 
 use crate::Conditions;
 
 pub struct ActiveFaults<'a> {
+    topology: Topology<'a>,
     /// Each fault with the validators that it affects, in the manifest's order.
     faults: Vec<(&'a Fault, BTreeSet<usize>)>,
 }
@@ -18,6 +19,7 @@ impl<'a> ActiveFaults<'a> {
         let topology = spec.topology();
         let faults = in_force.iter().map(|index| &spec.faults[*index]);
         Self {
+            topology,
             faults: faults
                 .map(|fault| (fault, fault.affected(topology).into_iter().collect()))
                 .collect(),
@@ -57,7 +59,9 @@ impl<'a> ActiveFaults<'a> {
                 links.delay_micros.fill(micros(rtt.0) / 2);
             }
             if let Some(limit) = fault.bandwidth {
-                links.bits_per_second = Some(limit.0);
+                // The network cannot give a member more than its own machine can send.
+                let own = self.topology.own_upload(me).unwrap_or(limit);
+                links.bits_per_second = Some(limit.min(own).0);
             }
         }
         for (peer, delay) in links.delay_micros.iter_mut().enumerate() {

@@ -45,12 +45,18 @@ pub fn authorise(token: &str, header: Option<&[u8]>) -> Result<(), &'static str>
 
 /// The capability of shaping one's own links.
 pub const EMULATION: &str = "emulation";
+/// The capability of bounding each link, and of timing the upload to several peers at once.
+pub const LINK_BANDWIDTH: &str = "link-bandwidth";
 /// The capability of answering `POST /v1/probe`.
 pub const PROBE: &str = "probe";
 /// The capability of answering `PUT /v1/conditions`.
 pub const CONDITIONS: &str = "conditions";
+/// The capability of spending the time that the parameters' `execution` asks for.
+pub const EXECUTION: &str = "execution";
 /// The capability of taking turns in the order of an assignment's `leaders`.
 pub const LEADER_ORDER: &str = "leader-order";
+/// The capability of drawing leaders from an assignment's `leaderSeed`.
+pub const LEADER_DRAWS: &str = "leader-draws";
 
 /// The answer to `GET /v1/info`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,7 +94,7 @@ pub struct Assignment {
     pub secret_key: Hex,
     /// The 32-byte key that this validator shares with each member.
     pub link_keys: Vec<Hex>,
-    /// With an asynchronous protocol: its share of the coin's key.
+    /// With an asynchronous protocol: its shares of the coin's key, one after another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coin_key: Option<Hex>,
     /// With `transport.secure`: a P-256 key, as PKCS #8 in DER.
@@ -98,6 +104,9 @@ pub struct Assignment {
     /// The member at each place of the leaders' rotation, unless that is the order of `members`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leaders: Option<Vec<usize>>,
+    /// In place of `leaders`: 32 bytes from which each turn's leader is drawn by stake.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leader_seed: Option<Hex>,
     /// Present when the validator is to shape its own links.
     pub emulation: Option<Shaping>,
 }
@@ -119,7 +128,7 @@ pub struct Member {
     pub public_key: Hex,
     /// Empty for schemes that need none.
     pub proof_of_possession: Hex,
-    /// With an asynchronous protocol: the key of its share of the coin, and the proof of
+    /// With an asynchronous protocol: the keys of its shares of the coin, and their proofs of
     /// possession.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coin_public_key: Option<[Hex; 2]>,
@@ -189,7 +198,7 @@ pub struct OrderCheckpoint {
 }
 
 /// The body of `POST /v1/probe`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProbeRequest {
     pub peers: Vec<usize>,
@@ -197,6 +206,9 @@ pub struct ProbeRequest {
     pub pings: usize,
     /// Bytes to send to the first peer afterwards to time the upload; 0 for none.
     pub upload_bytes: usize,
+    /// Whether those bytes are shared among all the peers, since one link cannot fill the upload.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub upload_to_all: bool,
     /// Bare packets to send to the first peer, to count those that are lost. Only the packet
     /// emulator is asked.
     #[serde(default)]

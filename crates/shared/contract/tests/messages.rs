@@ -41,6 +41,26 @@ fn faults_in_force_add_up_to_each_validator_s_conditions() {
 }
 
 #[test]
+fn a_network_fault_lowers_a_members_own_upload_and_never_raises_it() {
+    let spec = serde_json::json!({
+        "committee": {"members": [{"bandwidth": "5Mbit"}, {"bandwidth": "1Gbit"}, {"count": 2}]},
+        "network": {"bandwidth": "10Mbit", "linkBandwidth": "8Mbit"},
+        "faults": [{"kind": "network", "bandwidth": "50Mbit"}],
+    });
+    let spec = serde_json::from_value::<Spec>(spec)
+        .unwrap()
+        .resolved()
+        .unwrap();
+    let active_faults = ActiveFaults::new(&spec, &[0].into());
+    for (me, upload) in [(0, 5_000_000), (1, 50_000_000), (2, 50_000_000)] {
+        let conditions = active_faults.conditions(me, Some(Shaping::of(&spec, me, 1)));
+        let links = conditions.emulation.unwrap();
+        assert_eq!(links.bits_per_second, Some(upload));
+        assert_eq!(links.link_bits_per_second, Some(8_000_000));
+    }
+}
+
+#[test]
 fn a_notice_decodes_only_when_whole() {
     let notice = Notice {
         number: 7,

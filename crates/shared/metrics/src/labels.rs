@@ -132,6 +132,19 @@ mod tests {
     }
 
     #[test]
+    fn committees_that_differ_in_one_member_have_short_and_distinct_conditions() {
+        let [[_, a], [_, b]] = [1, 2].map(|cpu| {
+            described(&format!(
+                "{{committee: {{members: [{{count: 99}}, {{cpu: {cpu}}}]}}}}"
+            ))
+        });
+        assert!(
+            a != b && a.starts_with("members=100-members-") && a.len() < 40,
+            "{a}"
+        );
+    }
+
+    #[test]
     fn long_conditions_are_cut_and_stay_distinct() {
         let [a, b] =
             [1, 2].map(|last| format!("{{validators: 200, stake: [{}{last}]}}", "3, ".repeat(199)));

@@ -12,6 +12,9 @@ pub struct Shaping {
     pub jitter_micros: u64,
     /// The upload that all links share.
     pub bits_per_second: Option<u64>,
+    /// The most that goes to any one validator.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_bits_per_second: Option<u64>,
     /// The share of packets that are dropped, in millionths. Only the packet emulator is given any.
     #[serde(default)]
     pub loss: u32,
@@ -31,6 +34,7 @@ impl Shaping {
             delay_micros: topology.validators().map(one_way_micros).collect(),
             jitter_micros: spec.network.jitter.0.as_micros() as u64,
             bits_per_second: topology.upload(sender).map(|upload| upload.0),
+            link_bits_per_second: topology.link_bandwidth().map(|link| link.0),
             loss: spec.network.loss.map_or(0, |loss| loss.0 as u32),
             ..Self::neutral(topology.size(), sender, seed)
         }
@@ -42,6 +46,7 @@ impl Shaping {
             delay_micros: vec![0; validators],
             jitter_micros: 0,
             bits_per_second: None,
+            link_bits_per_second: None,
             loss: 0,
             cut: Vec::new(),
             // Each sender draws its own jitter.

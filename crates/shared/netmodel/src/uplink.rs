@@ -29,18 +29,42 @@ pub struct Transmission<T> {
     pub contents: T,
 }
 
-/// Sends messages one after another at the upload's rate, urgent ones first, and then delays them.
+/// Sends messages one after another at the upload's rate, urgent ones first. Each then passes its
+/// link's own limit in the same way, and is delayed.
 /// Across a partition they wait for it to heal, as they would in TCP.
 pub struct Uplink<T> {
     shaping: Shaping,
     jitter: StdRng,
+    upload: Queue,
+    links: Vec<Link<T>>,
+}
+
+/// What waits for an upload or for a link.
+#[derive(Default)]
+struct Queue {
     urgent_busy_until: Duration,
     busy_until: Duration,
-    links: Vec<Link<T>>,
+}
+
+impl Queue {
+    /// When the last byte leaves of a message that comes at `now`, and takes `sending`.
+    fn pass(&mut self, now: Duration, sending: Duration, priority: Priority) -> Duration {
+        if sending.is_zero() {
+            return now;
+        }
+        // Urgent bytes jump the queue but still use up the rate.
+        self.busy_until = self.busy_until.max(now) + sending;
+        if priority == Priority::Bulk {
+            return self.busy_until;
+        }
+        self.urgent_busy_until = self.urgent_busy_until.max(now) + sending;
+        self.urgent_busy_until
+    }
 }
 
 struct Link<T> {
     is_cut: bool,
+    queue: Queue,
     /// The latest arrival at each priority. Jitter never lets a message overtake it.
     last_arrival: [Duration; 2],
     /// The messages that wait for a partition to heal, at each priority.
@@ -52,14 +76,14 @@ impl<T> Uplink<T> {
     pub fn new(shaping: Shaping) -> Self {
         let link = |to| Link {
             is_cut: shaping.cut.contains(&to),
+            queue: Queue::default(),
             last_arrival: [Duration::ZERO; 2],
             stranded: [VecDeque::new(), VecDeque::new()],
             stranded_bytes: [0; 2],
         };
         Self {
             jitter: StdRng::seed_from_u64(shaping.seed),
-            urgent_busy_until: Duration::ZERO,
-            busy_until: Duration::ZERO,
+            upload: Queue::default(),
             links: (0..shaping.delay_micros.len()).map(link).collect(),
             shaping,
         }
@@ -86,7 +110,8 @@ impl<T> Uplink<T> {
         now: Duration,
         transmission: Transmission<T>,
     ) -> Option<(Duration, Transmission<T>)> {
-        let sending = self.time_for(transmission.bytes as u64);
+        let on_upload = self.time_for(transmission.bytes as u64);
+        let on_link = self.link_time_for(transmission.bytes as u64);
         let link = &mut self.links[transmission.to];
         let stream = transmission.priority as usize;
         if link.is_cut {
@@ -97,16 +122,11 @@ impl<T> Uplink<T> {
             }
             return None;
         }
-        let mut departure = now;
-        if !sending.is_zero() {
-            // Urgent bytes jump the queue but still use up the upload.
-            self.busy_until = self.busy_until.max(now) + sending;
-            departure = self.busy_until;
-            if transmission.priority == Priority::Urgent {
-                self.urgent_busy_until = self.urgent_busy_until.max(now) + sending;
-                departure = self.urgent_busy_until;
-            }
-        }
+        let priority = transmission.priority;
+        let uploaded = self.upload.pass(now, on_upload, priority);
+        // The link carries the first bytes while the upload still sends the rest.
+        let carried = link.queue.pass(uploaded - on_upload, on_link, priority);
+        let departure = uploaded.max(carried);
         let mut delay = self.shaping.delay_micros[transmission.to];
         let jitter = self.shaping.jitter_micros;
         if jitter > 0 {
@@ -125,12 +145,27 @@ impl<T> Uplink<T> {
 
     /// How long the upload needs for what it has already taken.
     pub fn backlog(&self, now: Duration) -> Duration {
-        self.busy_until.saturating_sub(now)
+        self.upload.busy_until.saturating_sub(now)
+    }
+
+    /// How long a new batch for `to` would wait, for the upload and for that link.
+    pub fn backlog_to(&self, now: Duration, to: usize) -> Duration {
+        let link = self.links[to].queue.busy_until.saturating_sub(now);
+        link.max(self.backlog(now))
     }
 
     /// How long the upload takes to send `bytes`; zero when it has no limit.
     pub fn time_for(&self, bytes: u64) -> Duration {
-        let nanos = |rate: u64| u128::from(bytes) * 8_000_000_000 / u128::from(rate.max(1));
-        Duration::from_nanos(self.shaping.bits_per_second.map_or(0, nanos) as u64)
+        sending_time(bytes, self.shaping.bits_per_second)
     }
+
+    /// The same for one link.
+    pub fn link_time_for(&self, bytes: u64) -> Duration {
+        sending_time(bytes, self.shaping.link_bits_per_second)
+    }
+}
+
+fn sending_time(bytes: u64, bits_per_second: Option<u64>) -> Duration {
+    let nanos = |rate: u64| u128::from(bytes) * 8_000_000_000 / u128::from(rate.max(1));
+    Duration::from_nanos(bits_per_second.map_or(0, nanos) as u64)
 }

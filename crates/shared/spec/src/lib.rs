@@ -8,15 +8,19 @@ compile_error!(
 );
 
 mod fields;
+pub mod files;
 pub mod limits;
 pub mod manifest;
+mod notes;
 pub mod plan;
 pub mod quantity;
+pub mod rates;
 pub mod rotation;
 pub mod settings;
 pub mod support;
 pub mod topology;
 pub mod trial;
+pub mod weights;
 
 pub use fields::*;
 pub use topology::Topology;

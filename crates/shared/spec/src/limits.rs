@@ -1,5 +1,11 @@
 //! Sizes that both the manifest's rules and the validators must agree on.
 
+use crate::quantity::Span;
+
+/// Transactions a second.
+pub const MAX_RATE: u64 = 100_000_000;
+pub const LONGEST_WINDOW: Span = Span::secs(6 * 3_600);
+
 /// A transaction starts with its id, which is a big-endian `u64`.
 pub const MIN_TRANSACTION_BYTES: usize = 8;
 pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;

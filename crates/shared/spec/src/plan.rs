@@ -7,21 +7,29 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Spec,
-    manifest::{self, Finding, Layer, Manifest, Problem, rules},
+    manifest::{self, Finding, Layer, Manifest, Problem, ReadFile, load_rules, rules, whole},
+    notes,
     quantity::{Dollars, Rate, Span},
+    rotation::Rotation,
     settings::{describe, leaves, merge, varying},
     trial::{self, Trial},
 };
 
 pub const MAX_RUNS: usize = 10_000;
+/// Every run stores its committee, and every setting reads its files anew.
+const MAX_MEMBERS_IN_ALL_RUNS: usize = 2_000_000;
+const MAX_FILE_BYTES_IN_ALL_SETTINGS: usize = 256 << 20;
 
 /// The runs of an experiment, in the order in which they are carried out.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub name: String,
     pub max_cost: Option<Dollars>,
-    /// The manifest of this Experiment alone, without any `--set`.
+    /// A manifest of this Experiment alone that needs no other file.
     pub manifest: String,
+    /// Each `--set` that `manifest` does not yet hold.
+    pub sets: Vec<String>,
+    metadata: Value,
     /// Each distinct setting once, with defaults filled in.
     pub cells: Vec<Spec>,
     /// Repeats are interleaved, so that a drifting machine touches every setting alike.
@@ -49,15 +57,20 @@ impl PlannedRun {
     /// The seed of this repeat: the same for every setting, so that they meet the same load and the
     /// same leaders.
     pub fn seed(&self) -> u64 {
-        self.parameters
-            .seed
-            .wrapping_mul(1_000)
-            .wrapping_add(self.repeat.into())
+        Self::seed_of(&self.parameters, self.repeat)
+    }
+
+    pub(crate) fn seed_of(spec: &Spec, repeat: u32) -> u64 {
+        spec.seed.wrapping_mul(1_000).wrapping_add(repeat.into())
     }
 
     /// The validator at each place of the leaders' rotation.
     pub fn leader_order(&self) -> Vec<usize> {
         self.parameters.leader_order(self.seed())
+    }
+
+    pub fn rotation(&self) -> Rotation {
+        self.parameters.rotation(self.seed())
     }
 
     /// This run as one trial carries it out: with that rate and window, and with the victims that
@@ -89,7 +102,7 @@ impl PlannedRun {
             Rate::Fixed(_) | Rate::ClosedLoop => with_window(spec.duration),
             Rate::Search => {
                 with_window(spec.duration) * trial::TYPICAL_SEARCH_TRIALS
-                    + with_window(trial::confirmation_window(spec.duration))
+                    + with_window(trial::confirmation_window(spec))
             }
         }
     }
@@ -107,26 +120,38 @@ fn fingerprint(spec: &Spec) -> String {
 
 impl Plan {
     /// Plans every Experiment in `text`, with `sets`, each a `path=value`, applied over it.
-    pub fn all_from_yaml(text: &str, sets: &[String]) -> Result<Vec<Self>, Vec<Problem>> {
+    /// Without `read`, a manifest that names a file is refused.
+    pub fn all_from_yaml(
+        text: &str,
+        sets: &[String],
+        read: Option<ReadFile>,
+    ) -> Result<Vec<Self>, Vec<Problem>> {
         let mut plans: Vec<Self> = Vec::new();
-        for manifest in Manifest::parse_all(text, sets)? {
-            plans.push(Self::new(manifest)?);
+        let mut has_files = false;
+        for manifest in Manifest::parse_all(text, sets, read)? {
+            has_files |= manifest.layers().any(|layer| layer.file_bytes > 0);
+            plans.push(Self::new(manifest, sets)?);
             if plans.iter().map(|plan| plan.runs.len()).sum::<usize>() > MAX_RUNS {
                 return Err(vec![Problem::of_file(format!(
                     "its Experiments make over {MAX_RUNS} runs; split the file"
                 ))]);
             }
         }
-        // The text as written keeps its YAML anchors, and so may be far shorter than the JSON.
-        if let [only] = plans.as_mut_slice()
+        if has_files {
+            for plan in &mut plans {
+                plan.manifest = plan.resolved_document().to_string();
+                plan.sets.clear();
+            }
+        } else if let [only] = plans.as_mut_slice()
             && text.len() < only.manifest.len()
         {
+            // The text as written keeps its YAML anchors, and so may be far shorter than the JSON.
             only.manifest = text.into();
         }
         Ok(plans)
     }
 
-    /// Like [`Self::all_from_yaml`], for a text that must hold exactly one Experiment.
+    /// Like [`Self::all_from_yaml`], for a text that must hold exactly one Experiment and name no file.
     pub fn from_yaml(text: &str, sets: &[String]) -> Result<Self, Vec<Problem>> {
         let several = |plans: Vec<Self>| {
             vec![Problem::of_file(format!(
@@ -134,13 +159,13 @@ impl Plan {
                 plans.len()
             ))]
         };
-        let [plan] = Self::all_from_yaml(text, sets)?
+        let [plan] = Self::all_from_yaml(text, sets, None)?
             .try_into()
             .map_err(several)?;
         Ok(plan)
     }
 
-    fn new(manifest: Manifest) -> Result<Self, Vec<Problem>> {
+    fn new(manifest: Manifest, sets: &[String]) -> Result<Self, Vec<Problem>> {
         let combinations = combinations(&manifest).map_err(|problem| vec![problem])?;
         let mut errors = Vec::new();
         let mut warnings = manifest.warnings.clone();
@@ -148,13 +173,23 @@ impl Plan {
 
         let mut seen = HashSet::new();
         let mut cells = Vec::new();
+        let mut members = 0;
         for layers in &combinations {
             let cell = resolve(&manifest, layers, &mut errors, &mut warnings);
             if let Some(spec) = cell
                 && errors.is_empty()
                 && seen.insert(fingerprint(&spec))
             {
+                members += spec.committee.members().len() * spec.repeats as usize;
                 cells.push(spec);
+            }
+            if members > MAX_MEMBERS_IN_ALL_RUNS {
+                let message = format!(
+                    "the runs have over {MAX_MEMBERS_IN_ALL_RUNS} members in all; split the experiment"
+                );
+                return Err(vec![
+                    manifest.problem(false, Finding::new("spec.committee", message)),
+                ]);
             }
         }
         if !errors.is_empty() {
@@ -175,6 +210,8 @@ impl Plan {
             name: manifest.name,
             max_cost: manifest.max_cost,
             manifest: manifest.text,
+            sets: sets.into(),
+            metadata: manifest.metadata,
             cells,
             runs,
             warnings,
@@ -201,16 +238,30 @@ impl Plan {
             .collect()
     }
 
-    /// A manifest that plans exactly these runs, with every value spelt out.
-    pub fn resolved_manifest(&self) -> String {
-        let mut spec = match self.cells.as_slice() {
-            [only] => json!(only),
-            cells => json!({"cases": cells}),
-        };
+    /// What the committees and faults come to, each sentence once.
+    pub fn notes(&self) -> Vec<String> {
+        let mut seen = HashSet::new();
+        let all = self.cells.iter().flat_map(notes::of);
+        all.filter(|note| seen.insert(note.clone()))
+            .take(manifest::MAX_PROBLEMS)
+            .collect()
+    }
+
+    /// A manifest that plans exactly these runs, with every value spelt out and every file's
+    /// content in it.
+    pub fn resolved_document(&self) -> Value {
+        let mut spec = whole::spec_of(&self.cells);
         if let Some(ceiling) = self.max_cost {
             spec["maxCost"] = ceiling.0.to_string().into();
         }
-        manifest::write(&self.name, &spec)
+        let mut document = manifest::document(&self.name, &spec);
+        document["metadata"] = self.metadata.clone();
+        document
+    }
+
+    /// [`Self::resolved_document`] as YAML.
+    pub fn resolved_manifest(&self) -> String {
+        manifest::to_yaml(&self.resolved_document())
     }
 }
 
@@ -242,6 +293,14 @@ fn combinations(manifest: &Manifest) -> Result<Vec<Vec<&Layer>>, Problem> {
         }
         cells = extended;
     }
+    let file_bytes: usize = cells.iter().flatten().map(|layer| layer.file_bytes).sum();
+    if file_bytes > MAX_FILE_BYTES_IN_ALL_SETTINGS {
+        let message = format!(
+            "its {count} settings would read over {} MiB of files in all; shorten the files or split the experiment",
+            MAX_FILE_BYTES_IN_ALL_SETTINGS >> 20
+        );
+        return Err(manifest.problem(false, Finding::new("spec.matrix", message)));
+    }
     Ok(cells)
 }
 
@@ -264,14 +323,17 @@ fn resolve(
     for layer in layers {
         merge(&mut merged, &layer.partial);
     }
-    let mut spec: Spec = match serde_json::from_value(merged) {
+    let mut spec: Spec = match Spec::deserialize(&merged) {
         Ok(spec) => spec,
         Err(error) => {
             note(errors, Finding::new("", error.to_string()));
             return None;
         }
     };
-    let review = rules::resolve(&mut spec);
+    let has_duration = !merged["duration"].is_null();
+    let has_rate = !merged["load"]["rate"].is_null();
+    load_rules::follow_trace(&mut spec, has_duration, has_rate);
+    let review = rules::resolve(&mut spec, &merged);
     let in_matrix = layers.len() > manifest.base.len();
     for Finding { path, message } in review.dropped {
         if in_matrix {

@@ -2,7 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Fault, Spec, spelling};
+use crate::{Spec, spelling};
+
+/// The fields that hold a file's content, and what they have many of.
+const LONG_FIELDS: [(&str, &str); 3] = [
+    ("/committee/members", "members"),
+    ("/network/roundTrips", "sites"),
+    ("/load/trace", "seconds"),
+];
 
 pub(crate) fn join(parent: &str, child: &str) -> String {
     match (parent, child) {
@@ -64,12 +71,40 @@ pub(crate) fn leaves(value: &Value) -> Vec<(String, &Value)> {
     }
 }
 
-/// A spec's settings as (path, value) in a manifest's spelling.
+/// `106-members-3fa9c1`, which is short enough for a label and still tells two contents apart.
+fn summary(content: &Value, noun: &str) -> String {
+    let count = match content {
+        Value::Array(items) => items.len(),
+        table => spelling(table).lines().skip(1).count(),
+    };
+    let hash = blake3::hash(content.to_string().as_bytes()).to_hex();
+    format!("{count}-{noun}-{}", &hash[..8])
+}
+
+fn listed(items: &[impl ToString]) -> Value {
+    let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+    format!("[{}]", items.join(", ")).into()
+}
+
+/// A spec's settings as (path, value) in a manifest's spelling, with a summary for a file's content.
 pub fn flatten(spec: &Spec) -> Vec<(String, String)> {
     let mut value = serde_json::to_value(spec).unwrap_or_default();
     if !spec.faults.is_empty() {
-        let faults: Vec<_> = spec.faults.iter().map(Fault::to_string).collect();
-        value["faults"] = format!("[{}]", faults.join(", ")).into();
+        value["faults"] = listed(&spec.faults);
+    }
+    if !spec.load.bursts.is_empty() {
+        value["load"]["bursts"] = listed(&spec.load.bursts);
+    }
+    if !spec.load.sizes.is_empty() {
+        value["load"]["sizes"] = listed(&spec.load.sizes);
+        if let Some(load) = value["load"].as_object_mut() {
+            load.shift_remove("transactionSize");
+        }
+    }
+    for (pointer, noun) in LONG_FIELDS {
+        if let Some(field) = value.pointer_mut(pointer) {
+            *field = summary(field, noun).into();
+        }
     }
     leaves(&value)
         .into_iter()

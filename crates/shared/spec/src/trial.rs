@@ -5,13 +5,12 @@ use std::{ops::Range, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Spec, quantity::Span};
+use crate::{Spec, limits::LONGEST_WINDOW, quantity::Span};
 
 /// A typical search takes three trials to bracket the rate and five to bisect it, before it
 /// confirms its answer.
 pub(crate) const TYPICAL_SEARCH_TRIALS: u32 = 8;
 const SHORTEST_CONFIRMATION: Span = Span::secs(10);
-const LONGEST_WINDOW: Span = Span::secs(6 * 3_600);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Trial {
@@ -20,9 +19,13 @@ pub struct Trial {
     pub window: Span,
 }
 
-/// The window of the longer trial that confirms a search's answer.
-pub fn confirmation_window(window: Span) -> Span {
-    Span(2 * window.0).clamp(SHORTEST_CONFIRMATION, LONGEST_WINDOW)
+/// The window of the trial that confirms a search's answer. It is longer than the others, unless
+/// that would dilute the bursts or the trace.
+pub fn confirmation_window(spec: &Spec) -> Span {
+    if spec.load.varies() {
+        return spec.duration;
+    }
+    Span(2 * spec.duration.0).clamp(SHORTEST_CONFIRMATION, LONGEST_WINDOW)
 }
 
 /// The timetable of a trial, counted from the start of load.
@@ -42,12 +45,19 @@ pub struct Timing {
 impl Timing {
     pub fn of(spec: &Spec) -> Self {
         let window = spec.warmup.0..spec.warmup.0 + spec.duration.0;
+        let end = window.end + spec.longest_extension();
+        let patience = if spec.load.varies() {
+            // A peak may be above the capacity on purpose, and the question is whether it drains.
+            end
+        } else {
+            // One silent leader must not turn waiting transactions into rejected ones.
+            spec.protocol.timeout.0.max(Duration::from_secs(2))
+        };
         Self {
             drain_end: window.end + spec.drain(),
-            end: window.end + spec.longest_extension(),
+            end,
             window,
-            // One silent leader must not turn waiting transactions into rejected ones.
-            patience: spec.protocol.timeout.0.max(Duration::from_secs(2)),
+            patience,
         }
     }
 }

@@ -192,9 +192,9 @@ fn mistakes_are_placed_named_and_explained() {
             "has certificates",
         ),
         (
-            "{protocol: {name: tusk}, stake: [2, 1, 1, 1]}",
+            "{protocol: {name: tusk}, signatures: {scheme: bls-threshold}, stake: [2, 1, 1, 1]}",
             "m.yaml:5: spec.stake",
-            "make it equal",
+            "make the stake equal",
         ),
         (
             "{protocol: {name: dumbo-ng}, validators: 500}",
@@ -565,8 +565,9 @@ fn manifests_as_kubernetes_users_keep_them_plan_like_clean_ones() {
         );
     }
 
-    let with_second =
-        |second: &str| Plan::all_from_yaml(&format!("{clean}\n---\n{second}"), &["seed=5".into()]);
+    let with_second = |second: &str| {
+        Plan::all_from_yaml(&format!("{clean}\n---\n{second}"), &["seed=5".into()], None)
+    };
     let plans = with_second(&experiment("name: b")).unwrap();
     assert_eq!(
         Vec::from_iter(plans.iter().map(|plan| (&*plan.name, plan.cells[0].seed))),

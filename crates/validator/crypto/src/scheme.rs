@@ -120,7 +120,7 @@ pub enum KeyError {
     Public(usize),
     #[error("the proof of possession of validator {0} does not verify")]
     Possession(usize),
-    #[error("the public keys are not shares of one key, dealt to validators of equal stake")]
+    #[error("the public keys are not shares of one key, dealt for these stakes")]
     Shares,
     #[error("there are {keys} public keys for {validators} validators")]
     Count { keys: usize, validators: usize },

@@ -1,9 +1,9 @@
 //! Backpressure: whether a closed batch may go to the protocol.
 //!
-//! A batch waits while the protocol has no room, while the disk is behind, or while the links to
-//! more than f of the stake are congested. A few slow peers must not set the committee's pace, so
-//! it does not wait for them, with one exception. TCP shares a full upload unevenly, so after a
-//! wait for many links, the last few get some time to drain too.
+//! A batch waits while the protocol has no room, while the disk or the executor is behind, or while
+//! the links to more than f of the stake are congested. A few slow peers must not set the
+//! committee's pace, so it does not wait for them, with one exception. TCP shares a full upload
+//! unevenly, so after a wait for many links, the last few get some time to drain too.
 
 use std::time::Duration;
 
@@ -22,14 +22,16 @@ const MAX_GRACE: u32 = 1_000;
 pub struct Backlog {
     /// Whether the protocol would take a batch.
     pub has_room: bool,
+    /// As [`crate::Executor::holds_clients`] says.
+    pub is_executor_behind: bool,
     /// The bytes of batches that wait for the disk.
     pub unstored_bytes: usize,
     /// The stake of the peers whose links are congested.
-    pub congested_stake: u64,
+    pub congested_stake: u128,
 }
 
 pub struct Gate {
-    tolerated_stake: u64,
+    tolerated_stake: u128,
     /// How many more times a batch may be held back for up to f congested peers.
     grace: u32,
 }
@@ -44,7 +46,10 @@ impl Gate {
 
     /// After a refusal, the caller waits for [`RECHECK_PERIOD`] before it asks again.
     pub fn admits(&mut self, backlog: Backlog) -> bool {
-        if !backlog.has_room || backlog.unstored_bytes >= MAX_UNSTORED_BYTES {
+        if !backlog.has_room
+            || backlog.is_executor_behind
+            || backlog.unstored_bytes >= MAX_UNSTORED_BYTES
+        {
             return false;
         }
         if backlog.congested_stake > self.tolerated_stake {
@@ -65,6 +70,7 @@ mod tests {
 
     const CLEAR: Backlog = Backlog {
         has_room: true,
+        is_executor_behind: false,
         unstored_bytes: 0,
         congested_stake: 0,
     };
@@ -72,12 +78,12 @@ mod tests {
     /// Its f is a stake of 3.
     fn gate() -> Gate {
         Gate::new(&Spec {
-            stake: Some(vec![4, 3, 2, 1]),
+            stake: Some([4, 3, 2, 1].map(Into::into).into()),
             ..Spec::default()
         })
     }
 
-    fn congested(congested_stake: u64) -> Backlog {
+    fn congested(congested_stake: u128) -> Backlog {
         Backlog {
             congested_stake,
             ..CLEAR
@@ -93,7 +99,11 @@ mod tests {
     }
 
     #[test]
-    fn a_full_protocol_or_a_slow_disk_holds_a_batch_back() {
+    fn a_full_protocol_or_a_slow_disk_or_executor_holds_a_batch_back() {
+        assert!(!gate().admits(Backlog {
+            is_executor_behind: true,
+            ..CLEAR
+        }));
         assert!(gate().admits(CLEAR));
         assert!(!gate().admits(Backlog {
             has_room: false,

@@ -31,8 +31,8 @@ pub(crate) fn router(node: Arc<NodeState>) -> Router {
         .route("/v1/commits", get(commits))
         .route("/v1/probe", post(probe));
     require_token(router, &node.options.token)
-        // The ML-DSA keys of 1,000 validators take 2.6 MB.
-        .layer(DefaultBodyLimit::max(4 << 20))
+        // The ML-DSA keys of 1,000 validators take 2.6 MB, their other keys 1 MB, and the spec 1 MiB.
+        .layer(DefaultBodyLimit::max(8 << 20))
         .route("/metrics", get(metrics))
         .with_state(node)
 }
@@ -58,9 +58,12 @@ async fn info(State(node): NodeRef) -> ApiResult<Json<Info>> {
         implementation: concat!("quorumbench ", env!("CARGO_PKG_VERSION")).into(),
         capabilities: [
             contract::EMULATION,
+            contract::LINK_BANDWIDTH,
+            contract::EXECUTION,
             contract::PROBE,
             contract::CONDITIONS,
             contract::LEADER_ORDER,
+            contract::LEADER_DRAWS,
         ]
         .map(String::from)
         .into(),

@@ -1,10 +1,11 @@
 //! Gives a protocol its events, and carries out its actions.
 
-use std::{pin::pin, sync::Arc};
+use std::{collections::VecDeque, pin::pin, sync::Arc};
 
 use quorumbench_consensus::{
-    Action, Effects, Event, Message, Observation, Protocol, Recipient, Time, Wire,
+    Action, Commit, Effects, Event, Message, Observation, Protocol, Recipient, Time, Wire,
 };
+use quorumbench_spec::weights::ErasureCode;
 use quorumbench_transport::{Channel, Frame, Transport};
 use tokio::{
     sync::{OwnedSemaphorePermit, mpsc},
@@ -15,6 +16,7 @@ use crate::{
     clients::{Admission, Notices},
     compute::ComputePool,
     counters::Counters,
+    execution::Execution,
     payload,
     store::Store,
 };
@@ -42,10 +44,12 @@ pub(crate) struct Driver {
     pub protocol: Box<dyn Protocol>,
     pub me: usize,
     pub validators: usize,
+    pub code: ErasureCode,
     pub transport: Arc<dyn Transport>,
     pub store: Store,
     pub pool: ComputePool,
     pub admission: Arc<Admission>,
+    pub execution: Option<Arc<Execution>>,
     pub notices: Arc<Notices>,
     pub counters: Arc<Counters>,
     pub inputs: Inputs,
@@ -59,17 +63,38 @@ impl Driver {
         let mut effects = Effects::default();
         let mut timer = pin!(sleep_until(epoch));
         let mut timer_is_set = false;
-        let mut inputs = vec![Event::Start.into()];
+        let mut inputs = vec![Input::from(Event::Start)];
+        // Peers' messages wait here while the executor is far behind, and keep their links' budget.
+        let mut messages = VecDeque::new();
+        let execution = self.execution.clone();
         loop {
             counters.charge("protocol", || {
-                for input in inputs.drain(..) {
+                let mut handle = |input| {
                     effects.now = epoch.elapsed();
                     self.handle(input, &mut effects, |time| {
                         timer.as_mut().reset(epoch + time);
                         timer_is_set = true;
                     });
+                };
+                for input in inputs.drain(..) {
+                    if execution.is_some() && matches!(input.event, Event::Message { .. }) {
+                        messages.push_back(input);
+                    } else {
+                        handle(input);
+                    }
+                }
+                while execution.as_ref().is_some_and(|it| !it.holds_messages())
+                    && let Some(input) = messages.pop_front()
+                {
+                    handle(input);
                 }
             });
+            let backlog_fell = async {
+                match &execution {
+                    Some(execution) if !messages.is_empty() => execution.progressed().await,
+                    _ => std::future::pending().await,
+                }
+            };
             tokio::select! {
                 biased;
                 () = &mut timer, if timer_is_set => {
@@ -77,6 +102,7 @@ impl Driver {
                     inputs.push(Event::Timer.into());
                 }
                 _ = inbox.recv_many(&mut inputs, MAX_INPUTS_AT_ONCE) => {}
+                () = backlog_fell => {}
             }
         }
     }
@@ -100,18 +126,23 @@ impl Driver {
                     });
                 }
                 Action::Compute(id, task) => self.pool.submit(id, task),
-                Action::Commit(mut commit) => {
-                    self.counters.committed(&commit);
-                    commit
-                        .batches
-                        .retain(|batch| batch.author == self.me && batch.handle.count > 0);
-                    self.notices.on_commit(commit);
-                }
+                Action::Commit(commit) => self.commit(commit),
                 Action::Observe(observation) => self.observe(observation),
             }
         }
         // Before the input's budget is released, so that the next batch waits for the answer.
         self.admission.set_room(self.protocol.has_room());
+    }
+
+    fn commit(&self, mut commit: Commit) {
+        self.counters.committed(&commit);
+        if let Some(execution) = &self.execution {
+            return execution.on_commit(&commit);
+        }
+        commit
+            .batches
+            .retain(|batch| batch.author == self.me && batch.handle.count > 0);
+        self.notices.announce(commit.height, commit.batches);
     }
 
     fn send(&self, recipient: Recipient, message: &Message) {
@@ -140,7 +171,7 @@ impl Driver {
         }
         let bytes = frame.wire_size() as u64;
         let mut counts = self.counters.counts.lock();
-        counts.sent(message, bytes, copies, self.validators);
+        counts.sent(message, bytes, copies, self.code);
     }
 
     fn observe(&self, observation: Observation) {

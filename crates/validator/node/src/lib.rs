@@ -8,6 +8,7 @@ mod compute;
 mod control;
 mod counters;
 mod driver;
+mod execution;
 mod payload;
 mod probe;
 mod recent;

@@ -102,12 +102,15 @@ impl Prober {
         } else {
             rtt_ms = self.time_round_trips(request).await;
         }
-        let upload_bits_per_second = match request.peers.first() {
-            Some(peer) if request.upload_bytes > 0 => {
-                self.time_upload(*peer, request.upload_bytes).await
-            }
-            _ => None,
+        let receivers = if request.upload_to_all {
+            &request.peers
+        } else {
+            request.peers.get(..1).unwrap_or_default()
         };
+        let mut upload_bits_per_second = None;
+        if request.upload_bytes > 0 && !receivers.is_empty() {
+            upload_bits_per_second = self.time_upload(receivers, request.upload_bytes).await;
+        }
         self.pings
             .lock()
             .pending
@@ -139,23 +142,22 @@ impl Prober {
         rtt_ms
     }
 
-    /// Sends `bytes` in pieces, and times the arrival of the last three quarters. That leaves out
-    /// the delay, and any burst that a shaper allows at first.
-    async fn time_upload(&self, peer: usize, bytes: usize) -> Option<f64> {
-        let piece = Body::new(vec![0; bytes.div_ceil(UPLOAD_PIECES)].into());
+    /// Sends `bytes` in pieces, to the `peers` in turn, and adds up the rates at which they arrive.
+    async fn time_upload(&self, peers: &[usize], bytes: usize) -> Option<f64> {
+        let piece = Body::new(vec![0; bytes.div_ceil(UPLOAD_PIECES * peers.len())].into());
         let piece_bits = 8 * probe_frame([PING, 0, 0], Some(piece.clone())).wire_size();
-        let pending: Vec<_> = (0..UPLOAD_PIECES)
-            .map(|_| self.ping(peer, Priority::Bulk, Some(piece.clone())))
-            .collect();
-        let deadline = tokio::time::Instant::now() + TIMEOUT;
-        let mut arrivals = Vec::new();
-        for reply in pending {
-            let pong = timeout_at(deadline, reply).await.ok()?.ok()?;
-            arrivals.push(pong.peer_nanos);
+        let mut pending: Vec<_> = peers.iter().map(|_| Vec::new()).collect();
+        for _ in 0..UPLOAD_PIECES {
+            for (peer, replies) in peers.iter().zip(&mut pending) {
+                replies.push(self.ping(*peer, Priority::Bulk, Some(piece.clone())));
+            }
         }
-        let timed = &arrivals[UPLOAD_PIECES / 4..];
-        let seconds = timed.last()?.checked_sub(*timed.first()?)? as f64 / 1e9;
-        (seconds > 0.0).then(|| ((timed.len() - 1) * piece_bits) as f64 / seconds)
+        let deadline = tokio::time::Instant::now() + TIMEOUT;
+        let mut pieces_per_second = 0.0;
+        for replies in pending {
+            pieces_per_second += timeout_at(deadline, arrival_rate(replies)).await.ok()??;
+        }
+        Some(pieces_per_second * piece_bits as f64)
     }
 
     fn ping(&self, peer: usize, priority: Priority, body: Option<Body>) -> PendingPong {
@@ -168,6 +170,18 @@ impl Prober {
             .send(peer, priority, probe_frame([PING, number, 0], body));
         reply
     }
+}
+
+/// How many pings reach one peer in a second. Only the last three quarters count, which leaves out
+/// the delay, and any burst that a shaper allows at first.
+async fn arrival_rate(replies: Vec<PendingPong>) -> Option<f64> {
+    let mut arrivals = Vec::new();
+    for reply in replies {
+        arrivals.push(reply.await.ok()?.peer_nanos);
+    }
+    let timed = &arrivals[arrivals.len() / 4..];
+    let seconds = timed.last()?.checked_sub(*timed.first()?)? as f64 / 1e9;
+    (seconds > 0.0).then(|| (timed.len() - 1) as f64 / seconds)
 }
 
 /// The words are `PING` or `PONG`, the ping's number, and in a pong [`Pong::peer_nanos`].

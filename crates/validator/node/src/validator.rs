@@ -20,6 +20,7 @@ use crate::{
     compute::ComputePool,
     counters::Counters,
     driver::{Driver, Input, Inputs},
+    execution::Execution,
     payload,
     probe::{Arrival, Prober},
     saved,
@@ -44,13 +45,15 @@ impl Validator {
             spec,
             schemes,
             peers,
+            rotation,
         } = checked;
         let spec = &spec;
         let me = assignment.index;
-        let mut setup = Setup::new(me, spec);
-        if let Some(order) = &assignment.leaders {
-            setup.leader_order.clone_from(order);
-        }
+        let setup = Setup {
+            rotation,
+            ..Setup::new(me, spec)
+        };
+        let code = setup.committee.erasure_code();
         let counters = Arc::new(Counters::default());
         let (inputs, inbox) = mpsc::unbounded_channel();
         let (store, registers) =
@@ -97,13 +100,15 @@ impl Validator {
             emulated = Some(links);
         }
 
+        let notices = Notices::start(store.clone());
+        let execution = Execution::start(spec, me, &notices, &counters)?;
         let admission = Arc::new(Admission::new(
             Gate::new(spec),
             setup.committee.clone(),
             transport.clone(),
             store.clone(),
+            execution.clone(),
         ));
-        let notices = Notices::start(store.clone());
         let client_port = ClientPort {
             token: node.options.token.clone(),
             batcher: Batcher::new(spec),
@@ -119,11 +124,13 @@ impl Validator {
             protocol: quorumbench_consensus::create(setup, &registers),
             me,
             validators: spec.validators,
+            code,
             pool: ComputePool::start(node.options.threads, &schemes, instance, &inputs, &counters)?,
             transport: transport.clone(),
             store: store.clone(),
             counters: counters.clone(),
             admission,
+            execution,
             notices,
             inputs: inputs.clone(),
         };

@@ -3,12 +3,12 @@
 
 use std::{collections::VecDeque, ops::Range, time::Duration};
 
-use quorumbench_consensus::{Commit, Handle, Payload};
+use quorumbench_consensus::{BatchRef, Commit, Handle, Payload};
 use quorumbench_crypto::Digest;
 use quorumbench_intake::{BatchState, Batcher};
-use quorumbench_load::Account;
+use quorumbench_load::{Account, Sizes, validator_of};
 use quorumbench_results::tally::Tally;
-use quorumbench_spec::{Spec, limits::LENGTH_PREFIX_BYTES};
+use quorumbench_spec::Spec;
 use rustc_hash::FxHashMap;
 
 /// What Linux lets a loopback socket hold before its writer is pushed back.
@@ -18,14 +18,18 @@ const OFFER_PERIOD: Duration = Duration::from_millis(50);
 
 pub(crate) struct Clients {
     pub account: Account,
-    /// A transaction's size with its length prefix.
-    framed_bytes: u64,
-    /// How many transactions fill a batch.
-    per_batch: u64,
+    sizes: Sizes,
+    /// The bytes of whole transactions that fill a batch.
+    batch_bytes: u64,
     batcher: Batcher,
-    /// The ids that were sent and are in no batch yet, and how many they are.
+    /// The ids that were sent and are in no batch yet, in runs.
     unread: VecDeque<Range<u64>>,
-    unread_count: u64,
+    /// The ids in the open batch, and when the first of them was read.
+    open: VecDeque<Range<u64>>,
+    opened: Duration,
+    /// The bytes of `unread` and `open` that came from this validator's clients, and from others'.
+    own_bytes: u64,
+    copied_bytes: u64,
     /// When the validator last began to read. `None` while a closed batch waits.
     reading_since: Option<Duration>,
     /// The batch that waits for the gate.
@@ -46,14 +50,18 @@ pub(crate) struct ClosedBatch {
 
 impl Clients {
     pub fn new(spec: &Spec, account: Account) -> Self {
-        let framed_bytes = LENGTH_PREFIX_BYTES as u64 + spec.load.transaction_size.0;
+        let sizes = Sizes::of(&spec.load);
+        let batcher = Batcher::new(spec);
         Self {
             account,
-            framed_bytes,
-            per_batch: spec.batch_bytes().div_ceil(framed_bytes),
-            batcher: Batcher::new(spec),
+            batch_bytes: batcher.missing_bytes().next_multiple_of(sizes.mean()),
+            sizes,
+            batcher,
             unread: VecDeque::new(),
-            unread_count: 0,
+            open: VecDeque::new(),
+            opened: Duration::ZERO,
+            own_bytes: 0,
+            copied_bytes: 0,
             reading_since: Some(Duration::ZERO),
             closed: None,
             batches: 0,
@@ -69,30 +77,20 @@ impl Clients {
         let Some(reading_since) = self.reading_since else {
             return now + OFFER_PERIOD;
         };
-        let next_id = self.account.next_id();
-        let first_id = self.unread.front().map_or(next_id, |ids| ids.start);
-        let first_due = self.account.due(first_id);
-        // Transactions are not simulated one by one, so this works out when the first was read.
-        let opened = first_due.max(reading_since);
-        let read_bytes = self.unread_count.min(self.per_batch) * self.framed_bytes;
-        if read_bytes > self.batcher.bytes() {
-            self.batcher.add(opened, read_bytes - self.batcher.bytes());
-        }
-
-        let state_changes_at = match self.batcher.state(now, has_room) {
+        self.read(now, reading_since);
+        let (state_changes_at, offer_from) = match self.batcher.state(now, has_room) {
             BatchState::Ready => {
-                self.close(now.saturating_sub(opened));
+                self.close(now.saturating_sub(self.opened));
                 return now + OFFER_PERIOD;
             }
             // The driver calls again as soon as there is room.
-            BatchState::AwaitsRoom => Duration::MAX,
-            BatchState::FillsUntil(due) => due,
-            BatchState::Empty => first_due,
+            BatchState::AwaitsRoom => (Duration::MAX, now),
+            BatchState::FillsUntil(due) => (due, now),
+            BatchState::Empty => (self.account.next_due(), self.account.next_due().max(now)),
         };
-        let last_id = next_id + self.per_batch - self.unread_count - 1;
-        let full_at = self.account.due(last_id);
-        let offer_at = now.max(first_due) + OFFER_PERIOD;
-        let next = state_changes_at.min(full_at).min(offer_at);
+        let next_id = self.account.next_id();
+        let full_at = self.account.due(next_id + self.count_to_fill(next_id) - 1);
+        let next = state_changes_at.min(full_at).min(offer_from + OFFER_PERIOD);
         next.max(now + Duration::from_nanos(1))
     }
 
@@ -101,11 +99,25 @@ impl Clients {
         self.reading_since = Some(now);
     }
 
+    /// How many more transactions the clients of other validators may send. They share one socket.
+    pub fn space_for_copies(&self) -> u64 {
+        (SOCKET_BYTES + self.batch_bytes).saturating_sub(self.copied_bytes) / self.sizes.mean()
+    }
+
+    /// The caller must poll at once.
+    pub fn accept_copies(&mut self, now: Duration, ids: Range<u64>) {
+        self.offer(now);
+        self.copied_bytes += self.sizes.bytes(&ids);
+        append(&mut self.unread, ids);
+    }
+
     pub fn disconnect(&mut self, now: Duration) {
         self.offer(now);
         self.account.disconnected(now);
         self.unread.clear();
-        self.unread_count = 0;
+        self.open.clear();
+        self.own_bytes = 0;
+        self.copied_bytes = 0;
         self.batcher.close();
         self.closed = None;
     }
@@ -115,23 +127,23 @@ impl Clients {
         self.resume_reading(now);
     }
 
-    pub fn on_commit(&mut self, now: Duration, commit: &Commit) {
+    /// For each of the commit's batches, the ids that this validator has to announce.
+    pub fn on_commit(&mut self, commit: &Commit) -> Vec<Option<Vec<Range<u64>>>> {
         // A restart may repeat the last commits.
-        if commit.height <= self.committed_height {
-            return;
-        }
-        self.committed_height = commit.height;
+        let is_new = commit.height > self.committed_height;
+        self.committed_height = self.committed_height.max(commit.height);
         let me = self.account.validator();
-        for batch in commit.batches.iter().filter(|batch| batch.author == me) {
-            match self.uncommitted.remove(&batch.handle) {
-                Some(runs) => {
-                    for ids in &runs {
-                        self.account.committed(now, ids);
-                    }
-                }
-                None => self.repeated += u64::from(batch.handle.count),
+        let ids = |batch: &BatchRef| {
+            if !is_new || batch.author != me {
+                return None;
             }
-        }
+            let ids = self.uncommitted.remove(&batch.handle);
+            if ids.is_none() {
+                self.repeated += u64::from(batch.handle.count);
+            }
+            ids
+        };
+        commit.batches.iter().map(ids).collect()
     }
 
     pub fn tally(&mut self, now: Duration) -> Tally {
@@ -140,15 +152,15 @@ impl Clients {
         tally
     }
 
+    fn is_own(&self, ids: &Range<u64>) -> bool {
+        validator_of(ids.start) == self.account.validator()
+    }
+
     /// Writes the transactions that are due to the socket, as far as it has space.
     fn offer(&mut self, now: Duration) {
-        let open_batch = if self.reading_since.is_some() {
-            self.per_batch
-        } else {
-            0
-        };
-        let capacity = SOCKET_BYTES / self.framed_bytes + open_batch;
-        let space = capacity.saturating_sub(self.unread_count);
+        let open_batch = self.reading_since.map_or(0, |_| self.batch_bytes);
+        let free_bytes = (SOCKET_BYTES + open_batch).saturating_sub(self.own_bytes);
+        let space = self.sizes.count_within(self.account.next_id(), free_bytes);
         if space > 0 {
             self.account.opened(now);
         }
@@ -156,42 +168,58 @@ impl Clients {
         if self.account.next_due() <= now {
             self.account.pushed_back();
         }
-        self.unread_count += ids.end - ids.start;
-        match self.unread.back_mut() {
-            Some(last) if last.end == ids.start => last.end = ids.end,
-            _ if ids.is_empty() => {}
-            _ => self.unread.push_back(ids),
+        self.own_bytes += self.sizes.bytes(&ids);
+        append(&mut self.unread, ids);
+    }
+
+    /// Moves unread transactions to the open batch, until it is full.
+    fn read(&mut self, now: Duration, reading_since: Duration) {
+        while self.batcher.missing_bytes() > 0
+            && let Some(ids) = self.unread.pop_front()
+        {
+            if self.open.is_empty() {
+                // Transactions are not simulated one by one, so this works out when the first came.
+                let sent = if self.is_own(&ids) {
+                    self.account.due(ids.start)
+                } else {
+                    now
+                };
+                self.opened = sent.max(reading_since);
+            }
+            let taken = ids.start..ids.end.min(ids.start + self.count_to_fill(ids.start));
+            if taken.end < ids.end {
+                self.unread.push_front(taken.end..ids.end);
+            }
+            let bytes = self.sizes.bytes(&taken);
+            self.batcher
+                .add(self.opened, taken.end - taken.start, bytes);
+            append(&mut self.open, taken);
         }
     }
 
-    /// Removes the oldest `count` unread ids, and gives them in runs.
-    fn take_unread(&mut self, count: u64) -> Vec<Range<u64>> {
-        let mut runs = Vec::new();
-        let mut left = count;
-        while left > 0
-            && let Some(ids) = self.unread.pop_front()
-        {
-            let end = ids.end.min(ids.start + left);
-            if end < ids.end {
-                self.unread.push_front(end..ids.end);
-            }
-            left -= end - ids.start;
-            runs.push(ids.start..end);
-        }
-        self.unread_count -= count;
-        runs
+    /// How many transactions from `first_id` on would fill the open batch, which must not be full.
+    fn count_to_fill(&self, first_id: u64) -> u64 {
+        let by_size = self
+            .sizes
+            .count_to_fill(first_id, self.batcher.missing_bytes());
+        by_size.min(self.batcher.missing_transactions())
     }
 
     fn close(&mut self, open_for: Duration) {
-        let count = self.batcher.close() / self.framed_bytes;
-        let runs = self.take_unread(count);
+        let length = self.batcher.close();
+        let runs = Vec::from(std::mem::take(&mut self.open));
+        let count: u64 = runs.iter().map(|ids| ids.end - ids.start).sum();
+        let own_runs = runs.iter().filter(|ids| self.is_own(ids));
+        let own_bytes: u64 = own_runs.map(|ids| self.sizes.bytes(ids)).sum();
+        self.own_bytes -= own_bytes;
+        self.copied_bytes -= length - own_bytes;
         self.batches += 1;
         // There are no bytes to hash, so the digest is of a number that no other batch has.
         let batch_id = ((self.account.validator() as u64) << 48) | self.batches;
         let digest = Digest::of(&batch_id.to_be_bytes());
         let handle = Handle {
             digest,
-            length: (count * self.framed_bytes) as u32,
+            length: length as u32,
             count: count as u32,
         };
         self.uncommitted.insert(handle, runs);
@@ -202,5 +230,13 @@ impl Clients {
         let writes = count.min(open_for.as_millis() as u64 + 1);
         self.closed = Some(ClosedBatch { payload, writes });
         self.reading_since = None;
+    }
+}
+
+fn append(runs: &mut VecDeque<Range<u64>>, ids: Range<u64>) {
+    match runs.back_mut() {
+        Some(last) if last.end == ids.start => last.end = ids.end,
+        _ if ids.is_empty() => {}
+        _ => runs.push_back(ids),
     }
 }

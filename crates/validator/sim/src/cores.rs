@@ -64,8 +64,9 @@ impl Machine {
 }
 
 impl<J> Machines<J> {
-    pub fn new(count: usize, cores: Cores) -> Self {
-        let machine = |_| Machine {
+    /// Takes the cores of each machine.
+    pub fn new(cores: impl IntoIterator<Item = Cores>) -> Self {
+        let machine = |cores| Machine {
             cores,
             running: TimeQueue::default(),
             progress: 0,
@@ -73,7 +74,7 @@ impl<J> Machines<J> {
             forecast: None,
         };
         Self {
-            machines: (0..count).map(machine).collect(),
+            machines: cores.into_iter().map(machine).collect(),
             pools: Vec::new(),
             forecasts: TimeQueue::default(),
         }
@@ -88,6 +89,11 @@ impl<J> Machines<J> {
             backlog: 0,
         });
         Pool(self.pools.len() - 1)
+    }
+
+    /// A pool of one thread on the machine of `other`.
+    pub fn add_thread_beside(&mut self, other: Pool) -> Pool {
+        self.add_pool(self.pools[other.0].machine, 1)
     }
 
     /// The work that waits for a thread.
@@ -167,7 +173,7 @@ mod tests {
     /// Runs jobs, each a pool and a cost, on one machine with pools of 1 and 3 threads. Gives each
     /// job's index and the time at which it finished, earliest first.
     fn finishes(thousandths: u64, jobs: &[(usize, Nanos)]) -> Vec<(usize, Nanos)> {
-        let mut machines = Machines::new(1, Cores(thousandths));
+        let mut machines = Machines::new([Cores(thousandths)]);
         let pools = [1, 3].map(|threads| machines.add_pool(0, threads));
         for (job, (pool, cost)) in jobs.iter().enumerate() {
             machines.submit(0, pools[*pool], *cost, job);

@@ -3,7 +3,10 @@
 use quorumbench_consensus::Task;
 use quorumbench_crypto::schemes::{self, Sizes};
 use quorumbench_machine::costs::{AGGREGATED, Costs, HostCosts, SchemeCosts, Timing};
-use quorumbench_spec::{Signatures, Spec};
+use quorumbench_spec::{
+    Signatures, Spec,
+    weights::{CoinShares, ErasureCode, Weights},
+};
 
 use crate::Nanos;
 
@@ -15,6 +18,11 @@ pub(crate) struct CostModel {
     host: HostCosts,
     /// The scheme for certificates, and the one for the coin. Their costs are by the number of signers.
     pub schemes: [(Sizes, Vec<OperationCosts>); 2],
+    /// `None` where each validator holds one share, or there is no coin.
+    pub coin_shares: Option<CoinShares>,
+    /// Coding is timed with equal stake, and its work follows the bytes of all shards. This is how
+    /// many times as many they are in this committee.
+    coded_bytes: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,7 +39,7 @@ pub(crate) struct OperationCosts {
     pub further_certificate: Nanos,
 }
 
-fn operations(costs: &Costs, signatures: &Signatures, validators: usize) -> Vec<OperationCosts> {
+fn operations(costs: &Costs, signatures: &Signatures, most_signers: usize) -> Vec<OperationCosts> {
     let rows = costs.of(signatures);
     let sign = nanos(rows[0].sign.micros);
     let verify = nanos(rows[0].verify.micros);
@@ -56,19 +64,25 @@ fn operations(costs: &Costs, signatures: &Signatures, validators: usize) -> Vec<
                 / (parts - 1),
         }
     };
-    (0..=validators).map(for_signers).collect()
+    (0..=most_signers).map(for_signers).collect()
 }
 
 impl CostModel {
     /// `costs` must cover `spec`.
     pub fn new(costs: &Costs, spec: &Spec) -> Self {
         let coin = spec.schemes().last().unwrap_or_default();
+        let weights = Weights::new(&spec.topology().stakes());
+        let has_weighted_coin = spec.protocol.name.traits().has_coin && !weights.are_equal();
+        let coin_shares = has_weighted_coin.then(|| CoinShares::new(&weights));
+        let most_signers = coin_shares
+            .as_ref()
+            .map_or(spec.validators, CoinShares::total);
         let schemes = [spec.signatures, coin].map(|signatures| {
-            let by_signers = operations(costs, &signatures, spec.validators);
+            let by_signers = operations(costs, &signatures, most_signers);
             (schemes::sizes(&signatures), by_signers)
         });
-        let is_emulated =
-            spec.network.is_shaped() || spec.faults.iter().any(|fault| fault.kind.reshapes_links());
+        let is_emulated = spec.topology().is_shaped()
+            || spec.faults.iter().any(|fault| fault.kind.reshapes_links());
         // Validators with cores of their own stand for a real network, which needs no emulator.
         let emulation = if is_emulated && spec.simulation.shared_cores.is_some() {
             costs.host.emulation
@@ -81,14 +95,16 @@ impl CostModel {
                 ..costs.host
             },
             schemes,
+            coin_shares,
+            coded_bytes: weights.erasure_code().expansion()
+                / ErasureCode::among_equals(spec.validators).expansion(),
         }
     }
 
     pub fn coding(&self, task: &Task) -> Nanos {
-        let encode =
-            |bytes: usize| nanos(self.host.encode + bytes as f64 / 1e3 * self.host.encode_per_kb);
-        let decode =
-            |bytes: usize| nanos(self.host.decode + bytes as f64 / 1e3 * self.host.decode_per_kb);
+        let kb = |bytes: usize| self.coded_bytes * bytes as f64 / 1e3;
+        let encode = |bytes: usize| nanos(self.host.encode + kb(bytes) * self.host.encode_per_kb);
+        let decode = |bytes: usize| nanos(self.host.decode + kb(bytes) * self.host.decode_per_kb);
         match task {
             Task::Encode { payload, .. } => encode(payload.handle.length as usize),
             Task::Decode { whole, .. } => decode(whole.length as usize),

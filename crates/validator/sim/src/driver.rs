@@ -17,6 +17,13 @@ impl Simulation {
         let Some(protocol) = &mut validator.protocol else {
             return;
         };
+        let passed = match &mut validator.execution {
+            Some(execution) => execution.pass(event),
+            None => Some(event),
+        };
+        let Some(event) = passed else {
+            return;
+        };
         validator.effects.now = Duration::from_nanos(self.now);
         let had_room = protocol.has_room();
         protocol.handle(event, &mut validator.effects);
@@ -51,18 +58,13 @@ impl Simulation {
     }
 
     fn commit(&mut self, me: usize, commit: &Commit) {
-        let now = self.load_time();
         let validator = &mut self.validators[me];
         validator.usage.counts.committed(commit);
         validator.order.push(OrderCheckpoint {
             height: commit.height,
             hash: Hex(commit.hash.0.into()),
         });
-        validator.clients.on_commit(now, commit);
-        // In a closed loop, a commit releases new transactions.
-        if self.spec.load.outstanding.is_some() && self.now >= self.load_start {
-            self.poll_clients(me);
-        }
+        self.execute_commit(me, commit);
     }
 
     fn load(&mut self, me: usize, key: Key) {
@@ -115,17 +117,19 @@ impl Simulation {
 
     /// Runs the task at once to learn its cost. The protocol gets the result when that time has passed.
     fn compute(&mut self, me: usize, id: TaskId, task: &Task) {
-        let [scheme, coin] = self
-            .costs
-            .schemes
-            .each_ref()
-            .map(|(sizes, costs)| SymbolicScheme {
-                me,
-                committee: &self.committee,
-                sizes: *sizes,
-                costs,
-                spent: 0.into(),
-            });
+        let [scheme, mut coin] =
+            self.costs
+                .schemes
+                .each_ref()
+                .map(|(sizes, costs)| SymbolicScheme {
+                    me,
+                    committee: &self.committee,
+                    sizes: *sizes,
+                    costs,
+                    shares: None,
+                    spent: 0.into(),
+                });
+        coin.shares = self.costs.coin_shares.as_ref();
         let result = task.run(&Keyring {
             scheme: &scheme,
             coin: &coin,

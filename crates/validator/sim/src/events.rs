@@ -11,8 +11,9 @@ pub(crate) enum SimEvent {
     Arrival(usize, Rc<SentMessage>),
     Timer(usize),
     PollClients(usize),
-    /// The disk has synced the job's record.
-    Synced(Box<Job>),
+    FailOver(usize),
+    /// The job has waited for something other than a core, such as the disk's sync.
+    Waited(Box<Job>),
 }
 
 impl Simulation {
@@ -27,7 +28,8 @@ impl Simulation {
             }
             // It was rescheduled, and the queue cannot remove an entry.
             SimEvent::Timer(_) | SimEvent::PollClients(_) => {}
-            SimEvent::Synced(job) => self.complete(*job),
+            SimEvent::FailOver(home) => self.fail_over(home),
+            SimEvent::Waited(job) => self.complete(*job),
         }
     }
 }

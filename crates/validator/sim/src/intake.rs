@@ -21,6 +21,9 @@ impl Simulation {
         if self.validators[me].clients.closed.is_some() && !self.try_admit(me, has_room) {
             next = self.validators[me].gate_recheck;
         } else if let Some(batch) = self.validators[me].clients.closed.take() {
+            if let Some(execution) = &mut self.validators[me].execution {
+                execution.executor.admitted(now, batch.payload.handle.count);
+            }
             self.read_batch(me, batch);
         }
         let due = self.load_start + next.as_nanos() as Nanos;
@@ -70,8 +73,11 @@ impl Simulation {
         if self.is_overloaded(self.validators[me].threads.intake) {
             return false;
         }
+        let execution = self.validators[me].execution.as_ref();
         let backlog = Backlog {
             has_room,
+            is_executor_behind: execution
+                .is_some_and(|it| it.executor.holds_clients(self.load_time())),
             unstored_bytes: self.validators[me].unstored_bytes,
             // Without room the gate refuses anyway, and a look at every link is costly.
             congested_stake: if has_room {
@@ -84,15 +90,17 @@ impl Simulation {
     }
 
     /// The stake of the running peers whose links are congested. A full upload congests them all.
-    fn congested_stake(&self, me: usize) -> u64 {
+    fn congested_stake(&self, me: usize) -> u128 {
         let validator = &self.validators[me];
         let now = Duration::from_nanos(self.now);
         let queued =
             validator.uplink.backlog(now) + validator.uplink.time_for(validator.unsent_bytes);
         let is_upload_full = queued > CONGESTED_AFTER;
+        let is_full =
+            |peer| is_upload_full || validator.uplink.backlog_to(now, peer) > CONGESTED_AFTER;
         let congested = (0..self.validators.len())
             .filter(|peer| *peer != me && self.validators[*peer].is_up())
-            .filter(|peer| is_upload_full || self.link_waits_for_cores(me, *peer));
+            .filter(|peer| is_full(*peer) || self.link_waits_for_cores(me, *peer));
         self.committee.stake_of(congested)
     }
 

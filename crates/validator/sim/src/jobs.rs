@@ -3,6 +3,7 @@
 use std::{ops::Range, rc::Rc};
 
 use quorumbench_consensus::{Event, Key, Payload, Record, TaskId, TaskResult};
+use quorumbench_intake::Share;
 
 use crate::{Nanos, Simulation, cores::Pool, events::SimEvent, links::SentMessage};
 
@@ -29,9 +30,23 @@ pub(crate) enum Work {
     Store(Record),
     Load(Key, Option<Box<Record>>),
     Compute(TaskId, TaskResult),
+    Execute(Share),
 }
 
 impl Simulation {
+    pub(crate) fn job(&self, me: usize, work: Work) -> Job {
+        Job {
+            me,
+            incarnation: self.validators[me].incarnation,
+            work,
+        }
+    }
+
+    /// The job needs no core.
+    pub(crate) fn complete_at(&mut self, time: Nanos, job: Job) {
+        self.events.push(time, SimEvent::Waited(Box::new(job)));
+    }
+
     pub(crate) fn submit_job(&mut self, me: usize, pool: Pool, mut cost: Nanos, work: Work) {
         let validator = &mut self.validators[me];
         let ends_in_protocol_step = !matches!(work, Work::Nothing | Work::Send(..));
@@ -40,11 +55,7 @@ impl Simulation {
             cost += self.costs.event();
         }
         validator.usage.cpu += cost;
-        let job = Job {
-            me,
-            incarnation: validator.incarnation,
-            work,
-        };
+        let job = self.job(me, work);
         self.machines
             .submit(self.now, pool, cost.max(MIN_JOB_COST), job);
     }
@@ -70,13 +81,8 @@ impl Simulation {
             Work::Send(sent, peers) => self.on_written(&sent, peers),
             Work::Submit(payload) => self.submit_batch(me, payload),
             Work::Sync(record) => {
-                let job = Job {
-                    me,
-                    incarnation,
-                    work: Work::Store(*record),
-                };
-                let synced_at = self.now + self.costs.sync();
-                self.events.push(synced_at, SimEvent::Synced(Box::new(job)));
+                let job = self.job(me, Work::Store(*record));
+                self.complete_at(self.now + self.costs.sync(), job);
             }
             Work::Store(record) => self.on_stored(me, record),
             Work::Load(key, record) => {
@@ -84,6 +90,7 @@ impl Simulation {
                 self.handle(me, Event::Loaded(key, record));
             }
             Work::Compute(id, result) => self.handle(me, Event::Computed(id, result)),
+            Work::Execute(share) => self.finish_share(me, share),
         }
     }
 }

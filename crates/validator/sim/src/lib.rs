@@ -1,6 +1,6 @@
-//! Drives a committee in virtual time. The protocols, the batcher and the gate are the real ones.
-//! Cores, links, disks, payloads and signatures are models, and `docs/simulator.md` says what each
-//! leaves out.
+//! Drives a committee in virtual time. The protocols, the batcher, the gate and the executor are
+//! the real ones. Cores, links, disks, payloads and signatures are models, and
+//! `docs/simulator.md` says what each leaves out.
 //!
 //! Two things move time on: a [`Job`] finishes on a core, or a [`SimEvent`] falls due.
 
@@ -10,6 +10,8 @@ mod cost_model;
 mod disks;
 mod driver;
 mod events;
+mod execution;
+mod failover;
 mod intake;
 mod jobs;
 mod links;
@@ -23,11 +25,11 @@ use quorumbench_consensus::{Effects, Event, Setup};
 use quorumbench_contract::{Conditions, OrderCheckpoint, ValidatorStatus};
 use quorumbench_crypto::{Committee, Digest};
 use quorumbench_intake::Gate;
-use quorumbench_load::{Account, Mark};
+use quorumbench_load::{Mark, Offer};
 use quorumbench_machine::costs::Costs;
 use quorumbench_netmodel::Shaping;
 use quorumbench_results::tally::Tally;
-use quorumbench_spec::{Spec, plan::PlannedRun, quantity::Cores};
+use quorumbench_spec::{Spec, plan::PlannedRun, quantity::Cores, rotation::Rotation};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{
@@ -51,7 +53,7 @@ const DEFAULT_CORES: Cores = Cores(2_000);
 pub struct Simulation {
     spec: Spec,
     committee: Committee,
-    leader_order: Vec<usize>,
+    rotation: Rotation,
     /// It seeds the coin, as a run's keys do.
     instance: Digest,
     costs: CostModel,
@@ -61,8 +63,6 @@ pub struct Simulation {
     machines: Machines<Job>,
     disks: Disks,
     validators: Vec<Validator>,
-    /// A broadcast is split into jobs for this many peers each, which the socket threads share.
-    peers_per_job: usize,
 }
 
 impl Simulation {
@@ -70,24 +70,29 @@ impl Simulation {
     pub fn new(run: &PlannedRun, rate: u64, costs: &Costs) -> Self {
         let spec = &run.parameters;
         let seed = run.seed();
+        let offer = Offer {
+            spec,
+            rate,
+            seed,
+            adds_distance: true,
+        };
+        let accounts = offer.accounts(|_| true);
         let size = spec.validators;
         let shared_cores = spec.simulation.shared_cores;
-        let cores = shared_cores
-            .or(spec.topology().most_cores())
-            .unwrap_or(DEFAULT_CORES);
-        let socket_threads = match shared_cores {
-            Some(cores) => (cores.0 as usize / 1_000 / size).max(1),
-            None => cores.0.div_ceil(1_000) as usize,
+        let own_cores = |me| spec.topology().cores(me).unwrap_or(DEFAULT_CORES);
+        let mut machines = match shared_cores {
+            Some(cores) => Machines::new([cores]),
+            None => Machines::new((0..size).map(own_cores)),
         };
-        let crypto_threads = costs
-            .crypto_threads
-            .map_or(socket_threads, |most| socket_threads.min(most.into()));
-
-        let machine_count = if shared_cores.is_some() { 1 } else { size };
-        let mut machines = Machines::new(machine_count, cores);
         let mut validators = Vec::new();
-        for (me, account) in Account::for_each(spec, rate, 0..size).enumerate() {
-            let machine = if shared_cores.is_some() { 0 } else { me };
+        for (me, account) in accounts.into_iter().enumerate() {
+            let (machine, socket_threads) = match shared_cores {
+                Some(cores) => (0, (cores.0 as usize / 1_000 / size).max(1)),
+                None => (me, own_cores(me).0.div_ceil(1_000) as usize),
+            };
+            let crypto_threads = costs
+                .crypto_threads
+                .map_or(socket_threads, |most| socket_threads.min(most.into()));
             let threads = Threads::new(&mut machines, machine, socket_threads, crypto_threads);
             let shaping = Shaping::of(spec, me, seed);
             validators.push(Validator::new(spec, threads, shaping, account));
@@ -99,7 +104,7 @@ impl Simulation {
         let mut simulation = Self {
             spec: spec.clone(),
             committee: Committee::new(&spec.topology().stakes()),
-            leader_order: run.leader_order(),
+            rotation: run.rotation(),
             instance: Digest::of(&seed.to_be_bytes()),
             costs: CostModel::new(costs, spec),
             now: 0,
@@ -108,7 +113,6 @@ impl Simulation {
             validators,
             machines,
             disks: Disks::new(size, spec.storage.retention.0),
-            peers_per_job: (size / (2 * socket_threads)).clamp(1, 8),
         };
         for me in 0..size {
             simulation.start(me);
@@ -116,6 +120,7 @@ impl Simulation {
         simulation.run_until(Duration::ZERO);
         for me in 0..size {
             simulation.poll_clients(me);
+            simulation.fail_over(me);
         }
         simulation
     }
@@ -154,12 +159,15 @@ impl Simulation {
             self.machines.clear(pool);
         }
         validator.clients.disconnect(now);
+        self.stop_execution(me);
+        self.set_backup_up(me, false);
     }
 
     pub fn restart(&mut self, me: usize) {
         self.start(me);
         let now = self.load_time();
         self.validators[me].clients.reconnect(now);
+        self.set_backup_up(me, true);
         self.poll_clients(me);
         self.redeliver(me);
     }
@@ -225,8 +233,9 @@ impl Simulation {
             me,
             committee: self.committee.clone(),
             spec: self.spec.clone(),
-            leader_order: self.leader_order.clone(),
+            rotation: self.rotation.clone(),
         };
+        self.start_execution(me);
         let registers = self.disks.registers(me);
         let validator = &mut self.validators[me];
         validator.protocol = Some(quorumbench_consensus::create(setup, &registers));

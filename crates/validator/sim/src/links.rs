@@ -17,8 +17,9 @@ pub(crate) struct SentMessage {
 impl Simulation {
     /// The thread of `me` that serves its link to `peer`.
     pub(crate) fn socket_thread(&self, me: usize, peer: usize) -> Pool {
-        let sockets = &self.validators[me].threads.sockets;
-        sockets[peer / self.peers_per_job % sockets.len()]
+        let validator = &self.validators[me];
+        let sockets = &validator.threads.sockets;
+        sockets[peer / validator.peers_per_job % sockets.len()]
     }
 
     pub(crate) fn send(&mut self, me: usize, recipient: Recipient, message: Message) {
@@ -37,8 +38,9 @@ impl Simulation {
             Recipient::Others => 0..size,
         };
         let mut copies = 0;
-        for first in peers.clone().step_by(self.peers_per_job) {
-            let group = first..peers.end.min(first + self.peers_per_job);
+        let peers_per_job = self.validators[me].peers_per_job;
+        for first in peers.clone().step_by(peers_per_job) {
+            let group = first..peers.end.min(first + peers_per_job);
             copies += group.len() as u64 - u64::from(group.contains(&me));
             // A copy for a peer that is down counts as sent, but costs no time.
             let writes = group
@@ -54,7 +56,7 @@ impl Simulation {
         validator
             .usage
             .counts
-            .sent(&sent.message, bytes, copies, size);
+            .sent(&sent.message, bytes, copies, self.committee.erasure_code());
         validator.unsent_bytes += copies * bytes;
     }
 

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use quorumbench_crypto::{
     Certificate, Committee, Digest, Group, Scheme, Signature, schemes::Sizes,
 };
+use quorumbench_spec::weights::CoinShares;
 
 use crate::{Nanos, cost_model::OperationCosts};
 
@@ -19,6 +20,8 @@ pub(crate) struct SymbolicScheme<'a> {
     pub sizes: Sizes,
     /// By the number of signers.
     pub costs: &'a [OperationCosts],
+    /// For a coin whose shares follow stake. A signature is then one for each of its signer's shares.
+    pub shares: Option<&'a CoinShares>,
     /// The cost of the calls so far. It is atomic only because a `Scheme` must be `Sync`.
     pub spent: AtomicU64,
 }
@@ -40,37 +43,50 @@ fn decode(bytes: &[u8]) -> Option<(Tag, usize)> {
     Some((*tag, u32::from_be_bytes(*rest.first_chunk()?) as usize))
 }
 
-fn is_signed(group: &Group) -> bool {
-    let tag = tag_of(&[group.message]);
-    group
-        .signatures
-        .iter()
-        .all(|signed| decode(&signed.signature.0) == Some((tag, signed.signer)))
-}
-
 impl SymbolicScheme<'_> {
     fn charge(&self, signers: usize, cost: impl Fn(&OperationCosts) -> Nanos) {
-        let costs = &self.costs[signers.min(self.committee.size())];
+        let costs = &self.costs[signers.min(self.costs.len() - 1)];
         self.spent.fetch_add(cost(costs), Ordering::Relaxed);
+    }
+
+    /// How many keys `signer` signs with.
+    fn keys_of(&self, signer: usize) -> usize {
+        let held = self.shares.and_then(|shares| shares.of(signer));
+        held.map_or(1, |held| held.len())
+    }
+
+    fn is_valid(&self, signer: usize, tag: Tag, signature: &Signature) -> bool {
+        match self.keys_of(signer) {
+            0 => signature.0.is_empty(),
+            _ => decode(&signature.0) == Some((tag, signer)),
+        }
+    }
+
+    fn is_signed(&self, group: &Group) -> bool {
+        let tag = tag_of(&[group.message]);
+        let mut signatures = group.signatures.iter();
+        signatures.all(|signed| self.is_valid(signed.signer, tag, &signed.signature))
     }
 }
 
 impl Scheme for SymbolicScheme<'_> {
     fn sign(&self, message: &[u8]) -> Signature {
-        self.charge(1, |cost| cost.sign);
-        Signature(encode(tag_of(&[message]), self.me, self.sizes.signature).into())
+        let keys = self.keys_of(self.me);
+        self.charge(1, |cost| keys as Nanos * cost.sign);
+        Signature(encode(tag_of(&[message]), self.me, keys * self.sizes.signature).into())
     }
 
     fn verify(&self, signer: usize, message: &[u8], signature: &Signature) -> bool {
-        self.charge(1, |cost| cost.verify);
-        decode(&signature.0) == Some((tag_of(&[message]), signer))
+        self.charge(1, |cost| self.keys_of(signer) as Nanos * cost.verify);
+        self.is_valid(signer, tag_of(&[message]), signature)
     }
 
     fn verify_sum(&self, group: Group) -> Option<bool> {
         // Only BLS, whose certificates do not grow with their signers, has sums.
         (self.sizes.per_signer == 0).then(|| {
-            self.charge(group.signatures.len(), |cost| cost.combine + cost.verify);
-            is_signed(&group)
+            let keys = group.signatures.iter().map(|it| self.keys_of(it.signer));
+            self.charge(keys.sum(), |cost| cost.combine + cost.verify);
+            self.is_signed(&group)
         })
     }
 
@@ -81,13 +97,14 @@ impl Scheme for SymbolicScheme<'_> {
             .map(|signed| signed.signer)
             .collect();
         let count = signers.len();
-        self.charge(count, |cost| cost.combine);
+        let combined = self.shares.map_or(count, CoinShares::threshold);
+        self.charge(combined, |cost| cost.combine);
         signers.sort_unstable();
         signers.dedup();
         let is_quorum =
             signers.len() == count && self.committee.stake_of(signers) >= self.committee.quorum();
         let messages: Vec<_> = groups.iter().map(|group| group.message).collect();
-        let tag = if is_quorum && groups.iter().all(is_signed) {
+        let tag = if is_quorum && groups.iter().all(|group| self.is_signed(group)) {
             tag_of(&messages)
         } else {
             Tag::default()
@@ -148,6 +165,31 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_share_of_the_coin_has_the_real_size_and_costs_a_signature_for_each_key() {
+        let committee = &Committee::new(&[1, 9, 1, 9, 1, 8, 1]);
+        let shares = CoinShares::new(committee.weights());
+        let real = schemes::coin::members(committee, &[1; 32]).unwrap();
+        let cost = OperationCosts {
+            sign: 1,
+            ..OperationCosts::default()
+        };
+        for (me, real) in real.iter().enumerate() {
+            let symbolic = SymbolicScheme {
+                me,
+                committee,
+                sizes: schemes::sizes(&quorumbench_spec::Signatures::COIN),
+                costs: &[cost; 8],
+                shares: Some(&shares),
+                spent: 0.into(),
+            };
+            let signature = symbolic.sign(b"m");
+            assert!(symbolic.verify(me, b"m", &signature));
+            assert_eq!(signature.0.len(), real.sign(b"m").0.len());
+            assert_eq!(48 * symbolic.spent.into_inner() as usize, signature.0.len());
+        }
+    }
+
+    #[test]
     fn a_forged_signature_or_a_short_quorum_fails_and_costs() {
         let committee = &Committee::new(&[1; 4]);
         let sizes = schemes::sizes(&Default::default());
@@ -163,6 +205,7 @@ mod tests {
             committee,
             sizes,
             costs,
+            shares: None,
             spent: 0.into(),
         };
         let assemble = |signed: &[(usize, usize, &[u8])]| {

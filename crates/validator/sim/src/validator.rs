@@ -13,6 +13,7 @@ use crate::{
     Nanos,
     clients::Clients,
     cores::{Machines, Pool},
+    execution::Execution,
     jobs::Job,
     links::SentMessage,
 };
@@ -27,6 +28,8 @@ pub(crate) struct Validator {
     pub timer: Nanos,
     pub behaviours: Vec<FaultKind>,
     pub threads: Threads,
+    /// A broadcast is split into jobs for this many peers each, which the socket threads share.
+    pub peers_per_job: usize,
     pub uplink: Uplink<Rc<SentMessage>>,
     /// The bytes that its socket threads have yet to hand to the upload.
     pub unsent_bytes: u64,
@@ -39,6 +42,8 @@ pub(crate) struct Validator {
     /// The bytes of batches that wait for its disk.
     pub unstored_bytes: usize,
     pub next_client_poll: Nanos,
+    /// `None` while it is down, or if execution takes no time.
+    pub execution: Option<Execution>,
     pub usage: Usage,
     /// The commits that the caller has not taken yet.
     pub order: Vec<OrderCheckpoint>,
@@ -53,6 +58,7 @@ impl Validator {
             incarnation: 0,
             timer: 0,
             behaviours: Vec::new(),
+            peers_per_job: (spec.validators / (2 * threads.sockets.len())).clamp(1, 8),
             threads,
             uplink: Uplink::new(shaping),
             unsent_bytes: 0,
@@ -62,6 +68,7 @@ impl Validator {
             gate_recheck: Duration::ZERO,
             unstored_bytes: 0,
             next_client_poll: 0,
+            execution: None,
             usage: Usage::default(),
             order: Vec::new(),
         }

@@ -62,9 +62,9 @@ impl<T: Send + 'static> DelayLine<T> {
         self.0.state.lock()
     }
 
-    /// How long the upload needs for what it has already taken.
-    pub fn backlog(&self, state: &State<T>) -> Duration {
-        state.uplink.backlog(self.0.epoch.elapsed())
+    /// How long the upload and the link to `peer` need for what they have already taken.
+    pub fn backlog(&self, state: &State<T>, peer: usize) -> Duration {
+        state.uplink.backlog_to(self.0.epoch.elapsed(), peer)
     }
 
     /// `memory` is the bytes that the transmission counts for in `held_bytes`.

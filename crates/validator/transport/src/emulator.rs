@@ -9,8 +9,8 @@ use crate::{
     delay_line::{DelayLine, State},
 };
 
-/// Adds delay, jitter, partitions and an upload limit to `inner`. Frames beyond `link_bytes` on
-/// their way to one peer are dropped.
+/// Adds delay, jitter, partitions and limits on the upload and on each link to `inner`. Frames
+/// beyond `link_bytes` on their way to one peer are dropped.
 pub fn emulate(
     inner: Arc<dyn Transport>,
     shaping: Shaping,
@@ -68,7 +68,7 @@ impl Transport for Emulated {
     fn link(&self, peer: usize) -> LinkState {
         let mut link = self.inner.link(peer);
         let state = self.line.lock();
-        link.congested |= self.line.backlog(&state) > CONGESTED_AFTER;
+        link.congested |= self.line.backlog(&state, peer) > CONGESTED_AFTER;
         link.queued_bytes += state.held_bytes[peer];
         link
     }

@@ -38,6 +38,9 @@ struct Trough {
 pub(super) struct Backlog {
     troughs: Vec<Trough>,
     owed_per_second: f64,
+    /// The load that was not rejected, and the commits of it, before each interval.
+    accepted: Vec<u64>,
+    paid: Vec<u64>,
 }
 
 /// How the floor moved through the thirds of a stretch.
@@ -81,6 +84,8 @@ impl Backlog {
         Some(Self {
             troughs: intervals.iter().enumerate().filter_map(trough).collect(),
             owed_per_second,
+            accepted,
+            paid,
         })
     }
 
@@ -130,6 +135,21 @@ impl Backlog {
             .filter(|trough| trough.time >= time)
             .map(|trough| trough.waiting)
             .reduce(f64::min)
+    }
+
+    /// The time of each commit from `time` on, with the load that it left waiting.
+    pub fn waiting_since(&self, time: f64) -> impl Iterator<Item = (f64, f64)> {
+        let later = self
+            .troughs
+            .iter()
+            .filter(move |trough| trough.time >= time);
+        later.map(|trough| (trough.time, trough.waiting))
+    }
+
+    /// When the oldest load was due that the commits of the interval around `time` left waiting.
+    pub fn oldest_waiting(&self, time: f64) -> f64 {
+        let next = (time / INTERVAL.as_secs_f64()) as usize + 1;
+        time_to_reach(&self.accepted, self.paid[next.min(self.paid.len() - 1)])
     }
 
     /// `None` unless each third of `stretch` has a commit.

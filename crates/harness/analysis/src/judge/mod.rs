@@ -2,6 +2,7 @@
 
 mod backlog;
 mod outages;
+mod peaks;
 mod progress;
 
 use std::ops::Range;
@@ -17,8 +18,8 @@ use quorumbench_stats::median;
 const MAX_LATE_SHARE: f64 = 0.01;
 /// Above this median queue for the store, the disk is named as the bottleneck.
 const FULL_STORE_QUEUE_BYTES: f64 = 16e6;
-/// Above this share of the upload limit, the uploads are named as the bottleneck.
-const FULL_UPLOAD_SHARE: f64 = 0.85;
+/// Above this share of its limit, the execution is named as the bottleneck.
+const FULL_SHARE: f64 = 0.85;
 
 /// Everything on which a trial's status depends.
 pub struct Evidence<'a> {
@@ -26,6 +27,8 @@ pub struct Evidence<'a> {
     pub series: &'a Series,
     pub divergence: Option<String>,
     pub network_fault: Option<String>,
+    /// A sentence on the uploads or links that were full.
+    pub full_network: Option<String>,
 }
 
 /// Completes `measurement`, which has the validators' own counts, with all that follows from the
@@ -34,6 +37,7 @@ pub fn judge(evidence: &Evidence, measurement: &mut Measurement) {
     let progress = Progress::new(evidence.observed);
     measurement.throughput_tps = Some(progress.throughput_tps());
     measurement.longest_gap_ms = Some(progress.longest_gap_ms());
+    measurement.burst_drain_ms = progress.burst_drain_ms();
     for (number, fault) in measurement.faults.iter_mut().enumerate() {
         fault.recovery_ms = progress.recovery_ms(number);
     }
@@ -159,11 +163,21 @@ impl Evidence<'_> {
             warnings.push(warning.to_owned());
         }
         warnings.extend(spec.rotation_warning());
+        if self
+            .observed
+            .tally
+            .failovers
+            .is_some_and(|it| it.duplicates > 0)
+        {
+            let warning = "clients that failed over had some transactions committed more than once; each counts \
+                           once, but every copy took bandwidth and execution";
+            warnings.push(warning.to_owned());
+        }
         warnings
     }
 
     /// A sentence on the likely bottleneck, with a leading space. It is empty if none stands out.
-    fn bottleneck(&self, measurement: &Measurement) -> &'static str {
+    fn bottleneck(&self, measurement: &Measurement) -> &str {
         let spec = self.observed.spec;
         let window = Timing::of(spec).window;
         let window = window.start.as_secs_f64()..window.end.as_secs_f64();
@@ -176,18 +190,14 @@ impl Evidence<'_> {
             samples
                 .filter_map(|sample| sample.queued_bytes.get("store").map(|bytes| *bytes as f64)),
         );
-        let sent: u64 = measurement
-            .sent_bytes_by_kind
-            .iter()
-            .flat_map(|kinds| kinds.values())
-            .sum();
-        let upload = 8.0 * sent as f64 / spec.validators as f64 / length(&window);
-        if spec
-            .topology()
-            .slowest_upload()
-            .is_some_and(|limit| upload > FULL_UPLOAD_SHARE * limit.0 as f64)
-        {
-            " The validators' uploads were full."
+        let is_execution_full = spec
+            .execution_capacity()
+            .zip(measurement.throughput_tps)
+            .is_some_and(|(capacity, tps)| tps > FULL_SHARE * capacity);
+        if is_execution_full {
+            " Execution did not keep up."
+        } else if let Some(sentence) = &self.full_network {
+            sentence
         } else if unstored.is_some_and(|bytes| bytes > FULL_STORE_QUEUE_BYTES) {
             " The disk did not keep up."
         } else if measurement.host_saturated == Some(true) {

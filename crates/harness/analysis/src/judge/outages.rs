@@ -1,13 +1,19 @@
 //! Finds the gaps between commits, and how much of each the faults explain. Times are seconds from
 //! the start of load.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, time::Duration};
 
 use quorumbench_results::{FaultReport, tally::Tally};
-use quorumbench_spec::{Fault, FaultKind, Spec, quantity::Rate, rotation::Rotation};
+use quorumbench_spec::{
+    Arrivals, Fault, FaultKind, Ingress, Spec, rates::RateProfile, rotation::Rotation,
+};
+
+use super::backlog::Backlog;
 
 /// Where decisions are slow, a gap of some latencies is their ordinary pace.
 const USUAL_LATENCIES: f64 = 4.0;
+/// One gap in a million between Poisson arrivals is this many times their mean.
+const LONGEST_POISSON_GAP: f64 = 14.0;
 
 pub(super) fn overlap(a: &Range<f64>, b: &Range<f64>) -> f64 {
     (a.end.min(b.end) - a.start.max(b.start)).max(0.0)
@@ -70,7 +76,7 @@ impl Episode {
 
 pub(super) struct Outages<'a> {
     spec: &'a Spec,
-    rotation: Rotation,
+    rotation: &'a Rotation,
     pub episodes: Vec<Episode>,
     /// The times between commits. The last is still open.
     gaps: Vec<Range<f64>>,
@@ -79,10 +85,14 @@ pub(super) struct Outages<'a> {
 }
 
 impl<'a> Outages<'a> {
-    pub fn new(observed: &super::Observed<'a>, usual_latency: f64) -> Self {
+    pub fn new(
+        observed: &super::Observed<'a>,
+        backlog: Option<&Backlog>,
+        usual_latency: f64,
+    ) -> Self {
         let super::Observed {
             spec,
-            leader_order,
+            rotation,
             tally,
             faults,
             now,
@@ -91,15 +101,21 @@ impl<'a> Outages<'a> {
         let episodes = reports.map(|(number, (episode, report))| {
             Episode::new(spec, &spec.faults[episode.fault], report, number, tally)
         });
+        let varying = spec.rate_profile().filter(|_| spec.load.varies());
+        let in_seconds = |gap: Range<Duration>| {
+            let gap = gap.start.as_secs_f64()..gap.end.as_secs_f64();
+            match varying.as_ref().zip(backlog) {
+                Some((profile, backlog)) => without_pause(gap, profile, backlog),
+                None => gap,
+            }
+        };
         Self {
             spec,
-            rotation: Rotation::new(&spec.topology().stakes(), leader_order),
+            rotation,
             episodes: episodes.collect(),
-            gaps: tally
-                .gaps(now)
-                .map(|gap| gap.start.as_secs_f64()..gap.end.as_secs_f64())
-                .collect(),
-            ordinary_gap: ordinary_gap(spec, usual_latency),
+            gaps: tally.gaps(now).map(in_seconds).collect(),
+            ordinary_gap: spec.protocol.timeout.0.as_secs_f64()
+                + ordinary_delay(spec, usual_latency),
         }
     }
 
@@ -221,9 +237,36 @@ fn by_length(a: &&Range<f64>, b: &&Range<f64>) -> std::cmp::Ordering {
     length(a).total_cmp(&length(b))
 }
 
-/// The longest gap of a healthy committee, in seconds: one timeout, the wait for a transaction and
-/// its batch, and a slow decision.
-fn ordinary_gap(spec: &Spec, usual_latency: f64) -> f64 {
+/// Leaves out of a gap the pause in the load with which it began, if nothing was waiting then.
+fn without_pause(gap: Range<f64>, profile: &RateProfile, backlog: &Backlog) -> Range<f64> {
+    let resumed = profile.resumes_at(Duration::from_secs_f64(gap.start));
+    let start = resumed.as_secs_f64().min(backlog.oldest_waiting(gap.start));
+    start.clamp(gap.start, gap.end)..gap.end
+}
+
+/// How long a healthy committee may wait for a transaction that reaches a live validator.
+fn wait_for_load(spec: &Spec) -> f64 {
+    let Some(profile) = spec.rate_profile() else {
+        return 0.0;
+    };
+    let silenced = spec.victims_of(|fault| fault.kind.silences());
+    let shares = spec.load_shares();
+    let live = (0..spec.validators).filter(|validator| !silenced.contains(validator));
+    let live_share: f64 = live.map(|validator| shares[validator]).sum();
+    // Even arrivals may go to all the silenced validators in a row.
+    let mut transactions = (1 + silenced.len()) as f64;
+    if spec.load.ingress != Ingress::Even && live_share > 0.0 {
+        transactions = transactions.max(1.0 / live_share);
+    }
+    if spec.load.arrivals == Arrivals::Poisson {
+        transactions *= LONGEST_POISSON_GAP;
+    }
+    transactions / profile.lowest() as f64
+}
+
+/// The longest that a healthy committee takes over a transaction, in seconds: its batch, a slow
+/// decision, and a client's second try.
+pub(super) fn ordinary_delay(spec: &Spec, usual_latency: f64) -> f64 {
     let protocol = &spec.protocol;
     let healthy = spec.topology().longest_round_trip();
     let slowed = |fault: &Fault| {
@@ -236,14 +279,9 @@ fn ordinary_gap(spec: &Spec, usual_latency: f64) -> f64 {
         .fold(healthy, Ord::max)
         .as_secs_f64();
     let round_trips = f64::from(protocol.name.traits().round_trips_between_commits);
-    let between_transactions = match spec.load.rate {
-        Rate::Fixed(rate) => {
-            (1 + spec.victims_of(|fault| fault.kind.silences()).len()) as f64 / rate as f64
-        }
-        Rate::Search | Rate::ClosedLoop => 0.0,
-    };
-    (protocol.timeout.0 + protocol.batch_delay.0).as_secs_f64()
-        + between_transactions
+    let failover = spec.load.failover.filter(|_| !spec.faults.is_empty());
+    (protocol.batch_delay.0 + failover.unwrap_or_default().0).as_secs_f64()
+        + wait_for_load(spec)
         + round_trips * round_trip
         + USUAL_LATENCIES * usual_latency
 }

@@ -6,11 +6,12 @@ use quorumbench_results::{
     FaultReport,
     tally::{INTERVAL, Tally},
 };
-use quorumbench_spec::{Spec, trial::Timing};
+use quorumbench_spec::{Spec, rotation::Rotation, trial::Timing};
 
 use super::{
     backlog::{Backlog, Trend},
     outages::{Outages, length, overlap},
+    peaks::{Drain, Peaks},
 };
 
 /// Of the window's load, this share may still wait at the end.
@@ -21,7 +22,7 @@ const MAX_PENDING_SHARE: f64 = 0.01;
 pub struct Observed<'a> {
     /// With the trial's own rate, window and victims.
     pub spec: &'a Spec,
-    pub leader_order: &'a [usize],
+    pub rotation: &'a Rotation,
     pub tally: &'a Tally,
     /// One for each of the spec's episodes.
     pub faults: &'a [FaultReport],
@@ -60,6 +61,8 @@ pub struct Progress<'a> {
     is_out_of_time: bool,
     backlog: Option<Backlog>,
     outages: Outages<'a>,
+    /// `None` at a steady rate.
+    peaks: Option<Peaks>,
 }
 
 impl<'a> Progress<'a> {
@@ -74,8 +77,12 @@ impl<'a> Progress<'a> {
                 .or(backlog.floor_since(0.0))
         });
         let median = || observed.tally.latency_ms().map(|latency| latency.p50 / 1e3);
+        let usual_latency = floor.or_else(median).unwrap_or(0.0);
         Self {
-            outages: Outages::new(&observed, floor.or_else(median).unwrap_or(0.0)),
+            outages: Outages::new(&observed, backlog.as_ref(), usual_latency),
+            peaks: backlog
+                .as_ref()
+                .and_then(|backlog| Peaks::new(observed.spec, backlog)),
             drain: observed.spec.drain().as_secs_f64(),
             is_out_of_time: observed.now >= timing.end,
             observed,
@@ -132,6 +139,12 @@ impl<'a> Progress<'a> {
             .as_ref()
             .and_then(|backlog| backlog.commit_rate(&stretch))
             .unwrap_or(window_tps)
+    }
+
+    pub(crate) fn burst_drain_ms(&self) -> Option<f64> {
+        let has_bursts = !self.observed.spec.load.bursts.is_empty();
+        let peaks = self.peaks.as_ref().filter(|_| has_bursts)?;
+        Some((1e3 * peaks.drain_time(self.backlog.as_ref()?)?).round())
     }
 
     pub(crate) fn longest_gap_ms(&self) -> f64 {
@@ -223,12 +236,22 @@ impl<'a> Progress<'a> {
                 .pending_symptom()
                 .map_or(Finding::KeptUp, Finding::FellBehind);
         };
+        let steady_since = match &self.peaks {
+            None => self.window.start,
+            Some(peaks) => match peaks.drain {
+                Drain::Done(time) => time.max(self.window.start),
+                Drain::Awaited if !self.is_out_of_time => return unclear,
+                Drain::Awaited | Drain::Overdue => {
+                    return Finding::FellBehind(peaks.symptom(backlog, self.now));
+                }
+            },
+        };
         let settled = self
             .outages
             .episodes
             .iter()
             .map(|episode| episode.last_change())
-            .fold(self.window.start, f64::max);
+            .fold(steady_since, f64::max);
         let is_level = backlog.is_level(settled, self.window.end);
         if is_level && self.pending_symptom().is_none() {
             return Finding::KeptUp;
@@ -295,15 +318,18 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// Describes clear growth of the backlog in any stretch without a temporary fault, so that no
-    /// fault hides an overload beside it.
+    /// Describes clear growth of the backlog in any stretch without a temporary fault or a peak
+    /// of load, so that neither hides an overload beside it.
     fn sure_growth_symptom(&self) -> Option<String> {
         let backlog = self.backlog.as_ref()?;
         let usual_latency = backlog.floor_since(0.0)?;
         let episodes = &self.outages.episodes;
+        let peaks = self.peaks.as_ref().map(Peaks::until_drained);
         let changes = episodes
             .iter()
-            .flat_map(|episode| [episode.in_force.start, episode.in_force.end]);
+            .map(|episode| &episode.in_force)
+            .chain(&peaks)
+            .flat_map(|stretch| [stretch.start, stretch.end]);
         let mut edges: Vec<f64> = changes
             .filter(|time| (self.window.start..self.now).contains(time))
             .collect();
@@ -314,6 +340,7 @@ impl<'a> Progress<'a> {
             episodes
                 .iter()
                 .all(|episode| episode.is_permanent() || overlap(&episode.in_force, stretch) == 0.0)
+                && peaks.iter().all(|peaks| overlap(peaks, stretch) == 0.0)
         };
         let is_long = |stretch: &Range<f64>| {
             length(stretch) >= backlog.min_span(usual_latency).max(self.drain)

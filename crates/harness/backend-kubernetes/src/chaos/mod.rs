@@ -57,7 +57,7 @@ pub(crate) async fn shape(
     let spec = &record.run.parameters;
     let builder = Objects { identity, spec };
     let mut objects = builder.links();
-    objects.extend(builder.upload());
+    objects.extend(builder.uploads());
     std::fs::create_dir_all(directory)?;
     archive::write(
         &directory.join("chaos.json"),

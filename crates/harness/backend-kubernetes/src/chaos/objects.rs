@@ -3,13 +3,13 @@
 use std::net::IpAddr;
 
 use quorumbench_shaper::UPLOAD_DEVICE;
-use quorumbench_spec::{FaultKind, Spec};
+use quorumbench_spec::{FaultKind, Spec, quantity::Bandwidth};
 use serde_json::{Value, json};
 
 use super::shaper;
 use crate::{
     committee::Identity,
-    kinds::{REGION_LABEL, TRIAL_LABEL, VALIDATOR_LABEL},
+    kinds::{REGION_LABEL, TRIAL_LABEL, VALIDATOR_LABEL, region_label},
 };
 
 /// Large enough that TCP's own limit on queued bytes acts first, so the cap drops nothing.
@@ -32,11 +32,11 @@ impl Objects<'_> {
         json!({"apiVersion": "chaos-mesh.org/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec})
     }
 
-    /// A selector for this committee's pods, or for those of them in `region`.
-    fn select(&self, region: Option<&str>) -> Value {
+    /// A selector for this committee's pods, or for those at the site of validator `beside`.
+    fn select(&self, beside: Option<usize>) -> Value {
         let mut labels = json!({TRIAL_LABEL: self.identity.name});
-        if let Some(region) = region {
-            labels[REGION_LABEL] = region.into();
+        if let Some(validator) = beside {
+            labels[REGION_LABEL] = region_label(self.spec.topology(), validator).into();
         }
         json!({"namespaces": [self.identity.namespace], "labelSelectors": labels})
     }
@@ -55,23 +55,24 @@ impl Objects<'_> {
         self.object("NetworkChaos", "rehearsal", spec)
     }
 
-    /// One object for each ordered pair of regions. Each acts on what its sources send, so it takes
+    /// One object for each ordered pair of sites. Each acts on what its sources send, so it takes
     /// half the round trip; its target keeps it off the control traffic.
     pub fn links(&self) -> Vec<Value> {
         let network = &self.spec.network;
-        let regions = self.spec.topology().by_site();
+        let sites = self.spec.topology().by_delay();
         let mut objects = Vec::new();
-        if !network.is_delayed() && !network.is_lossy() {
+        if !self.spec.topology().is_delayed() && !network.is_lossy() {
             return objects;
         }
-        for (from, sources) in regions.iter() {
-            for (to, targets) in regions.iter() {
-                // A region with one validator has no link within itself.
+        for (from, sources) in sites.iter() {
+            for (to, targets) in sites.iter() {
+                // A site with one validator has no link within itself.
                 if to == from && targets.len() <= 1 {
                     continue;
                 }
-                let target = json!({"mode": "all", "selector": self.select(*to)});
-                let mut spec = json!({"action": "netem", "mode": "all", "selector": self.select(*from), "direction": "to", "target": target});
+                let target =
+                    json!({"mode": "all", "selector": self.select(to.and(Some(targets[0])))});
+                let mut spec = json!({"action": "netem", "mode": "all", "selector": self.select(from.and(Some(sources[0]))), "direction": "to", "target": target});
                 // Whole microseconds, since Chaos Mesh ignores a time that starts with `0.`.
                 let round_trip = self.spec.topology().round_trip(sources[0], targets[0]);
                 let delay = round_trip.as_micros() / 2;
@@ -91,19 +92,30 @@ impl Objects<'_> {
         objects
     }
 
-    /// The cap on each validator's upload. It has no target, so that all of a validator's links
-    /// share it.
-    pub fn upload(&self) -> Option<Value> {
-        let bits = self.spec.topology().slowest_upload()?.0;
+    /// One cap for each kind of upload.
+    pub fn uploads(&self) -> Vec<Value> {
+        let kinds = self.spec.topology().by_upload().into_iter();
+        kinds
+            .filter_map(|(limit, senders)| Some(self.upload(limit?, &senders)))
+            .collect()
+    }
+
+    /// It has no target, so that all of a validator's links share it.
+    fn upload(&self, Bandwidth(bits): Bandwidth, senders: &[usize]) -> Value {
+        let selector = if senders.len() == self.spec.validators {
+            self.select(None)
+        } else {
+            self.select_ids(senders)
+        };
         // `bit`, since Chaos Mesh's `bps` is bytes. The burst is five milliseconds' worth.
         let burst = (bits / 8 / 200).max(MIN_BURST_BYTES);
         let bandwidth =
             json!({"rate": format!("{bits}bit"), "limit": BUCKET_QUEUE_BYTES, "buffer": burst});
-        let mut spec = json!({"action": "bandwidth", "mode": "all", "selector": self.select(None), "bandwidth": bandwidth});
+        let mut spec = json!({"action": "bandwidth", "mode": "all", "selector": selector, "bandwidth": bandwidth});
         if shaper::needs(self.spec).is_some_and(|needs| needs.upload_device) {
             spec["device"] = UPLOAD_DEVICE.into();
         }
-        Some(self.object("NetworkChaos", "upload", spec))
+        self.object("NetworkChaos", &format!("upload-{}", senders[0]), spec)
     }
 
     /// The objects of the fault at `index`, for the cluster that has the validators `here`.
@@ -162,7 +174,7 @@ impl Objects<'_> {
 mod tests {
     use super::*;
 
-    fn objects(spec: Value) -> (Vec<Value>, Option<Value>) {
+    fn objects(spec: Value) -> (Vec<Value>, Vec<Value>) {
         let spec = serde_json::from_value::<Spec>(spec)
             .unwrap()
             .resolved()
@@ -176,7 +188,7 @@ mod tests {
             identity: &identity,
             spec: &spec,
         };
-        (objects.links(), objects.upload())
+        (objects.links(), objects.uploads())
     }
 
     #[test]
@@ -186,7 +198,7 @@ mod tests {
         );
         assert_eq!(
             (links.len(), upload),
-            (4 * 3 + 1, None),
+            (4 * 3 + 1, Vec::new()),
             "only us-east-1 has a link within itself"
         );
         let region = |selector: &Value| {
@@ -227,10 +239,57 @@ mod tests {
                 .collect::<Vec<_>>(),
             [&json!({"latency": "500us", "jitter": "200us"})]
         );
-        let upload = &upload.unwrap()["spec"];
+        let upload = &upload[0]["spec"];
         assert!(upload["bandwidth"]["rate"] == "1500000000bit" && upload["target"].is_null());
         assert_eq!(upload["device"], UPLOAD_DEVICE);
         let (links, upload) = objects(json!({"network": {"bandwidth": "1Mbit"}}));
-        assert!(links.is_empty() && upload.unwrap()["spec"]["device"].is_null());
+        assert!(links.is_empty() && upload[0]["spec"]["device"].is_null());
+    }
+
+    fn unlike(network: Value) -> (Vec<Value>, Vec<Value>) {
+        let members = json!([
+            {"site": "New York", "bandwidth": "5Mbit"},
+            {"site": "New York"},
+            {"site": "Den’enchōfu", "count": 2, "bandwidth": "1Gbit"},
+        ]);
+        objects(json!({"committee": {"members": members}, "network": network}))
+    }
+
+    #[test]
+    fn any_site_has_a_plain_label_and_each_direction_its_own_delay() {
+        let table = ",New York,Den’enchōfu\nNew York,2,150\nDen’enchōfu,190,4\n";
+        let (links, _) = unlike(json!({"roundTrips": table}));
+        let describe = |link: &Value| {
+            let spec = &link["spec"];
+            let site = |side: &Value| side["selector"]["labelSelectors"][REGION_LABEL].clone();
+            json!([site(spec), site(&spec["target"]), spec["delay"]["latency"]])
+        };
+        let expected = json!([
+            ["Site.2", "Site.2", "2000us"],
+            ["Site.2", "Site.0", "95000us"],
+            ["Site.0", "Site.2", "75000us"],
+            ["Site.0", "Site.0", "1000us"],
+        ]);
+        assert_eq!(links.iter().map(describe).collect::<Value>(), expected);
+        assert!(json!(links).to_string().is_ascii());
+    }
+
+    #[test]
+    fn each_kind_of_upload_caps_only_its_own_validators() {
+        let (links, uploads) = unlike(json!({"rtt": "10ms"}));
+        assert_eq!(links.len(), 1, "one round trip for all needs no sites");
+        let describe = |cap: &Value| {
+            let ids = &cap["spec"]["selector"]["expressionSelectors"][0]["values"];
+            json!([
+                cap["metadata"]["name"],
+                ids,
+                cap["spec"]["bandwidth"]["rate"]
+            ])
+        };
+        let expected = json!([
+            ["t-upload-0", ["0"], "5000000bit"],
+            ["t-upload-2", ["2", "3"], "1000000000bit"],
+        ]);
+        assert_eq!(uploads.iter().map(describe).collect::<Value>(), expected);
     }
 }

@@ -22,18 +22,20 @@ const SPARE_PACKETS: f64 = 1_000.0;
 /// netem queues.
 pub(crate) fn needs(spec: &Spec) -> Option<Needs> {
     let network = &spec.network;
-    if !network.is_delayed() && !network.is_lossy() {
+    if !spec.topology().is_delayed() && !network.is_lossy() {
         return None;
     }
     let longest_round_trip = spec.topology().longest_round_trip();
     let longest_delay = longest_round_trip / 2 + network.jitter.0;
-    let upload = spec.topology().slowest_upload();
-    let packets_per_second = upload.map_or(MAX_PACKETS_PER_SECOND, |cap| {
+    // All pods get the queues of the fastest, since room that stays empty costs nothing.
+    let uploads = spec.topology().by_upload();
+    let fastest = uploads.keys().copied().reduce(|a, b| Some(a?.max(b?)));
+    let packets_per_second = fastest.flatten().map_or(MAX_PACKETS_PER_SECOND, |cap| {
         cap.0 as f64 / SMALLEST_PACKET_BITS
     });
     Some(Needs {
         queue_packets: (packets_per_second * longest_delay.as_secs_f64() + SPARE_PACKETS) as u32,
-        upload_device: upload.is_some(),
+        upload_device: uploads.keys().any(Option::is_some),
         single_packets: network.is_lossy(),
     })
 }
@@ -114,5 +116,18 @@ mod tests {
             (1_001_000, false, true)
         );
         assert_eq!(needs(json!({"bandwidth": "1Gbit"})), None);
+    }
+
+    #[test]
+    fn the_queues_of_unlike_validators_suit_the_fastest() {
+        let beside_slow = |others: Value| {
+            let members = json!([{"bandwidth": "1Mbit"}, {"count": 3, "bandwidth": others}]);
+            let spec = json!({"committee": {"members": members}, "network": {"rtt": "200ms"}});
+            let spec: super::Spec = serde_json::from_value(spec).unwrap();
+            let needs = super::needs(&spec.resolved().unwrap()).unwrap();
+            (needs.queue_packets, needs.upload_device)
+        };
+        assert_eq!(beside_slow(json!("336Mbit")), (101_000, true));
+        assert_eq!(beside_slow(Value::Null), (1_001_000, true));
     }
 }

@@ -12,6 +12,7 @@ use super::{Part, resources};
 use crate::{
     Installation,
     chaos::{self, Objects},
+    kinds::region_label,
 };
 
 static CHART: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../charts/committee");
@@ -21,9 +22,12 @@ fn values(part: &Part, record: &RunRecord, installation: &Installation) -> Value
     let spec = &record.run.parameters;
     let identity = &part.identity;
     let validator = |index: &usize| {
-        let region = spec.topology().site(*index);
-        let labels = record.labels.of_validator(spec, *index);
-        json!({"index": index, "region": region.unwrap_or_default(), "metricLabels": labels})
+        json!({
+            "index": index,
+            "region": region_label(spec.topology(), *index),
+            "metricLabels": record.labels.of_validator(spec, *index),
+            "resources": resources::of(spec, *index, installation.cloud.as_ref(), part.cluster_index),
+        })
     };
     // The address ranges of the committee's other clusters, which the NetworkPolicy must admit.
     let mut peer_networks = Vec::new();
@@ -43,7 +47,6 @@ fn values(part: &Part, record: &RunRecord, installation: &Installation) -> Value
         "token": record.token(),
         "labels": identity.metadata("")["labels"],
         "placement": spec.placement,
-        "resources": resources::of(spec, installation.cloud.as_ref(), part.cluster_index),
         "peerNetworks": peer_networks,
         "crashes": Objects { identity, spec }.crashes(),
         "deadlineSeconds": (set_up + spec.warmup.0 + spec.duration.0 + spec.longest_extension() + DEADLINE_MARGIN).as_secs(),

@@ -4,12 +4,17 @@ use quorumbench_cloud::Cloud;
 use quorumbench_spec::Spec;
 use serde_json::{Value, json};
 
-/// Values for the committee chart, in the cluster at `cluster_index`.
+/// Values for the committee chart, for a validator in the cluster at `cluster_index`.
 ///
 /// A validator that has a node to itself gets limits alone, where the plan could check them against
 /// the node. To request all its cores would never be scheduled, since the system reserves some, and
 /// nearly all would starve the load generator.
-pub(super) fn of(spec: &Spec, cloud: Option<&Cloud>, cluster_index: usize) -> Value {
+pub(super) fn of(
+    spec: &Spec,
+    validator: usize,
+    cloud: Option<&Cloud>,
+    cluster_index: usize,
+) -> Value {
     let dedicated = cloud
         .filter(|cloud| cloud.validators.one_per_node)
         .map(|cloud| &cloud.clusters[cluster_index]);
@@ -20,7 +25,7 @@ pub(super) fn of(spec: &Spec, cloud: Option<&Cloud>, cluster_index: usize) -> Va
             resources["requests"][name] = amount.into();
         }
     };
-    if let Some(cpu) = spec.topology().most_cores() {
+    if let Some(cpu) = spec.topology().cores(validator) {
         let has_own_node = dedicated.is_some_and(|node| node.cpu.is_some());
         set("cpu", cpu.to_string(), has_own_node);
     }

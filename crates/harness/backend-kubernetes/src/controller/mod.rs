@@ -25,6 +25,7 @@ use status::ExperimentStatus;
 use crate::{
     Cluster,
     client::if_found,
+    emulator::Emulators,
     kinds::EXPERIMENT,
     nightly::Schedule,
     sweep::sweep_orphans,
@@ -162,9 +163,12 @@ impl Controller {
             Ok(plan) => plan,
             Err(invalid) => return *invalid,
         };
-        let metadata = json!({"name": name, "labels": {EXPERIMENT_LABEL: experiment.uid()}});
-        let created = self.cluster.create(&request.object(metadata)).await;
-        decisions::started(&plan, name, created.map(drop))
+        let labels = json!({EXPERIMENT_LABEL: experiment.uid()});
+        let created = request.create(&self.cluster, name, labels).await;
+        let mut status = decisions::started(&plan, name, created);
+        let fallback = Emulators::whole(self.cloud.as_ref()).fallback(&plan.cells);
+        status.warnings.extend(fallback);
+        status
     }
 
     async fn follow(
@@ -206,9 +210,5 @@ fn workflow_name(experiment: &DynamicObject) -> String {
         experiment.uid(),
         experiment.metadata.generation
     );
-    format!(
-        "{}{:.8}",
-        workflow::name_stem(&experiment.name_any()),
-        blake3::hash(identity.as_bytes()).to_hex().as_str()
-    )
+    workflow::name_for(&experiment.name_any(), &identity)
 }

@@ -29,6 +29,39 @@ fn request(spec: &str) -> Request {
     }
 }
 
+/// Members as a large chain has them, with keys for names, and stakes in base units.
+fn large_committee(members: usize) -> String {
+    let member = |index: usize| {
+        let key = blake3::hash(&index.to_be_bytes()).to_hex();
+        let place = index % 100;
+        let stake = 10u64.pow(16) + index as u64;
+        format!(
+            "{{name: k{key}, stake: '{stake}', site: Den’enchōfu {place}, coordinates: '{}.5,{place}.25', cpu: 16, bandwidth: 1Gbit}}",
+            place / 2
+        )
+    };
+    let members: Vec<_> = (0..members).map(member).collect();
+    format!(
+        "{{committee: {{members: [{}]}}, storage: {{retention: 2GiB}}}}",
+        members.join(", ")
+    )
+}
+
+#[test]
+fn a_rendered_committee_of_a_thousand_is_valid_and_one_in_a_file_is_not() {
+    let written = decisions::check(&request(&large_committee(1_000))).unwrap();
+    let rendered = Request {
+        manifest: written.resolved_document().to_string(),
+        ..Request::default()
+    };
+    assert!(rendered.manifest.len() > 150_000);
+    assert_eq!(decisions::check(&rendered).unwrap().runs, written.runs);
+
+    let invalid = decisions::check(&request("{committee: {file: a.csv}}")).unwrap_err();
+    assert_eq!(invalid.phase, Phase::Invalid);
+    assert!(invalid.message.unwrap().contains("quorumbench render"));
+}
+
 fn all_done() -> Progress {
     Progress {
         runs: 2,

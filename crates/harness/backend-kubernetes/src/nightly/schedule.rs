@@ -5,7 +5,7 @@ use kube::{ResourceExt, api::DynamicObject};
 use parking_lot::Mutex;
 use quorumbench_results::time::unix_now;
 
-use crate::{Cluster, client::if_found, kinds::CRON_WORKFLOW, limits, steps};
+use crate::{Cluster, client::if_found, kinds::CRON_WORKFLOW, limits, parameter, steps};
 
 const NAME: &str = "quorumbench-nightly";
 const OVERDUE_ANNOTATION: &str = "quorumbench.io/overdue-hours";
@@ -72,11 +72,9 @@ pub(crate) async fn check_manifest(cluster: &Cluster) -> anyhow::Result<()> {
     let parameters = cron.data["spec"]["workflowSpec"]["arguments"]["parameters"].as_array();
     let value = |name: &str| parameters?.iter().find(|it| it["name"] == name)?["value"].as_str();
     let checked = || {
-        let plan = steps::request(
-            value("manifest").unwrap_or_default(),
-            value("sets").unwrap_or_default(),
-        )?
-        .plan()?;
+        let manifest = parameter::inline(value("manifest").unwrap_or_default());
+        let manifest = manifest.context("parameter `manifest`")?;
+        let plan = steps::with_sets(manifest, value("sets").unwrap_or_default())?.plan()?;
         anyhow::Ok(limits::check_plan(&plan, &[])?)
     };
     checked().context("correct the chart's nightly.validators, nightly.sets or nightly.manifest")

@@ -11,7 +11,6 @@ mod state;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use quorumbench_cloud::Meter;
 use quorumbench_machine::Environment;
 use quorumbench_publish as publish;
@@ -27,7 +26,7 @@ use state::State;
 use crate::{
     Kubernetes,
     kinds::NETWORK_CHAOS,
-    limits,
+    limits, parameter,
     volume::{self, Progress},
     workflow::Request,
 };
@@ -41,21 +40,12 @@ pub struct Steps {
     resumes: bool,
 }
 
-/// Decodes a workflow's parameters: the manifest in base64, and `--set`s as a JSON list in base64.
-pub fn request(manifest: &str, sets: &str) -> anyhow::Result<Request> {
-    let decode = |text: &str| {
-        let base64: String = text.split_whitespace().collect();
-        let bytes = BASE64_STANDARD.decode(base64).ok()?;
-        String::from_utf8(bytes).ok()
-    };
-    let manifest = decode(manifest).filter(|text| !text.is_empty());
-    let manifest = manifest.context(
-        "parameter `manifest`: give the file in base64, as in -p manifest=\"$(base64 < FILE)\"",
-    )?;
+/// Adds the parameter `sets`, which is a JSON list of `--set`s in base64, to a manifest.
+pub(crate) fn with_sets(manifest: String, sets: &str) -> anyhow::Result<Request> {
     let sets = if sets.is_empty() {
         Some(Vec::new())
     } else {
-        decode(sets).and_then(|json| serde_json::from_str(&json).ok())
+        parameter::from_base64(sets).and_then(|json| serde_json::from_str(&json).ok())
     };
     let sets =
         sets.context("parameter `sets`: give a JSON list such as [\"validators=7\"], in base64")?;
@@ -84,6 +74,12 @@ impl Steps {
             folder,
             resumes: !resume.is_empty(),
         })
+    }
+
+    /// What the workflow's parameters ask for.
+    pub async fn request(&self, manifest: &str, sets: &str) -> anyhow::Result<Request> {
+        let manifest = parameter::read(&self.backend.clusters[0], manifest).await;
+        with_sets(manifest.context("parameter `manifest`")?, sets)
     }
 
     fn new_state(&self, Request { manifest, sets, .. }: Request) -> State {

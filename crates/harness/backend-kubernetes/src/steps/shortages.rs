@@ -1,6 +1,6 @@
 //! Spares later runs the wait for nodes that have twice failed to come.
 
-use quorumbench_spec::Spec;
+use quorumbench_spec::{Spec, quantity::Cores};
 use serde::{Deserialize, Serialize};
 
 const ATTEMPTS: usize = 2;
@@ -24,7 +24,7 @@ impl Shortages {
                 && failed
                     .topology()
                     .validators()
-                    .all(|it| failed.topology().site(it) == spec.topology().site(it))
+                    .all(|it| machine(failed, it) == machine(spec, it))
         };
         let (_, reason) = self.0.iter().rfind(|(failed, _)| needs_as_much(failed))?;
         (self.0.len() >= ATTEMPTS).then(|| {
@@ -34,4 +34,9 @@ impl Shortages {
             )
         })
     }
+}
+
+fn machine(spec: &Spec, validator: usize) -> (Option<&str>, Option<Cores>) {
+    let topology = spec.topology();
+    (topology.site(validator), topology.cores(validator))
 }

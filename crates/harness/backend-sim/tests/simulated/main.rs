@@ -4,8 +4,11 @@
 mod intervals;
 
 mod line_rate;
+mod load;
 mod protocols;
+mod stake;
 mod statuses;
+mod unlike;
 
 use quorumbench_analysis::{TrialResult, trials};
 use quorumbench_backend_sim as simulated;

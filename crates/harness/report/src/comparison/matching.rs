@@ -191,6 +191,10 @@ impl<'a> Matching<'a> {
 
 fn caveats(matches: &[Match]) -> Vec<String> {
     let mut notes = Vec::new();
+    let mut new_runs = matches.iter().flat_map(|found| &found.new);
+    if new_runs.any(|run| run.estimates().is_some()) {
+        notes.push("Some runs have round trips that are estimated from coordinates.".into());
+    }
     if matches.iter().any(|found| found.has_other_costs) {
         notes.push(
             "The baseline was simulated with other costs, so a change need not come from the code. \

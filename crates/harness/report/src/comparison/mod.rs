@@ -10,7 +10,7 @@ use quorumbench_results::{
     Results, Run, RunStatus,
     figures::{self, Compared, Figure, THROUGHPUT, UNREACHABLE},
 };
-use quorumbench_spec::{LeaderOrder, quantity::Rate, spelling};
+use quorumbench_spec::{quantity::Rate, spelling};
 use quorumbench_stats::change::{BASELINES_FOR_DRIFT, Change, Draws, Samples, changes};
 use serde::{Deserialize, Serialize};
 
@@ -334,11 +334,8 @@ fn samples(found: &Match, figure: Figure, is_simulated: bool) -> Option<Samples>
     }
     let new = values_by_repeat(&found.new, figure)?;
     let spec = &found.new[0].parameters;
-    let is_shuffled = spec.protocol.leader_order == Some(LeaderOrder::Shuffled);
-    let order_matters = is_shuffled
-        && (!spec.topology().sites().is_empty()
-            || !spec.topology().has_equal_stake()
-            || !spec.faults.is_empty());
+    let order_matters =
+        spec.varies_leaders() && (!spec.topology().is_uniform() || !spec.faults.is_empty());
     let is_shared = |repeat: &u32| baselines.iter().all(|values| values.contains_key(repeat));
     let shared_repeats = new.keys().copied().filter(is_shared).count();
     let draws = if found.has_other_order && order_matters {

@@ -9,7 +9,7 @@ use quorumbench_stats::{EQUIVALENCE_MARGIN, Estimate};
 use super::table;
 use crate::{Study, format::number, ranking::MODEL_ERROR, study::Cell, table::Table};
 
-fn plain_table(head: &[&str], first_figure: usize, rows: Vec<Vec<String>>) -> Markup {
+pub(super) fn plain_table(head: &[&str], first_figure: usize, rows: Vec<Vec<String>>) -> Markup {
     table(&Table {
         head: head.iter().map(|name| name.to_string()).collect(),
         rows,
@@ -121,11 +121,13 @@ pub(super) fn network(study: &Study) -> Markup {
         };
         Some(vec![
             study.label(cell),
-            spelling(&reports().next()?.emulator),
+            cell.emulator()?,
             mean(|report| report.requested_rtt_ms),
             mean(|report| report.measured_rtt_ms),
             mean(|report| report.requested_bandwidth_mbit),
             mean(|report| report.measured_bandwidth_mbit),
+            mean(|report| report.link_bandwidth.as_ref()?.requested_mbit),
+            mean(|report| report.link_bandwidth.as_ref()?.measured_mbit),
             mean(|report| report.requested_loss_percent),
             mean(|report| report.measured_loss_percent),
             cell.estimate(RETRANSMISSIONS)
@@ -139,13 +141,15 @@ pub(super) fn network(study: &Study) -> Markup {
         "measured",
         "upload asked (Mbit/s)",
         "measured",
+        "one link asked (Mbit/s)",
+        "measured",
         "loss asked (%)",
         "measured",
         "retransmitted (packets/s)",
     ];
     html! {
         h2 { "The network" }
-        p.note { "Probed on the validators’ own links before each real run." }
+        p.note { "Probed on the validators’ own links before each real run. Where they differ, the round trip is the mean of those probed, and the upload is the slowest." }
         (plain_table(&head, 2, study.all_ordered().into_iter().filter_map(row).collect()))
     }
 }
@@ -164,9 +168,9 @@ pub(super) fn method(study: &Study) -> Markup {
     html! {
         h2 { "Method" }
         p {
-            "Transactions of distinct bytes fall due at even intervals, and go to the validators in turn; in a closed \
-             loop, each falls due when an earlier one commits. " b { "Latency" } " runs from a transaction’s due time until a separate generator process hears that \
-             its validator committed it. It covers every transaction due in the window, and its percentiles come from \
+            "Transactions of distinct bytes fall due at even intervals, and go to the validators in turn, unless the \
+             load’s settings say otherwise; in a closed loop, each falls due when an earlier one commits. " b { "Latency" } " runs from a transaction’s due time until a separate generator process hears that \
+             a validator to which it was sent committed it. It covers every transaction due in the window, and its percentiles come from \
              one merged histogram. " b { "Throughput" } " is the window’s load that committed, over its length; \
              behind a growing backlog it is the rate of commits. " b { "Round time" } " is the window over its rounds, so it includes any wait for a batch. \
              The " b { "leader’s CPU per certificate" } " is the time spent checking votes and assembling them. \

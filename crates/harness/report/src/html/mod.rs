@@ -1,6 +1,7 @@
 //! `report.html`: one file that needs no network.
 
 mod appendix;
+mod committee;
 mod plots;
 
 use std::collections::BTreeMap;
@@ -117,6 +118,7 @@ pub fn render(study: &Study) -> String {
             }
         }
         (appendix::dashboards(study))
+        (committee::render(study))
         (appendix::network(study))
         (appendix::method(study))
     };

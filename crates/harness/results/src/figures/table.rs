@@ -156,8 +156,18 @@ pub const ALL: &[Figure] = &[
         ..PLAIN
     },
     Figure {
+        column: "network.estimated",
+        name: "1 when round trips are estimated from coordinates",
+        read: |run| Some(u8::from(run.measurement.network.as_ref()?.estimates.is_some()).into()),
+        series: Some(Series::new(
+            "run_round_trips_estimated",
+            "1 when round trips are estimated from coordinates.",
+        )),
+        ..PLAIN
+    },
+    Figure {
         column: "network.measuredBandwidthMbit",
-        name: "probed upload",
+        name: "slowest probed upload",
         unit: "Mbit/s",
         read: |run| run.measurement.network.as_ref()?.measured_bandwidth_mbit,
         ..PLAIN

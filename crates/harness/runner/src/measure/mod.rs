@@ -138,14 +138,26 @@ async fn prepare_load(record: &RunRecord, generators: &[Api]) -> anyhow::Result<
             infos[*validator].client_port,
         ),
     };
+    let parameters = &record.run.parameters;
+    let backups = (0..parameters.validators).filter(|_| parameters.load.failover.is_some());
+    let committee: Vec<_> = backups
+        .map(|validator| target(&validator).address)
+        .collect();
+    // Chaos Mesh and real regions delay a client's packets as they do a validator's.
+    let adds_distance = matches!(
+        record.emulation.emulator,
+        Emulator::Builtin | Emulator::Packets
+    );
     let jobs = std::iter::zip(generators, &deployment.generators).map(async |(api, generator)| {
         let targets = generator.validators.iter().map(target).collect();
         api.put(
             "/v1/job",
             &Job {
-                parameters: record.run.parameters.clone(),
+                parameters: parameters.clone(),
                 seed: record.run.seed(),
                 targets,
+                committee: committee.clone(),
+                adds_distance,
             },
         )
         .await

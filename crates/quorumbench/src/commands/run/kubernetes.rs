@@ -32,7 +32,7 @@ pub(super) async fn run(
     let cluster = &arguments.target.connect().await?;
     let mut request = Request {
         manifest: plan.manifest.clone(),
-        sets: arguments.manifest.set.clone(),
+        sets: plan.sets.clone(),
         ..Request::default()
     };
     request.check_size().map_err(Failure::BadCall)?;

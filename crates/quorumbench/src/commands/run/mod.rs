@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use quorumbench_backend_kubernetes::limits;
 use quorumbench_publish as publish;
-use quorumbench_runner::{Grafana, archive};
+use quorumbench_runner::{Grafana, archive, environment};
 use quorumbench_spec::{plan::Plan, support::Support};
 
 use super::{report, runtime};
@@ -82,7 +82,14 @@ impl BackendName {
             Self::Sim => check_cells(&quorumbench_backend_sim::SUPPORT),
             Self::Kubernetes => limits::check_plan(plan, &BACKENDS),
         };
-        checked.map_err(|refusal| Failure::BadCall(anyhow!("{}: {refusal}", file.display())))
+        checked.map_err(|refusal| Failure::BadCall(anyhow!("{}: {refusal}", file.display())))?;
+        if self == Self::Local
+            && let Some(lack) =
+                quorumbench_backend_local::lack_of_cores(&plan.cells, environment::cores())
+        {
+            note(&format!("warning: {}: {lack}", file.display()));
+        }
+        Ok(())
     }
 }
 

@@ -1,14 +1,14 @@
 //! Planned faults: their fields, the validators that they affect, and when they are in force.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{cmp::Reverse, collections::BTreeSet, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LeaderOrder, ProtocolName, Spec, spelling};
+use super::{ProtocolName, Spec, spelling};
 use crate::{
     Topology,
-    quantity::{Bandwidth, Count, Span},
+    quantity::{Bandwidth, Count, Percent, Span},
 };
 
 /// Something that goes wrong at a planned time.
@@ -20,7 +20,13 @@ pub struct Fault {
     /// How many validators, or `f` for as many as the committee tolerates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validators: Option<Count>,
-    /// With `validators`: those at the `last` places of the leaders' order, which lead one after another, or some `scattered` through it.
+    /// In place of `validators`: as many as have at most this share of the stake, like `30%`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stake: Option<Percent>,
+    /// The validators at this site: all of them, or as many as `validators` or `stake` says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
+    /// With `validators` or `stake`: those at the `last` places of the leaders' order, which lead one after another, some `scattered` through it, or the `largest` by stake.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pick: Option<Pick>,
     /// Which validators, counted from 0, in place of `validators`.
@@ -67,6 +73,7 @@ pub enum FaultKind {
 pub enum Pick {
     Last,
     Scattered,
+    Largest,
 }
 
 impl FaultKind {
@@ -122,6 +129,8 @@ impl Fault {
         Self {
             kind,
             validators: None,
+            stake: None,
+            site: None,
             pick: None,
             ids: Some(ids),
             at: Span::default(),
@@ -135,20 +144,17 @@ impl Fault {
 
     /// The validators that it names, or that it picks where the leaders' order is as listed.
     pub fn victims(&self, topology: Topology) -> Vec<usize> {
-        let mut places = self.places(topology.size());
-        let count = match self.validators {
-            None if self.kind == FaultKind::Network => topology.size(),
-            None => return self.ids.clone().unwrap_or_default(),
-            Some(Count::Exactly(count)) => count,
-            Some(Count::Tolerated) => places
-                .iter()
-                .copied()
-                .take_while(fits_within_f(topology))
-                .count(),
-        };
-        places.truncate(count);
-        places.sort_unstable();
-        places
+        if let Some(ids) = &self.ids {
+            return ids.clone();
+        }
+        let mut victims = self.candidates(topology, &Vec::from_iter(topology.validators()));
+        if let Some(Count::Exactly(count)) = self.validators {
+            victims.truncate(count);
+        } else if let Some(mut fits) = self.stake_limit(topology) {
+            victims = victims.into_iter().take_while(&mut fits).collect();
+        }
+        victims.sort_unstable();
+        victims
     }
 
     /// The validators that lose their part in the committee. A partition is the same from either
@@ -166,55 +172,71 @@ impl Fault {
         std::cmp::min_by_key(victims, others, weight)
     }
 
-    /// The places of the rotation, in the order in which this fault picks them.
-    fn places(&self, validators: usize) -> Vec<usize> {
-        let mut places: Vec<usize> = (0..validators).rev().collect();
+    /// The validators that it may pick, in the order in which it does, for leaders in `order`.
+    fn candidates(&self, topology: Topology, order: &[usize]) -> Vec<usize> {
+        let mut places: Vec<usize> = topology.validators().rev().collect();
         if self.pick == Some(Pick::Scattered) {
             // Even spacing would be no kinder: it can leave no three correct leaders in a row.
             places.sort_by_cached_key(|place| {
                 *blake3::hash(&(*place as u64).to_be_bytes()).as_bytes()
             });
         }
-        places
+        let mut candidates: Vec<usize> = places.into_iter().map(|place| order[place]).collect();
+        if self.pick == Some(Pick::Largest) {
+            candidates.sort_by_key(|validator| (Reverse(topology.stake(*validator)), *validator));
+        }
+        if let Some(site) = &self.site {
+            let there = BTreeSet::from_iter(topology.at_site(site));
+            candidates.retain(|validator| there.contains(validator));
+        }
+        candidates
+    }
+
+    /// For `validators: f` and `stake`: a filter that accepts a validator while its stake, with that
+    /// of those accepted before, stays within the limit.
+    fn stake_limit(&self, topology: Topology) -> Option<impl FnMut(&usize) -> bool> {
+        let mut left = match (self.validators, self.stake) {
+            (Some(Count::Tolerated), _) => topology.tolerated_stake(),
+            (_, Some(share)) => share.of(topology.stake_of(topology.validators())),
+            _ => return None,
+        };
+        Some(move |validator: &usize| {
+            let stake = topology.stake(*validator);
+            let fits = stake <= left;
+            if fits {
+                left -= stake;
+            }
+            fits
+        })
+    }
+
+    /// Whether the leaders' order decides whom it picks.
+    fn follows_order(&self) -> bool {
+        (self.validators.is_some() || self.stake.is_some()) && self.pick != Some(Pick::Largest)
     }
 
     /// The same fault with `ids`, for a shuffled `order`. Validators that other faults have `named`
     /// come last, so that two faults do not meet on one validator by chance.
     fn drawn(&self, topology: Topology, order: &[usize], named: &BTreeSet<usize>) -> Self {
-        let Some(count) = self.validators else {
+        if !self.follows_order() {
             return self.clone();
-        };
-        let mut candidates: Vec<usize> = self
-            .places(order.len())
-            .into_iter()
-            .map(|place| order[place])
-            .collect();
-        candidates.sort_by_key(|validator| named.contains(validator));
-        match count {
-            Count::Exactly(count) => candidates.truncate(count),
-            Count::Tolerated => candidates.retain(fits_within_f(topology)),
         }
-        candidates.sort_unstable();
+        let mut victims = self.candidates(topology, order);
+        victims.sort_by_key(|validator| named.contains(validator));
+        if let Some(Count::Exactly(count)) = self.validators {
+            victims.truncate(count);
+        } else if let Some(fits) = self.stake_limit(topology) {
+            victims.retain(fits);
+        }
+        victims.sort_unstable();
         Self {
             validators: None,
+            stake: None,
+            site: None,
             pick: None,
-            ids: Some(candidates),
+            ids: Some(victims),
             ..self.clone()
         }
-    }
-}
-
-/// A filter that accepts a validator if its stake, with that of those accepted before, is at most
-/// f.
-fn fits_within_f(topology: Topology) -> impl FnMut(&usize) -> bool {
-    let mut left = topology.tolerated_stake();
-    move |validator| {
-        let stake = topology.stake(*validator);
-        let fits = stake <= left;
-        if fits {
-            left -= stake;
-        }
-        fits
     }
 }
 
@@ -249,14 +271,15 @@ impl Spec {
 
     /// The faults of a repeat whose leaders are in `order`.
     pub fn drawn_faults(&self, order: &[usize]) -> Vec<Fault> {
-        if self.protocol.leader_order != Some(LeaderOrder::Shuffled) {
+        if !self.varies_leaders() {
             return self.faults.clone();
         }
         let topology = self.topology();
         let named = self
             .faults
             .iter()
-            .flat_map(|fault| fault.ids.iter().flatten().copied())
+            .filter(|fault| !fault.follows_order() && fault.kind != FaultKind::Network)
+            .flat_map(|fault| fault.victims(topology))
             .collect();
         self.faults
             .iter()

@@ -1,8 +1,11 @@
 //! The settings of one run. These types yield the parser, the JSON Schema and the reference page,
 //! so a field's doc comment is what users read.
 
+mod committee;
+mod execution;
 mod fault;
 mod goals;
+mod load;
 mod network;
 mod pod;
 mod protocol;
@@ -13,8 +16,11 @@ mod transport;
 
 use std::time::Duration;
 
+pub use committee::{Committee, Member};
+pub use execution::{Execution, ExecutionMode};
 pub use fault::{Episode, Fault, FaultKind, Pick};
 pub use goals::{RankBy, Require};
+pub use load::{Arrivals, Burst, Ingress, Load, SizeShare, Trace};
 pub use network::{Emulator, Network, Profile};
 pub use pod::{Effect, Operator, Placement, Resources, Toleration};
 pub use protocol::{Leader, LeaderOrder, Protocol, ProtocolName};
@@ -27,7 +33,7 @@ pub use transport::{Timers, Transport, TransportName};
 
 use crate::{
     Topology,
-    quantity::{Rate, Size, Span},
+    quantity::{Size, Span, Stake},
 };
 
 pub const VALIDATORS: std::ops::RangeInclusive<usize> = 4..=1_000;
@@ -38,9 +44,12 @@ pub const VALIDATORS: std::ops::RangeInclusive<usize> = 4..=1_000;
 pub struct Spec {
     /// The size of the committee, from 4 to 1,000.
     pub validators: usize,
-    /// One weight for each validator, from 1 to 1,000,000,000. Quorums count weight. Equal when left out.
+    /// One weight for each validator, in any unit and of up to 34 digits. Quorums count weight. Equal when left out.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub stake: Option<Vec<u64>>,
+    pub stake: Option<Vec<Stake>>,
+    /// Validators that differ, in place of `validators` and `stake`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub committee: Committee,
     /// What each validator gets of its node.
     #[serde(skip_serializing_if = "is_default")]
     pub resources: Resources,
@@ -65,6 +74,9 @@ pub struct Spec {
     pub storage: Storage,
     /// The transactions offered to the committee.
     pub load: Load,
+    /// The work that committed transactions take.
+    #[serde(skip_serializing_if = "is_default")]
+    pub execution: Execution,
     /// Up to 32 faults to inject, as in `{kind: crash, validators: 1, at: 10s, for: 5s}`.
     pub faults: Vec<Fault>,
     /// What the simulator charges, and for which machine.
@@ -76,7 +88,7 @@ pub struct Spec {
     pub duration: Span,
     /// How often each setting runs, from 1 to 100. An interval needs at least 2.
     pub repeats: u32,
-    /// Seeds the leaders' order, the transactions' bytes, the emulator's jitter and the simulator, together with the repeat's number.
+    /// Seeds the leaders' order, the transactions' bytes and arrivals, the emulator's jitter and the simulator, together with the repeat's number.
     pub seed: u64,
     /// The figure that verdicts rank: `p50` at a fixed rate, and otherwise `throughput`, when left out.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,6 +103,7 @@ impl Default for Spec {
         Self {
             validators: 4,
             stake: None,
+            committee: Committee::default(),
             resources: Resources::default(),
             placement: Placement::default(),
             image: None,
@@ -101,6 +114,7 @@ impl Default for Spec {
             network: Network::default(),
             storage: Storage::default(),
             load: Load::default(),
+            execution: Execution::default(),
             faults: Vec::new(),
             simulation: Simulation::default(),
             warmup: Span::secs(5),
@@ -118,9 +132,10 @@ impl Spec {
         Topology::of(self)
     }
 
-    /// The bytes, with their length prefixes, at which a batch closes.
+    /// The bytes, with their length prefixes, at which a batch of transactions of the mean size closes.
     pub fn batch_bytes(&self) -> u64 {
-        let framed = crate::limits::LENGTH_PREFIX_BYTES as u64 + self.load.transaction_size.0;
+        let framed =
+            crate::limits::LENGTH_PREFIX_BYTES as u64 + self.load.mean_bytes().round() as u64;
         self.protocol
             .batch_transactions
             .map_or(u64::MAX, |count| count * framed)
@@ -168,7 +183,7 @@ impl Spec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Storage {
-    /// How much of the newest batches and blocks a validator keeps, from 16MiB to 1TiB.
+    /// How much of the newest batches and blocks a validator keeps, from 16MiB to 1TiB. The default grows to hold four batches of every validator.
     pub retention: Size,
     /// What reaches the disk itself before a vote leaves: the voting state (`votes`), batches and blocks too (`all`), or nothing (`none`).
     pub sync: Durability,
@@ -189,32 +204,6 @@ pub enum Durability {
     None,
     Votes,
     All,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Load {
-    /// Transactions a second over all validators, up to 100,000,000; `search` for the highest rate that stays `ok`; or `closed-loop` for a new one as each commits.
-    pub rate: Rate,
-    /// With `rate: search`: the 99th percentile of latency that a rate must stay under.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_p99: Option<Span>,
-    /// With `rate: closed-loop`: how many transactions wait at once over all validators, from one for each to 10,000,000; 25 for each when left out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub outstanding: Option<u64>,
-    /// The size of each transaction, from 8B to 1MiB.
-    pub transaction_size: Size,
-}
-
-impl Default for Load {
-    fn default() -> Self {
-        Self {
-            rate: Rate::Fixed(10_000),
-            max_p99: None,
-            outstanding: None,
-            transaction_size: Size(512),
-        }
-    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -1,10 +1,15 @@
 //! The links between validators, as a manifest describes them. [`crate::Topology`] says what that
 //! means for each link.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::quantity::{Bandwidth, Percent, Span};
+use crate::{
+    quantity::{Bandwidth, Percent, Span},
+    topology::RoundTrips,
+};
 
 /// The testbed of Li, Sonnino and Jovanovic (ApPLIED 2023).
 const PAPER_REGIONS: [&str; 4] = ["us-east-1", "us-west-1", "ap-southeast-2", "eu-central-1"];
@@ -25,7 +30,13 @@ pub struct Network {
     /// Each validator's upload, from 100Kbit to 1000Gbit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bandwidth: Option<Bandwidth>,
-    /// AWS regions that take the validators in turn and give their round trips. Repeat a name to weight it. With `emulator: none`, also the sites of [your own clusters](clusters.md).
+    /// The most that one validator can send to one other, from 100Kbit to 1000Gbit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link_bandwidth: Option<Bandwidth>,
+    /// A [table of round trips](committees.md#round-trips) between sites: a CSV file, relative to the manifest, or the CSV itself. AWS regions need none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round_trips: Option<Arc<RoundTrips>>,
+    /// AWS regions, or sites of `roundTrips`, that take the validators in turn and give their round trips. Repeat a name to weight it. With `emulator: none`, also the sites of [your own clusters](clusters.md).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub regions: Option<Vec<String>>,
     /// What shapes the links. `auto` is `none` where a cloud has the `regions`. Otherwise it is one emulator for the whole experiment: `chaos-mesh` on Kubernetes if that can do every setting, `packets` locally if any has loss, and else `builtin`.
@@ -57,7 +68,7 @@ pub enum Emulator {
 
 impl Network {
     /// Fills the fields that were left out from the profile.
-    pub(crate) fn apply_profile(&mut self) {
+    pub(crate) fn apply_profile(&mut self, members_have_sites: bool) {
         // The round trip in milliseconds, and the upload in Mbit/s.
         let uniform = match self.profile {
             Profile::Lan | Profile::Aws4Regions => None,
@@ -65,7 +76,7 @@ impl Network {
             Profile::Continental => Some((200, 500)),
             Profile::Global => Some((400, 100)),
         };
-        if self.rtt.is_none() && self.regions.is_none() {
+        if self.rtt.is_none() && self.regions.is_none() && !members_have_sites {
             self.rtt = uniform.map(|(rtt, _)| Span::millis(rtt));
             self.regions = (self.profile == Profile::Aws4Regions)
                 .then(|| PAPER_REGIONS.map(String::from).into());
@@ -75,34 +86,7 @@ impl Network {
             .or(uniform.map(|(_, mbit)| Bandwidth(mbit * 1_000_000)));
     }
 
-    pub fn is_delayed(&self) -> bool {
-        self.rtt.is_some_and(|rtt| !rtt.0.is_zero()) || self.regions.is_some()
-    }
-
     pub fn is_lossy(&self) -> bool {
         self.loss.is_some_and(|loss| loss.0 > 0)
-    }
-
-    /// Whether any link is to differ from what the machines give.
-    pub fn is_shaped(&self) -> bool {
-        self.is_delayed() || self.is_lossy() || self.bandwidth.is_some()
-    }
-
-    /// The first field that asks for what real regions cannot give.
-    pub fn beyond_regions(&self) -> Option<&'static str> {
-        let asked = [
-            ("network.rtt", self.rtt.is_some_and(|rtt| !rtt.0.is_zero())),
-            ("network.jitter", !self.jitter.0.is_zero()),
-            ("network.loss", self.is_lossy()),
-            ("network.bandwidth", self.bandwidth.is_some()),
-        ];
-        asked
-            .into_iter()
-            .find_map(|(field, is_asked)| is_asked.then_some(field))
-    }
-
-    /// Whether only a cloud can carry it out.
-    pub fn needs_real_regions(&self) -> bool {
-        self.emulator == Emulator::None && self.regions.is_some()
     }
 }

@@ -28,7 +28,7 @@ pub struct Protocol {
     /// `hotstuff` only: a `rotating` leader, the default, keeps two rounds; a `stable` one stays until a round times out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leader: Option<Leader>,
-    /// The order in which validators take turns to lead: `shuffled` anew for each repeat, or as `listed`. The default is `shuffled`, and `listed` with an `image`.
+    /// The order in which validators take turns to lead: `shuffled` anew for each repeat, or as `listed`. With `stake`, each turn's leader is [drawn by stake](protocols.md#who-leads). The default is `shuffled`, and `listed` with an `image`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leader_order: Option<LeaderOrder>,
     /// `jumbo` only: the paper's β, from 0 (no limit) to 1; 0.5 when left out. No lane runs more than 1/β times as fast as a quorum does.
@@ -72,7 +72,7 @@ impl ProtocolName {
         let jolteon = ProtocolTraits {
             has_leaders: true,
             has_coin: false,
-            weighs_stake: true,
+            has_erasure_code: false,
             has_certificates: true,
             batching: Batching::ClosesWhenDue,
             round_trips_to_first_commit: 4,
@@ -84,8 +84,6 @@ impl ProtocolName {
         let tusk = ProtocolTraits {
             has_leaders: false,
             has_coin: true,
-            // The coin is a threshold signature, which counts signers.
-            weighs_stake: false,
             batching: Batching::FillsUntilTaken,
             round_trips_to_first_commit: 8,
             // An unlucky coin makes a decision take several attempts.
@@ -93,7 +91,7 @@ impl ProtocolName {
             ..jolteon
         };
         let dumbo_ng = ProtocolTraits {
-            certificates_in_a_message: |validators| validators + 4,
+            certificates_in_a_message: |code| code.shards + 4,
             lanes_run_ahead: true,
             proposers_choose_inputs: true,
             ..tusk
@@ -111,13 +109,16 @@ impl ProtocolName {
             },
             Self::Tusk => tusk,
             Self::DumboNg => dumbo_ng,
-            // JUMBO sends its vector of certificates in coded parts, of which a third of the
-            // committee's make the whole.
+            // JUMBO sends its vector of certificates in coded parts, one in each message.
             Self::Jumbo => ProtocolTraits {
-                certificates_in_a_message: |_| 8,
+                has_erasure_code: true,
+                certificates_in_a_message: |code| code.shards.div_ceil(code.needed).max(3) + 5,
                 ..dumbo_ng
             },
-            Self::Fin => fin,
+            Self::Fin => ProtocolTraits {
+                has_erasure_code: true,
+                ..fin
+            },
             Self::FinNg => ProtocolTraits {
                 lanes_run_ahead: true,
                 ..fin
@@ -139,4 +140,5 @@ pub enum Leader {
 pub enum LeaderOrder {
     Shuffled,
     Listed,
+    Stake,
 }

@@ -1,14 +1,16 @@
 //! What the rest of quorumbench needs to know about a protocol. Code outside `consensus` asks for a
 //! trait, and never for a protocol's name.
 
+use crate::weights::ErasureCode;
+
 #[derive(Clone, Copy)]
 pub struct ProtocolTraits {
     /// Whether rounds wait for a leader until `protocol.timeout`, so that a dead leader costs time.
     pub has_leaders: bool,
-    /// Whether it tosses a common coin, for which every validator needs a share of a threshold key.
+    /// Whether it tosses a common coin, for which validators need shares of a threshold key.
     pub has_coin: bool,
-    /// Whether it works with unequal stake.
-    pub weighs_stake: bool,
+    /// Whether it sends each validator one shard of an erasure code.
+    pub has_erasure_code: bool,
     /// Whether it signs votes and forms certificates, so that `signatures` applies.
     pub has_certificates: bool,
     pub batching: Batching,
@@ -16,8 +18,8 @@ pub struct ProtocolTraits {
     pub round_trips_to_first_commit: u32,
     /// The longest ordinary gap between commits. The judge looks for a cause of any longer one.
     pub round_trips_between_commits: u32,
-    /// The most that one message holds, for a committee of the given size.
-    pub certificates_in_a_message: fn(usize) -> usize,
+    /// The most that one message holds, for the committee that has this code.
+    pub certificates_in_a_message: fn(ErasureCode) -> usize,
     /// Whether a validator broadcasts batches without waiting for their order, which the fault
     /// `flood` abuses.
     pub lanes_run_ahead: bool,

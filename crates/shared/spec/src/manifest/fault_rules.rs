@@ -6,12 +6,13 @@ use std::{
 };
 
 use super::{
-    problem::Finding,
+    problem::{Finding, suggest_site},
     rules::{MAX_BANDWIDTH, MIN_BANDWIDTH},
 };
 use crate::{
-    Emulator, Episode, Fault, FaultKind, Spec, Topology,
-    quantity::{Count, Span},
+    Emulator, Episode, Fault, FaultKind, Pick, Spec, Topology,
+    files::some_of,
+    quantity::{Count, Percent, Span},
     spelling,
 };
 
@@ -66,7 +67,7 @@ pub(super) fn warnings(spec: &Spec) -> Vec<Finding> {
     if spec.protocol.name.traits().has_leaders {
         warnings.extend(spec.faults.iter().enumerate().filter_map(too_slow));
     }
-    if let Some(message) = spec.rotation_warning() {
+    if let Some(message) = spec.worst_rotation_warning() {
         warnings.push(Finding::new("duration", message));
     }
     warnings
@@ -79,11 +80,19 @@ fn check_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
     } else {
         size
     };
-    let field = if fault.ids.is_some() {
-        "ids"
-    } else {
-        "validators"
-    };
+    let topology = spec.topology();
+    let ways = [
+        ("ids", fault.ids.is_some()),
+        ("stake", fault.stake.is_some()),
+        ("validators", fault.validators.is_some()),
+        ("site", fault.site.is_some()),
+    ];
+    let given: Vec<_> = ways
+        .into_iter()
+        .filter_map(|(field, is_given)| is_given.then_some(field))
+        .collect();
+    let field = given.first().copied().unwrap_or("validators");
+    let is_one_way = matches!(given.as_slice(), [_] | ["stake" | "validators", "site"]);
     if !fault.kind.applies_to(spec.protocol.name) {
         Some((
             "kind",
@@ -92,21 +101,31 @@ fn check_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
                 spelling(&spec.protocol.name)
             ),
         ))
-    } else if fault.pick.is_some() && fault.validators.is_none() {
-        Some(("pick", "applies only with `validators`; remove it".into()))
+    } else if fault.pick.is_some() && fault.validators.is_none() && fault.stake.is_none() {
+        Some((
+            "pick",
+            "applies only with `validators` or `stake`; remove it".into(),
+        ))
     } else if fault.kind == FaultKind::Network {
-        let names_some = fault.validators.is_some() || fault.ids.is_some();
-        names_some.then(|| {
+        (!given.is_empty()).then(|| {
             (
                 field,
                 "`network` changes every link; remove this, or use `kind: slow`".into(),
             )
         })
-    } else if fault.validators.is_some() == fault.ids.is_some() {
+    } else if !is_one_way {
         Some((
             field,
-            "give either `validators`, as in `1` or `f`, or `ids`, as in `[0, 2]`".into(),
+            "give either `validators`, as in `1` or `f`, or `ids`, as in `[0, 2]`, or a `site`, or a share of the `stake`".into(),
         ))
+    } else if let Some(message) = fault
+        .site
+        .as_ref()
+        .and_then(|site| unknown_site(topology, site))
+    {
+        Some(("site", message))
+    } else if fault.stake > Some(Percent::ALL) {
+        Some(("stake", "use at most 100%".into()))
     } else if victims.iter().any(|id| *id >= size)
         || BTreeSet::from_iter(victims).len() < victims.len()
     {
@@ -114,8 +133,17 @@ fn check_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
             field,
             format!("name validators from 0 to {}, once each", size - 1),
         ))
-    } else if victims.is_empty() && fault.validators == Some(Count::Tolerated) {
-        Some((field, none_tolerated(spec.topology())))
+    } else if victims.is_empty()
+        && (fault.stake.is_some() || fault.validators == Some(Count::Tolerated))
+    {
+        Some((field, none_picked(topology, fault)))
+    } else if fault.site.is_some()
+        && matches!(fault.validators, Some(Count::Exactly(count)) if count > victims.len())
+    {
+        Some((
+            field,
+            format!("this site has only {}; ask for no more", victims.len()),
+        ))
     } else if !(1..=most).contains(&victims.len())
         || matches!(fault.validators, Some(Count::Exactly(count)) if count > most)
     {
@@ -125,8 +153,26 @@ fn check_victims(spec: &Spec, fault: &Fault, victims: &[usize]) -> Mistake {
     }
 }
 
-/// The message for `validators: f` when that picks nobody.
-fn none_tolerated(topology: Topology) -> String {
+pub(super) fn unknown_site(topology: Topology, site: &str) -> Option<String> {
+    let known = topology.sites();
+    if known.is_empty() {
+        return Some(
+            "no validator has a site; give `network.regions`, or each member a `site`".into(),
+        );
+    }
+    topology.at_site(site).is_empty().then(|| {
+        let names: Vec<String> = known.iter().map(|name| format!("`{name}`")).collect();
+        let fix = suggest_site(site, &known)
+            .unwrap_or_else(|| format!("the sites are {}", some_of(&names)));
+        format!("no validator is at `{site:.100}`; {fix}")
+    })
+}
+
+/// The message for `validators: f` or `stake` when that picks nobody.
+fn none_picked(topology: Topology, fault: &Fault) -> String {
+    if fault.stake.is_some() || fault.site.is_some() || fault.pick == Some(Pick::Largest) {
+        return "the first validator that this picks already has more stake; raise the share, or give `validators: 1`".into();
+    }
     let tolerated = topology.tolerated_stake();
     let lightest = topology
         .validators()

@@ -9,7 +9,8 @@ use super::{
 };
 
 const TOP_LEVEL: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
-/// From `generateName` on, these come with `kubectl get -o yaml`.
+const WRITTEN_BY_USERS: usize = 5;
+/// After the first [`WRITTEN_BY_USERS`], these come with `kubectl get -o yaml`.
 const METADATA: [&str; 15] = [
     "name",
     "namespace",
@@ -34,6 +35,19 @@ pub(super) fn name(document: &Value) -> &str {
         .as_str()
         .map(|stem| stem.trim_end_matches('-'));
     metadata["name"].as_str().or(stem).unwrap_or_default()
+}
+
+/// The metadata without what a cluster has added to it.
+pub(super) fn own_metadata(document: &Value) -> Value {
+    let mut metadata = document["metadata"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    metadata.retain(|key, _| METADATA[..WRITTEN_BY_USERS].contains(&key.as_str()));
+    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+        annotations.shift_remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    metadata.into()
 }
 
 /// Whether this is some other Kubernetes object, as opposed to an Experiment with a mistake in it.

@@ -1,8 +1,11 @@
 //! Reads an `Experiment` manifest into layers of settings, each of which knows where it was
 //! written.
 
+mod committee_rules;
 mod fault_rules;
 mod header;
+mod inline;
+pub(crate) mod load_rules;
 pub mod pod_rules;
 mod problem;
 mod protocol_rules;
@@ -10,9 +13,13 @@ pub(crate) mod rules;
 mod schema;
 mod separators;
 mod shape;
+mod site_rules;
 mod source;
 mod transport_rules;
+pub(crate) mod whole;
 
+use inline::Inliner;
+pub use inline::ReadFile;
 pub(crate) use problem::Finding;
 pub use problem::{Place, Problem, suggest};
 pub use schema::{json_schema, reference_table, schema_of};
@@ -26,21 +33,24 @@ use crate::{
 
 pub const API_VERSION: &str = "quorumbench.io/v1alpha1";
 pub const KIND: &str = "Experiment";
-pub const MAX_MANIFEST_BYTES: usize = 256 << 10;
+pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
 const MAX_EXPERIMENTS: usize = 100;
 /// Keeps a list readable when thousands of cases share a mistake.
 pub(crate) const MAX_PROBLEMS: usize = 50;
 /// The fields of `spec` that are about the whole experiment, and are not settings of a run.
 const EXPERIMENT_FIELDS: [&str; 3] = ["matrix", "cases", "maxCost"];
 
-fn document(name: &str, spec: &Value) -> Value {
+pub(crate) fn document(name: &str, spec: &Value) -> Value {
     serde_json::json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec})
 }
 
 /// A whole manifest around `spec`, as YAML.
 pub fn write(name: &str, spec: &Value) -> String {
-    let manifest = document(name, spec);
-    serde_saphyr::to_string(&manifest).unwrap_or_else(|_| manifest.to_string())
+    to_yaml(&document(name, spec))
+}
+
+pub(crate) fn to_yaml(document: &Value) -> String {
+    serde_saphyr::to_string(document).unwrap_or_else(|_| document.to_string())
 }
 
 /// A manifest whose names and types are right. [`crate::plan::Plan`] checks the values together.
@@ -49,6 +59,8 @@ pub struct Manifest {
     pub max_cost: Option<Dollars>,
     /// This Experiment alone, as JSON, without what a cluster has added to it.
     pub(crate) text: String,
+    /// The part of `metadata` that a user writes.
+    pub(crate) metadata: Value,
     /// The file's own settings, then each `--set`.
     pub(crate) base: Vec<Layer>,
     pub(crate) cases: Vec<Layer>,
@@ -67,6 +79,9 @@ pub(crate) struct Layer {
     /// The path in the manifest.
     written_at: String,
     pub from_command_line: bool,
+    /// The size of the files whose content it holds.
+    pub file_bytes: usize,
+    has_members_from_file: bool,
 }
 
 impl Layer {
@@ -80,6 +95,8 @@ impl Layer {
             },
             written_at,
             from_command_line,
+            file_bytes: 0,
+            has_members_from_file: false,
         }
     }
 
@@ -96,14 +113,40 @@ impl Layer {
             .iter()
             .any(|(leaf, _)| below(path, leaf).is_some())
     }
+
+    fn locate(&self, finding: Finding, lines: &Lines) -> Problem {
+        let is_in_file =
+            self.has_members_from_file && below(&finding.path, committee_rules::MEMBERS).is_some();
+        let path = if is_in_file {
+            "committee.file"
+        } else {
+            &finding.path
+        };
+        let field = match below(path, &self.path) {
+            _ if self.path.is_empty() => join(&self.written_at, path),
+            Some(rest) => format!("{}{rest}", self.written_at),
+            // The path itself is wrong, whichever value of the axis it comes with.
+            None => self
+                .written_at
+                .split('[')
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+        };
+        lines.problem(self.from_command_line, Finding::new(field, finding.message))
+    }
 }
 
 impl Manifest {
     /// Reads every Experiment in `text`, with `sets`, each a `path=value`, applied over it.
-    pub fn parse_all(text: &str, sets: &[String]) -> Result<Vec<Self>, Vec<Problem>> {
+    pub fn parse_all(
+        text: &str,
+        sets: &[String],
+        read: Option<ReadFile>,
+    ) -> Result<Vec<Self>, Vec<Problem>> {
         if text.len() > MAX_MANIFEST_BYTES {
             return Err(vec![Problem::of_file(
-                "the file is over 256 KiB; split the experiment",
+                "the file is over 1 MiB; split the experiment, or move the committee to a file",
             )]);
         }
         let documents = source::documents(text).map_err(|problem| vec![problem])?;
@@ -120,8 +163,9 @@ impl Manifest {
             ))]);
         }
         let mut manifests: Vec<Self> = Vec::new();
+        let mut inliner = Inliner::new(read);
         for source in own {
-            let manifest = Self::parse(source, sets)?;
+            let manifest = Self::parse(source, sets, &mut inliner)?;
             if manifests
                 .iter()
                 .any(|earlier| earlier.name == manifest.name)
@@ -137,12 +181,13 @@ impl Manifest {
         Ok(manifests)
     }
 
-    fn parse(source: Source, sets: &[String]) -> Result<Self, Vec<Problem>> {
+    fn parse(source: Source, sets: &[String], inliner: &mut Inliner) -> Result<Self, Vec<Problem>> {
         let name = header::name(&source.value);
         let mut manifest = Self {
             name: name.into(),
             max_cost: None,
             text: document(name, &source.value["spec"]).to_string(),
+            metadata: header::own_metadata(&source.value),
             base: Vec::new(),
             cases: Vec::new(),
             axes: Vec::new(),
@@ -177,11 +222,12 @@ impl Manifest {
         problems.extend(results.into_iter().filter_map(Result::err));
         manifest.axes.sort_by(|a, b| a[0].path.cmp(&b[0].path));
 
-        let layers = manifest
-            .base
-            .iter()
-            .chain(&manifest.cases)
-            .chain(manifest.axes.iter().flatten());
+        if let Err(problem) = manifest.inline_files(inliner) {
+            problems.push(problem);
+            return Err(problems);
+        }
+
+        let layers = manifest.layers();
         for layer in layers {
             for finding in shape::check(&layer.partial) {
                 problems.push(manifest.locate(layer, finding));
@@ -195,6 +241,30 @@ impl Manifest {
         } else {
             Err(problems)
         }
+    }
+
+    pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.base
+            .iter()
+            .chain(&self.cases)
+            .chain(self.axes.iter().flatten())
+    }
+
+    fn inline_files(&mut self, inliner: &mut Inliner) -> Result<(), Problem> {
+        let layers = self
+            .base
+            .iter_mut()
+            .chain(&mut self.cases)
+            .chain(self.axes.iter_mut().flatten());
+        for layer in layers {
+            if let Err(finding) = inliner.inline(layer) {
+                return Err(layer.locate(finding, &self.lines));
+            }
+            let warnings = inliner.warnings.drain(..);
+            self.warnings
+                .extend(warnings.map(|finding| layer.locate(finding, &self.lines)));
+        }
+        Ok(())
     }
 
     /// Applies one `--set path=value`.
@@ -350,34 +420,12 @@ impl Manifest {
 
     /// Traces a finding about a path of the spec to where `layer` wrote it.
     pub(crate) fn locate(&self, layer: &Layer, finding: Finding) -> Problem {
-        let field = match below(&finding.path, &layer.path) {
-            _ if layer.path.is_empty() => join(&layer.written_at, &finding.path),
-            Some(rest) => format!("{}{rest}", layer.written_at),
-            // The path itself is wrong, whichever value of the axis it comes with.
-            None => layer
-                .written_at
-                .split('[')
-                .next()
-                .unwrap_or_default()
-                .to_owned(),
-        };
-        self.problem(
-            layer.from_command_line,
-            Finding::new(field, finding.message),
-        )
+        layer.locate(finding, &self.lines)
     }
 
     /// Places a finding about a path of the manifest.
     pub(crate) fn problem(&self, from_command_line: bool, finding: Finding) -> Problem {
-        Problem {
-            place: if from_command_line {
-                Place::CommandLine
-            } else {
-                self.lines.of(&finding.path)
-            },
-            field: finding.path,
-            message: finding.message,
-        }
+        self.lines.problem(from_command_line, finding)
     }
 }
 

@@ -85,6 +85,21 @@ fn closest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
         .map(|(_, name)| name)
 }
 
+/// Suggests one of a table's sites only for a slip of one letter, since like names are often other
+/// places.
+pub(crate) fn suggest_site(written: &str, known: &[&str]) -> Option<String> {
+    let letters = |name: &str| name.to_lowercase().replace([' ', '_'], "");
+    let marks = |name: &str| name.replace(|c: char| !c.is_ascii_digit() && c != '-', "");
+    let is_close = |name: &&&str| {
+        marks(name) == marks(written)
+            && strsim::damerau_levenshtein(&letters(name), &letters(written)) == 1
+    };
+    known
+        .iter()
+        .find(is_close)
+        .map(|name| format!("did you mean `{name}`?"))
+}
+
 /// Suggests the closest of `known`, or lists them all.
 pub fn suggest(written: &str, known: &[&str]) -> String {
     match closest(written, known) {

@@ -1,7 +1,12 @@
 //! Which protocol has which setting, and what each cannot do.
 
 use super::rules::Review;
-use crate::{Protocol, ProtocolName, Signatures, Spec, limits::MAX_HEAD_BYTES, spelling};
+use crate::{
+    Protocol, ProtocolName, Signatures, Spec,
+    limits::MAX_HEAD_BYTES,
+    spelling,
+    weights::{CoinShares, ErasureCode, Weights},
+};
 
 pub(super) fn fill_defaults(protocol: &mut Protocol) {
     match protocol.name {
@@ -56,19 +61,22 @@ pub(super) fn check(spec: &Spec, review: &mut Review) {
     {
         review.refuse("protocol.fairness", "use 0, for no limit, to 1");
     }
-    if !name.traits().weighs_stake && !spec.topology().has_equal_stake() {
+    let topology = spec.topology();
+    if spec.signatures.scheme.needs_equal_stake() && !topology.has_equal_stake() {
         review.refuse(
-            "stake",
-            format!(
-                "the coin of `{}` counts validators and cannot weigh them; make it equal",
-                spelling(&name)
-            ),
+            topology.stake_field(),
+            "`bls-threshold` counts signers and cannot weigh them; make the stake equal, or use `bls-multi`",
         );
     }
+    let weights = Weights::new(&topology.stakes());
+    if !weights.are_equal() {
+        warn_of_rounded_stake(spec, &weights, review);
+    }
     // A certificate has about 200 fixed bytes, the bitmap, and a part for each signer of a quorum.
-    let quorum = size - (size - 1) / 3;
-    let certificate_bytes = 200 + size / 8 + quorum * spec.signatures.scheme.bytes_per_signer();
-    let message_bytes = (name.traits().certificates_in_a_message)(size) * certificate_bytes;
+    let signers = weights.most_signers();
+    let certificate_bytes = 200 + size / 8 + signers * spec.signatures.scheme.bytes_per_signer();
+    let certificates = (name.traits().certificates_in_a_message)(weights.erasure_code());
+    let message_bytes = certificates * certificate_bytes;
     if message_bytes > MAX_HEAD_BYTES {
         let megabytes = message_bytes / 1_000_000;
         review.refuse(
@@ -77,5 +85,36 @@ pub(super) fn check(spec: &Spec, review: &mut Review) {
                 "a message would hold {megabytes} MB of certificates, and may have 8 MiB; use BLS or fewer validators"
             ),
         );
+    }
+}
+
+/// Quorums count stake exactly. A threshold key and an erasure code cannot.
+fn warn_of_rounded_stake(spec: &Spec, weights: &Weights, review: &mut Review) {
+    let traits = spec.protocol.name.traits();
+    let field = spec.topology().stake_field();
+    if traits.has_coin {
+        let shares = CoinShares::new(weights);
+        let message = format!(
+            "the common coin rounds stake to {} shares of its key; a toss takes {}, which every quorum has, \
+             and f of the stake has at most {}",
+            shares.total(),
+            shares.threshold(),
+            shares.most_faulty,
+        );
+        review.warn(field, message);
+    }
+    let code = weights.erasure_code();
+    let among_equals = ErasureCode::among_equals(code.shards);
+    if traits.has_erasure_code && code != among_equals {
+        let message = format!(
+            "`{}` gives each validator one shard whatever its stake, so {} of {} must decode; \
+             coded data is {:.1} times its size, where equal stake gives {:.1}",
+            spelling(&spec.protocol.name),
+            code.needed,
+            code.shards,
+            code.expansion(),
+            among_equals.expansion(),
+        );
+        review.warn(field, message);
     }
 }

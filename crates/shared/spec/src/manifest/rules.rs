@@ -1,22 +1,24 @@
 //! The limits on a whole spec, and the defaults that depend on other fields.
 
-use std::{fmt::Display, time::Duration};
+use std::fmt::Display;
+
+use serde_json::Value;
 
 use super::{
-    fault_rules, pod_rules,
+    committee_rules, fault_rules, load_rules, pod_rules,
     problem::{Finding, suggest},
-    protocol_rules, transport_rules,
+    protocol_rules, site_rules, transport_rules,
 };
 use crate::{
-    CostSource, Emulator, Fault, FaultKind, LeaderOrder, RankBy, SchemeName, Spec, VALIDATORS,
-    Verify,
-    limits::{MAX_TRANSACTION_BYTES, MIN_TRANSACTION_BYTES},
+    CostSource, Emulator, LeaderOrder, RankBy, SchemeName, Spec, VALIDATORS, Verify,
+    limits::LONGEST_WINDOW,
     quantity::{Bandwidth, Cores, Percent, Rate, Size, Span},
-    topology::regions,
 };
 
 pub(super) const MIN_BANDWIDTH: Bandwidth = Bandwidth(100_000);
 pub(super) const MAX_BANDWIDTH: Bandwidth = Bandwidth(1_000_000_000_000);
+pub(super) const MIN_CORES: Cores = Cores(10);
+pub(super) const MAX_CORES: Cores = Cores(256_000);
 
 /// What the rules found in one spec.
 #[derive(Default)]
@@ -30,7 +32,7 @@ pub(crate) struct Review {
 impl Spec {
     /// This spec with every default filled in, or the first reason that it cannot run.
     pub fn resolved(mut self) -> Result<Self, String> {
-        let review = resolve(&mut self);
+        let review = resolve(&mut self, &Value::Null);
         match review.errors.iter().chain(&review.dropped).next() {
             Some(finding) => Err(format!("{}: {}", finding.path, finding.message)),
             None => Ok(self),
@@ -54,24 +56,40 @@ impl Spec {
                 .outstanding
                 .get_or_insert(25u64.saturating_mul(self.validators as u64));
         }
-        self.network.apply_profile();
+        self.network.apply_profile(self.committee.has_sites());
     }
 }
 
-/// Takes out what does not apply, fills in the defaults, and checks every rule.
-pub(crate) fn resolve(spec: &mut Spec) -> Review {
+/// Takes out what does not apply, fills in the defaults, and checks every rule. `written` is the
+/// spec as its manifest has it, which shows what was left out.
+pub(crate) fn resolve(spec: &mut Spec, written: &Value) -> Review {
     let mut review = Review::default();
+    committee_rules::resolve(spec, written["validators"].as_u64(), &mut review);
+    if !review.errors.is_empty() {
+        // Everything else depends on the committee's size.
+        return review;
+    }
     protocol_rules::drop_inapplicable(spec, &mut review);
     review.drop_inapplicable(spec);
+    load_rules::drop_inapplicable(spec, &mut review);
     transport_rules::drop_inapplicable(&mut spec.transport, &mut review);
     spec.fill_defaults();
     review.check_ranges(spec);
     transport_rules::check(&spec.transport, &mut review);
     // The remaining rules do arithmetic that is only safe within the ranges.
     if review.errors.is_empty() {
+        site_rules::resolve(spec, &mut review);
+        if written["storage"]["retention"].is_null() {
+            spec.storage.retention = spec
+                .storage
+                .retention
+                .max(load_rules::least_retention(spec));
+        }
+    }
+    if review.errors.is_empty() {
         review.check_network(spec);
         review.check_timing(spec);
-        review.check_capacity(spec);
+        load_rules::check(spec, &mut review);
         protocol_rules::check(spec, &mut review);
         review.check_simulation(spec);
         review.check_goals(spec);
@@ -89,7 +107,7 @@ impl Review {
         self.errors.push(Finding::new(path, message));
     }
 
-    fn warn(&mut self, path: &str, message: impl Into<String>) {
+    pub(super) fn warn(&mut self, path: &str, message: impl Into<String>) {
         self.warnings.push(Finding::new(path, message));
     }
 
@@ -144,18 +162,8 @@ impl Review {
                 "`scheme: bls-multi`",
             );
         }
-        if spec.load.rate != Rate::ClosedLoop {
-            self.drop_field(
-                &mut spec.load.outstanding,
-                "load.outstanding",
-                "`rate: closed-loop`",
-            );
-        }
         if spec.image.is_none() {
             self.drop_field(&mut spec.settings, "settings", "`image`");
-        }
-        if spec.load.rate != Rate::Search {
-            self.drop_field(&mut spec.load.max_p99, "load.maxP99", "`rate: search`");
         }
         if spec.faults.is_empty() {
             self.drop_field(&mut spec.require.recovery, "require.recovery", "`faults`");
@@ -174,27 +182,6 @@ impl Review {
             *VALIDATORS.start(),
             *VALIDATORS.end(),
         );
-        if let Some(stake) = &spec.stake {
-            if stake.len() != spec.validators {
-                let weights = stake.len();
-                let validators = spec.validators;
-                self.refuse(
-                    "stake",
-                    format!("{weights} weights for {validators} validators; give one for each"),
-                );
-            }
-            if spec.signatures.scheme.needs_equal_stake()
-                && stake.iter().any(|weight| *weight != stake[0])
-            {
-                self.refuse(
-                    "stake",
-                    "`bls-threshold` counts signers and cannot weigh them; make it equal, or use `bls-multi`",
-                );
-            }
-            for (index, weight) in stake.iter().enumerate() {
-                self.within(&format!("stake[{index}]"), *weight, 1, 1_000_000_000);
-            }
-        }
         self.within(
             "protocol.timeout",
             protocol.timeout,
@@ -225,38 +212,12 @@ impl Review {
             Size(16 << 20),
             Size(1 << 40),
         );
-        let smallest = MIN_TRANSACTION_BYTES as u64;
-        let largest = MAX_TRANSACTION_BYTES as u64;
-        self.within(
-            "load.transactionSize",
-            spec.load.transaction_size,
-            Size(smallest),
-            Size(largest),
-        );
-        if let Rate::Fixed(rate) = spec.load.rate {
-            self.within("load.rate", rate, 1, 100_000_000);
-        }
-        if let Some(count) = spec.load.outstanding {
-            self.within(
-                "load.outstanding",
-                count,
-                spec.validators as u64,
-                10_000_000,
-            );
-        }
+        load_rules::check_ranges(spec, self);
         if let Some(count) = protocol.batch_transactions {
             self.within("protocol.batchTransactions", count, 1, 1_000_000);
         }
-        if let Some(limit) = spec.load.max_p99 {
-            self.within("load.maxP99", limit, Span::millis(1), Span::secs(3_600));
-        }
         self.within("warmup", spec.warmup, zero, Span::secs(3_600));
-        self.within(
-            "duration",
-            spec.duration,
-            Span::secs(1),
-            Span::secs(6 * 3_600),
-        );
+        self.within("duration", spec.duration, Span::secs(1), LONGEST_WINDOW);
         self.within("repeats", spec.repeats, 1, 100);
         self.within(
             "network.rtt",
@@ -272,7 +233,7 @@ impl Review {
             Percent(500_000),
         );
         if let Some(cpu) = spec.resources.cpu {
-            self.within("resources.cpu", cpu, Cores(10), Cores(256_000));
+            self.within("resources.cpu", cpu, MIN_CORES, MAX_CORES);
         }
         if let Some(memory) = spec.resources.memory {
             self.within("resources.memory", memory, Size(16 << 20), Size(1 << 40));
@@ -280,47 +241,19 @@ impl Review {
         if let Some(bandwidth) = spec.network.bandwidth {
             self.within("network.bandwidth", bandwidth, MIN_BANDWIDTH, MAX_BANDWIDTH);
         }
-        self.check_regions(spec);
-    }
-
-    fn check_regions(&mut self, spec: &Spec) {
-        let Some(listed) = &spec.network.regions else {
-            return;
-        };
-        let most = spec.validators.min(64);
-        if listed.is_empty() || listed.len() > most {
-            self.refuse(
-                "network.regions",
-                format!("list 1 to {most} regions, so that each gets a validator"),
+        if let Some(bandwidth) = spec.network.link_bandwidth {
+            self.within(
+                "network.linkBandwidth",
+                bandwidth,
+                MIN_BANDWIDTH,
+                MAX_BANDWIDTH,
             );
-        }
-        let known = regions::names();
-        for (index, region) in listed
-            .iter()
-            .enumerate()
-            .filter(|(_, name)| !known.contains(&name.as_str()))
-        {
-            let message = match spec.network.emulator {
-                Emulator::None if regions::is_site_name(region) => continue,
-                Emulator::None => format!("name a site with {}", regions::SITE_NAMES),
-                _ => format!(
-                    "unknown region `{region}`; {} (a site of your own clusters needs `emulator: none`)",
-                    suggest(region, &known)
-                ),
-            };
-            self.refuse(&format!("network.regions[{index}]"), message);
         }
     }
 
     fn check_network(&mut self, spec: &Spec) {
         let network = &spec.network;
-        if network.rtt.is_some() && network.regions.is_some() {
-            self.refuse(
-                "network.rtt",
-                "`regions` already gives every round trip; remove one of the two",
-            );
-        }
-        if network.emulator == Emulator::None && network.beyond_regions().is_some() {
+        if network.emulator == Emulator::None && spec.topology().beyond_regions().is_some() {
             self.refuse(
                 "network.emulator",
                 "`none` cannot give the delay, loss or bandwidth asked for; use `auto`",
@@ -397,11 +330,11 @@ impl Review {
 
     fn check_simulation(&mut self, spec: &Spec) {
         if let Some(cores) = spec.simulation.shared_cores {
-            self.within("simulation.sharedCores", cores, Cores(10), Cores(256_000));
-            if spec.resources.cpu.is_some() {
+            self.within("simulation.sharedCores", cores, MIN_CORES, MAX_CORES);
+            if spec.topology().most_cores().is_some() {
                 self.refuse(
                     "simulation.sharedCores",
-                    "resources.cpu gives each validator its own; remove one of the two",
+                    "`resources.cpu` or a member's `cpu` gives validators their own; remove one of the two",
                 );
             }
         }
@@ -417,58 +350,22 @@ impl Review {
     }
 
     fn check_goals(&mut self, spec: &Spec) {
-        match (spec.require.throughput, spec.load.rate) {
+        // Only a valid load has a mean.
+        let offered = self.errors.is_empty().then(|| spec.mean_rate()).flatten();
+        match (spec.require.throughput, offered) {
             (Some(Rate::Search | Rate::ClosedLoop), _) => {
                 self.refuse(
                     "require.throughput",
                     "write whole transactions a second, like `9500`",
                 );
             }
-            (Some(Rate::Fixed(least)), Rate::Fixed(offered)) if least > offered => {
+            (Some(Rate::Fixed(least)), Some(offered)) if least as f64 > offered.round() => {
                 self.warn(
                     "require.throughput",
-                    format!("is more than load.rate, {offered}, so the run will miss it"),
+                    format!("is more than the {offered:.0} tx/s that are offered, so the run will miss it"),
                 );
             }
             _ => {}
-        }
-    }
-
-    fn check_capacity(&mut self, spec: &Spec) {
-        let batch = spec.protocol.batch_size.0.max(spec.load.transaction_size.0);
-        if spec.mempool_window() < batch {
-            let needed = (4 * batch * spec.validators as u64).div_ceil(1 << 20);
-            self.refuse(
-                "storage.retention",
-                format!("must hold four batches of every validator; use {needed}MiB or more, or lower batchSize"),
-            );
-        }
-        let (Rate::Fixed(rate), Some(bandwidth)) =
-            (spec.load.rate, spec.topology().slowest_upload())
-        else {
-            return;
-        };
-        let is_down_throughout = |fault: &Fault| {
-            fault.kind == FaultKind::Crash && fault.at.0.is_zero() && fault.length.is_none()
-        };
-        let down = spec.victims_of(is_down_throughout).len();
-        // A validator takes in one transaction in n, and sends each of those to every live peer.
-        let copies = (spec.validators - 1).saturating_sub(down) as f64 / spec.validators as f64;
-        let ceiling = bandwidth.0 as f64 / (8.0 * copies * spec.load.transaction_size.0 as f64);
-        if rate as f64 > ceiling {
-            self.warn(
-                "load.rate",
-                format!("{bandwidth} carries at most {ceiling:.0} tx/s; expect `saturated`"),
-            );
-        }
-        let broadcast_time = Duration::from_secs_f64(
-            8.0 * batch as f64 * (spec.validators - 1) as f64 / bandwidth.0 as f64,
-        );
-        if rate as f64 > ceiling && broadcast_time > spec.protocol.timeout.0 / 2 {
-            self.warn(
-                "protocol.batchSize",
-                "a full batch takes over half a timeout to send to everyone; lower it",
-            );
         }
     }
 }

@@ -10,12 +10,16 @@ fn has_part(path: &str, names: &[&str]) -> bool {
     path.split(['.', '[']).any(|part| names.contains(&part))
 }
 
+pub(super) fn is_free_form(path: &str) -> bool {
+    has_part(path, &FREE_FORM)
+}
+
 /// An error message if `written` is like `10.000`: ten to YAML, and ten thousand in much of the
 /// world.
 pub(super) fn dotted_thousands(path: &str, written: &str) -> Option<String> {
     let whole: u16 = written.strip_suffix(".000")?.parse().ok()?;
     let is_ambiguous =
-        (1..1_000).contains(&whole) && !has_part(path, &FRACTIONS) && !has_part(path, &FREE_FORM);
+        (1..1_000).contains(&whole) && !has_part(path, &FRACTIONS) && !is_free_form(path);
     is_ambiguous.then(|| format!("`{written}` is ambiguous; write `{whole}000` or `{whole}`"))
 }
 

@@ -69,6 +69,12 @@ fn unknown_field(parent: &str, key: &str, known: &[(&str, &Value)]) -> String {
     }
 }
 
+/// Whether a field that takes a list also takes a string.
+fn takes_a_word(schema: &Value) -> bool {
+    let types = schema["type"].as_array();
+    types.is_some_and(|types| types.contains(&"string".into()))
+}
+
 fn check_leaf(path: &str, value: &Value, schema: &Value) -> Option<Finding> {
     let names = choices(schema);
     // Parsing a spec that has only this value gives the error that concerns it.
@@ -83,7 +89,7 @@ fn check_leaf(path: &str, value: &Value, schema: &Value) -> Option<Finding> {
         )
     } else if !names.is_empty() {
         format!("unknown value `{written}`; {}", suggest(&written, &names))
-    } else if is_list && !value.is_array() {
+    } else if is_list && !value.is_array() && !takes_a_word(schema) {
         format!("expected a list, as in `[{written}]`")
     } else {
         let mut text = error.inner().to_string();

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::{Location, Spanned};
 
 use super::{
-    problem::{Place, Problem},
+    problem::{Finding, Place, Problem},
     separators::{self, Comma, Doubt},
 };
 use crate::settings::join;
@@ -28,8 +28,21 @@ pub(crate) struct Source {
 pub(crate) struct Lines(HashMap<String, u64>);
 
 impl Lines {
+    /// Places a finding about a path of the manifest.
+    pub fn problem(&self, from_command_line: bool, finding: Finding) -> Problem {
+        Problem {
+            place: if from_command_line {
+                Place::CommandLine
+            } else {
+                self.of(&finding.path)
+            },
+            field: finding.path,
+            message: finding.message,
+        }
+    }
+
     /// The line of `path`, or of the nearest thing around it that the file has.
-    pub fn of(&self, path: &str) -> Place {
+    fn of(&self, path: &str) -> Place {
         let mut path = path;
         while !path.is_empty() && !self.0.contains_key(path) {
             path = &path[..path.rfind(['.', '[']).unwrap_or(0)];
@@ -132,6 +145,8 @@ impl Source {
                     .unwrap_or_default();
                 match separators::dotted_thousands(path, written) {
                     Some(message) => Err(problem(message)),
+                    // A float would round a stake in base units.
+                    None if value.is_f64() && is_stake(path) => Ok(written.into()),
                     None => Ok(value),
                 }
             }
@@ -177,6 +192,11 @@ impl Source {
         }
         Ok(())
     }
+}
+
+fn is_stake(path: &str) -> bool {
+    let field = path.rsplit('.').next().unwrap_or_default();
+    field.split('[').next() == Some("stake") && !separators::is_free_form(path)
 }
 
 fn written_at<'a>(text: &'a str, location: &Location) -> Option<&'a str> {
@@ -252,6 +272,10 @@ impl<'de> Visitor<'de> for NodeVisitor {
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<Node, E> {
         Ok(Node::Scalar(value.into()))
+    }
+
+    fn visit_u128<E: de::Error>(self, value: u128) -> Result<Node, E> {
+        self.visit_str(&value.to_string())
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Node, E> {

@@ -1,6 +1,7 @@
 //! Numbers with units, as a manifest writes them.
 
 mod bandwidth;
+mod coordinates;
 mod cores;
 mod count;
 mod dollars;
@@ -8,8 +9,10 @@ mod percent;
 mod rate;
 mod size;
 mod span;
+mod stake;
 
 pub use bandwidth::Bandwidth;
+pub use coordinates::Coordinates;
 pub use cores::Cores;
 pub use count::Count;
 pub use dollars::Dollars;
@@ -17,10 +20,15 @@ pub use percent::Percent;
 pub use rate::Rate;
 pub use size::Size;
 pub use span::Span;
+pub use stake::Stake;
 
-/// Reads a quantity from a number or a string, and describes it as int-or-string.
+/// Reads a quantity from a number or a string, and describes it as int-or-string unless given
+/// other `types`.
 macro_rules! int_or_string {
     ($quantity:ident) => {
+        int_or_string!($quantity, ["integer", "string"]);
+    };
+    ($quantity:ident, $types:tt) => {
         impl<'de> serde::Deserialize<'de> for $quantity {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
                 match serde_json::Value::deserialize(input)? {
@@ -37,7 +45,7 @@ macro_rules! int_or_string {
             }
 
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({"type": ["integer", "string"]})
+                schemars::json_schema!({"type": $types})
             }
         }
     };
@@ -50,6 +58,8 @@ int_or_string!(Percent);
 int_or_string!(Rate);
 int_or_string!(Size);
 int_or_string!(Span);
+int_or_string!(Stake, ["number", "string"]);
+int_or_string!(Coordinates, "string");
 
 /// Splits `1.5 MB` into its number and its unit.
 fn split(text: &str) -> Option<(f64, &str)> {

@@ -9,8 +9,17 @@ use super::{scale, split};
 pub struct Percent(pub u64);
 
 impl Percent {
+    pub const ALL: Self = Self(1_000_000);
+
     pub fn value(self) -> f64 {
         self.0 as f64 / 1e4
+    }
+
+    /// This share of `whole`, rounded down. The share must be at most 100%.
+    pub fn of(self, whole: u128) -> u128 {
+        let millionths = u128::from(self.0.min(Self::ALL.0));
+        // In two parts, since the whole product could overflow.
+        whole / 1_000_000 * millionths + whole % 1_000_000 * millionths / 1_000_000
     }
 }
 

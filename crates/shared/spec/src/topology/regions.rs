@@ -1,6 +1,8 @@
 //! Measured round trips between AWS regions.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{collections::HashMap, sync::LazyLock, time::Duration};
+
+use crate::quantity::Coordinates;
 
 /// A triangular table: each region with its round trips, in milliseconds, to the regions before it
 /// and to itself.
@@ -18,6 +20,14 @@ static ROWS: LazyLock<Vec<(&str, Vec<f64>)>> = LazyLock::new(|| {
         .collect()
 });
 
+static PLACES: LazyLock<HashMap<&str, Coordinates>> = LazyLock::new(|| {
+    include_str!("aws-coordinates.txt")
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .filter_map(|(name, place)| Some((name, place.parse().ok()?)))
+        .collect()
+});
+
 pub const SITE_NAMES: &str = "up to 40 lower-case letters, digits and inner hyphens";
 
 /// Whether one of a team's own clusters may be called so. The name goes into labels and file names.
@@ -30,6 +40,31 @@ pub fn is_site_name(name: &str) -> bool {
 
 pub fn names() -> Vec<&'static str> {
     ROWS.iter().map(|(name, _)| *name).collect()
+}
+
+pub fn is_region(name: &str) -> bool {
+    PLACES.contains_key(name)
+}
+
+pub fn coordinates(region: &str) -> Option<Coordinates> {
+    PLACES.get(region).copied()
+}
+
+/// The region of which `name` is a misspelling. Other clouds' names, such as Google's `us-east1`
+/// or Oracle's `eu-frankfurt-1`, look like AWS's and are other places, so they match none.
+pub(crate) fn misspelt(name: &str) -> Option<&'static str> {
+    let (stem, number) = name.rsplit_once('-')?;
+    // Letters that were swapped, doubled or dropped; `east` for `west` is another place.
+    let is_close = |region: &&str| {
+        region
+            .rsplit_once('-')
+            .is_some_and(|(its_stem, its_number)| {
+                its_number == number
+                    && strsim::damerau_levenshtein(stem, its_stem) == 1
+                    && stem.get(..2) == its_stem.get(..2)
+            })
+    };
+    names().into_iter().find(is_close)
 }
 
 pub fn round_trip(from: &str, to: &str) -> Option<Duration> {

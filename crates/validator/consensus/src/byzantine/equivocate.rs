@@ -1,10 +1,11 @@
 //! Runs a twin of the validator under the same keys, as in Twins (Bano et al., 2021). The original
-//! and the twin each talk to one half of the correct validators, and to their own side of every
-//! other equivocator. The twin sends empty batches in place of the original's, so the two propose
-//! and vote for different things.
+//! and the twin each talk to half of the correct stake, and to their own side of every other
+//! equivocator. The twin sends empty batches in place of the original's, so the two propose and
+//! vote for different things.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use quorumbench_crypto::Committee;
 use quorumbench_spec::FaultKind;
 
 use super::{Behaviour, intercept};
@@ -44,6 +45,21 @@ pub(super) struct Equivocate {
     asked: BTreeMap<Request, VecDeque<(Side, u32)>>,
 }
 
+/// Those whose stake lies mostly in the second half, when all of it is laid end to end.
+fn second_half(validators: &[usize], committee: &Committee) -> BTreeSet<usize> {
+    let total = committee.stake_of(validators.iter().copied());
+    let mut before = 0;
+    let mut half = BTreeSet::new();
+    for validator in validators {
+        let stake = committee.stake(*validator);
+        if 2 * before + stake >= total {
+            half.insert(*validator);
+        }
+        before += stake;
+    }
+    half
+}
+
 impl Equivocate {
     pub fn new(setup: &Setup, registers: &[Record]) -> Self {
         let accomplices = setup.spec.victims_of(|fault| fault.kind == Self::KIND);
@@ -53,7 +69,7 @@ impl Equivocate {
         Self {
             setup: setup.clone(),
             accomplices,
-            deceived: correct[correct.len() / 2..].iter().copied().collect(),
+            deceived: second_half(&correct, &setup.committee),
             registers: registers.into(),
             twin: None,
             generation: 0,

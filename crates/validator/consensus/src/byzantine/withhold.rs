@@ -1,5 +1,5 @@
-//! Gives batches to f others only, whoever asks. They get proposed, and most validators must fetch
-//! them.
+//! Gives batches only to others with at most f of the stake, whoever asks. They get proposed, and
+//! the rest must fetch them.
 
 use quorumbench_spec::FaultKind;
 
@@ -12,11 +12,16 @@ pub(super) struct Withhold {
 
 impl Withhold {
     pub fn new(setup: &Setup) -> Self {
-        let size = setup.committee.size();
-        let others = (0..size).filter(|validator| *validator != setup.me);
-        Self {
-            favoured: others.take((size - 1) / 3).collect(),
+        let committee = &setup.committee;
+        let mut favoured = Vec::new();
+        let mut left = committee.tolerated();
+        for other in (0..committee.size()).filter(|validator| *validator != setup.me) {
+            if let Some(rest) = left.checked_sub(committee.stake(other)) {
+                favoured.push(other);
+                left = rest;
+            }
         }
+        Self { favoured }
     }
 }
 

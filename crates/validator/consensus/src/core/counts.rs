@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use quorumbench_contract::ValidatorStatus;
+use quorumbench_spec::weights::ErasureCode;
 
 use super::{ByteCounts, Commit, Message, Observation, Task};
 
@@ -18,7 +19,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// `activity` is `protocol`, `store` or one of [`Task::OPERATIONS`].
+    /// `activity` is `protocol`, `store`, `execution` or one of [`Task::OPERATIONS`].
     pub fn worked(&mut self, activity: &'static str, spent: Duration) {
         let (times, total) = self.work.entry(activity).or_default();
         *times += 1;
@@ -26,13 +27,13 @@ impl Counts {
     }
 
     /// `bytes` is the size of one copy on a link.
-    pub fn sent(&mut self, message: &Message, bytes: u64, copies: u64, validators: usize) {
+    pub fn sent(&mut self, message: &Message, bytes: u64, copies: u64, code: ErasureCode) {
         *self.sent.entry(message.kind()).or_default() += copies * bytes;
         let ByteCounts {
             payload,
             authenticators,
             coding,
-        } = message.byte_counts(validators);
+        } = message.byte_counts(code);
         let other = bytes as usize - payload - authenticators - coding;
         for (total, part) in
             self.sent_by_content
@@ -85,7 +86,11 @@ impl Counts {
     pub fn status(&self, cpu: Duration) -> ValidatorStatus {
         let work = |activity: &str| self.work.get(activity).copied().unwrap_or_default();
         let seconds = |activity: &str| work(activity).1.as_secs_f64();
-        let timed = Task::OPERATIONS.into_iter().chain(["protocol", "store"]);
+        let execution = self.work.contains_key("execution").then_some("execution");
+        let timed = Task::OPERATIONS
+            .into_iter()
+            .chain(["protocol", "store"])
+            .chain(execution);
         let mut by_activity: BTreeMap<_, _> = timed
             .map(|activity| (activity.to_owned(), seconds(activity)))
             .collect();

@@ -5,6 +5,7 @@ use std::{any::Any, fmt::Debug, sync::Arc};
 
 use quorumbench_crypto::Signature;
 use quorumbench_netmodel::Priority;
+use quorumbench_spec::weights::ErasureCode;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
@@ -33,7 +34,7 @@ pub trait FamilyMessage: Serialize + DeserializeOwned + Debug + Send + Sync + 's
     /// One of [`Message::KINDS`].
     fn kind(&self) -> &'static str;
 
-    fn byte_counts(&self, validators: usize) -> ByteCounts;
+    fn byte_counts(&self, code: ErasureCode) -> ByteCounts;
 
     /// What the sender signed, if anything. The safety suite checks it for contradictions.
     fn statement(&self) -> Option<Statement> {
@@ -132,14 +133,14 @@ impl Message {
         self.family()?.with_forged_share(forgery)
     }
 
-    pub(crate) fn byte_counts(&self, validators: usize) -> ByteCounts {
+    pub(crate) fn byte_counts(&self, code: ErasureCode) -> ByteCounts {
         match self {
             Self::Batch(batch) => ByteCounts {
                 payload: batch.payload.handle.length as usize,
                 ..ByteCounts::default()
             },
             Self::BetweenTwins(_) => ByteCounts::default(),
-            Self::Family(message) => message.byte_counts(validators),
+            Self::Family(message) => message.byte_counts(code),
         }
     }
 
@@ -222,7 +223,7 @@ pub trait AnyMessage: Any + Debug + Send + Sync {
     fn head(&self) -> Vec<u8>;
     fn head_size(&self) -> usize;
     fn kind(&self) -> &'static str;
-    fn byte_counts(&self, validators: usize) -> ByteCounts;
+    fn byte_counts(&self, code: ErasureCode) -> ByteCounts;
     fn statement(&self) -> Option<Statement>;
     #[cfg(test)]
     fn promise(&self, recipient: usize) -> Option<Promise>;
@@ -243,8 +244,8 @@ impl<M: FamilyMessage> AnyMessage for M {
         FamilyMessage::kind(self)
     }
 
-    fn byte_counts(&self, validators: usize) -> ByteCounts {
-        FamilyMessage::byte_counts(self, validators)
+    fn byte_counts(&self, code: ErasureCode) -> ByteCounts {
+        FamilyMessage::byte_counts(self, code)
     }
 
     fn statement(&self) -> Option<Statement> {

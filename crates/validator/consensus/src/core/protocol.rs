@@ -1,7 +1,7 @@
 //! The trait that every protocol implements, and the events that a driver gives it.
 
 use quorumbench_crypto::Committee;
-use quorumbench_spec::{FaultKind, Spec};
+use quorumbench_spec::{FaultKind, Spec, rotation::Rotation};
 
 use super::{Effects, Key, Message, Payload, Record, TaskId, TaskResult};
 
@@ -45,19 +45,18 @@ pub struct Setup {
     pub me: usize,
     pub committee: Committee,
     pub spec: Spec,
-    /// The validator at each place of the leaders' rotation.
-    pub leader_order: Vec<usize>,
+    pub rotation: Rotation,
 }
 
 impl Setup {
     /// A setup whose leaders take turns in the order of the committee.
     pub fn new(me: usize, spec: &Spec) -> Self {
-        let leader_order = (0..spec.validators).collect();
+        let stakes = spec.topology().stakes();
         Self {
             me,
-            committee: Committee::new(&spec.topology().stakes()),
+            committee: Committee::new(&stakes),
             spec: spec.clone(),
-            leader_order,
+            rotation: Rotation::listed(&stakes),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use quorumbench_crypto::{BadSigners, Certificate, Digest, Signature, Signed};
+use quorumbench_spec::weights::ErasureCode;
 use serde::{Deserialize, Serialize};
 
 use super::{Handle, Payload, Round};
@@ -79,19 +80,19 @@ pub enum Task {
     /// Erasure-codes a payload into one shard for each validator.
     Encode {
         payload: Payload,
-        validators: usize,
+        code: ErasureCode,
     },
     /// Rebuilds a batch from shards, and checks it against its handle.
     Decode {
         whole: Handle,
         shards: Vec<(usize, Payload)>,
-        validators: usize,
+        code: ErasureCode,
     },
     /// Rebuilds dispersed bytes from shards, and checks them against their Merkle root.
     Recast {
         root: Digest,
         shards: Vec<(usize, Bytes)>,
-        validators: usize,
+        code: ErasureCode,
     },
 }
 

@@ -25,18 +25,18 @@ impl<V> Default for Bracha<V> {
 }
 
 impl<V: Copy + PartialEq> Bracha<V> {
-    pub fn on_echo(&mut self, from: usize, value: V, quorums: Quorums) {
-        if self.echoes.add(from, value) >= quorums.quorum {
+    pub fn on_echo(&mut self, from: usize, value: V, quorums: &Quorums) {
+        if self.echoes.add(from, value, quorums) >= quorums.quorum {
             self.supported.get_or_insert(value);
         }
     }
 
-    pub fn on_ready(&mut self, from: usize, value: V, quorums: Quorums) {
-        let count = self.readies.add(from, value);
-        if count > quorums.tolerated {
+    pub fn on_ready(&mut self, from: usize, value: V, quorums: &Quorums) {
+        let stake = self.readies.add(from, value, quorums);
+        if stake > quorums.tolerated {
             self.supported.get_or_insert(value);
         }
-        if count >= quorums.quorum {
+        if stake >= quorums.quorum {
             self.delivered.get_or_insert(value);
         }
     }
@@ -46,11 +46,9 @@ impl<V: Copy + PartialEq> Bracha<V> {
 mod tests {
     use super::*;
 
-    const SEVEN: Quorums = Quorums {
-        size: 7,
-        tolerated: 2,
-        quorum: 5,
-    };
+    fn seven() -> Quorums {
+        Quorums::with_stakes(&[1; 7])
+    }
 
     #[test]
     fn a_quorum_of_distinct_matching_echoes_is_needed() {
@@ -64,10 +62,10 @@ mod tests {
             (4, 'b'),
             (4, 'a'),
         ] {
-            broadcast.on_echo(from, value, SEVEN);
+            broadcast.on_echo(from, value, &seven());
         }
         assert_eq!(broadcast.supported, None);
-        broadcast.on_echo(5, 'a', SEVEN);
+        broadcast.on_echo(5, 'a', &seven());
         assert_eq!(
             (broadcast.supported, broadcast.delivered),
             (Some('a'), None)
@@ -75,10 +73,24 @@ mod tests {
     }
 
     #[test]
+    fn many_light_validators_move_nothing_and_few_heavy_ones_deliver() {
+        let quorums = Quorums::with_stakes(&[1, 1, 1, 1, 1, 9, 9]);
+        let mut broadcast = Bracha::default();
+        for from in 0..5 {
+            broadcast.on_echo(from, 'a', &quorums);
+            broadcast.on_ready(from, 'a', &quorums);
+        }
+        assert_eq!(broadcast.supported, None);
+        broadcast.on_ready(5, 'b', &quorums);
+        broadcast.on_ready(6, 'b', &quorums);
+        assert_eq!(broadcast.delivered, Some('b'));
+    }
+
+    #[test]
     fn readies_spread_from_one_correct_validator_and_deliver_at_a_quorum() {
         let mut broadcast = Bracha::default();
         let states = [0, 1, 1, 2, 3, 4].map(|from| {
-            broadcast.on_ready(from, 'a', SEVEN);
+            broadcast.on_ready(from, 'a', &seven());
             u8::from(broadcast.supported.is_some()) + u8::from(broadcast.delivered.is_some())
         });
         assert_eq!(states, [0, 0, 0, 1, 1, 2]);

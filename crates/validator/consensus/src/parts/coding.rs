@@ -1,9 +1,11 @@
-//! Reed-Solomon shards under a Merkle root, of which any n - 2f give the whole.
+//! Reed-Solomon shards under a Merkle root, of which those of any n - 2f of the stake give the
+//! whole.
 //!
 //! A payload that is only a handle, as in the simulator, has shards that are only handles.
 
 use bytes::Bytes;
 use quorumbench_crypto::Digest;
+use quorumbench_spec::weights::ErasureCode;
 use rs_merkle::{MerkleProof, MerkleTree};
 
 use crate::core::{Coded, Handle, Payload};
@@ -19,22 +21,14 @@ impl rs_merkle::Hasher for Blake3 {
     }
 }
 
-/// How many shards it takes to decode: n - 2f, which is as many as a quorum has correct members.
-pub(crate) fn data_shards(validators: usize) -> usize {
-    validators - 2 * ((validators - 1) / 3)
-}
-
 /// In bytes. It is even, because the code works on pairs of bytes.
-pub(crate) fn shard_length(whole: usize, validators: usize) -> usize {
-    whole
-        .div_ceil(data_shards(validators))
-        .max(1)
-        .next_multiple_of(2)
+pub(crate) fn shard_length(whole: usize, code: ErasureCode) -> usize {
+    whole.div_ceil(code.needed).max(1).next_multiple_of(2)
 }
 
-fn split(payload: &Payload, validators: usize) -> Vec<Payload> {
-    let data = data_shards(validators);
-    let length = shard_length(payload.handle.length as usize, validators);
+fn split(payload: &Payload, code: ErasureCode) -> Vec<Payload> {
+    let data = code.needed;
+    let length = shard_length(payload.handle.length as usize, code);
     if payload.is_only_a_handle() {
         let digest = |index: usize| {
             Digest::of(&[&payload.handle.digest.0[..], &index.to_be_bytes()].concat())
@@ -47,13 +41,13 @@ fn split(payload: &Payload, validators: usize) -> Vec<Payload> {
             },
             bytes: Bytes::new(),
         };
-        return (0..validators).map(shard).collect();
+        return (0..code.shards).map(shard).collect();
     }
     let mut padded = payload.bytes.to_vec();
     padded.resize(data * length, 0);
     let padded = Bytes::from(padded);
     // This fails only when there is no recovery shard to make.
-    let recovery = reed_solomon_simd::encode(data, validators - data, padded.chunks(length))
+    let recovery = reed_solomon_simd::encode(data, code.shards - data, padded.chunks(length))
         .unwrap_or_default();
     let originals = padded.chunks(length).map(|chunk| padded.slice_ref(chunk));
     originals
@@ -71,8 +65,8 @@ fn tree(shards: &[Payload]) -> MerkleTree<Blake3> {
     )
 }
 
-pub(crate) fn encode(payload: &Payload, validators: usize) -> Coded {
-    let shards = split(payload, validators);
+pub(crate) fn encode(payload: &Payload, code: ErasureCode) -> Coded {
+    let shards = split(payload, code);
     let tree = tree(&shards);
     let proven = shards
         .into_iter()
@@ -99,13 +93,13 @@ pub(crate) fn proves(
 /// Decodes the original bytes, with their padding.
 fn join<'a>(
     shards: impl Iterator<Item = (usize, &'a [u8])> + Clone,
-    validators: usize,
+    code: ErasureCode,
 ) -> Option<Vec<u8>> {
-    let data = data_shards(validators);
+    let data = code.needed;
     let originals = shards.clone().filter(|(index, _)| *index < data);
     let recovery = shards.filter_map(|(index, bytes)| Some((index.checked_sub(data)?, bytes)));
     let restored =
-        reed_solomon_simd::decode(data, validators - data, originals.clone(), recovery).ok()?;
+        reed_solomon_simd::decode(data, code.shards - data, originals.clone(), recovery).ok()?;
     let mut parts: Vec<_> = restored
         .iter()
         .map(|(index, bytes)| (*index, &bytes[..]))
@@ -127,7 +121,7 @@ fn join<'a>(
 pub(crate) fn decode(
     whole: Handle,
     shards: &[(usize, Payload)],
-    validators: usize,
+    code: ErasureCode,
 ) -> Option<Payload> {
     if shards.iter().all(|(_, shard)| shard.is_only_a_handle()) {
         return Some(Payload {
@@ -139,7 +133,7 @@ pub(crate) fn decode(
         shards
             .iter()
             .map(|(index, shard)| (*index, &shard.bytes[..])),
-        validators,
+        code,
     )?;
     bytes.truncate(whole.length as usize);
     Some(Payload::of_transactions(Digest::of(&bytes), bytes.into()))
@@ -151,16 +145,16 @@ pub(crate) fn decode(
 pub(crate) fn recast(
     root: &Digest,
     shards: &[(usize, Bytes)],
-    validators: usize,
+    code: ErasureCode,
 ) -> Option<Payload> {
     let payload = Payload::opaque(
         join(
             shards.iter().map(|(index, bytes)| (*index, &bytes[..])),
-            validators,
+            code,
         )?
         .into(),
     );
-    (tree(&split(&payload, validators)).root() == Some(root.0)).then_some(payload)
+    (tree(&split(&payload, code)).root() == Some(root.0)).then_some(payload)
 }
 
 #[cfg(test)]
@@ -172,19 +166,29 @@ mod tests {
     #[test]
     fn any_enough_shards_give_the_whole_and_each_is_proven_for_its_place_alone() {
         let mut rng = StdRng::seed_from_u64(1);
-        for (validators, length) in [(4, 0), (4, 1), (5, 1_001), (7, 6), (16, 70_000), (100, 250)] {
+        for (validators, needed, length) in [
+            (4, 2, 0),
+            (4, 2, 1),
+            (5, 3, 1_001),
+            (7, 3, 6),
+            (16, 6, 70_000),
+            (100, 34, 250),
+            (106, 16, 999),
+            (1_000, 2, 99),
+        ] {
+            let code = ErasureCode {
+                shards: validators,
+                needed,
+            };
             let bytes: Bytes = (0..length).map(|_| rng.random()).collect();
             let payload = Payload::of_transactions(Digest::of(&bytes), bytes);
-            let Coded { root, shards } = encode(&payload, validators);
-            let some = sample(&mut rng, validators, data_shards(validators))
+            let Coded { root, shards } = encode(&payload, code);
+            let some = sample(&mut rng, validators, needed)
                 .into_iter()
                 .map(|index| (index, shards[index].0.clone()));
             let some: Vec<_> = some.collect();
-            assert_eq!(
-                decode(payload.handle, &some, validators).as_ref(),
-                Some(&payload)
-            );
-            assert_eq!(decode(payload.handle, &some[1..], validators), None);
+            assert_eq!(decode(payload.handle, &some, code).as_ref(), Some(&payload));
+            assert_eq!(decode(payload.handle, &some[1..], code), None);
             assert_eq!(
                 decode(
                     Handle {
@@ -192,7 +196,7 @@ mod tests {
                         ..payload.handle
                     },
                     &some,
-                    validators
+                    code
                 ),
                 None
             );
@@ -209,8 +213,25 @@ mod tests {
     }
 
     #[test]
+    fn where_one_validator_has_over_a_third_each_shard_is_the_whole() {
+        let code = ErasureCode {
+            shards: 5,
+            needed: 1,
+        };
+        let payload = Payload::opaque(Bytes::from_static(b"abcdefgh"));
+        let Coded { root, shards } = encode(&payload, code);
+        for (index, (shard, _)) in shards.into_iter().enumerate() {
+            assert_eq!(
+                recast(&root, &[(index, shard.bytes)], code).as_ref(),
+                Some(&payload)
+            );
+        }
+    }
+
+    #[test]
     fn shards_that_are_no_code_word_recast_to_nothing_whichever_are_taken() {
-        let honest = split(&Payload::opaque(Bytes::from_static(b"abcdefgh")), 4);
+        let code = ErasureCode::among_equals(4);
+        let honest = split(&Payload::opaque(Bytes::from_static(b"abcdefgh")), code);
         for (spoilt, replacement) in [
             (None, ""),
             (Some(0), "zzzz"),
@@ -227,7 +248,7 @@ mod tests {
                 let found = recast(
                     &root,
                     &pair.map(|index| (index, shards[index].bytes.clone())),
-                    4,
+                    code,
                 );
                 assert_eq!(
                     found.map(|it| it.bytes),

@@ -27,7 +27,7 @@ pub(crate) struct Collector {
     tasks: BTreeMap<TaskId, Pending>,
     blocklist: Vec<bool>,
     /// The stake that is not blocklisted.
-    trusted_stake: u64,
+    trusted_stake: u128,
 }
 
 /// A new certificate, and the statements that it proves.
@@ -41,7 +41,7 @@ pub(crate) struct Formed {
 struct Tally {
     ballots: BTreeMap<usize, Ballot>,
     /// The stake of the ballots in each state of [`Check`].
-    stake: [u64; 3],
+    stake: [u128; 3],
     grace_ends: Option<Time>,
     assembling: bool,
     /// An assembly has failed. Further ballots are checked one by one, or bad signers could take
@@ -92,7 +92,7 @@ impl Tally {
         }
     }
 
-    fn total(&self) -> u64 {
+    fn total(&self) -> u128 {
         self.stake.iter().sum()
     }
 }
@@ -245,7 +245,7 @@ impl Collector {
 
     /// The stake of those who sent a signature on `subject`, whatever its detail, that is not known
     /// to be bad.
-    pub fn stake_behind(&self, subject: Statement) -> u64 {
+    pub fn stake_behind(&self, subject: Statement) -> u128 {
         self.tallies.get(&subject).map_or(0, Tally::total)
     }
 
@@ -415,7 +415,7 @@ impl Collector {
         let wanted = if self.grace_for(subject).is_zero() {
             self.committee.quorum()
         } else {
-            u64::MAX
+            u128::MAX
         };
         let Some(tally) = self
             .tallies

@@ -58,20 +58,17 @@ impl Task {
                 let messages: Vec<_> = statements.iter().map(bytes).collect();
                 TaskResult::Verified(scheme.verify_aggregate(&slices(&messages), aggregate))
             }
-            Self::Encode {
-                payload,
-                validators,
-            } => TaskResult::Encoded(coding::encode(payload, *validators).into()),
+            Self::Encode { payload, code } => {
+                TaskResult::Encoded(coding::encode(payload, *code).into())
+            }
             Self::Decode {
                 whole,
                 shards,
-                validators,
-            } => TaskResult::Decoded(coding::decode(*whole, shards, *validators)),
-            Self::Recast {
-                root,
-                shards,
-                validators,
-            } => TaskResult::Decoded(coding::recast(root, shards, *validators)),
+                code,
+            } => TaskResult::Decoded(coding::decode(*whole, shards, *code)),
+            Self::Recast { root, shards, code } => {
+                TaskResult::Decoded(coding::recast(root, shards, *code))
+            }
         }
     }
 }

@@ -1,26 +1,69 @@
-//! Counts validators, each once. It ignores stake, so it suits only protocols that need equal
-//! stake, as those with a coin or an erasure code do. [`super::collector`] weighs stake.
+//! Counts votes that have no signature, by stake and each validator once. [`super::collector`]
+//! does so for signed ones.
+
+use std::cmp::Reverse;
 
 use quorumbench_crypto::Committee;
+use quorumbench_spec::weights::{ErasureCode, Weights};
 
-#[derive(Clone, Copy, Debug)]
+/// A committee's thresholds. All stake here is in the units of `weights`.
+#[derive(Clone, Debug)]
 pub(crate) struct Quorums {
+    /// The number of validators.
     pub size: usize,
-    /// f, the most validators that may be faulty.
-    pub tolerated: usize,
+    pub weights: Weights,
+    /// f, the most stake that may be faulty.
+    pub tolerated: u128,
     /// n - f.
-    pub quorum: usize,
+    pub quorum: u128,
+    pub code: ErasureCode,
 }
 
 impl Quorums {
     pub fn of(committee: &Committee) -> Self {
-        let size = committee.size();
-        let quorum = committee.quorum().div_ceil(committee.stake(0)) as usize;
+        let weights = committee.weights().clone();
+        let unit = committee.total() / weights.total();
         Self {
-            size,
-            tolerated: (size - 1) / 3,
-            quorum,
+            size: committee.size(),
+            tolerated: weights.tolerated(),
+            quorum: committee.quorum().div_ceil(unit),
+            code: committee.erasure_code(),
+            weights,
         }
+    }
+
+    #[cfg(test)]
+    pub fn with_stakes(stakes: &[u128]) -> Self {
+        Self::of(&Committee::new(stakes))
+    }
+
+    pub fn stake(&self, validator: usize) -> u128 {
+        self.weights.of(validator)
+    }
+
+    /// The stake of the validators for which `is_counted` holds.
+    pub fn stake_where(&self, is_counted: impl Fn(usize) -> bool) -> u128 {
+        let counted = (0..self.size).filter(|validator| is_counted(*validator));
+        counted.map(|validator| self.stake(validator)).sum()
+    }
+
+    /// Whether `voters` have more than f of the stake, so that one of them is correct.
+    pub fn has_a_correct_one(&self, voters: &Voters) -> bool {
+        self.stake_where(|validator| voters.contains(validator)) > self.tolerated
+    }
+
+    /// The highest level that validators with `stake` have reached. `levels` has each one's.
+    pub fn level_reached_by(&self, stake: u128, levels: &[u64]) -> u64 {
+        let mut ranked: Vec<_> = levels.iter().copied().enumerate().collect();
+        ranked.sort_unstable_by_key(|(_, level)| Reverse(*level));
+        let mut held = 0;
+        for (validator, level) in ranked {
+            held += self.stake(validator);
+            if held >= stake {
+                return level;
+            }
+        }
+        0
     }
 }
 
@@ -28,7 +71,6 @@ impl Quorums {
 #[derive(Clone, Default)]
 pub(crate) struct Voters {
     bits: Vec<u64>,
-    count: usize,
 }
 
 impl Voters {
@@ -38,7 +80,6 @@ impl Voters {
         if is_new {
             self.bits.resize(self.bits.len().max(voter / 64 + 1), 0);
             self.bits[voter / 64] |= 1 << (voter % 64);
-            self.count += 1;
         }
         is_new
     }
@@ -49,8 +90,8 @@ impl Voters {
             .is_some_and(|word| word >> (voter % 64) & 1 == 1)
     }
 
-    pub fn count(&self) -> usize {
-        self.count
+    pub fn is_empty(&self) -> bool {
+        self.bits.is_empty()
     }
 }
 
@@ -58,29 +99,43 @@ impl Voters {
 #[derive(Clone)]
 pub(crate) struct Votes<V> {
     voters: Voters,
-    counts: Vec<(V, usize)>,
+    stakes: Vec<(V, u128)>,
 }
 
 impl<V> Default for Votes<V> {
     fn default() -> Self {
         Self {
             voters: Voters::default(),
-            counts: Vec::new(),
+            stakes: Vec::new(),
         }
     }
 }
 
 impl<V: PartialEq> Votes<V> {
-    /// Returns how many votes `value` now has, or 0 if this one does not count.
-    pub fn add(&mut self, voter: usize, value: V) -> usize {
+    /// Returns the stake that `value` now has, or 0 if this vote does not count.
+    pub fn add(&mut self, voter: usize, value: V, quorums: &Quorums) -> u128 {
         if !self.voters.insert(voter) {
             return 0;
         }
-        if let Some((_, count)) = self.counts.iter_mut().find(|(known, _)| *known == value) {
-            *count += 1;
-            return *count;
+        let own = quorums.stake(voter);
+        if let Some((_, stake)) = self.stakes.iter_mut().find(|(known, _)| *known == value) {
+            *stake += own;
+            return *stake;
         }
-        self.counts.push((value, 1));
-        1
+        self.stakes.push((value, own));
+        own
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn light_validators_alone_vouch_for_no_level() {
+        let quorums = Quorums::with_stakes(&[10, 1, 10, 1, 10, 1]);
+        let levels = [5, 99, 3, 99, 4, 99];
+        assert_eq!(quorums.level_reached_by(quorums.tolerated + 1, &levels), 5);
+        assert_eq!(quorums.level_reached_by(quorums.quorum, &levels), 4);
     }
 }

@@ -15,7 +15,7 @@ pub(crate) struct Leaders {
 impl Leaders {
     pub fn new(setup: &Setup, term: Round) -> Self {
         Self {
-            rotation: Rotation::new(&setup.spec.topology().stakes(), &setup.leader_order),
+            rotation: setup.rotation.clone(),
             term,
         }
     }

@@ -25,7 +25,7 @@ pub fn is_asynchronous(protocol: ProtocolName) -> bool {
 }
 
 /// The settings of `protocol` to try: each name with its defaults, and then its variants.
-fn protocols() -> Vec<Value> {
+pub fn protocols() -> Vec<Value> {
     // Postcard numbers an enum's variants from 0, so this finds a new protocol by itself.
     let names = (0..).map_while(|index| postcard::from_bytes::<ProtocolName>(&[index]).ok());
     let variants: Vec<Value> = SUITE_VARIANTS
@@ -70,10 +70,9 @@ fn is_default(signatures: &Signatures) -> bool {
 fn applies(spec: &Spec) -> bool {
     let protocol = spec.protocol.name;
     let traits = protocol.traits();
-    let weighs_stake = traits.weighs_stake && !spec.signatures.scheme.needs_equal_stake();
     (traits.has_certificates || is_default(&spec.signatures))
         && (traits.has_leaders || spec.protocol.vote_grace.0.is_zero())
-        && (weighs_stake || spec.topology().has_equal_stake())
+        && (!spec.signatures.scheme.needs_equal_stake() || spec.topology().has_equal_stake())
         && spec
             .faults
             .iter()
@@ -129,6 +128,16 @@ fn number_in(variable: &str) -> Option<u64> {
         .map(|text| text.parse().unwrap())
 }
 
+/// An asynchronous protocol signs n times as much, so by default each scenario gives it the default
+/// scheme and a third of the others. The test's name chooses which third. Schemes weigh stake alike
+/// under every protocol, so with unequal stake an asynchronous one gets only the default.
+fn runs_by_default(number: u64, spec: &Spec) -> bool {
+    let thread = std::thread::current();
+    let offset = u64::from(Digest::of(thread.name().unwrap_or_default().as_bytes()).0[0]);
+    let is_its_turn = (number + offset).is_multiple_of(3) && spec.topology().has_equal_stake();
+    !is_asynchronous(spec.protocol.name) || is_default(&spec.signatures) || is_its_turn
+}
+
 fn seeds(number: u64, case: &Case) -> Vec<u64> {
     if let Some(seed) = number_in("SEED") {
         return if seed % MAX_CASES == number {
@@ -137,14 +146,7 @@ fn seeds(number: u64, case: &Case) -> Vec<u64> {
             Vec::new()
         };
     }
-    // An asynchronous protocol signs n times as much, so by default each scenario gives it the
-    // default scheme and a third of the others. The test's name chooses which third.
-    let thread = std::thread::current();
-    let offset = u64::from(Digest::of(thread.name().unwrap_or_default().as_bytes()).0[0]);
-    let runs_by_default = !is_asynchronous(case.spec.protocol.name)
-        || is_default(&case.spec.signatures)
-        || (number + offset).is_multiple_of(3);
-    let factor = number_in("SEEDS").unwrap_or(u64::from(runs_by_default));
+    let factor = number_in("SEEDS").unwrap_or(u64::from(runs_by_default(number, &case.spec)));
     (0..case.seeds * factor)
         .map(|turn| MAX_CASES * turn + number)
         .collect()
@@ -157,7 +159,20 @@ pub fn over_everything(settings: Value, scenario: impl Fn(World)) {
 /// Runs `scenario` with every protocol that `is_wanted` and every scheme, where their traits go
 /// with `settings`.
 pub fn over(is_wanted: fn(ProtocolName) -> bool, settings: Value, scenario: impl Fn(World)) {
-    for (number, case) in (0..).zip(cases(is_wanted, &settings)) {
+    run(cases(is_wanted, &settings), scenario);
+}
+
+/// Runs `scenario` once with every protocol and the default scheme. It suits rules that are the
+/// same under every scheme.
+pub fn over_protocols(settings: Value, scenario: impl Fn(World)) {
+    let mut cases = cases(|_| true, &settings);
+    cases.retain(|case| is_default(&case.spec.signatures));
+    let once = |case| Case { seeds: 1, ..case };
+    run(cases.into_iter().map(once).collect(), scenario);
+}
+
+fn run(cases: Vec<Case>, scenario: impl Fn(World)) {
+    for (number, case) in (0..).zip(cases) {
         let seeds = seeds(number, &case);
         if seeds.is_empty() {
             println!("skipped {}; SEEDS=1 runs it", name(&case.spec));

@@ -11,12 +11,13 @@ mod behaviour;
 mod byzantine;
 mod cases;
 mod rewind;
+mod stake;
 mod twins;
 mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use cases::{has_leaders, is_asynchronous, over, over_everything, spec};
+pub use cases::{has_leaders, is_asynchronous, over, over_everything, over_protocols, spec};
 use serde_json::Value;
 use world::World;
 

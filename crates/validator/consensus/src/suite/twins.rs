@@ -13,14 +13,24 @@ use super::{
 
 const ROUNDS: usize = 64;
 
-/// Gives how often a pair of twins contradicted each other.
-fn split_brains(mut world: World, byzantine: usize) -> usize {
+/// Gives twins to `count` validators in a row, from a random one on.
+fn split_any(mut world: World, count: usize) -> usize {
     let size = world.spec.validators;
     let first = world.rng.random_range(0..size);
-    let pairs: Vec<_> = (first..first + byzantine)
-        .map(|at| (at % size, world.add_twin(at % size)))
+    split_brains(
+        world,
+        &Vec::from_iter((first..first + count).map(|at| at % size)),
+    )
+}
+
+/// Gives how often a pair of twins contradicted each other.
+pub(super) fn split_brains(mut world: World, byzantine: &[usize]) -> usize {
+    let instances = world.spec.validators + byzantine.len();
+    let pairs: Vec<_> = byzantine
+        .iter()
+        .map(|it| (*it, world.add_twin(*it)))
         .collect();
-    let mut sides = vec![vec![false; size + byzantine]];
+    let mut sides = vec![vec![false; instances]];
     while sides.len() < ROUNDS {
         let mut side = sides[sides.len() - 1].clone();
         // A fork needs a split that lasts for some rounds.
@@ -32,7 +42,7 @@ fn split_brains(mut world: World, byzantine: usize) -> usize {
         }
         sides.push(side);
     }
-    let mut rounds = vec![0; size + byzantine];
+    let mut rounds = vec![0; instances];
     let step = Rc::new(Cell::new(0));
     let is_asynchronous = world.spec.protocol.name.traits().has_coin;
     let clock = step.clone();
@@ -61,7 +71,11 @@ fn split_brains(mut world: World, byzantine: usize) -> usize {
     for instance in pairs.iter().flat_map(|(one, other)| [*one, *other]) {
         world.crash(instance);
     }
-    if byzantine <= (size - 1) / 3 {
+    if !world
+        .spec
+        .topology()
+        .exceeds_f(&byzantine.iter().copied().collect())
+    {
         world.assert_recovers();
     }
     pairs
@@ -75,7 +89,7 @@ fn f_pairs_of_twins_split_nobody() {
     for (validators, byzantine) in [(4, 1), (5, 1), (7, 2)] {
         let contradictions = Cell::new(0);
         over_everything(json!({"validators": validators}), |world| {
-            contradictions.set(contradictions.get() + split_brains(world, byzantine));
+            contradictions.set(contradictions.get() + split_any(world, byzantine));
         });
         assert!(
             contradictions.get() > 0,
@@ -88,7 +102,7 @@ fn f_pairs_of_twins_split_nobody() {
 fn one_pair_too_many_is_caught() {
     for name in ["jolteon", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng"] {
         assert_caught("disagrees", json!({"protocol": {"name": name}}), |world| {
-            _ = split_brains(world, 2)
+            _ = split_any(world, 2)
         });
     }
 }
@@ -97,7 +111,7 @@ fn one_pair_too_many_is_caught() {
 fn a_quorum_that_is_one_too_small_is_caught() {
     for validators in [4, 5] {
         assert_caught("disagrees", json!({"validators": validators}), |world| {
-            _ = split_brains(world.with_smaller_quorum(), 1)
+            _ = split_any(world.with_smaller_quorum(), 1)
         });
     }
 }

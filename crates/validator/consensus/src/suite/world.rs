@@ -7,7 +7,7 @@ use std::{
 };
 
 use quorumbench_crypto::{Committee, Digest, Scheme, schemes};
-use quorumbench_spec::{FaultKind, Spec, spelling};
+use quorumbench_spec::{FaultKind, Spec, rotation::Rotation, spelling};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{audit::Audit, rewind::Rewinder};
@@ -57,6 +57,7 @@ pub struct World {
     checked: HashMap<Task, TaskResult>,
     seed: u64,
     committee: Committee,
+    rotation: Rotation,
     validators: Vec<Validator>,
     agenda: BTreeMap<(Time, u64), (usize, Option<u32>, Step)>,
     steps: u64,
@@ -109,17 +110,28 @@ impl World {
         Self::with_committee(self.spec, self.seed, self.committee.with_quorum(quorum))
     }
 
+    /// The same world, but broken: schemes and protocols alike count heads, whatever the stake.
+    pub fn counting_heads(self) -> Self {
+        let heads = Committee::new(&vec![1; self.spec.validators]);
+        Self::with_committee(self.spec, self.seed, heads)
+    }
+
     fn with_committee(spec: Spec, seed: u64, committee: Committee) -> Self {
-        let deal = |signatures| {
-            schemes::members(&signatures, &committee, &Digest::of(&seed.to_be_bytes()).0).unwrap()
+        let secret = Digest::of(&seed.to_be_bytes()).0;
+        let certificates = schemes::members(&spec.signatures, &committee, &secret).unwrap();
+        let coin = if spec.protocol.name.traits().has_coin {
+            schemes::coin::members(&committee, &secret).unwrap()
+        } else {
+            certificates.clone()
         };
-        let dealt: Vec<_> = spec.schemes().map(deal).collect();
-        let validators = (0..spec.validators).map(|me| {
-            Validator::new(
-                me,
-                [0, dealt.len() - 1].map(|which| dealt[which][me].clone()),
-            )
-        });
+        let validators = std::iter::zip(certificates, coin)
+            .enumerate()
+            .map(|(me, views)| Validator::new(me, views.into()));
+        let stakes = Vec::from_iter((0..spec.validators).map(|it| committee.stake(it)));
+        let rotation = match spec.leader_seed(seed) {
+            Some(seed) => Rotation::drawn(&stakes, seed),
+            None => Rotation::listed(&stakes),
+        };
         let label = format!(
             "SEED={seed} replays this: {}, {}",
             spelling(&spec.protocol),
@@ -146,6 +158,7 @@ impl World {
             checked: HashMap::new(),
             seed,
             committee,
+            rotation,
             validators: validators.collect(),
             agenda: BTreeMap::new(),
             steps: 0,
@@ -196,6 +209,7 @@ impl World {
         }
         let setup = Setup {
             committee: self.committee.clone(),
+            rotation: self.rotation.clone(),
             ..Setup::new(validator.identity, &self.spec)
         };
         let protocol = create(setup, &validator.registers);

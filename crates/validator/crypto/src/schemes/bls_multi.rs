@@ -27,13 +27,7 @@ impl<G: SignatureGroup> Setup for BlsMulti<G> {
 
     fn load(settings: &Signatures, keys: &Keys) -> Result<Self, KeyError> {
         let parse = |(index, public): (usize, &PublicKey)| {
-            let key = G::parse_key(&public.key).ok_or(KeyError::Public(index))?;
-            let proof = &public.proof_of_possession;
-            if G::verify(proof, &[&public.key], &[&key], G::POSSESSION_TAG) {
-                Ok(key)
-            } else {
-                Err(KeyError::Possession(index))
-            }
+            Self::check_key(index, &public.key, &public.proof_of_possession)
         };
         let public: Arc<[_]> = keys
             .public
@@ -89,6 +83,16 @@ impl<G: SignatureGroup> BlsMulti<G> {
                 proof_of_possession,
             },
         })
+    }
+
+    /// Parses a key of `validator`, and checks its proof of possession.
+    pub fn check_key(validator: usize, encoded: &[u8], proof: &[u8]) -> Result<G::Key, KeyError> {
+        let key = G::parse_key(encoded).ok_or(KeyError::Public(validator))?;
+        if G::verify(proof, &[encoded], &[&key], G::POSSESSION_TAG) {
+            Ok(key)
+        } else {
+            Err(KeyError::Possession(validator))
+        }
     }
 
     fn verify_groups(&self, messages: &[&[u8]], (groups, signature): signers::Decoded) -> bool {

@@ -3,11 +3,13 @@
 mod bls_group;
 mod bls_multi;
 mod bls_threshold;
+pub mod coin;
 mod ecdsa;
 mod ed25519;
 mod listed;
 mod ml_dsa;
 mod schnorr_half;
+mod shamir;
 #[cfg(test)]
 mod test_data;
 
@@ -31,6 +33,18 @@ pub struct Keys<'a> {
     pub public: &'a [PublicKey],
     pub index: usize,
     pub secret: &'a [u8],
+}
+
+impl Keys<'_> {
+    fn check_count(&self) -> Result<(), KeyError> {
+        let keys = self.public.len();
+        let validators = self.committee.size();
+        if keys == validators {
+            Ok(())
+        } else {
+            Err(KeyError::Count { keys, validators })
+        }
+    }
 }
 
 /// How a scheme's keys are made and loaded.
@@ -121,20 +135,17 @@ pub fn deal(
     validators: usize,
     seed: &[u8; 32],
 ) -> Result<Vec<KeyPair>, KeyError> {
-    let seeds =
-        (0..validators as u64).map(|index| blake3::keyed_hash(seed, &index.to_be_bytes()).into());
-    (entry(settings).deal)(&seeds.collect::<Vec<_>>()).ok_or(KeyError::Secret)
+    (entry(settings).deal)(&seeds(seed, validators)).ok_or(KeyError::Secret)
+}
+
+fn seeds(seed: &[u8; 32], count: usize) -> Vec<[u8; 32]> {
+    let derive = |index: u64| blake3::keyed_hash(seed, &index.to_be_bytes()).into();
+    (0..count as u64).map(derive).collect()
 }
 
 /// Checks every key, so that signatures need not check them again.
 pub fn load(settings: &Signatures, keys: &Keys) -> Result<Arc<dyn Scheme>, KeyError> {
-    let validators = keys.committee.size();
-    if keys.public.len() != validators {
-        return Err(KeyError::Count {
-            keys: keys.public.len(),
-            validators,
-        });
-    }
+    keys.check_count()?;
     (entry(settings).load)(settings, keys, &[])?
         .pop()
         .ok_or(KeyError::Secret)

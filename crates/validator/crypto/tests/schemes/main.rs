@@ -1,6 +1,7 @@
 //! What every scheme must accept and refuse.
 #![allow(clippy::unwrap_used)]
 
+mod coin;
 mod points;
 
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 fn load(
     settings: &Signatures,
-    stakes: &[u64],
+    stakes: &[u128],
     pairs: &[KeyPair],
     index: usize,
 ) -> Result<Arc<dyn Scheme>, KeyError> {
@@ -28,7 +29,7 @@ fn load(
     schemes::load(settings, &keys)
 }
 
-fn committee(settings: &Signatures, stakes: &[u64]) -> Vec<Arc<dyn Scheme>> {
+fn committee(settings: &Signatures, stakes: &[u128]) -> Vec<Arc<dyn Scheme>> {
     schemes::members(settings, &Committee::new(stakes), &[1; 32]).unwrap()
 }
 
@@ -79,7 +80,7 @@ fn exactly_the_sets_with_a_quorum_of_stake_certify() {
             let certificate = members[0]
                 .combine(&[group(b"m", &sign(&members, &signers, b"m"))])
                 .unwrap();
-            let stake: u64 = signers.iter().map(|signer| stakes[*signer]).sum();
+            let stake: u128 = signers.iter().map(|signer| stakes[*signer]).sum();
             assert_eq!(
                 members[4].verify_certificate(&[b"m"], &certificate),
                 stake >= 11,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quorumbench_contract::{Assignment, Hex};
 use quorumbench_crypto::{Committee, PublicKey, Scheme, schemes};
-use quorumbench_spec::{Signatures, Spec};
+use quorumbench_spec::Spec;
 use quorumbench_transport::Peer;
 
 #[derive(Clone)]
@@ -38,22 +38,18 @@ pub(super) fn peers(assignment: &Assignment, spec: &Spec) -> Result<Vec<Peer>, S
 
 pub(super) fn load_schemes(assignment: &Assignment, spec: &Spec) -> Result<Schemes, String> {
     let committee = Committee::new(&spec.topology().stakes());
-    let load = |signatures: &Signatures, secret: &Hex, public: &[PublicKey]| {
-        let keys = schemes::Keys {
-            committee: &committee,
-            public,
-            index: assignment.index,
-            secret: &secret.0,
-        };
-        schemes::load(signatures, &keys).map_err(|error| error.to_string())
-    };
-
     let public: Vec<_> = assignment
         .members
         .iter()
         .map(|member| public_key(&member.public_key, &member.proof_of_possession))
         .collect();
-    let certificates = load(&spec.signatures, &assignment.secret_key, &public)?;
+    let keys = schemes::Keys {
+        committee: &committee,
+        public: &public,
+        index: assignment.index,
+        secret: &assignment.secret_key.0,
+    };
+    let certificates = schemes::load(&spec.signatures, &keys).map_err(|error| error.to_string())?;
     if !spec.protocol.name.traits().has_coin {
         let coin = certificates.clone();
         return Ok(Schemes { certificates, coin });
@@ -70,8 +66,12 @@ pub(super) fn load_schemes(assignment: &Assignment, spec: &Spec) -> Result<Schem
         .filter_map(|member| member.coin_public_key.as_ref())
         .map(|[key, proof]| public_key(key, proof))
         .collect();
-    let coin =
-        load(&Signatures::COIN, secret, &public).map_err(|reason| format!("coinKey: {reason}"))?;
+    let keys = schemes::Keys {
+        public: &public,
+        secret: &secret.0,
+        ..keys
+    };
+    let coin = schemes::coin::load(&keys).map_err(|reason| format!("coinKey: {reason}"))?;
     Ok(Schemes { certificates, coin })
 }
 

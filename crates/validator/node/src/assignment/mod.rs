@@ -5,7 +5,7 @@ mod keys;
 pub(crate) use keys::Schemes;
 use quorumbench_contract::{Assignment, Conditions};
 use quorumbench_netmodel::Shaping;
-use quorumbench_spec::{Spec, spelling};
+use quorumbench_spec::{Spec, rotation::Rotation, spelling};
 use quorumbench_transport::Peer;
 
 const MAX_DELAY_MICROS: u64 = 60_000_000;
@@ -16,6 +16,7 @@ pub(crate) struct CheckedAssignment {
     pub spec: Spec,
     pub schemes: Schemes,
     pub peers: Vec<Peer>,
+    pub rotation: Rotation,
 }
 
 /// Takes a while for a large BLS committee, since it checks every proof of possession.
@@ -45,14 +46,7 @@ pub(crate) fn check(assignment: Assignment) -> Result<CheckedAssignment, String>
     if assignment.index >= size {
         return Err(format!("index: use 0 to {}", size - 1));
     }
-    let has_each_once =
-        |order: &Vec<usize>| order.len() == size && (0..size).all(|member| order.contains(&member));
-    if !assignment.leaders.iter().all(has_each_once) {
-        return Err(format!(
-            "leaders: list the members from 0 to {}, once each",
-            size - 1
-        ));
-    }
+    let rotation = rotation(&assignment, &spec)?;
     if let Some(shaping) = &assignment.emulation {
         check_shaping(shaping, size)?;
     }
@@ -63,7 +57,28 @@ pub(crate) fn check(assignment: Assignment) -> Result<CheckedAssignment, String>
         spec,
         schemes,
         peers,
+        rotation,
     })
+}
+
+fn rotation(assignment: &Assignment, spec: &Spec) -> Result<Rotation, String> {
+    let size = spec.validators;
+    let stakes = spec.topology().stakes();
+    let has_each_once =
+        |order: &[usize]| order.len() == size && (0..size).all(|member| order.contains(&member));
+    match (&assignment.leaders, &assignment.leader_seed) {
+        (None, None) => Ok(Rotation::listed(&stakes)),
+        (Some(order), None) if has_each_once(order) => Ok(Rotation::new(&stakes, order)),
+        (Some(_), None) => Err(format!(
+            "leaders: list the members from 0 to {}, once each",
+            size - 1
+        )),
+        (None, Some(seed)) => match seed.0.as_slice().try_into() {
+            Ok(seed) => Ok(Rotation::drawn(&stakes, seed)),
+            Err(_) => Err("leaderSeed: it must be 32 bytes".into()),
+        },
+        (Some(_), Some(_)) => Err("leaderSeed: give either this or `leaders`".into()),
+    }
 }
 
 fn check_shaping(shaping: &Shaping, size: usize) -> Result<(), String> {

@@ -1,4 +1,4 @@
-//! Holds each closed batch until the [`Gate`] admits it, given the real links and the real disk.
+//! Holds each closed batch until the [`Gate`] admits it, given the real links, disk and executor.
 
 use std::sync::Arc;
 
@@ -7,13 +7,14 @@ use quorumbench_intake::{Backlog, Gate, RECHECK_PERIOD};
 use quorumbench_transport::Transport;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, watch};
 
-use crate::store::Store;
+use crate::{execution::Execution, store::Store};
 
 pub(crate) struct Admission {
     gate: Mutex<Gate>,
     committee: Committee,
     transport: Arc<dyn Transport>,
     store: Store,
+    execution: Option<Arc<Execution>>,
     /// Whether the protocol would take a batch, as of its last event.
     has_room: watch::Sender<bool>,
     /// Its one permit is held from a batch's admission until the protocol has handled it, so that
@@ -27,12 +28,14 @@ impl Admission {
         committee: Committee,
         transport: Arc<dyn Transport>,
         store: Store,
+        execution: Option<Arc<Execution>>,
     ) -> Self {
         Self {
             gate: Mutex::new(gate),
             committee,
             transport,
             store,
+            execution,
             has_room: watch::Sender::new(false),
             in_flight: Arc::new(Semaphore::new(1)),
         }
@@ -54,7 +57,7 @@ impl Admission {
     }
 
     /// Waits until a batch may go to the protocol. No other is admitted until the result is dropped.
-    pub async fn admit(&self) -> Option<OwnedSemaphorePermit> {
+    pub async fn admit(&self, transactions: u32) -> Option<OwnedSemaphorePermit> {
         let permit = self.in_flight.clone().acquire_owned().await.ok();
         let mut gate = self.gate.lock().await;
         let mut backlog = self.backlog();
@@ -67,6 +70,9 @@ impl Admission {
             tokio::time::sleep(RECHECK_PERIOD).await;
             backlog = self.backlog();
         }
+        if let Some(execution) = &self.execution {
+            execution.admitted(transactions);
+        }
         permit
     }
 
@@ -75,6 +81,7 @@ impl Admission {
             (0..self.committee.size()).filter(|peer| self.transport.link(*peer).congested);
         Backlog {
             has_room: self.has_room(),
+            is_executor_behind: self.execution.as_ref().is_some_and(|it| it.holds_clients()),
             unstored_bytes: self.store.queued_bytes(),
             congested_stake: self.committee.stake_of(congested),
         }

@@ -1,9 +1,9 @@
-//! Turns commits of this validator's batches into notices, numbered by height, and replays them.
+//! Turns commits of this validator's batches into notices, and replays them.
 
 use std::{collections::HashMap, io, ops::Range, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
-use quorumbench_consensus::{BatchRef, Commit, Handle, Item, Key, Payload, Wire};
+use quorumbench_consensus::{BatchRef, Handle, Item, Key, Payload, Wire};
 use quorumbench_contract::Notice;
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
@@ -18,7 +18,8 @@ const MAX_KEPT_RUNS: usize = 256;
 pub(crate) struct Notices {
     /// The transaction ids in each submitted batch, in runs.
     uncommitted_ids: Mutex<HashMap<Handle, Vec<Range<u64>>>>,
-    commits: mpsc::UnboundedSender<Commit>,
+    /// The number of each notice that is to be written, with its batches.
+    commits: mpsc::UnboundedSender<(u64, Vec<BatchRef>)>,
     recent: watch::Sender<Recent<Vec<u8>>>,
 }
 
@@ -32,12 +33,12 @@ impl Notices {
         });
         let writer = notices.clone();
         tokio::spawn(async move {
-            while let Some(commit) = inbox.recv().await {
+            while let Some((number, batches)) = inbox.recv().await {
                 let mut notice = Notice {
-                    number: commit.height,
+                    number,
                     ids: Vec::new(),
                 };
-                for batch in commit.batches {
+                for batch in batches {
                     notice.ids.extend(writer.ids(batch, &store).await);
                 }
                 let mut encoded = Vec::new();
@@ -62,10 +63,10 @@ impl Notices {
         self.uncommitted_ids.lock().clear();
     }
 
-    /// `commit` holds this validator's batches only.
-    pub fn on_commit(&self, commit: Commit) {
-        if !commit.batches.is_empty() {
-            _ = self.commits.send(commit);
+    /// `batches` are this validator's own. Numbers must rise, also across a restart.
+    pub fn announce(&self, number: u64, batches: Vec<BatchRef>) {
+        if !batches.is_empty() {
+            _ = self.commits.send((number, batches));
         }
     }
 

@@ -31,7 +31,7 @@ pub(super) async fn run(port: &ClientPort, mut stream: impl AsyncRead + Unpin) -
         if bytes > 0 {
             let body = Body::new(batch.buffer.split_to(bytes).freeze());
             let payload = payload::from_body(body);
-            let permit = port.admission.admit().await;
+            let permit = port.admission.admit(payload.handle.count).await;
             port.notices.remember_ids(&payload);
             _ = port.inputs.send(Input {
                 event: Event::Payload(payload),
@@ -107,7 +107,8 @@ impl OpenBatch {
             if rest.len() < LENGTH_PREFIX_BYTES + length {
                 break;
             }
-            self.batcher.add(now, (LENGTH_PREFIX_BYTES + length) as u64);
+            self.batcher
+                .add(now, 1, (LENGTH_PREFIX_BYTES + length) as u64);
         }
         Ok(())
     }

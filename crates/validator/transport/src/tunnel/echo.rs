@@ -48,12 +48,17 @@ fn answer_probes(socket: &std::net::UdpSocket) {
 }
 
 impl Tunnel {
-    /// The socket to a peer's echo, and how far apart probes must be to take half the upload.
+    /// The socket to a peer's echo, and how far apart probes must be to take half of what
+    /// can be sent there.
     async fn dial_echo(&self, peer: usize) -> io::Result<(UdpSocket, Duration)> {
         let routes = self.routes.get().ok_or(io::ErrorKind::NotConnected)?;
         let socket = UdpSocket::bind(SocketAddr::new(self.address.ip(), 0)).await?;
         socket.connect((routes.peers[peer].ip(), PORT)).await?;
-        Ok((socket, 2 * routes.line.lock().uplink.time_for(PROBE_BYTES)))
+        let uplink = &routes.line.lock().uplink;
+        let sending = uplink
+            .time_for(PROBE_BYTES)
+            .max(uplink.link_time_for(PROBE_BYTES));
+        Ok((socket, 2 * sending))
     }
 
     pub async fn round_trips(&self, peer: usize, count: usize) -> io::Result<Vec<Duration>> {

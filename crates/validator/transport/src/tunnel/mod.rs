@@ -135,7 +135,7 @@ impl Routes {
         let mut state = self.line.lock();
         // A full queue drops, as a router's does.
         let is_full =
-            self.line.backlog(&state) > CONGESTED_AFTER || state.held_bytes[to] > LINK_BYTES;
+            self.line.backlog(&state, to) > CONGESTED_AFTER || state.held_bytes[to] > LINK_BYTES;
         if !is_lost && !is_full && !state.uplink.is_cut(to) {
             let transmission = Transmission {
                 to,

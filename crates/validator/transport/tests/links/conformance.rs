@@ -215,6 +215,7 @@ fn behind_tunnel(
         delay_micros: vec![1_000; 2],
         jitter_micros: 0,
         bits_per_second: None,
+        link_bits_per_second: None,
         loss: 50_000,
         cut: Vec::new(),
         seed: me as u64,

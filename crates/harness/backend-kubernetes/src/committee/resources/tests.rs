@@ -84,7 +84,7 @@ fn allocatable(cloud: &Cloud) -> (u64, u64, u64) {
 fn requested(spec: &Spec, cloud: Option<&Cloud>) -> (u64, u64, u64) {
     let committee = chart_values("committee");
     let mut validator = committee["resources"].clone();
-    for (name, amount) in super::of(spec, cloud, 0)["requests"]
+    for (name, amount) in super::of(spec, 0, cloud, 0)["requests"]
         .as_object()
         .into_iter()
         .flatten()
@@ -121,6 +121,7 @@ fn manifests(folder: &Path) -> Vec<PathBuf> {
                 vec![path]
             }
         })
+        .filter(|path| path.extension().is_some_and(|it| it == "yaml"))
         .collect()
 }
 
@@ -130,7 +131,10 @@ fn every_shipped_manifest_fits_the_testbed_that_it_names_and_one_that_names_none
     let mut named = 0;
     for path in manifests(&root().join("experiments")) {
         let text = fs::read_to_string(&path).unwrap();
-        let plan = Plan::from_yaml(&text, &[]).unwrap();
+        let read_beside = |name: &str| fs::read(path.with_file_name(name));
+        let plan = Plan::all_from_yaml(&text, &[], Some(&read_beside))
+            .unwrap()
+            .remove(0);
         let header = text
             .lines()
             .find_map(|line| line.strip_prefix("# Testbed: ")?.split([' ', '.']).next());
@@ -166,5 +170,19 @@ fn a_whole_node_can_be_a_limit_and_never_a_request() {
     assert_eq!(allocatable(&cloud).0, 7_910);
     assert!(requested(&spec, None).0 > 7_910);
     let limits = serde_json::json!({"limits": {"cpu": "8", "memory": (16u64 << 30).to_string()}});
-    assert_eq!(super::of(&spec, Some(&cloud), 0), limits);
+    assert_eq!(super::of(&spec, 0, Some(&cloud), 0), limits);
+}
+
+#[test]
+fn each_pod_asks_for_its_own_members_cores() {
+    let spec =
+        r#"{"committee": {"members": [{"cpu": "250m"}, {"count": 3}]}, "resources": {"cpu": 2}}"#;
+    let spec = serde_json::from_str::<Spec>(spec)
+        .unwrap()
+        .resolved()
+        .unwrap();
+    for (validator, cpu) in [(0, "250m"), (3, "2")] {
+        let expected = serde_json::json!({"limits": {"cpu": cpu}, "requests": {"cpu": cpu}});
+        assert_eq!(super::of(&spec, validator, None, 0), expected);
+    }
 }

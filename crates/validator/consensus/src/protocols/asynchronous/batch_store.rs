@@ -44,13 +44,13 @@ impl BatchStore {
             tries_store: true,
         };
         Self {
-            quorums,
             grace: timeout / 20,
             held: BTreeMap::new(),
             fetcher: Fetcher::new(policy, Doubling::new(me, quorums.size, 4 * timeout)),
             deadline: None,
             pruned_by: BTreeMap::new(),
             requests: Requests::new(quorums.size, MAX_OPEN_REQUESTS),
+            quorums,
         }
     }
 
@@ -133,8 +133,8 @@ impl BatchStore {
         }
     }
 
-    /// Asks another peer. Returns whether f + 1 peers have ordered the batch and dropped it, in
-    /// which case it may be gone for good.
+    /// Asks another peer. Returns whether peers with over f of the stake have ordered the batch and
+    /// dropped it, in which case it may be gone for good.
     pub fn on_not_found(
         &mut self,
         peer: usize,
@@ -149,7 +149,7 @@ impl BatchStore {
             return false;
         }
         let pruned_by = self.pruned_by.entry(batch).or_default();
-        pruned_by.insert(peer) && pruned_by.count() > self.quorums.tolerated
+        pruned_by.insert(peer) && self.quorums.has_a_correct_one(pruned_by)
     }
 
     /// Sends the pulls that are due.
@@ -187,15 +187,8 @@ mod tests {
 
     #[test]
     fn a_pull_tries_the_store_then_ever_more_peers_and_gives_up_only_on_a_correct_one_s_word() {
-        let mut batch_store = BatchStore::new(
-            2,
-            Quorums {
-                size: 7,
-                tolerated: 2,
-                quorum: 5,
-            },
-            Duration::from_secs(4),
-        );
+        let mut batch_store =
+            BatchStore::new(2, Quorums::with_stakes(&[1; 7]), Duration::from_secs(4));
         let batch = Batch {
             author: 0,
             sequence: 1,

@@ -1,6 +1,6 @@
 //! Commits decisions once their batches are stored. A validator that fell behind accepts a decision
-//! that f + 1 peers send it, which needs no signature. It skips to a recent decision when they no
-//! longer have the next.
+//! that peers with over f of the stake send it, which needs no signature. It skips to a recent
+//! decision when they no longer have the next.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -84,7 +84,7 @@ pub(crate) struct Committer {
     pub ahead: u64,
     /// By height, the digests of the decisions that peers have sent.
     offers: BTreeMap<u64, Votes<Digest>>,
-    /// By height, the decisions that f + 1 peers have sent.
+    /// By height, the decisions that peers with over f of the stake have sent.
     vouched: BTreeMap<u64, Arc<Decision>>,
     /// The peers that no longer have the next decision.
     pruned: Voters,
@@ -107,7 +107,6 @@ struct Next {
 impl Committer {
     pub fn new(quorums: Quorums, last: Arc<Decision>) -> Self {
         Self {
-            quorums,
             last,
             next: None,
             heights: vec![0; quorums.size],
@@ -118,6 +117,7 @@ impl Committer {
             must_skip: false,
             skip_target: None,
             requests: Requests::new(quorums.size, 4 * OFFERED as usize),
+            quorums,
         }
     }
 
@@ -217,10 +217,9 @@ impl Committer {
         if height > self.heights[peer] {
             self.heights[peer] = height;
             if height > self.ahead {
-                // Of the f + 1 peers that claim this height or more, one is correct.
-                let rank = self.quorums.size - 1 - self.quorums.tolerated;
-                let mut heights = self.heights.clone();
-                self.ahead = *heights.select_nth_unstable(rank).1;
+                // Of the peers with over f of the stake that claim this height, one is correct.
+                let stake = self.quorums.tolerated + 1;
+                self.ahead = self.quorums.level_reached_by(stake, &self.heights);
             }
             if self.must_skip && self.skip_target.is_none() {
                 self.skip_ahead(fx);
@@ -235,15 +234,16 @@ impl Committer {
             return;
         }
         let offers = self.offers.entry(height).or_default();
-        if offers.add(peer, Digest::of(&encode(decision))) > self.quorums.tolerated {
+        if offers.add(peer, Digest::of(&encode(decision)), &self.quorums) > self.quorums.tolerated {
             self.vouched.insert(height, decision.clone());
         }
     }
 
     pub fn on_pruned(&mut self, peer: usize, height: u64, fx: &mut Effects) {
         if height == self.last.height + 1
+            && !self.quorums.has_a_correct_one(&self.pruned)
             && self.pruned.insert(peer)
-            && self.pruned.count() == self.quorums.tolerated + 1
+            && self.quorums.has_a_correct_one(&self.pruned)
         {
             self.skip_ahead(fx);
         }
@@ -252,7 +252,7 @@ impl Committer {
     /// Some correct peers may have the next decision and others not, with too few of either to be
     /// believed.
     pub fn on_stall(&mut self, fx: &mut Effects) {
-        if self.must_skip || self.pruned.count() > 0 {
+        if self.must_skip || !self.pruned.is_empty() {
             self.skip_ahead(fx);
         }
     }

@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use quorumbench_crypto::{Certificate, Digest, Signature};
+use quorumbench_spec::weights::ErasureCode;
 use serde::{Deserialize, Serialize};
 
 use super::{agreement::Step, committer::Decision, lanes::Content, tusk::Vertex};
-use crate::{
-    core::{BatchRef, ByteCounts, FamilyMessage, Kind, Payload, Round, Statement},
-    parts::coding,
-};
+use crate::core::{BatchRef, ByteCounts, FamilyMessage, Kind, Payload, Round, Statement};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Message {
@@ -104,7 +102,7 @@ impl FamilyMessage for Message {
         }
     }
 
-    fn byte_counts(&self, validators: usize) -> ByteCounts {
+    fn byte_counts(&self, code: ErasureCode) -> ByteCounts {
         match self {
             Self::Share { signature, .. } => ByteCounts::of_authenticators(signature.0.len()),
             Self::Certified { certificate, .. } => {
@@ -114,7 +112,7 @@ impl FamilyMessage for Message {
             Self::Shard { proof, shard, .. } => {
                 // A validator gets a shard from everyone, which is more than the batch needs.
                 let length = shard.handle.length as usize;
-                let payload = length * coding::data_shards(validators) / validators;
+                let payload = length * code.needed / code.shards;
                 ByteCounts {
                     payload,
                     authenticators: proof.len(),
@@ -248,7 +246,10 @@ mod tests {
                 statement,
                 signature: Signature(vec![0; length].into()),
             };
-            assert_eq!(share.byte_counts(7), ByteCounts::of_authenticators(length));
+            assert_eq!(
+                share.byte_counts(ErasureCode::among_equals(7)),
+                ByteCounts::of_authenticators(length)
+            );
         }
         let shard = Payload::opaque(vec![0; 700].into());
         let batch = BatchRef {
@@ -264,7 +265,7 @@ mod tests {
             shard,
         };
         assert_eq!(
-            shard.byte_counts(7),
+            shard.byte_counts(ErasureCode::among_equals(7)),
             ByteCounts {
                 payload: 300,
                 authenticators: 96,

@@ -155,7 +155,7 @@ impl<O: Ordering> Engine<O> {
         let last = last.unwrap_or_else(|| Arc::new(Decision::genesis(size)));
         Self {
             lanes: Lanes::new(setup, ordering.mode(), &last, &restored),
-            committer: Committer::new(services.quorums, last),
+            committer: Committer::new(services.quorums.clone(), last),
             ordering,
             services,
             restored,

@@ -40,12 +40,12 @@ impl Services {
         let timeout = setup.spec.protocol.timeout.0;
         Self {
             me,
-            quorums,
             timeout,
             journal: Journal::default(),
             collector: Collector::new(setup),
             verifier: Verifier::new(quorums.size),
-            batch_store: BatchStore::new(me, quorums, timeout),
+            batch_store: BatchStore::new(me, quorums.clone(), timeout),
+            quorums,
             loopback: VecDeque::new(),
             signing: BTreeMap::new(),
         }

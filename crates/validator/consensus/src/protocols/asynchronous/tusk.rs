@@ -7,9 +7,10 @@
 //!
 //! 1. **Build.** An author has at most one certified vertex in a round. It names a quorum of the
 //!    round before as its parents, and joins the DAG only after all that it names.
-//! 2. **Elect.** Every even round r has a leader. The coin picks it once round r + 2 has a quorum
-//!    of vertices.
-//! 3. **Commit.** The leader's vertex commits if f + 1 vertices of round r + 1 have it as a parent.
+//! 2. **Elect.** Every even round r has a leader. The coin picks it by stake once round r + 2 has a
+//!    quorum of vertices.
+//! 3. **Commit.** The leader's vertex commits if vertices of round r + 1 with over f of the stake
+//!    have it as a parent.
 //! 4. **Look back.** An earlier leader that missed rule 3 commits too, and first, if there is a
 //!    path to it from the next leader that commits.
 //! 5. **Order.** Each committed leader adds all of its history that is not yet ordered, by round
@@ -63,8 +64,8 @@ pub(crate) struct Tusk {
     lanes: Vec<DagLane>,
     /// The round of the last committed leader. All that is ordered has this round or a lower one.
     committed: Round,
-    /// How many vertices each higher round has.
-    counts: BTreeMap<Round, usize>,
+    /// The stake of the vertices in each higher round.
+    stakes: BTreeMap<Round, u128>,
     /// The last round whose coin this validator has given its share of.
     last_shared_coin: Round,
     /// Who has sent a share of each round's coin.
@@ -118,25 +119,25 @@ impl Tusk {
         let quorums = Quorums::of(&setup.committee);
         Self {
             me: setup.me,
-            quorums,
             lanes: (0..quorums.size).map(|_| DagLane::default()).collect(),
             committed: 0,
-            counts: BTreeMap::new(),
+            stakes: BTreeMap::new(),
             last_shared_coin: 0,
             sharers: BTreeMap::new(),
             leaders: BTreeMap::new(),
             served: vec![None; quorums.size],
             has_changed: true,
+            quorums,
         }
     }
 
     /// The highest round with a quorum of vertices.
     fn quorum_round(&self) -> Option<Round> {
         let full = self
-            .counts
+            .stakes
             .iter()
             .rev()
-            .find(|(_, count)| **count >= self.quorums.quorum);
+            .find(|(_, stake)| **stake >= self.quorums.quorum);
         full.map(|(round, _)| *round)
             .or((self.committed == 0).then_some(0))
     }
@@ -180,7 +181,8 @@ impl Tusk {
                 {
                     Some(vertex) if self.has_history(&vertex, Audience::All, context) => {
                         if vertex.round > self.committed {
-                            *self.counts.entry(vertex.round).or_default() += 1;
+                            *self.stakes.entry(vertex.round).or_default() +=
+                                self.quorums.stake(author);
                         }
                         self.lanes[author].vertices.push_back(vertex);
                         has_grown = true;
@@ -214,14 +216,11 @@ impl Tusk {
             .step_by(2)
             .map_while(|round| Some((round, *self.leaders.get(&round)?)));
         let is_supported = |(round, leader): &(Round, usize)| {
-            let children = self
-                .lanes
-                .iter()
-                .filter_map(|lane| lane.in_round(round + 1));
-            children
-                .filter(|child| self.is_parent(*leader, child))
-                .count()
-                > self.quorums.tolerated
+            let supports = |author: usize| {
+                let child = self.lanes[author].in_round(round + 1);
+                child.is_some_and(|child| self.is_parent(*leader, child))
+            };
+            self.quorums.stake_where(supports) > self.quorums.tolerated
         };
         let (mut oldest, leader) = elected
             .take_while(|(round, _)| self.quorum_round() >= Some(round + 2))
@@ -291,7 +290,7 @@ impl Ordering for Tusk {
         }
         self.committed = last.marks.iter().copied().max().unwrap_or(0);
         let above = self.committed + 1;
-        self.counts = self.counts.split_off(&above);
+        self.stakes = self.stakes.split_off(&above);
         self.sharers = self.sharers.split_off(&above);
         self.leaders = self.leaders.split_off(&above);
         self.last_shared_coin = self.last_shared_coin.max(self.committed);
@@ -372,7 +371,7 @@ impl Ordering for Tusk {
     /// Rule 2 (elect): the coin is known.
     fn on_formed(&mut self, statement: Statement, certificate: Certificate, _: &mut Context) {
         self.leaders
-            .insert(statement.round, coin::toss(&certificate, self.quorums.size));
+            .insert(statement.round, coin::elect(&certificate, &self.quorums));
         self.has_changed = true;
     }
 
@@ -405,9 +404,8 @@ impl Ordering for Tusk {
                     .is_none_or(|named| named.round < vertex.round)
             };
             let parents = || {
-                (0..self.lanes.len())
-                    .filter(|author| self.is_parent(*author, vertex))
-                    .count()
+                self.quorums
+                    .stake_where(|author| self.is_parent(author, vertex))
             };
             vertex.edges[author] == slot - 1
                 && self.has_history(vertex, Audience::One(author), context)
@@ -429,7 +427,7 @@ impl Ordering for Tusk {
         }
         // A peer that has yet to see a commit cannot go on alone.
         Opening::Now {
-            is_needed: lanes.has_work || self.counts.keys().next_back() > Some(&own.last_round()),
+            is_needed: lanes.has_work || self.stakes.keys().next_back() > Some(&own.last_round()),
         }
     }
 

@@ -4,7 +4,7 @@ use quorumbench_consensus::{
     Batch, Effects, Event, Handle, Keyring, Message, Payload, Record, Setup, Task, TaskResult, Wire,
 };
 use quorumbench_crypto::{Committee, Digest, schemes};
-use quorumbench_spec::Spec;
+use quorumbench_spec::{Spec, weights::ErasureCode};
 use quorumbench_transport::Body;
 
 use super::{SIZES, SPAN};
@@ -12,7 +12,7 @@ use crate::{calibration::time, payload, usage::thread_cpu};
 
 /// Encoding and decoding at [`SIZES`], with every third shard. The size of the committee matters little.
 pub(super) fn time_coding() -> anyhow::Result<[[f64; 2]; 2]> {
-    const VALIDATORS: usize = 16;
+    let code = ErasureCode::among_equals(16);
     let members = schemes::members(&Default::default(), &Committee::new(&[1; 4]), &[1; 32])?;
     let keys = Keyring {
         scheme: &*members[0],
@@ -22,10 +22,7 @@ pub(super) fn time_coding() -> anyhow::Result<[[f64; 2]; 2]> {
     let [small, large] = SIZES.map(|size| {
         let payload = payload::from_body(Body::new(vec![1; size].into()));
         let whole = payload.handle;
-        let encode = Task::Encode {
-            payload,
-            validators: VALIDATORS,
-        };
+        let encode = Task::Encode { payload, code };
         let TaskResult::Encoded(coded) = encode.run(&keys) else {
             return [0.0; 2];
         };
@@ -39,7 +36,7 @@ pub(super) fn time_coding() -> anyhow::Result<[[f64; 2]; 2]> {
         let decode = Task::Decode {
             whole,
             shards,
-            validators: VALIDATORS,
+            code,
         };
         [encode, decode].map(|task| time(thread_cpu, SPAN / 4, || task.run(&keys)).micros)
     });

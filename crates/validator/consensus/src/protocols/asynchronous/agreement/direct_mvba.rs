@@ -14,7 +14,7 @@ pub(crate) struct DirectMvba {
 impl DirectMvba {
     pub fn new(me: usize, epoch: u64, predicate: Predicate) -> Self {
         Self {
-            inner: Smvba::new(me, predicate.quorums, epoch, 0),
+            inner: Smvba::new(me, predicate.quorums.clone(), epoch, 0),
             predicate,
         }
     }

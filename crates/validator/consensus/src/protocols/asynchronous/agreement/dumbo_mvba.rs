@@ -16,12 +16,14 @@
 //! # Deviations from the paper
 //!
 //! - The recast has no `RCLOCK` message, because sMVBA gives every validator the certificate.
-//! - It takes n - 2f fragments to decode, which is the paper's f + 1 only when n = 3f + 1.
+//! - It takes as many fragments to decode as the fewest validators that have n - 2f of the stake.
+//!   That is the paper's f + 1 when stake is equal and n = 3f + 1.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use quorumbench_crypto::Digest;
+use quorumbench_spec::weights::ErasureCode;
 
 use super::{
     Admission, Agreement, Body, Input, Output, Predicate, Purpose, Step, Subject, Value, Vector,
@@ -78,15 +80,15 @@ impl DumboMvba {
             draft: None,
             dispersal: None,
             fragments: vec![None; predicate.quorums.size],
-            inner: Smvba::new(me, predicate.quorums, epoch, 0),
+            inner: Smvba::new(me, predicate.quorums.clone(), epoch, 0),
             predicate,
             recast: None,
             is_decided: false,
         }
     }
 
-    fn size(&self) -> usize {
-        self.predicate.quorums.size
+    fn code(&self) -> ErasureCode {
+        self.predicate.quorums.code
     }
 
     /// Rules 2 (disperse) and 5 (validate), each of which takes two tasks in a row.
@@ -105,7 +107,7 @@ impl DumboMvba {
                     Purpose::Disperse,
                     Task::Encode {
                         payload,
-                        validators: self.size(),
+                        code: self.code(),
                     },
                 ));
             }
@@ -154,7 +156,7 @@ impl DumboMvba {
     fn try_again(&mut self, out: &mut Output) {
         self.inner = Smvba::new(
             self.me,
-            self.predicate.quorums,
+            self.predicate.quorums.clone(),
             self.epoch,
             self.inner.attempt.saturating_add(1),
         );
@@ -196,7 +198,7 @@ impl DumboMvba {
 impl Agreement for DumboMvba {
     fn admit(&self, from: usize, step: &Step) -> Admission {
         let proves = |proof: &Bytes, root: &Digest, index, bytes: &Bytes| {
-            coding::proves(proof, root, index, &Digest::of(bytes), self.size())
+            coding::proves(proof, root, index, &Digest::of(bytes), self.code().shards)
         };
         match step {
             _ if self.is_decided => Admission::Never,
@@ -229,8 +231,7 @@ impl Agreement for DumboMvba {
                 bytes,
             } => Admission::at_same_stage(*attempt, self.inner.attempt, || {
                 let is_useful = |it: &Recast| {
-                    it.shards.len() < coding::data_shards(self.size())
-                        && proves(proof, &it.root, from, bytes)
+                    it.shards.len() < self.code().needed && proves(proof, &it.root, from, bytes)
                 };
                 self.recast.as_ref().map_or(Admission::Later, |recast| {
                     Admission::now_if(is_useful(recast))
@@ -281,16 +282,16 @@ impl Agreement for DumboMvba {
             self.inner.propose(value, out);
         } else if let Some((from, Step::Recast { attempt, bytes, .. })) = input.step() {
             // Rule 4 (recast): figure 16, lines 16 to 18, and then lines 10 to 15 as a task.
-            let validators = self.size();
+            let code = self.code();
             let Some(Recast { root, shards, .. }) = &mut self.recast else {
                 return;
             };
             shards.push((from, bytes.clone()));
-            if shards.len() == coding::data_shards(validators) {
+            if shards.len() == code.needed {
                 let task = Task::Recast {
                     root: *root,
                     shards: shards.clone(),
-                    validators,
+                    code,
                 };
                 out.tasks.push((Purpose::Recast(*attempt), task));
             }

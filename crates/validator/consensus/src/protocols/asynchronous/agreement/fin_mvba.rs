@@ -9,7 +9,7 @@
 //!    of announcements finishes the broadcast.
 //! 3. **Abandon** (lines 9 and 10). Once a quorum of broadcasts has finished, no further vector is
 //!    echoed.
-//! 4. **Elect** (line 12). The coin picks one broadcast.
+//! 4. **Elect** (line 12). The coin picks one broadcast, by its sender's stake.
 //! 5. **Vote** (lines 13 to 18). A validator proposes 1 to [`super::raba`] if it has that
 //!    broadcast's digest, and 0 if not. It reproposes 1 if the digest comes later.
 //! 6. **Decide** (lines 19 to 26). If RABA gives 1, those who have the vector send it, and all
@@ -29,7 +29,11 @@ use super::{
 };
 use crate::{
     core::Kind,
-    parts::{bracha::Bracha, coin, counting::Votes},
+    parts::{
+        bracha::Bracha,
+        coin,
+        counting::{Quorums, Votes},
+    },
     protocols::asynchronous::messages::Audience,
 };
 
@@ -64,7 +68,8 @@ const RABA_COIN: u16 = 1;
 pub(crate) struct FinMvba {
     predicate: Predicate,
     broadcasts: Vec<Broadcast>,
-    finished: usize,
+    /// The stake of the validators whose broadcasts have finished.
+    finished: u128,
     iteration: u16,
     /// What the coin picked, which may be known before this validator has abandoned.
     elected: Option<usize>,
@@ -77,6 +82,7 @@ struct Broadcast {
     value: Option<Value>,
     bracha: Bracha<Digest>,
     finishes: Votes<Digest>,
+    is_finished: bool,
     digest: Option<Digest>,
 }
 
@@ -124,17 +130,16 @@ impl FinMvba {
     }
 
     fn on_step(&mut self, from: usize, step: &Step, out: &mut Output) {
-        let quorums = self.predicate.quorums;
         match *step {
             // Rule 1 (broadcast): figure 8, lines 3 to 7.
             Step::Propose(ref value) => {
                 self.broadcasts[from].value = Some(value.clone());
                 broadcast(Step::Echo(from as u16, value.digest), out);
             }
-            Step::Echo(of, digest) => self.count(of, digest, out, |bracha| {
+            Step::Echo(of, digest) => self.count(of, digest, out, |bracha, quorums| {
                 bracha.on_echo(from, digest, quorums)
             }),
-            Step::Ready(of, digest) => self.count(of, digest, out, |bracha| {
+            Step::Ready(of, digest) => self.count(of, digest, out, |bracha, quorums| {
                 bracha.on_ready(from, digest, quorums)
             }),
             Step::Finish(of, digest) => self.on_finish(from, of, digest, out),
@@ -154,7 +159,7 @@ impl FinMvba {
         of: u16,
         digest: Digest,
         out: &mut Output,
-        add: impl FnOnce(&mut Bracha<Digest>),
+        add: impl FnOnce(&mut Bracha<Digest>, &Quorums),
     ) {
         let state = &mut self.broadcasts[usize::from(of)];
         let Bracha {
@@ -162,7 +167,7 @@ impl FinMvba {
             delivered,
             ..
         } = state.bracha;
-        add(&mut state.bracha);
+        add(&mut state.bracha, &self.predicate.quorums);
         if state.bracha.supported != supported {
             broadcast(Step::Ready(of, digest), out);
         }
@@ -174,14 +179,16 @@ impl FinMvba {
 
     /// Rules 2 (finish) and 3 (abandon): figure 9, lines 7 to 10.
     fn on_finish(&mut self, from: usize, of: u16, digest: Digest, out: &mut Output) {
-        let quorum = self.predicate.quorums.quorum;
+        let had_abandoned = self.has_abandoned();
+        let quorums = &self.predicate.quorums;
         let state = &mut self.broadcasts[usize::from(of)];
-        if state.finishes.add(from, digest) != quorum {
+        if state.is_finished || state.finishes.add(from, digest, quorums) < quorums.quorum {
             return;
         }
+        state.is_finished = true;
         state.digest = Some(digest);
-        self.finished += 1;
-        if self.finished == quorum {
+        self.finished += quorums.stake(of.into());
+        if self.has_abandoned() && !had_abandoned {
             self.share_coin(0, ELECTION, out);
         }
     }
@@ -197,7 +204,7 @@ impl FinMvba {
         let is_known = self.broadcasts[elected].digest.is_some();
         let raba = self
             .raba
-            .get_or_insert_with(|| Raba::propose(is_known, self.predicate.quorums));
+            .get_or_insert_with(|| Raba::propose(is_known, self.predicate.quorums.clone()));
         if is_known && raba.output.is_none() {
             raba.repropose();
         }
@@ -286,16 +293,16 @@ impl Agreement for FinMvba {
             broadcast(Step::Propose(Body::Vector(vector.clone()).into()), out);
         } else if let Some((from, super::Step::Fin(step))) = input.step() {
             self.on_step(from, step, out);
-        } else if let Some((_, super::Step::Raba { step, .. })) = input.step()
+        } else if let Some((from, super::Step::Raba { step, .. })) = input.step()
             && let Some(raba) = &mut self.raba
         {
-            raba.on_step(*step);
+            raba.on_step(from, *step);
         } else if let Some((subject, _, signature)) = input.formed()
             && subject.attempt == self.iteration
         {
             if subject.of == ELECTION {
                 // Rule 4 (elect).
-                self.elected = Some(coin::toss(signature, self.broadcasts.len()));
+                self.elected = Some(coin::elect(signature, &self.predicate.quorums));
             } else if let Some(raba) = &mut self.raba {
                 raba.on_coin(subject.view, coin::toss(signature, 2) == 1);
             }

@@ -3,7 +3,8 @@
 //!
 //! # Rules
 //!
-//! The numbers are this module's own. Every round goes through the first five steps.
+//! The numbers are this module's own. Every round goes through the first five steps. Validators
+//! count with their stake.
 //!
 //! 1. **Value.** A validator broadcasts its estimate. It relays a bit that f + 1 have sent, and
 //!    accepts one that 2f + 1 have.
@@ -65,22 +66,22 @@ pub(super) enum RabaAction {
 pub(super) struct Raba {
     quorums: Quorums,
     rounds: Vec<Round>,
-    finishes: [usize; 2],
+    finishes: [u128; 2],
     has_finished: bool,
     pub output: Option<bool>,
     pub actions: Vec<RabaAction>,
 }
 
-/// Every array is indexed by a bit.
+/// Every array is indexed by a bit, and every number is stake.
 #[derive(Default)]
 struct Round {
-    values: [usize; 2],
+    values: [u128; 2],
     has_sent: [bool; 2],
     accepted: [bool; 2],
-    aux: [usize; 2],
+    aux: [u128; 2],
     has_confirmed: bool,
     /// Indexed by whether a confirmation holds 0, and then by whether it holds 1.
-    confirmations: [[usize; 2]; 2],
+    confirmations: [[u128; 2]; 2],
     view: Option<[bool; 2]>,
     coin: Option<bool>,
 }
@@ -126,28 +127,29 @@ impl Raba {
     }
 
     /// Rules 1 (value) and 7 (finish), and the counting for the others.
-    pub fn on_step(&mut self, step: Step) {
-        let Quorums { tolerated, .. } = self.quorums;
+    pub fn on_step(&mut self, from: usize, step: Step) {
+        let tolerated = self.quorums.tolerated;
+        let stake = self.quorums.stake(from);
         let Some(round) = self.rounds.get_mut(usize::from(step.round().unwrap_or(0))) else {
             return;
         };
         match step {
             Step::Value(number, bit) => {
-                round.values[usize::from(bit)] += 1;
-                let count = round.values[usize::from(bit)];
-                if count > tolerated {
+                round.values[usize::from(bit)] += stake;
+                let behind = round.values[usize::from(bit)];
+                if behind > tolerated {
                     self.send(number, bit);
                 }
-                if count > 2 * tolerated {
+                if behind > 2 * tolerated {
                     self.accept(number, bit);
                 }
             }
-            Step::Aux(_, bit) => round.aux[usize::from(bit)] += 1,
+            Step::Aux(_, bit) => round.aux[usize::from(bit)] += stake,
             Step::Confirm(_, [zero, one]) => {
-                round.confirmations[usize::from(zero)][usize::from(one)] += 1
+                round.confirmations[usize::from(zero)][usize::from(one)] += stake
             }
             Step::Finish(bit) => {
-                self.finishes[usize::from(bit)] += 1;
+                self.finishes[usize::from(bit)] += stake;
                 if self.finishes[usize::from(bit)] > tolerated {
                     self.finish(bit);
                 }
@@ -192,13 +194,13 @@ impl Raba {
         let quorum = self.quorums.quorum;
         let round = &mut self.rounds[usize::from(number)];
         // A message counts only if every bit in it is accepted, so these factors are 0 or 1.
-        let [zero, one] = round.accepted.map(usize::from);
+        let [zero, one] = round.accepted.map(u128::from);
         let aux = [zero * round.aux[0], one * round.aux[1]];
         if !round.has_confirmed && aux[0] + aux[1] >= quorum {
             round.has_confirmed = true;
             self.actions.push(RabaAction::Broadcast(Step::Confirm(
                 number,
-                aux.map(|count| count > 0),
+                aux.map(|stake| stake > 0),
             )));
         }
         let [[_, ones], [zeros, both]] = round.confirmations;
@@ -236,12 +238,9 @@ mod tests {
     /// something else.
     fn outputs(seed: u64, proposals: [bool; 3], reproposes: bool) -> [Option<bool>; 3] {
         let mut rng = StdRng::seed_from_u64(seed);
-        let quorums = Quorums {
-            size: 4,
-            tolerated: 1,
-            quorum: 3,
-        };
-        let mut nodes = proposals.map(|bit| Raba::propose(bit, quorums));
+        let stakes = [[1, 1, 1, 1], [2, 5, 4, 5], [9, 9, 1, 1]][seed as usize / 6 % 3];
+        let quorums = Quorums::with_stakes(&stakes);
+        let mut nodes = proposals.map(|bit| Raba::propose(bit, quorums.clone()));
         let mut queue = Vec::new();
         let coins: Vec<bool> = (0..64).map(|_| rng.random()).collect();
         for to in 0..3 {
@@ -254,16 +253,16 @@ mod tests {
             });
             queue.extend(
                 lies.chain([Step::Finish(seed.is_multiple_of(2))])
-                    .map(|step| (to, Some(step))),
+                    .map(|step| (to, Some((3, step)))),
             );
             queue.extend(reproposes.then_some((to, None)));
         }
         loop {
-            for node in &mut nodes {
+            for (from, node) in nodes.iter_mut().enumerate() {
                 while let Some(action) = node.actions.pop() {
                     match action {
                         RabaAction::Broadcast(step) => {
-                            queue.extend((0..3).map(|to| (to, Some(step))))
+                            queue.extend((0..3).map(|to| (to, Some((from, step)))))
                         }
                         RabaAction::ShareCoin(round) => {
                             node.on_coin(round, coins[usize::from(round)])
@@ -271,15 +270,15 @@ mod tests {
                     }
                 }
             }
-            let is_due = |(to, step): &(usize, Option<Step>)| {
-                step.and_then(|it| it.round()) <= Some(nodes[*to].round())
+            let is_due = |(to, step): &(usize, Option<(usize, Step)>)| {
+                step.and_then(|(_, it)| it.round()) <= Some(nodes[*to].round())
             };
             let due: Vec<_> = (0..queue.len()).filter(|at| is_due(&queue[*at])).collect();
             if due.is_empty() {
                 return nodes.map(|node| node.output);
             }
             match queue.swap_remove(due[rng.random_range(0..due.len())]) {
-                (to, Some(step)) => nodes[to].on_step(step),
+                (to, Some((from, step))) => nodes[to].on_step(from, step),
                 (to, None) => nodes[to].repropose(),
             }
         }

@@ -10,7 +10,7 @@
 //!    view's leader. For each view since, it must prove that nothing can have been decided there.
 //! 3. **Finish.** A validator with a finish certificate of its own signs `Done`. A quorum of those
 //!    ends the view: nobody signs a broadcast any more, and all give out their coin shares.
-//! 4. **Elect.** The coin picks the view's leader.
+//! 4. **Elect.** The coin picks the view's leader, by stake.
 //! 5. **Short cut.** Whoever holds the leader's finish certificate halts.
 //! 6. **Pre-vote.** A validator shows the leader's lock, or signs that it has not seen one.
 //! 7. **Vote.** It votes yes on seeing the lock, and no on a quorum that has not seen it.
@@ -129,8 +129,9 @@ struct View {
     /// The proof that a quorum has not seen the leader's lock.
     no: Option<Certificate>,
     has_voted: bool,
-    yes_votes: usize,
-    no_votes: usize,
+    /// The stake behind each vote.
+    yes_votes: u128,
+    no_votes: u128,
     /// The proof that a quorum voted no.
     unlocked: Option<Certificate>,
 }
@@ -201,7 +202,7 @@ impl Smvba {
             .coin
             .as_ref()
             .filter(|_| self.view.has_ended)
-            .map(|signature| coin::toss(signature, self.quorums.size))
+            .map(|signature| coin::elect(signature, &self.quorums))
     }
 
     pub fn stage(&self) -> [u16; 3] {
@@ -271,7 +272,7 @@ impl Smvba {
                 },
                 _,
             ) => {
-                let leader = coin::toss(coin, self.quorums.size);
+                let leader = coin::elect(coin, &self.quorums);
                 Admission::Given(vec![
                     claim(Kind::Coin, view, 0, none, coin),
                     claim(Kind::Finish, view, leader, value.digest, finish),
@@ -385,11 +386,11 @@ impl Smvba {
             Step::Ended(done) => self.end(done, out),
             Step::VoteYes { value, lock } => {
                 self.view.yes.get_or_insert((value, lock));
-                self.view.yes_votes += 1;
+                self.view.yes_votes += self.quorums.stake(from);
             }
             Step::VoteNo(unseen) => {
                 self.view.no.get_or_insert(unseen);
-                self.view.no_votes += 1;
+                self.view.no_votes += self.quorums.stake(from);
             }
             Step::Halt {
                 value,

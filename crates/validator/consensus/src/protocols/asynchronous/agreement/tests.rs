@@ -11,11 +11,6 @@ use crate::{
     parts::{coding, counting::Quorums},
 };
 
-const FOUR: Quorums = Quorums {
-    size: 4,
-    tolerated: 1,
-    quorum: 3,
-};
 const FORGED: Certificate = Certificate(Bytes::from_static(b"forged"));
 
 type New = fn(usize, u64, Predicate) -> Box<dyn Agreement>;
@@ -38,15 +33,12 @@ fn compute(task: &Task) -> TaskResult {
         Task::VerifyAggregate(statements, shown) => {
             TaskResult::Verified(certificate(&statements[0]) == *shown)
         }
-        Task::Encode {
-            payload,
-            validators,
-        } => TaskResult::Encoded(coding::encode(payload, *validators).into()),
-        Task::Recast {
-            root,
-            shards,
-            validators,
-        } => TaskResult::Decoded(coding::recast(root, shards, *validators)),
+        Task::Encode { payload, code } => {
+            TaskResult::Encoded(coding::encode(payload, *code).into())
+        }
+        Task::Recast { root, shards, code } => {
+            TaskResult::Decoded(coding::recast(root, shards, *code))
+        }
         _ => unreachable!(),
     }
 }
@@ -57,7 +49,7 @@ fn agree(new: New, has_certificates: bool, seed: u64, lies: bool) -> (u64, [u16;
     let (mut rng, predicate) = (
         StdRng::seed_from_u64(seed),
         Predicate {
-            quorums: FOUR,
+            quorums: Quorums::with_stakes(&[1; 4]),
             ordered: vec![0; 4],
             max_advance: 9,
             fairness: 0.0,
@@ -191,7 +183,7 @@ fn smvba_decides_anyone_s_valid_vector_also_after_several_views() {
 #[test]
 fn a_done_counts_only_with_its_sender_s_finish_certificate() {
     let predicate = Predicate {
-        quorums: FOUR,
+        quorums: Quorums::with_stakes(&[1; 4]),
         ordered: vec![0; 4],
         max_advance: 9,
         fairness: 0.0,

@@ -86,10 +86,8 @@ pub(crate) struct Predicate {
 impl Predicate {
     /// How far any lane may advance, given these advances: 1/β times as far as a quorum of them
     /// does.
-    pub fn limit(&self, mut advances: Vec<u64>) -> u64 {
-        let level = *advances
-            .select_nth_unstable(self.quorums.size - self.quorums.quorum)
-            .1;
+    pub fn limit(&self, advances: &[u64]) -> u64 {
+        let level = self.quorums.level_reached_by(self.quorums.quorum, advances);
         if self.fairness > 0.0 {
             self.max_advance.min((level as f64 / self.fairness) as u64)
         } else if level == 0 {
@@ -102,7 +100,7 @@ impl Predicate {
     /// Whether a quorum of lanes advances, and none too far.
     pub fn allows(&self, advances: &[u64]) -> bool {
         advances.len() == self.quorums.size
-            && (1..=self.limit(advances.into())).contains(advances.iter().max().unwrap_or(&0))
+            && (1..=self.limit(advances)).contains(advances.iter().max().unwrap_or(&0))
     }
 
     /// The last batch of each lane that `vector` advances.
@@ -150,13 +148,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn lanes_count_with_their_stake() {
+        let predicate = Predicate {
+            quorums: Quorums::with_stakes(&[9, 1, 1, 9]),
+            ordered: vec![0; 4],
+            max_advance: 64,
+            fairness: 0.5,
+        };
+        assert!(predicate.allows(&[2, 0, 0, 4]) && !predicate.allows(&[0, 1, 1, 1]));
+        assert!(!predicate.allows(&[1, 3, 3, 3]));
+    }
+
+    #[test]
     fn a_quorum_must_advance_and_the_fastest_lane_only_so_much_further() {
         let allows = |fairness, advances: &[u64]| {
-            let quorums = Quorums {
-                size: 4,
-                tolerated: 1,
-                quorum: 3,
-            };
+            let quorums = Quorums::with_stakes(&[1; 4]);
             Predicate {
                 quorums,
                 ordered: vec![0; 4],

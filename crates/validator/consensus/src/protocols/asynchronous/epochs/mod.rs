@@ -11,7 +11,7 @@
 //! # Rules
 //!
 //! The numbers are this module's own. The JUMBO paper describes FIN-NG in section IV-A, and JUMBO,
-//! which keeps Dumbo-NG's two processes, in section VI-A.
+//! which keeps Dumbo-NG's two processes, in section VI-A. A lane counts with its author's stake.
 //!
 //! 1. **Broadcast.** Each validator fills its own lane, slot after slot, without waiting for the
 //!    order. An epoch of FIN takes at most one slot from a lane.
@@ -89,7 +89,6 @@ impl Epochs {
 
         Self {
             variant,
-            quorums,
             fairness,
             live: Vec::new(),
             early: Vec::new(),
@@ -97,6 +96,7 @@ impl Epochs {
             speed_limit: 1,
             has_changed: true,
             is_minimal: false,
+            quorums,
         }
     }
 
@@ -113,7 +113,7 @@ impl Epochs {
             self.mode().window()
         };
         let predicate = Predicate {
-            quorums: self.quorums,
+            quorums: self.quorums.clone(),
             ordered,
             max_advance,
             fairness: self.fairness,
@@ -153,14 +153,14 @@ impl Epochs {
         };
         let mut advances = self.advances(lanes, limit);
         while !predicate.allows(&advances) {
-            let limit = predicate.limit(advances);
+            let limit = predicate.limit(&advances);
             if limit == 0 {
                 return None;
             }
             advances = self.advances(lanes, limit);
         }
         if self.is_minimal {
-            minimal_inputs::shrink(&mut advances, self.quorums.quorum);
+            minimal_inputs::shrink(&mut advances, &self.quorums);
         }
         let tips = lanes
             .by_author
@@ -190,7 +190,7 @@ impl Epochs {
                 .by_author
                 .iter()
                 .map(|lane| lane.highest - lane.ordered);
-            self.speed_limit = current.predicate.limit(ahead.collect()).max(1);
+            self.speed_limit = current.predicate.limit(&Vec::from_iter(ahead)).max(1);
         }
         let is_due = !current.has_proposed && current.decision.is_none();
         if is_due

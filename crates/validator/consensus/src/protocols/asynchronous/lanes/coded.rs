@@ -25,6 +25,15 @@ pub(super) struct Shards {
 }
 
 impl Shards {
+    /// Keeps the first `needed` shards of each coded batch.
+    fn collect(&mut self, coded: CodedBatch, shard: (usize, Payload), needed: usize) {
+        match self.collected.iter_mut().find(|(known, _)| *known == coded) {
+            None => self.collected.push((coded, vec![shard])),
+            Some((_, shards)) if shards.len() < needed => shards.push(shard),
+            Some(_) => {}
+        }
+    }
+
     pub fn root(&self) -> Digest {
         self.own
             .as_ref()
@@ -58,7 +67,7 @@ impl Lanes {
         else {
             return;
         };
-        let size = self.by_author.len();
+        let code = services.quorums.code;
         let coded = (batch.handle, *root);
         let is_valid = self.mode == Mode::Coded
             && u64::from(batch.handle.length) <= self.max_batch_bytes
@@ -67,13 +76,13 @@ impl Lanes {
                 .get(batch.author)
                 .is_some_and(|lane| batch.sequence > lane.ordered)
             && shard.handle.length as usize
-                == coding::shard_length(batch.handle.length as usize, size)
+                == coding::shard_length(batch.handle.length as usize, code)
             && coding::proves(
                 proof,
                 root,
                 if *is_echo { from } else { self.me },
                 &shard.handle.digest,
-                size,
+                code.shards,
             );
         if !is_valid || !(*is_echo || (from == batch.author && self.take_offer(*batch))) {
             return;
@@ -92,17 +101,12 @@ impl Lanes {
             slot.shards.own = Some((coded, echo));
             return;
         }
-        let count = slot.shards.echoes.add(from, coded);
-        let collected = &mut slot.shards.collected;
-        if count == 1 {
-            collected.push((coded, Vec::new()));
+        let stake = slot.shards.echoes.add(from, coded, &services.quorums);
+        if stake > 0 {
+            slot.shards
+                .collect(coded, (from, shard.clone()), code.needed);
         }
-        if (1..=coding::data_shards(size)).contains(&count)
-            && let Some((_, shards)) = collected.iter_mut().find(|(known, _)| *known == coded)
-        {
-            shards.push((from, shard.clone()));
-        }
-        if count >= services.quorums.quorum {
+        if stake >= services.quorums.quorum {
             slot.bracha.supported.get_or_insert(batch.handle);
         }
         self.advance_broadcast(batch.author, batch.sequence, services, fx);
@@ -110,7 +114,7 @@ impl Lanes {
 
     /// Decodes the batch, or pulls it if shards are missing or do not add up to it.
     pub(super) fn rebuild(&mut self, batch: BatchRef, services: &mut Services, fx: &mut Effects) {
-        let validators = self.by_author.len();
+        let code = services.quorums.code;
         let Some(slot) = self
             .slot(batch.author, batch.sequence)
             .filter(|slot| !slot.shards.is_decoding)
@@ -118,7 +122,7 @@ impl Lanes {
             return;
         };
         let are_enough = |((handle, _), shards): &&(CodedBatch, Vec<_>)| {
-            *handle == batch.handle && shards.len() == coding::data_shards(validators)
+            *handle == batch.handle && shards.len() == code.needed
         };
         let Some((_, shards)) = slot.shards.collected.iter().find(are_enough) else {
             return services.batch_store.want(batch, true, fx);
@@ -126,7 +130,7 @@ impl Lanes {
         let task = fx.compute(Task::Decode {
             whole: batch.handle,
             shards: shards.clone(),
-            validators,
+            code,
         });
         slot.shards.is_decoding = true;
         self.decoding.insert(task, batch);

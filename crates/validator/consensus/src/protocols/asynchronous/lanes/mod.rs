@@ -1,6 +1,7 @@
 //! Every validator's multi-shot broadcast: a lane of numbered slots, each with one batch. A
 //! validator endorses one batch for a slot, and only after the slot before is settled. A settled
-//! slot has the same batch everywhere, and f + 1 correct validators can supply it.
+//! slot has the same batch everywhere, and correct validators with over f of the stake can supply
+//! it.
 
 mod certified;
 mod coded;

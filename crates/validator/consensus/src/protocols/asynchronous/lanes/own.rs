@@ -162,11 +162,11 @@ impl Lanes {
             return services.batch_store.want(batch, false, fx);
         };
         if self.mode == Mode::Coded {
-            let validators = self.by_author.len();
+            let code = services.quorums.code;
             own.encoding.get_or_insert_with(|| {
                 fx.compute(Task::Encode {
                     payload: payload.clone(),
-                    validators,
+                    code,
                 })
             });
         }

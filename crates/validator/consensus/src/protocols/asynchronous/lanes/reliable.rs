@@ -17,7 +17,7 @@ impl Lanes {
         if self.mode == Mode::Weak
             && let Some(slot) = self.slot(batch.author, batch.sequence)
         {
-            slot.bracha.on_echo(from, batch.handle, services.quorums);
+            slot.bracha.on_echo(from, batch.handle, &services.quorums);
             self.advance_broadcast(batch.author, batch.sequence, services, fx);
         }
     }
@@ -32,7 +32,7 @@ impl Lanes {
         if !self.mode.has_certificates()
             && let Some(slot) = self.slot(batch.author, batch.sequence)
         {
-            slot.bracha.on_ready(from, batch.handle, services.quorums);
+            slot.bracha.on_ready(from, batch.handle, &services.quorums);
             self.advance_broadcast(batch.author, batch.sequence, services, fx);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use quorumbench_spec::weights::ErasureCode;
 use serde::{Deserialize, Serialize};
 
 use super::{Block, Checkpoint};
@@ -32,7 +33,7 @@ impl FamilyMessage for Fetch {
         "fetch"
     }
 
-    fn byte_counts(&self, _: usize) -> ByteCounts {
+    fn byte_counts(&self, _: ErasureCode) -> ByteCounts {
         ByteCounts::default()
     }
 }
@@ -44,7 +45,7 @@ impl FamilyMessage for Blocks {
         "fetch"
     }
 
-    fn byte_counts(&self, _: usize) -> ByteCounts {
+    fn byte_counts(&self, _: ErasureCode) -> ByteCounts {
         ByteCounts::default()
     }
 }
@@ -56,7 +57,7 @@ impl FamilyMessage for Pruned {
         "fetch"
     }
 
-    fn byte_counts(&self, _: usize) -> ByteCounts {
+    fn byte_counts(&self, _: ErasureCode) -> ByteCounts {
         ByteCounts::of_authenticators(self.checkpoint.proof.qc.certificate.0.len())
     }
 }

@@ -1,6 +1,7 @@
 //! The messages of a round, and the statements that their signatures are on.
 
 use quorumbench_crypto::{Certificate, Digest, Signature};
+use quorumbench_spec::weights::ErasureCode;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -172,7 +173,7 @@ impl FamilyMessage for Message {
         }
     }
 
-    fn byte_counts(&self, _: usize) -> ByteCounts {
+    fn byte_counts(&self, _: ErasureCode) -> ByteCounts {
         ByteCounts::of_authenticators(match self {
             Self::Proposal {
                 entry, signature, ..

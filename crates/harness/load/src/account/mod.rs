@@ -1,24 +1,41 @@
 //! Follows each of one validator's transactions from its due time until it commits or is given up.
 
+mod copies;
+mod offer;
+
 use std::{collections::BTreeSet, ops::Range, time::Duration};
 
 use hdrhistogram::Histogram;
+pub use offer::Offer;
 use quorumbench_metrics::load::Totals;
 use quorumbench_results::{
-    Transactions,
+    Failovers, Transactions,
     tally::{INTERVAL, SLOT, SLOTS, Tally, histogram},
 };
-use quorumbench_spec::{FaultKind, Spec, trial::Timing};
+use quorumbench_spec::trial::Timing;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Schedule,
+    failover::Failover,
     id_set::{IdSet, overlap},
-    pace::{ClosedLoop, Pace},
+    pace::Pace,
 };
 
 /// A transaction that leaves this long after it could have is late.
 const LATE_AFTER: Duration = Duration::from_millis(100);
+
+/// An id has its validator above this many bits, and the transaction's number in them.
+const NUMBER_BITS: u32 = 48;
+
+/// The validator whose clients made the transaction.
+pub fn validator_of(id: u64) -> usize {
+    (id >> NUMBER_BITS) as usize
+}
+
+pub(crate) fn first_id_of(validator: usize) -> u64 {
+    (validator as u64) << NUMBER_BITS
+}
 
 /// The moment from which the recovery from a fault is timed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,11 +57,15 @@ pub struct Account {
     /// Every lower number was sent or given up.
     next: u64,
     link: Link,
-    /// The validator is Byzantine, or will be cut off for good, so what it does not commit is lost.
+    /// The validator is Byzantine, or will be cut off for good, so what it does not commit is lost,
+    /// unless clients fail over.
     is_faulty: bool,
+    /// The validator may go without load for long, because of the arrivals, the rate or its share.
+    is_uneven: bool,
+    failover: Option<Failover>,
     /// The number and time of each mark after which nothing has committed yet.
     open_marks: Vec<(usize, Duration)>,
-    /// The transactions that were sent and have not committed.
+    /// The transactions that were sent, or wait to fail over, and have not committed.
     outstanding: IdSet,
     /// The transactions that were outstanding when a connection broke. They count as lost unless
     /// they commit.
@@ -67,16 +88,18 @@ enum Link {
 }
 
 impl Account {
-    pub fn new(schedule: Schedule, timing: Timing) -> Self {
+    pub fn new(validator: usize, schedule: Schedule, timing: Timing) -> Self {
         Self {
             window: schedule.due_before(timing.window.start)
                 ..schedule.due_before(timing.window.end),
-            validator: schedule.validator,
-            pace: Pace::Open(schedule),
+            validator,
+            pace: Pace::Open(Box::new(schedule)),
             timing,
             next: 0,
             link: Link::Open(Duration::ZERO),
             is_faulty: false,
+            is_uneven: false,
+            failover: None,
             open_marks: Vec::new(),
             outstanding: IdSet::default(),
             in_doubt: IdSet::default(),
@@ -88,44 +111,13 @@ impl Account {
         }
     }
 
-    /// Makes an account for each of `validators`. `rate` is that of the whole committee, and a
-    /// closed loop ignores it.
-    pub fn for_each(
-        spec: &Spec,
-        rate: u64,
-        validators: impl Iterator<Item = usize>,
-    ) -> impl Iterator<Item = Self> {
-        let mut faulty = spec.byzantine();
-        faulty.extend(
-            spec.victims_of(|fault| fault.kind == FaultKind::Partition && fault.length.is_none()),
-        );
-        validators.map(move |validator| {
-            let schedule = Schedule {
-                rate: rate.max(1),
-                validators: spec.validators,
-                validator,
-            };
-            let mut account = Self {
-                is_faulty: faulty.contains(&validator),
-                ..Self::new(schedule, Timing::of(spec))
-            };
-            if let Some(total) = spec.load.outstanding {
-                let quota = (total - validator as u64).div_ceil(spec.validators as u64);
-                account.pace = Pace::Closed(ClosedLoop::new(quota));
-                account.window = 0..0;
-                account.release(Duration::ZERO, quota);
-            }
-            account
-        })
-    }
-
     pub fn validator(&self) -> usize {
         self.validator
     }
 
     /// A transaction's id is its number plus this, so ids differ across validators.
     fn first_id(&self) -> u64 {
-        (self.validator as u64) << 48
+        first_id_of(self.validator)
     }
 
     /// When the transaction with this id is due, which must not have committed.
@@ -141,8 +133,22 @@ impl Account {
     pub fn mark(&mut self, now: Duration, mark: &Mark) {
         if self.is_faulty || mark.excused.contains(&self.validator) {
             self.open_marks.clear();
-        } else {
-            self.open_marks.push((mark.number, now));
+        } else if let Some(since) = self.recovery_start(now) {
+            self.open_marks.push((mark.number, since));
+        }
+    }
+
+    /// The wait for a transaction to fall due is no part of a recovery. `None` if none does in time
+    /// to commit.
+    fn recovery_start(&self, now: Duration) -> Option<Duration> {
+        match &self.pace {
+            Pace::Closed(closed) => (closed.quota > 0).then_some(now),
+            Pace::Open(_) if !self.is_uneven => Some(now),
+            Pace::Open(schedule) => {
+                let drain = self.timing.drain_end - self.timing.window.end;
+                let latest = now.max(self.timing.window.end) + drain / 2;
+                Some(schedule.due(schedule.due_before(now))).filter(|due| *due < latest)
+            }
         }
     }
 
@@ -189,17 +195,25 @@ impl Account {
     pub fn disconnected(&mut self, now: Duration) {
         self.give_up(now);
         self.link = Link::Down;
+        if self.failover.is_some() {
+            return;
+        }
         for run in self.outstanding.take(&(0..u64::MAX)) {
             self.in_doubt.insert(run);
         }
     }
 
-    /// Records the validator's notice that `ids` have committed.
+    /// Records a validator's notice that `ids` have committed.
     pub fn committed(&mut self, now: Duration, ids: &Range<u64>) {
+        // A validator tells all its clients of every commit, also of other clients' copies.
+        if self.failover.is_some() && validator_of(ids.start) != self.validator {
+            return;
+        }
         let first = self.first_id();
         let numbers = ids.start.saturating_sub(first)..ids.end.saturating_sub(first);
         let mut count = 0;
         let awaited = self.outstanding.take(&numbers);
+        let duplicates = self.note_duplicates(&numbers, &awaited);
         // In a closed loop each commit releases a new transaction, but one that was in doubt has
         // been replaced already.
         let freed = awaited.iter().map(|run| run.end - run.start).sum();
@@ -229,7 +243,7 @@ impl Account {
         self.tally.spurious = self
             .tally
             .spurious
-            .saturating_add(ids.end.saturating_sub(ids.start) - count);
+            .saturating_add(ids.end.saturating_sub(ids.start) - count - duplicates);
         self.release(now, freed);
         if count > 0 {
             let interval = self.tally.interval(now);
@@ -251,7 +265,7 @@ impl Account {
     pub fn is_resolved(&mut self, now: Duration) -> bool {
         self.give_up(now);
         now >= self.timing.window.end
-            && (self.is_faulty || self.pending() == 0)
+            && (self.is_written_off() || self.pending() == 0)
             && self.open_marks.is_empty()
     }
 
@@ -270,6 +284,10 @@ impl Account {
             latencies: buckets
                 .map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value()))
                 .collect(),
+            failovers: self.failover.as_ref().map(|failover| Failovers {
+                resent: failover.resent.count_within(&self.window),
+                duplicates: failover.duplicates,
+            }),
             ..self.tally.clone()
         };
         tally.recoveries.extend(
@@ -277,24 +295,29 @@ impl Account {
                 .iter()
                 .map(|(mark, _)| (*mark, Duration::MAX)),
         );
-        if self.is_faulty {
+        if self.is_written_off() {
             let counts = &mut tally.transactions;
             counts.lost += counts.pending + counts.rejected;
             counts.pending = 0;
             counts.rejected = 0;
-        } else if let Pace::Open(schedule) = self.pace {
+        } else if let Pace::Open(schedule) = &self.pace {
             self.add_backlog(&mut tally, schedule, now);
         }
         tally
     }
 
+    fn is_written_off(&self) -> bool {
+        self.is_faulty && self.failover.is_none()
+    }
+
     /// Fills in the counts of each interval from which the analysis derives the backlog.
-    fn add_backlog(&self, tally: &mut Tally, schedule: Schedule, now: Duration) {
+    fn add_backlog(&self, tally: &mut Tally, schedule: &Schedule, now: Duration) {
+        let mut due = 0..0;
         for start in (0..)
             .map(|index| INTERVAL * index)
             .take_while(|start| *start <= now)
         {
-            let due = schedule.due_before(start)..schedule.due_before(start + INTERVAL);
+            due = due.end..schedule.due_before(start + INTERVAL);
             let excused = self.unreachable.count_within(&due) + self.in_doubt.count_within(&due);
             let interval = tally.interval(start);
             interval.owed = due.end - due.start - excused;
@@ -333,17 +356,23 @@ impl Account {
     }
 
     /// Gives up the unsent transactions that have waited too long, or whose validator is down.
+    /// Clients that fail over give up only on this validator.
     fn give_up(&mut self, now: Duration) {
-        let patience = match self.pace {
+        let patience = match (&self.pace, &self.failover) {
             _ if self.link == Link::Down => Duration::ZERO,
-            Pace::Open(_) => self.timing.patience,
-            Pace::Closed(_) => return,
+            (_, Some(failover)) => failover.wait,
+            (Pace::Open(_), None) => self.timing.patience,
+            (Pace::Closed(_), None) => return,
         };
         let abandoned = self.next..self.overdue(now, patience).max(self.next);
         let count = overlap(&abandoned, &self.window);
         self.next = abandoned.end;
         if self.is_generator_at_fault(now) {
             self.tally.late += count;
+        }
+        if self.failover.is_some() {
+            self.outstanding.insert(abandoned);
+            return;
         }
         let (set, total) = match self.link {
             Link::Down => (&mut self.unreachable, &mut self.totals.unreachable),

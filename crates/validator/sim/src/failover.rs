@@ -1,0 +1,55 @@
+//! Carries the copies of clients that fail over to other validators, and notices back to whichever
+//! validator's clients they are for.
+
+use std::ops::Range;
+
+use quorumbench_load::validator_of;
+
+use crate::{Nanos, Simulation, events::SimEvent};
+
+impl Simulation {
+    /// Sends the copies that `home`'s clients have, and schedules the next call. Clients outlive
+    /// their validator's crash.
+    pub(crate) fn fail_over(&mut self, home: usize) {
+        let now = self.load_time();
+        let account = &mut self.validators[home].clients.account;
+        for backup in account.backups_with_copies(now) {
+            loop {
+                let space = self.validators[backup].clients.space_for_copies();
+                let account = &mut self.validators[home].clients.account;
+                let Some(ids) = account.take_copies(now, backup, space) else {
+                    break;
+                };
+                self.validators[backup].clients.accept_copies(now, ids);
+            }
+            self.poll_clients(backup);
+        }
+        if let Some(next) = self.validators[home].clients.account.next_failover(now) {
+            let due = self.load_start + next.as_nanos() as Nanos;
+            self.events.push(due, SimEvent::FailOver(home));
+        }
+    }
+
+    pub(crate) fn set_backup_up(&mut self, backup: usize, is_up: bool) {
+        for validator in &mut self.validators {
+            validator.clients.account.set_backup_up(backup, is_up);
+        }
+    }
+
+    /// Each notice has the ids in one batch of `me`.
+    pub(crate) fn announce(
+        &mut self,
+        me: usize,
+        notices: impl IntoIterator<Item = Vec<Range<u64>>>,
+    ) {
+        let now = self.load_time();
+        for ids in notices.into_iter().flatten() {
+            let home = &mut self.validators[validator_of(ids.start)];
+            home.clients.account.committed(now, &ids);
+        }
+        // In a closed loop, a commit releases new transactions.
+        if self.spec.load.outstanding.is_some() && self.now >= self.load_start {
+            self.poll_clients(me);
+        }
+    }
+}
