@@ -150,8 +150,7 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
     }
 }
 
-/// A sentence on the uploads or links that were full, with a leading space. Validators with the
-/// same upload are judged together.
+/// A sentence on the uploads or links that were full, with a leading space.
 pub(super) fn full_network(spec: &Spec, before: &Snapshot, after: &Snapshot) -> Option<String> {
     let topology = spec.topology();
     let sent_bytes =
@@ -160,17 +159,26 @@ pub(super) fn full_network(spec: &Spec, before: &Snapshot, after: &Snapshot) -> 
     let kinds = topology.by_upload();
     kinds.iter().find_map(|(upload, senders)| {
         let limit = topology.sending_limit(senders[0], spec.validators - 1)?;
-        let bytes: f64 = senders.iter().filter_map(|sender| sent.get(*sender)).sum();
-        let rate = 8.0 * bytes / senders.len() as f64 / spec.duration.0.as_secs_f64();
-        (rate > FULL_SHARE * limit.0 as f64).then(|| {
-            if *upload != Some(limit) {
-                " The links between validators were full.".into()
-            } else if kinds.len() > 1 {
-                format!(" The uploads of {limit} were full.")
-            } else {
-                " The validators' uploads were full.".into()
-            }
-        })
+        let is_full = |bytes: &&f64| {
+            8.0 * **bytes / spec.duration.0.as_secs_f64() > FULL_SHARE * limit.0 as f64
+        };
+        let theirs = senders.iter().filter_map(|sender| sent.get(*sender));
+        let full = theirs.filter(is_full).count();
+        let what = if *upload != Some(limit) {
+            "links between validators".into()
+        } else if kinds.len() > 1 {
+            format!("uploads of {limit}")
+        } else {
+            "validators' uploads".into()
+        };
+        match full {
+            0 => None,
+            _ if full == senders.len() => Some(format!(" The {what} were full.")),
+            _ => Some(format!(
+                " The {what} were full at {full} of {}.",
+                senders.len()
+            )),
+        }
     })
 }
 

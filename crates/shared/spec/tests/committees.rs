@@ -135,6 +135,24 @@ fn a_file_as_people_save_it_plans_like_the_clean_one() {
 }
 
 #[test]
+fn a_site_is_the_same_however_its_accents_are_saved() {
+    let with = |site: &str| only(with_table("São Paulo", &format!(",{site}\n{site},8\n")));
+    assert_eq!(with("Sa\u{303}o Paulo"), with("São Paulo"));
+}
+
+#[test]
+fn a_trace_is_read_from_its_rates_and_never_from_its_times() {
+    let with = |text: &str| {
+        let files = [("trace.csv", text.as_bytes())];
+        plan_with("load: {trace: trace.csv}", &[], &files)
+    };
+    let listed = only(plan("load: {trace: [50, 70]}"));
+    assert_eq!(only(with("Second;TPS\n0;50\n1;70\n")), listed);
+    assert_eq!(only(with("rate\n50\n70\n")), listed);
+    assert_has(&with("second\n0\n1\n").err().unwrap(), &["only times"]);
+}
+
+#[test]
 fn a_file_that_could_be_misread_is_refused_with_its_cause() {
     for (content, cause) in [
         (

@@ -1,5 +1,7 @@
 //! Rows of cells, as a spreadsheet saves them or a person types them.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Titles and notes may come before the header, but not more than this many.
 pub(super) const MAX_ROWS_BEFORE_HEADER: usize = 20;
 const MAX_CELLS: usize = 2_000_000;
@@ -55,7 +57,9 @@ impl Sheet {
 
 impl Row {
     fn of(record: &csv::StringRecord, text: &str) -> Self {
-        let mut cells: Vec<String> = record.iter().map(|cell| cell.trim().into()).collect();
+        // Some systems save an accent apart from its letter, and a site must match either way.
+        let composed = |cell: &str| cell.trim().nfc().collect();
+        let mut cells: Vec<String> = record.iter().map(composed).collect();
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}
         // A record's position is where the reader resumed, which is before any empty lines.
         let line = record.position().map_or(1, |position| {

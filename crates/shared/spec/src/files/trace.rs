@@ -19,6 +19,10 @@ const SECOND: &[&str] = &["second", "seconds", "time", "t", "timestamp"];
 pub(crate) fn parse(text: &str) -> Result<Vec<u64>, String> {
     let sheet = Sheet::parse(text)?;
     if let Some(rows) = sheet.bare_column() {
+        let above = &sheet.rows[..sheet.rows.len() - rows.len()];
+        if let Some(header) = above.last().filter(|row| row.column(SECOND).is_some()) {
+            return Err(header.problem("these are only times; add a column called `rate`"));
+        }
         return rates(rows, 0, sheet.separator);
     }
     let mut candidates = sheet

@@ -157,7 +157,9 @@ pub(super) fn name_problem(name: &str) -> Option<String> {
     let is_fine = !name.trim().is_empty()
         && name.chars().count() <= MAX_NAME_CHARS
         && !name.contains(char::is_control);
-    (!is_fine).then(|| format!("use a name of 1 to {MAX_NAME_CHARS} characters on one line"))
+    (!is_fine).then(|| {
+        format!("use a name of 1 to {MAX_NAME_CHARS} characters, on one line and without control characters")
+    })
 }
 
 fn with_whole_stake(members: &[Member]) -> Result<Vec<Member>, Finding> {
