@@ -44,7 +44,8 @@ def test_a_rendered_committee_runs_with_its_own_sites_cores_and_uploads(tmp_path
     assert (members[0]["stake"], members[2]["name"]) == ("170000000000000010", "{{workflow.name}}")
     network = run["network"]
     assert len(network["links"]) == 6 and all(link["estimated"] for link in network["links"])
-    assert [(it["validator"], it["requestedMbit"]) for it in network["uploads"]] == [(2, 20), (0, 40)]
+    # Each kind of upload is probed at its validator with the most cores.
+    assert [(it["validator"], it["requestedMbit"]) for it in network["uploads"]] == [(3, 20), (0, 40)]
     assert "Smith, Jones &amp; Co" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
