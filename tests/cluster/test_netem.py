@@ -69,6 +69,25 @@ def test_three_regions_have_the_tables_round_trips(tmp_path):
         assert measured[regions] == pytest.approx(round_trip, rel=0.1)
 
 
+def test_unlike_validators_get_their_own_round_trips_and_uploads(tmp_path):
+    table = """\
+,New York,Tōkyō,Zürich,Sydney
+New York,2,150,100,200
+Tōkyō,190,2,220,120
+Zürich,120,260,2,280
+Sydney,240,160,320,2
+"""
+    uploads = {"New York": "4Mbit", "Tōkyō": "4Mbit", "Zürich": "2Mbit", "Sydney": "1Mbit"}
+    members = [{"site": site, "bandwidth": upload} for site, upload in uploads.items()]
+    (it,) = run("unlike", tmp_path / "out", committee={"members": members}, network={"roundTrips": table})
+    network = it["network"]
+    assert (it["status"], network["emulator"]) == ("ok", "chaos-mesh")
+    # A ping takes half of each direction's entry.
+    measured = sorted(link["measuredRttMs"] for link in network["links"])
+    assert measured == pytest.approx([110, 140, 170, 220, 240, 300], rel=0.1)
+    assert sorted(upload["measuredMbit"] for upload in network["uploads"]) == pytest.approx([1, 2, 4], rel=0.15)
+
+
 def test_two_percent_of_the_packets_are_lost(tmp_path):
     load = {"rate": 10, "transactionSize": "8KB"}
     (it,) = run("loss", tmp_path / "out", network={"rtt": "200ms", "loss": "2%"}, load=load, duration="40s")
