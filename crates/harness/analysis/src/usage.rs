@@ -188,10 +188,11 @@ pub(super) fn add_hosts(
             .throttled_seconds
             .zip(after.statuses[index].throttled_seconds);
         Some(ValidatorReport {
-            node: host.node.clone()?,
+            node: Some(host.node.clone()?),
             cpu: host.machine.cpu.clone(),
             image_digest: validator.image_digest.clone(),
             throttled_seconds: throttled.map(|(before, after)| after - before),
+            ..ValidatorReport::default()
         })
     };
     measurement.validators = (0..placement.validators.len()).map(report).collect();

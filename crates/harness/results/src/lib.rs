@@ -2,6 +2,7 @@
 //! that the analysis derives from them, and the [`Results`] that are stored. [`figures`] names
 //! every number that is shown or exported.
 
+mod explanation;
 pub mod figures;
 mod measurement;
 pub mod observations;
@@ -12,9 +13,13 @@ pub mod time;
 
 use std::collections::BTreeMap;
 
+pub use explanation::{
+    Bottleneck, Phase, PhaseName, Resource, SignatureTime, SiteReport, Stages, Utilisation,
+    ValidatorReport,
+};
 pub use measurement::{
     Failovers, FaultReport, Latency, LinkReport, Measurement, NetworkReport, RateReport, RunStatus,
-    Transactions, ValidatorReport,
+    Transactions,
 };
 use quorumbench_machine::{Environment, costs::Costs};
 use quorumbench_spec::{CostSource, Emulator, LeaderOrder, Spec, plan::PlannedRun, quantity::Rate};

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use quorumbench_spec::{Emulator, Episode, FaultKind, Spec};
 use serde::{Deserialize, Serialize};
 
+use crate::{Bottleneck, Phase, SignatureTime, SiteReport, Stages, Utilisation, ValidatorReport};
+
 /// How a run ended, from the worst to the best. A run has the first status that fits it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,6 +52,16 @@ pub struct Measurement {
     pub offered_tps: u64,
     pub throughput_tps: Option<f64>,
     pub latency_ms: Option<Latency>,
+    pub stages_ms: Option<Stages>,
+    pub signatures_ms: Option<SignatureTime>,
+    pub bottleneck: Option<Bottleneck>,
+    /// Empty without faults and bursts.
+    #[serde(default)]
+    pub phases: Vec<Phase>,
+    /// From the end of the last fault or burst until latency was normal again, if it ever was.
+    pub back_to_normal_ms: Option<f64>,
+    /// The use of each resource by the validator that used most of it.
+    pub busiest_percent: Option<Utilisation>,
     pub transactions: Option<Transactions>,
     /// With `load.failover`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -83,8 +95,11 @@ pub struct Measurement {
     pub blocklisted: Option<Vec<usize>>,
     #[serde(default)]
     pub faults: Vec<FaultReport>,
-    /// Null where all validators run on the machine that `environment` describes.
+    /// By id.
     pub validators: Option<Vec<ValidatorReport>>,
+    /// Empty where validators have no sites.
+    #[serde(default)]
+    pub sites: Vec<SiteReport>,
 }
 
 /// A fault as it was carried out. Times are from the start of load.
@@ -113,17 +128,6 @@ impl FaultReport {
             recovery_ms: None,
         }
     }
-}
-
-/// Where one validator ran on a cluster.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ValidatorReport {
-    pub node: String,
-    pub cpu: Option<String>,
-    pub image_digest: Option<String>,
-    /// How long its CPU limit held it back during the window.
-    pub throttled_seconds: Option<f64>,
 }
 
 impl Measurement {
