@@ -150,19 +150,12 @@ pub struct Limit {
 impl Run {
     /// Whether this is the result of `planned`.
     pub fn answers(&self, planned: &PlannedRun) -> bool {
-        let planned_setting = Spec {
-            repeats: 1,
-            ..planned.parameters.clone()
-        };
-        self.repeat == planned.repeat && self.setting() == planned_setting
+        self.repeat == planned.repeat && self.setting() == planned.parameters.setting()
     }
 
     /// The parameters that repeats of this run share, however many of them were asked for.
     pub fn setting(&self) -> Spec {
-        Spec {
-            repeats: 1,
-            ..self.parameters.clone()
-        }
+        self.parameters.setting()
     }
 
     /// `None` for a run that failed before its network was set up.

@@ -85,6 +85,7 @@ pub fn conditions(spec: &Spec) -> String {
         "load.rate",
         "load.maxP99",
         "repeats",
+        "name",
         "rankBy",
         "require.",
     ];

@@ -1,6 +1,6 @@
 //! Expands a manifest into the runs that it asks for.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::{HashMap, HashSet}, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -108,11 +108,12 @@ impl PlannedRun {
     }
 }
 
-/// Names a setting. The number of repeats is left out, so that more can be added to stored results.
+/// Names a setting. The number of repeats and the case's name are left out, so that stored results
+/// can get more repeats, and their cases a name.
 fn fingerprint(spec: &Spec) -> String {
     let json = json!(Spec {
         repeats: 0,
-        ..spec.clone()
+        ..spec.setting()
     })
     .to_string();
     blake3::hash(json.as_bytes()).to_hex()[..10].to_owned()
@@ -171,17 +172,27 @@ impl Plan {
         let mut warnings = manifest.warnings.clone();
         check_sets(&manifest, &combinations, &mut errors, &mut warnings);
 
-        let mut seen = HashSet::new();
-        let mut cells = Vec::new();
+        let mut seen = HashMap::new();
+        let mut cells: Vec<Spec> = Vec::new();
         let mut members = 0;
         for layers in &combinations {
             let cell = resolve(&manifest, layers, &mut errors, &mut warnings);
             if let Some(spec) = cell
                 && errors.is_empty()
-                && seen.insert(fingerprint(&spec))
             {
-                members += spec.committee.members().len() * spec.repeats as usize;
-                cells.push(spec);
+                let first = *seen.entry(fingerprint(&spec)).or_insert(cells.len());
+                if first == cells.len() {
+                    members += spec.committee.members().len() * spec.repeats as usize;
+                    cells.push(spec);
+                } else if let Some(name) = &spec.name
+                    && spec.name != cells[first].name
+                {
+                    let message = format!(
+                        "`{name}` repeats the settings of an earlier case, so they run once, as that case"
+                    );
+                    let finding = Finding::new("spec.cases", message);
+                    note_once(&mut warnings, manifest.problem(false, finding));
+                }
             }
             if members > MAX_MEMBERS_IN_ALL_RUNS {
                 let message = format!(

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Spec, spelling};
+use crate::{Spec, manifest::rules, spelling};
 
 /// The fields that hold a file's content, and what they have many of.
 const LONG_FIELDS: [(&str, &str); 3] = [
@@ -120,13 +120,10 @@ pub fn lookup(spec: &Spec, path: &str) -> Option<String> {
         .map(|(_, value)| value)
 }
 
-/// The fewest paths, earliest first, that tell `specs` apart. A setting that follows from those
-/// before it, as a round trip follows from its profile, is left out.
-pub fn varying(specs: &[&Spec]) -> Vec<String> {
-    let flat: Vec<_> = specs.iter().map(|spec| flatten(spec)).collect();
-    // Every path that any spec has. A new one goes after the path that precedes it in its own spec.
+/// Every path that any spec has. A new one goes after the path that precedes it in its own spec.
+fn all_paths(flat: &[Vec<(String, String)>]) -> Vec<&String> {
     let mut paths: Vec<&String> = Vec::new();
-    for settings in &flat {
+    for settings in flat {
         let mut next = 0;
         for (path, _) in settings {
             let known = paths.iter().position(|known| *known == path);
@@ -136,6 +133,13 @@ pub fn varying(specs: &[&Spec]) -> Vec<String> {
             next = known.unwrap_or(next) + 1;
         }
     }
+    paths
+}
+
+/// The fewest paths, earliest first, that tell `specs` apart. A setting that follows from those
+/// before it, as a round trip follows from its profile, is left out.
+pub fn varying(specs: &[&Spec]) -> Vec<String> {
+    let flat: Vec<_> = specs.iter().map(|spec| flatten(spec)).collect();
     let count_distinct = |paths: &[String]| {
         let keys = flat.iter().map(|settings| {
             settings
@@ -146,7 +150,7 @@ pub fn varying(specs: &[&Spec]) -> Vec<String> {
         keys.collect::<std::collections::HashSet<_>>().len()
     };
     let mut chosen: Vec<String> = Vec::new();
-    for path in paths {
+    for path in all_paths(&flat) {
         let before = count_distinct(&chosen);
         chosen.push(path.clone());
         if count_distinct(&chosen) == before {
@@ -154,6 +158,36 @@ pub fn varying(specs: &[&Spec]) -> Vec<String> {
         }
     }
     chosen
+}
+
+/// The paths of [`varying`], and all others in which `specs` differ by their author's choice. A
+/// default that follows from another setting is still left out.
+pub fn differing(specs: &[&Spec]) -> Vec<String> {
+    let needed = varying(specs);
+    let flat: Vec<_> = specs.iter().map(|spec| flatten(spec)).collect();
+    let is_chosen = |path: &String| {
+        let values: Vec<_> = flat
+            .iter()
+            .map(|settings| settings.iter().find(|(known, _)| known == path))
+            .map(|setting| setting.map(|(_, value)| value.clone()))
+            .collect();
+        let differs = values.iter().any(|value| *value != values[0]);
+        differs && std::iter::zip(specs, values).any(|(spec, value)| default_of(spec, path) != value)
+    };
+    all_paths(&flat)
+        .into_iter()
+        .filter(|path| needed.contains(path) || is_chosen(path))
+        .cloned()
+        .collect()
+}
+
+/// The value that `path` would have if `spec` left it out.
+fn default_of(spec: &Spec, path: &str) -> Option<String> {
+    let mut written = serde_json::to_value(spec).ok()?;
+    merge(&mut written, &nest(path, Value::Null));
+    let mut spec: Spec = serde_json::from_value(written).ok()?;
+    rules::resolve(&mut spec, &Value::Null);
+    lookup(&spec, path)
 }
 
 /// `validators=4 scheme=ed25519`: a spec's values for `paths`.

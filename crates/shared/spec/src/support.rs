@@ -68,6 +68,7 @@ pub const SHARED: &[Field] = {
     use Field::{Any, Only};
     &[
         // The plan and the analysis.
+        Any("name"),
         Any("validators"),
         Any("stake"),
         Any("committee.name"),

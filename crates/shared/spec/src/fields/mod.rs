@@ -42,6 +42,9 @@ pub const VALIDATORS: std::ops::RangeInclusive<usize> = 4..=1_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Spec {
+    /// In a case: up to 40 characters that stand for it in tables and plots. It changes no run and no run's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// The size of the committee, from 4 to 1,000.
     pub validators: usize,
     /// One weight for each validator, in any unit and of up to 34 digits. Quorums count weight. Equal when left out.
@@ -101,6 +104,7 @@ pub struct Spec {
 impl Default for Spec {
     fn default() -> Self {
         Self {
+            name: None,
             validators: 4,
             stake: None,
             committee: Committee::default(),
@@ -162,6 +166,15 @@ impl Spec {
             .dead_leaders()
             .map_or(Duration::ZERO, |dead| dead.longest_rotation);
         (2 * self.drain()).max(Duration::from_secs(60)) + dead_turns.min(self.duration.0)
+    }
+
+    /// What all repeats of this spec share, however many there are and whatever their case is called.
+    pub fn setting(&self) -> Self {
+        Self {
+            name: None,
+            repeats: 1,
+            ..self.clone()
+        }
     }
 
     /// This spec without `rankBy` and `require`, which judge results and do not change a run.

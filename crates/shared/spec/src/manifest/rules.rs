@@ -19,6 +19,7 @@ pub(super) const MIN_BANDWIDTH: Bandwidth = Bandwidth(100_000);
 pub(super) const MAX_BANDWIDTH: Bandwidth = Bandwidth(1_000_000_000_000);
 pub(super) const MIN_CORES: Cores = Cores(10);
 pub(super) const MAX_CORES: Cores = Cores(256_000);
+const MAX_NAME_CHARACTERS: usize = 40;
 
 /// What the rules found in one spec.
 #[derive(Default)]
@@ -74,6 +75,7 @@ pub(crate) fn resolve(spec: &mut Spec, written: &Value) -> Review {
     load_rules::drop_inapplicable(spec, &mut review);
     transport_rules::drop_inapplicable(&mut spec.transport, &mut review);
     spec.fill_defaults();
+    review.check_name(spec);
     review.check_ranges(spec);
     transport_rules::check(&spec.transport, &mut review);
     // The remaining rules do arithmetic that is only safe within the ranges.
@@ -109,6 +111,17 @@ impl Review {
 
     pub(super) fn warn(&mut self, path: &str, message: impl Into<String>) {
         self.warnings.push(Finding::new(path, message));
+    }
+
+    fn check_name(&mut self, spec: &Spec) {
+        let Some(name) = &spec.name else {
+            return;
+        };
+        let fits = !name.trim().is_empty() && name.chars().count() <= MAX_NAME_CHARACTERS;
+        if !fits || name.contains(char::is_control) {
+            let message = format!("use 1 to {MAX_NAME_CHARACTERS} characters, on one line");
+            self.refuse("name", message);
+        }
     }
 
     pub(super) fn within<T: PartialOrd + Display>(

@@ -34,7 +34,7 @@ pub fn json_schema() -> Value {
         "additionalProperties": {"type": "array", "minItems": 1},
     });
     spec["properties"]["cases"] = json!({
-        "description": "Partial specs for values that go together. Each is crossed with the matrix.",
+        "description": "Partial specs for values that go together. Each may have a `name`, and is crossed with the matrix.",
         "type": "array",
         "items": {"type": "object"},
     });

@@ -62,7 +62,7 @@ fn unknown_field(parent: &str, key: &str, known: &[(&str, &Value)]) -> String {
     }
     let elsewhere = all_fields(&SPEC)
         .into_iter()
-        .find(|(path, _)| path.rsplit('.').next() == Some(key));
+        .find(|(path, _)| path != "name" && path.rsplit('.').next() == Some(key));
     match elsewhere {
         Some((path, _)) => format!("unknown field here; did you mean `spec.{path}`?"),
         None => format!("unknown field; {}", suggest(key, &names)),
