@@ -2,6 +2,7 @@ SHELL := bash
 MANIFEST ?=
 ARGS ?=
 TOOLS := $(CURDIR)/.tools
+WEB := crates/harness/report/web
 BINARY := $(or $(CARGO_TARGET_DIR),target)/release/quorumbench
 WITH_TOOLS := PYTHONDONTWRITEBYTECODE=1 PATH="$(TOOLS)/test/bin:$(abspath $(or $(CARGO_TARGET_DIR),target))/debug:$$PATH"
 BUILD_UNLESS_INSTALLED := $(if $(shell command -v quorumbench),,build)
@@ -37,6 +38,8 @@ lint: .tools/test/installed ## Check formatting and lints
 	$(WITH_TOOLS) ruff format --check dashboards tests tools
 	$(WITH_TOOLS) ruff check dashboards tests tools
 	$(WITH_TOOLS) mypy --strict --cache-dir .tools/mypy-cache dashboards tools
+	cd $(WEB) && $(WITH_TOOLS) biome ci --error-on-warnings
+	$(WITH_TOOLS) CONDA_PREFIX="$(TOOLS)/test" tsc --project $(WEB)
 	for values in charts/*/ci/*.yaml; do \
 	  $(WITH_TOOLS) helm lint --quiet --strict "$${values%/ci/*}" --values "$$values" || exit; \
 	done

@@ -9,6 +9,7 @@ pub use exporter::Exporter;
 pub use night::Night;
 use std::{fmt, path::Path};
 
+use anyhow::Context;
 use quorumbench_report::{Source, Study};
 use quorumbench_results::Results;
 use quorumbench_runner::archive;
@@ -44,6 +45,18 @@ pub fn csv<'a>(results: impl IntoIterator<Item = &'a Results>, out: &Path) -> an
         &out.join("runs.csv"),
         &quorumbench_report::runs_csv(results)?,
     )
+}
+
+/// Writes the plots and the summary into `out`, and returns how many files that made.
+pub fn export(sources: &[Source], out: &Path) -> anyhow::Result<usize> {
+    let files = quorumbench_report::export(&Study::new(sources))?;
+    for (name, content) in &files {
+        let path = out.join(name);
+        std::fs::create_dir_all(path.parent().unwrap_or(out))
+            .and_then(|()| std::fs::write(&path, content))
+            .with_context(|| format!("writing {}", path.display()))?;
+    }
+    Ok(files.len())
 }
 
 /// Writes `report.html` and `runs.csv` into `out`.

@@ -48,7 +48,7 @@ pub fn text(advice: &Advice) -> String {
         .into(),
         rows: advice.ranking.iter().map(row).collect(),
         first_figure: 1,
-        notes: Vec::new(),
+        ..Table::default()
     };
     let mut lines = vec![
         format!("{}: {}.", spelling(pattern), pattern.describe()),

@@ -8,8 +8,8 @@ use quorumbench_spec::{Signatures, Verify};
 
 use crate::{
     format::{number, with_decimals_of},
-    html::{page, plots, table as html_table},
-    plot::{Line, Mark, Plot, Point},
+    html::{page_with_plots, place, table as html_table},
+    plot::{Axis, Line, Lines, Panel, Plot, Point, Shape, Stroke},
     table::Table,
 };
 
@@ -115,7 +115,7 @@ fn summary(costs: &Costs) -> Table {
         head,
         rows: costs.schemes.iter().map(row).collect(),
         first_figure: 2,
-        notes: Vec::new(),
+        ..Table::default()
     }
 }
 
@@ -135,50 +135,47 @@ pub fn html(costs: &Costs) -> String {
     let sizes = Vec::from_iter(BTreeSet::from_iter(
         costs.schemes.iter().map(|row| row.validators),
     ));
-    let figure = |column: Column| {
-        let line = |(colour, variant): (usize, Signatures)| {
+    let plot = |column: Column| {
+        let line = |(style, variant): (usize, Signatures)| {
             let rows = costs.schemes.iter().filter(|row| row.signatures == variant);
             let points = rows.filter_map(|row| {
                 let x = sizes.binary_search(&row.validators).ok()? as f64;
                 let (mean, margin) = (column.read)(row)?;
-                let y = mean.max(1.0).log10();
-                let mark = Some(Mark {
-                    lower_bound: false,
-                    shared_cores: false,
-                });
                 Some(Point {
-                    x,
-                    y,
-                    x_margin: 0.0,
-                    y_margin: (1.0 + margin.unwrap_or(0.0) / mean.max(1.0)).log10(),
-                    mark,
+                    y_margin: margin.unwrap_or(0.0),
+                    ..Point::at(x, mean)
                 })
             });
             Line {
                 name: variant.to_string(),
-                colour,
-                joined: true,
+                style,
+                stroke: Stroke::Joined,
+                setting: None,
                 points: points.collect(),
-                emulators: Default::default(),
             }
         };
-        let lines = Signatures::variants()
-            .into_iter()
-            .enumerate()
+        let variants = Signatures::variants().into_iter().enumerate();
+        let lines: Vec<_> = variants
             .map(line)
-            .filter(|line| !line.points.is_empty());
-        let plot = Plot {
-            x_title: "validators".into(),
-            y_title: format!("{}, logarithmic", column.unit),
-            categories: sizes.iter().map(usize::to_string).collect(),
-            lines: lines.collect(),
-            is_logarithmic: true,
-            ..Plot::default()
-        };
-        (column.caption.to_owned(), plot)
+            .filter(|it| !it.points.is_empty())
+            .collect();
+        let values = lines.iter().flat_map(|line| &line.points).map(|it| it.y);
+        Plot {
+            title: column.caption.into(),
+            notes: Vec::new(),
+            shape: Shape::Lines(Lines {
+                x: Axis::named("validators", sizes.iter().map(usize::to_string).collect()),
+                y: Axis::fitting(column.unit.into(), values),
+                lines,
+                ..Lines::default()
+            }),
+        }
     };
-    page(
-        "Signatures and certificates",
-        html! { p.note { (method(costs)) } (plots(COLUMNS.into_iter().map(figure))) (html_table(&summary(costs))) },
-    )
+    let panels = [Panel::of("costs", COLUMNS.map(plot).into())];
+    let content = html! {
+        p.note { (method(costs)) }
+        (place(&panels, "costs"))
+        (html_table(&summary(costs)))
+    };
+    page_with_plots("Signatures and certificates", content, &panels)
 }

@@ -36,6 +36,32 @@ pub(crate) fn tick(value: f64) -> String {
     }
 }
 
+pub(crate) fn or_dash(value: Option<f64>) -> String {
+    value.map_or("–".into(), number)
+}
+
+/// `1 run`, or `2 runs`.
+pub(crate) fn count(how_many: usize, noun: &str) -> String {
+    let plural = if how_many == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", with_decimals_of(how_many as f64, 1e3))
+}
+
+/// `0–3, 7`. A long list ends with its length.
+pub(crate) fn id_ranges(ids: &[usize]) -> String {
+    const MAX_RANGES: usize = 40;
+    let range = |ids: &[usize]| match ids {
+        [first, .., last] => format!("{first}–{last}"),
+        _ => ids[0].to_string(),
+    };
+    let stretches = ids.chunk_by(|a, b| b.checked_sub(*a) == Some(1));
+    let mut ranges: Vec<_> = stretches.map(range).collect();
+    if ranges.len() > MAX_RANGES {
+        ranges.truncate(MAX_RANGES);
+        ranges.push(format!("… ({} in all)", ids.len()));
+    }
+    ranges.join(", ")
+}
+
 /// `a, b and c`.
 pub(crate) fn list(items: &[String]) -> String {
     match items {

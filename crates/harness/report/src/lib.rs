@@ -1,12 +1,15 @@
-//! Turns stored results into a verdict, tables, one offline HTML file, and comparisons with a
+//! Turns stored results into a verdict, tables, one offline HTML file, exports, and comparisons with a
 //! baseline.
 
 pub mod advice;
+mod axes;
 pub mod comparison;
 pub mod costs;
+mod decision;
+mod export;
 mod format;
 mod html;
-
+mod panels;
 mod plot;
 mod ranking;
 mod spreadsheet;
@@ -14,7 +17,8 @@ mod study;
 mod table;
 mod verdict;
 
-pub use html::render as html;
+pub use export::files as export;
+pub use html::{index, render as html};
 pub use spreadsheet::runs_csv;
 pub use study::{Source, Study};
 pub use table::text as table;

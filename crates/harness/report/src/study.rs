@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use quorumbench_results::{Results, Run, RunStatus, Series, figures::Figure};
-use quorumbench_spec::{
-    Spec,
-    settings::{flatten, short_name, varying},
-    spelling,
-};
+use quorumbench_results::{Bottleneck, Results, Run, RunStatus, Series, figures::Figure};
+use quorumbench_spec::{Spec, settings::flatten, spelling};
 use quorumbench_stats::Estimate;
+
+use crate::axes::{self, Axis};
 
 /// One results folder.
 pub struct Source {
@@ -25,12 +23,18 @@ pub struct Study<'a> {
     pub(crate) conditions: Vec<String>,
     /// The choices that a team would ship: scheme, protocol and transport.
     pub(crate) contenders: Vec<String>,
+    /// What the names of cases and the shortened values stand for.
+    pub(crate) abbreviations: Vec<String>,
+    /// For each condition, the later ones that only change along with it.
+    companions: Vec<Vec<usize>>,
     /// How many simulations were left out, since they repeat the draws of another.
     pub(crate) repeated_simulations: usize,
 }
 
 /// The repeats of one setting in one place.
 pub(crate) struct Cell<'a> {
+    /// Its place in [`Study::cells`].
+    pub index: usize,
     pub source: &'a Source,
     pub runs: Vec<&'a Run>,
     /// An index into [`Study::contenders`].
@@ -65,10 +69,7 @@ fn place(source: &Source, run: &Run) -> [String; 4] {
 /// A spec's contender, and its conditions, each with the other left at the defaults.
 fn split(spec: &Spec) -> (Spec, Spec) {
     let mut contender = Spec::default();
-    let mut conditions = Spec {
-        repeats: 1,
-        ..spec.clone()
-    };
+    let mut conditions = spec.setting();
     conditions.require = Default::default();
     std::mem::swap(&mut contender.signatures, &mut conditions.signatures);
     std::mem::swap(&mut contender.transport, &mut conditions.transport);
@@ -88,26 +89,20 @@ fn split(spec: &Spec) -> (Spec, Spec) {
     (contender, conditions)
 }
 
-fn values(spec: &Spec, paths: &[String]) -> Vec<String> {
-    let settings: HashMap<_, _> = flatten(spec).into_iter().collect();
-    paths
-        .iter()
-        .map(|path| settings.get(path).cloned().unwrap_or_default())
-        .collect()
-}
-
-fn contender_name(spec: &Spec, paths: &[String]) -> String {
+/// The name of the contender `spec`, whose values are at `index` in `axes`.
+fn contender_name(spec: &Spec, axes: &[Axis], index: usize) -> String {
     let has_scheme = spec.protocol.name.traits().has_certificates;
-    let words = std::iter::zip(paths, values(spec, paths)).filter_map(|(path, value)| match value
-        .as_str()
-    {
-        _ if path.starts_with("signatures.") && !has_scheme => None,
-        "" => None,
-        _ if path == "protocol.fairness" => Some(format!("β={value}")),
-        "false" => None,
-        "true" => Some(short_name(path).to_owned()),
-        _ => Some(value),
-    });
+    let words = axes
+        .iter()
+        .filter_map(|axis| match axis.values[index].as_str() {
+            _ if axis.path.starts_with("signatures.") && !has_scheme => None,
+            "" => None,
+            name if axis.path == axes::CASE => Some(name.to_owned()),
+            value if axis.path == "protocol.fairness" => Some(format!("β={value}")),
+            "false" => None,
+            "true" => Some(axis.name().to_owned()),
+            value => Some(value.to_owned()),
+        });
     let name = words.collect::<Vec<_>>().join(" ");
     match (name.is_empty(), has_scheme) {
         (false, _) => name,
@@ -187,24 +182,60 @@ fn varying_place_parts(
     (0..PLACE.len()).filter(|part| varies(*part)).collect()
 }
 
+/// For each condition, the later ones whose values follow from it, as when cases raise the rate
+/// with the size of the committee.
+fn companions(cells: &[Cell]) -> Vec<Vec<usize>> {
+    let count = cells.first().map_or(0, |cell| cell.conditions.len());
+    let follows = |axis: usize, later: usize| {
+        axes::determines(
+            cells
+                .iter()
+                .map(|it| (&it.conditions[axis], &it.conditions[later])),
+        )
+    };
+    (0..count)
+        .map(|axis| (axis + 1..count).filter(|it| follows(axis, *it)).collect())
+        .collect()
+}
+
 impl<'a> Study<'a> {
     pub fn new(sources: &'a [Source]) -> Self {
         let (groups, repeated_simulations) = group_repeats(sources);
-        let (contender_specs, condition_specs): (Vec<_>, Vec<_>) = groups
+        let (contender_specs, mut condition_specs): (Vec<_>, Vec<_>) = groups
             .iter()
             .map(|group| split(&group.runs[0].parameters))
             .unzip();
-        let contender_paths = varying(&contender_specs.iter().collect::<Vec<_>>());
-        let condition_paths = varying(&condition_specs.iter().collect::<Vec<_>>());
-        let conditions: Vec<_> = condition_specs
-            .iter()
-            .map(|spec| values(spec, &condition_paths))
+        let mut contender_axes = axes::of(&contender_specs);
+        let mut condition_axes = axes::of(&condition_specs);
+        // A case that was named after its first runs has the name only in the later ones.
+        let case_name = |group: &Repeats| {
+            let mut runs = group.runs.iter().rev();
+            runs.find_map(|run| run.parameters.name.clone())
+        };
+        let case_names: Vec<_> = groups.iter().map(case_name).collect();
+        let mut abbreviations = axes::name_cases(&mut condition_axes, &case_names);
+        if abbreviations.is_empty() {
+            abbreviations = axes::name_cases(&mut contender_axes, &case_names);
+        }
+        for (spec, name) in condition_specs.iter_mut().zip(case_names) {
+            spec.name = name;
+        }
+        for axis in &mut condition_axes {
+            abbreviations.extend(axes::abbreviate(axis, &condition_specs));
+        }
+        let conditions: Vec<Vec<_>> = (0..groups.len())
+            .map(|at| {
+                condition_axes
+                    .iter()
+                    .map(|it| it.values[at].clone())
+                    .collect()
+            })
             .collect();
         let places = varying_place_parts(sources, &groups, &conditions);
         let mut contenders: Vec<String> = Vec::new();
         let mut cells = Vec::new();
         for (group, mut conditions) in std::iter::zip(groups, conditions) {
-            let name = contender_name(&group.runs[0].parameters, &contender_paths);
+            let name = contender_name(&group.runs[0].parameters, &contender_axes, cells.len());
             let contender = match contenders.iter().position(|known| *known == name) {
                 Some(index) => index,
                 None => {
@@ -214,18 +245,21 @@ impl<'a> Study<'a> {
             };
             conditions.extend(places.iter().map(|part| group.place[*part].clone()));
             cells.push(Cell {
+                index: cells.len(),
                 source: group.source,
                 runs: group.runs,
                 contender,
                 conditions,
             });
         }
-        let names = condition_paths
+        let names = condition_axes
             .iter()
-            .map(|path| short_name(path))
+            .map(Axis::name)
             .chain(places.iter().map(|part| PLACE[*part]));
         Self {
             sources,
+            abbreviations,
+            companions: companions(&cells),
             cells,
             conditions: names.map(String::from).collect(),
             contenders,
@@ -247,10 +281,35 @@ impl<'a> Study<'a> {
         groups
     }
 
+    /// The conditions that do not merely follow another.
+    pub(crate) fn swept_axes(&self) -> Vec<usize> {
+        let is_companion = |axis: &usize| self.companions.iter().any(|it| it.contains(axis));
+        (0..self.conditions.len())
+            .filter(|it| !is_companion(it))
+            .collect()
+    }
+
+    /// The groups in which `axis` takes several values while the other conditions stay.
+    pub(crate) fn sweeps(&self, axis: usize) -> Vec<(String, Vec<&Cell<'a>>)> {
+        let mut groups = self.groups(Some(axis));
+        groups.retain(|(_, cells)| {
+            let first = &cells[0].conditions[axis];
+            cells.iter().any(|cell| cell.conditions[axis] != *first)
+        });
+        groups
+    }
+
+    pub(crate) fn run_count(&self) -> usize {
+        self.cells.iter().map(|cell| cell.runs.len()).sum()
+    }
+
     pub(crate) fn describe(&self, cell: &Cell, except: Option<usize>) -> String {
         let conditions = std::iter::zip(&self.conditions, &cell.conditions).enumerate();
+        let is_excepted = |index: usize| {
+            except.is_some_and(|axis| axis == index || self.companions[axis].contains(&index))
+        };
         let shown =
-            conditions.filter(|(index, (_, value))| Some(*index) != except && !value.is_empty());
+            conditions.filter(|(index, (_, value))| !is_excepted(*index) && !value.is_empty());
         shown
             .map(|(_, (name, value))| format!("{name}={value}"))
             .collect::<Vec<_>>()
@@ -324,11 +383,50 @@ impl<'a> Cell<'a> {
                 .all(|run| run.measurement.has_whole_latency())
     }
 
-    /// The time series of the first repeat that has one.
+    /// This setting with other runs, such as a single one.
+    pub fn with_runs<'b>(&self, runs: Vec<&'b Run>) -> Cell<'b>
+    where
+        'a: 'b,
+    {
+        Cell {
+            index: self.index,
+            source: self.source,
+            runs,
+            contender: self.contender,
+            conditions: self.conditions.clone(),
+        }
+    }
+
+    /// The first repeat that has a time series.
+    pub fn run_with_series(&self) -> Option<&'a Run> {
+        let mut runs = self.runs.iter().copied();
+        runs.find(|run| self.source.series.contains_key(&run.id))
+    }
+
     pub fn series(&self) -> Option<&Series> {
-        self.runs
-            .iter()
-            .find_map(|run| self.source.series.get(&run.id))
+        self.source.series.get(&self.run_with_series()?.id)
+    }
+
+    /// The first bottleneck of each kind among the measured runs, the most frequent kind first.
+    pub fn bottlenecks(&self) -> Vec<&'a Bottleneck> {
+        let mut kinds: Vec<(&Bottleneck, usize)> = Vec::new();
+        for found in self.measured().flat_map(|run| &run.measurement.bottleneck) {
+            match kinds
+                .iter_mut()
+                .find(|(it, _)| it.resource == found.resource)
+            {
+                Some((_, count)) => *count += 1,
+                None => kinds.push((found, 1)),
+            }
+        }
+        kinds.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        kinds.into_iter().map(|(first, _)| first).collect()
+    }
+
+    /// `upload`, or `upload/cpu` where the repeats disagree.
+    pub fn bottleneck_names(&self) -> String {
+        let all = self.bottlenecks();
+        Vec::from_iter(all.iter().map(|it| spelling(&it.resource))).join("/")
     }
 
     /// With a mark where it delays by estimates. `None` when every run failed before its network

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorumbench_results::figures::{self, Figure, UNREACHABLE};
+use quorumbench_results::figures::{self, Figure, MEDIAN, P99, THROUGHPUT, UNREACHABLE};
 use quorumbench_spec::spelling;
 
 use crate::{
@@ -21,12 +21,23 @@ pub(crate) const SIMULATED: &str = concat!(
 /// Keeps the notes under a large table short.
 const MAX_REMARKS: usize = 8;
 
+#[derive(Default)]
 pub(crate) struct Table {
     pub head: Vec<String>,
     pub rows: Vec<Vec<String>>,
     /// The columns from here on hold numbers.
     pub first_figure: usize,
     pub notes: Vec<String>,
+    /// The run that each row opens in the report, or none.
+    pub runs: Vec<RunIndex>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RunIndex {
+    /// Its cell's index.
+    pub setting: usize,
+    /// Its place among that cell's runs.
+    pub position: usize,
 }
 
 /// One row for each setting, with a column for each of `columns`.
@@ -47,6 +58,11 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
         head.push("emulator".into());
     }
     head.extend(["contender".into(), "status".into()]);
+    let status_column = head.len() - 1;
+    let has_bottlenecks = study.cells.iter().any(|it| !it.bottlenecks().is_empty());
+    if has_bottlenecks {
+        head.push("bottleneck".into());
+    }
     let first_figure = head.len();
     head.extend(
         columns
@@ -54,15 +70,20 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
             .map(|figure| format!("{} ({})", figure.short, figure.unit)),
     );
     let row = |cell: &Cell| {
-        let mut row = cell.conditions.clone();
+        let or_dash = |text: String| if text.is_empty() { "–".into() } else { text };
+        let mut row: Vec<_> = cell.conditions.iter().cloned().map(or_dash).collect();
         if adds_emulator {
             row.push(cell.emulator().unwrap_or_default());
         }
         row.extend([study.contenders[cell.contender].clone(), statuses(cell)]);
+        if has_bottlenecks {
+            row.push(or_dash(cell.bottleneck_names()));
+        }
         row.extend(columns.iter().map(|figure| cell_text(cell, *figure)));
         row
     };
-    let rows: Vec<_> = study.all_ordered().into_iter().map(row).collect();
+    let cells = study.all_ordered();
+    let rows: Vec<_> = cells.iter().copied().map(row).collect();
     let legend = [
         (
             '±',
@@ -76,7 +97,7 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
     ];
     let used = |mark: char| {
         rows.iter()
-            .any(|row| row[first_figure - 1..].concat().contains(mark))
+            .any(|row| row[status_column..].concat().contains(mark))
     };
     let mut notes = Vec::new();
     for (mark, note) in legend {
@@ -84,16 +105,27 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
             notes.push(note.to_owned());
         }
     }
-    if study.cells.iter().any(Cell::is_simulated) {
-        notes.push(SIMULATED.trim_end().to_owned());
-    }
     notes.extend(emulator_note(&emulators));
+    let first_run = |cell: &&Cell| RunIndex {
+        setting: cell.index,
+        position: 0,
+    };
     Table {
         head,
         rows,
         first_figure,
         notes,
+        runs: cells.iter().map(first_run).collect(),
     }
+}
+
+/// The longer notes, which stand once for all tables.
+pub(crate) fn explanations(study: &Study) -> Vec<String> {
+    let mut notes = study.abbreviations.clone();
+    if study.cells.iter().any(Cell::is_simulated) {
+        notes.push(SIMULATED.trim_end().to_owned());
+    }
+    notes
 }
 
 /// What a reader must know beside the main table.
@@ -168,15 +200,40 @@ pub fn text(study: &Study) -> String {
     let mut shown = figures::in_table(figures::Table::Terminal);
     shown.retain(|figure| study.has_faults() || !figure.tables.contains(&figures::Table::Faults));
     // Intervals on the rest would make the rows too wide for a terminal.
-    for figure in shown.iter_mut().skip(2) {
-        figure.has_interval = false;
+    for figure in &mut shown {
+        figure.has_interval &=
+            [THROUGHPUT.column, MEDIAN.column, P99.column].contains(&figure.column);
     }
     let mut table = summary(study, &shown);
+    table.notes.splice(..0, explanations(study));
     table.notes.extend(remarks(study));
     table.text()
 }
 
 impl Table {
+    pub fn new(head: &[&str], first_figure: usize, rows: Vec<Vec<String>>) -> Self {
+        Self {
+            head: head.iter().map(|name| name.to_string()).collect(),
+            rows,
+            first_figure,
+            ..Self::default()
+        }
+    }
+
+    /// Leaves out each column that has a dash in every row.
+    pub fn without_empty_columns(mut self) -> Self {
+        for column in (0..self.head.len()).rev() {
+            if self.rows.iter().all(|row| row[column] == "–") {
+                self.head.remove(column);
+                for row in &mut self.rows {
+                    row.remove(column);
+                }
+                self.first_figure -= usize::from(column < self.first_figure);
+            }
+        }
+        self
+    }
+
     pub fn text(&self) -> String {
         let lines = || std::iter::once(&self.head).chain(&self.rows);
         let width = |column: usize| {

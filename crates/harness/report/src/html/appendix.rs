@@ -1,107 +1,39 @@
-//! What a reader needs to judge the figures: the runs that went wrong, the network, the method and
-//! the machine.
+//! What a reader needs to judge the figures: the network, the method and the machine.
 
 use maud::{Markup, html};
-use quorumbench_results::{NetworkReport, Run, RunStatus, figures::RETRANSMISSIONS};
-use quorumbench_spec::{settings::flatten, spelling};
+use quorumbench_results::{NetworkReport, Run, figures::RETRANSMISSIONS};
+use quorumbench_spec::settings::flatten;
 use quorumbench_stats::{EQUIVALENCE_MARGIN, Estimate};
 
-use super::table;
-use crate::{Study, format::number, ranking::MODEL_ERROR, study::Cell, table::Table};
+use super::tables::{folded, table};
+use crate::{
+    Study,
+    format::{number, or_dash},
+    ranking::MODEL_ERROR,
+    study::Cell,
+    table::{RunIndex, Table},
+};
 
-pub(super) fn plain_table(head: &[&str], first_figure: usize, rows: Vec<Vec<String>>) -> Markup {
-    table(&Table {
-        head: head.iter().map(|name| name.to_string()).collect(),
-        rows,
-        first_figure,
-        notes: Vec::new(),
-    })
-}
-
-pub(super) fn reasons(study: &Study) -> Markup {
-    let mut rows = Vec::new();
-    for cell in study.all_ordered() {
-        for run in cell
-            .runs
-            .iter()
-            .filter(|run| run.measurement.status != RunStatus::Ok)
-        {
-            let status = spelling(&run.measurement.status);
-            let reason = run.measurement.reason.clone();
-            rows.push(vec![
-                study.label(cell),
-                run.id.clone(),
-                status,
-                reason.unwrap_or_default(),
-            ]);
-        }
-    }
-    html! {
-        @if !rows.is_empty() {
-            h2 { "Runs that were not ok" }
-            p.note { "Unsafe, failed and invalid runs count in no figure." }
-            (plain_table(&["setting", "run", "status", "reason"], usize::MAX, rows))
-        }
-    }
-}
-
-/// Each row is one trial, so its figures belong together.
-pub(super) fn limits(study: &Study) -> Markup {
-    let row = |cell: &Cell, run: &Run| {
-        let limit = run.limit.as_ref()?;
-        let latency = run.measurement.latency_ms?;
-        let figures = [
-            run.measurement.offered_tps as f64,
-            latency.p50,
-            latency.p99,
-            limit.offered_tps as f64,
-        ];
-        let names = [study.label(cell), run.id.clone()];
-        Some(
-            names
-                .into_iter()
-                .chain(figures.map(number))
-                .chain([limit.reason.clone()])
-                .collect(),
-        )
-    };
-    let cells = study.all_ordered().into_iter();
-    let rows: Vec<_> = cells
-        .flat_map(|cell| cell.runs.iter().filter_map(move |run| row(cell, run)))
-        .collect();
-    let head = [
-        "setting",
-        "run",
-        "confirmed (tx/s)",
-        "p50 (ms)",
-        "p99 (ms)",
-        "failed (tx/s)",
-        "why",
-    ];
-    html! {
-        @if !rows.is_empty() {
-            h2 { "What limited each search" }
-            (plain_table(&head, usize::MAX, rows))
-        }
-    }
+/// Results may be someone else's, and an address of another scheme could run a script.
+pub(super) fn dashboard(run: &Run) -> Option<&str> {
+    let url = run.dashboard.as_deref()?;
+    (url.starts_with("http://") || url.starts_with("https://")).then_some(url)
 }
 
 pub(super) fn dashboards(study: &Study) -> Markup {
-    // Results may be someone else's, and another scheme could run a script.
-    let is_web = |url: &&str| url.starts_with("http://") || url.starts_with("https://");
     let linked = study.all_ordered().into_iter().filter_map(|cell| {
         let links = cell
             .runs
             .iter()
-            .filter_map(|run| Some((run.repeat, run.dashboard.as_deref().filter(is_web)?)));
+            .filter_map(|run| Some((run.repeat, dashboard(run)?)));
         Some((study.label(cell), links.collect::<Vec<_>>())).filter(|(_, links)| !links.is_empty())
     });
     let linked: Vec<_> = linked.collect();
     html! {
         @if !linked.is_empty() {
-            h2 { "In Grafana" }
+            h3 { "In Grafana" }
             p.note { "Each link opens the live dashboard over the time of one run." }
-            ul #dashboards { @for (label, links) in linked { li {
+            ul.paged #dashboards { @for (label, links) in linked { li {
                 (label) ":" @for (repeat, url) in links { " " a href=(url) { "repeat " (repeat) } }
             } } }
         }
@@ -116,8 +48,7 @@ pub(super) fn network(study: &Study) -> Markup {
                 .filter_map(|run| run.measurement.network.as_ref())
         };
         let mean = |of: fn(&NetworkReport) -> Option<f64>| {
-            Estimate::of(reports().filter_map(of))
-                .map_or("–".into(), |estimate| number(estimate.mean))
+            or_dash(Estimate::of(reports().filter_map(of)).map(|estimate| estimate.mean))
         };
         Some(vec![
             study.label(cell),
@@ -130,43 +61,51 @@ pub(super) fn network(study: &Study) -> Markup {
             mean(|report| report.link_bandwidth.as_ref()?.measured_mbit),
             mean(|report| report.requested_loss_percent),
             mean(|report| report.measured_loss_percent),
-            cell.estimate(RETRANSMISSIONS)
-                .map_or("–".into(), |estimate| number(estimate.mean)),
+            or_dash(cell.estimate(RETRANSMISSIONS).map(|estimate| estimate.mean)),
         ])
     };
     let head = [
         "setting",
         "emulator",
         "RTT asked (ms)",
-        "measured",
+        "RTT probed (ms)",
         "upload asked (Mbit/s)",
-        "measured",
+        "upload probed (Mbit/s)",
         "one link asked (Mbit/s)",
-        "measured",
+        "one link probed (Mbit/s)",
         "loss asked (%)",
-        "measured",
+        "loss probed (%)",
         "retransmitted (packets/s)",
     ];
-    html! {
-        h2 { "The network" }
-        p.note { "Probed on the validators’ own links before each real run. Where they differ, the round trip is the mean of those probed, and the upload is the slowest." }
-        (plain_table(&head, 2, study.all_ordered().into_iter().filter_map(row).collect()))
+    let mut network = Table::new(&head, 2, Vec::new());
+    for cell in study.all_ordered() {
+        if let Some(row) = row(cell) {
+            network.rows.push(row);
+            network.runs.push(RunIndex {
+                setting: cell.index,
+                position: 0,
+            });
+        }
     }
+    let content = html! {
+        p.note { "Probed on the validators’ own links before each real run. Where they differ, the round trip is the mean of those probed, and the upload is the slowest." }
+        (table(&network.without_empty_columns()))
+    };
+    folded("The network", content)
+}
+
+/// The settings that all runs have, as (path, value).
+pub(super) fn shared_settings(study: &Study) -> Vec<(String, String)> {
+    let mut all = study.cells.iter().map(|cell| flatten(cell.spec()));
+    let mut shared = all.next().unwrap_or_default();
+    for own in all {
+        shared.retain(|setting| own.contains(setting));
+    }
+    shared
 }
 
 pub(super) fn method(study: &Study) -> Markup {
-    let settings: Vec<_> = study
-        .cells
-        .iter()
-        .map(|cell| flatten(cell.spec()))
-        .collect();
-    let common = settings
-        .iter()
-        .take(1)
-        .flatten()
-        .filter(|setting| settings.iter().all(|all| all.contains(setting)));
-    html! {
-        h2 { "Method" }
+    let method = html! {
         p {
             "Transactions of distinct bytes fall due at even intervals, and go to the validators in turn, unless the \
              load’s settings say otherwise; in a closed loop, each falls due when an earlier one commits. " b { "Latency" } " runs from a transaction’s due time until a separate generator process hears that \
@@ -185,8 +124,12 @@ pub(super) fn method(study: &Study) -> Markup {
              measured the host, and the latency of a saturated one, are never compared. The validators’ commit orders \
              are compared in every run."
         }
-        p.settings { "Shared settings: " @for (path, value) in common { code { (path) "=" (value) } " " } }
-        h2 { "Machine" }
+    };
+    html! {
+        (folded("The method", method))
+        h3 { "Shared settings" }
+        p.settings { @for (path, value) in shared_settings(study) { code { (path) "=" (value) } " " } }
+        h3 { "Machine" }
         @for results in study.sources.iter().map(|source| &source.results) {
             @let machine = &results.environment;
             p {

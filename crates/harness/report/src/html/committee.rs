@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeSet, fmt::Display};
 use maud::{Markup, html};
 use quorumbench_spec::{Spec, Topology};
 
-use super::appendix::plain_table;
+use super::tables::plain_table;
 use crate::{Study, format::number};
 
 const MAX_COMMITTEES: usize = 8;
@@ -31,7 +31,7 @@ pub(super) fn render(study: &Study) -> Markup {
         "upload",
     ];
     html! {
-        @if !committees.is_empty() { h2 { "The committee" } }
+        @if !committees.is_empty() { h3 { "The committee" } }
         @for (caption, rows) in committees.iter().take(MAX_COMMITTEES) {
             p { (caption) }
             (plain_table(&head, 2, rows.clone()))

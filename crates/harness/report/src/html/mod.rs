@@ -1,177 +1,175 @@
-//! `report.html`: one file that needs no network.
+//! `report.html`: one file that needs no network. Its sections are the reader's questions.
 
 mod appendix;
 mod committee;
-mod plots;
+mod filters;
+pub mod index;
+mod page;
+mod reasons;
+mod run;
+mod tables;
 
-use std::collections::BTreeMap;
-
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-use plots::{CaptionedPlot, MAX_BARS, MAX_GROUPS};
-use quorumbench_results::{
-    Run,
-    figures::{
-        MEDIAN, P99, THROUGHPUT,
-        Table::{Certificates, Faults, Summary},
-        in_table,
-    },
+use maud::{Markup, html};
+use page::has;
+pub(crate) use page::{page_with_plots, place};
+use quorumbench_results::figures::{
+    Table::{self, Certificates, Faults, Summary},
+    in_table,
 };
+use tables::folded;
+pub(crate) use tables::table;
 
 use crate::{
-    Study,
-    table::{Table, remarks, summary},
+    Study, decision,
+    format::{count, list},
+    panels,
+    plot::Panel,
+    ranking::Ranking,
+    table::{explanations, remarks, summary},
     verdict::{headline, verdicts},
 };
 
-type Parts = fn(&Run) -> Vec<(&str, f64)>;
-
-const BREAKDOWNS: [(&str, f64, &str, Parts); 4] = [
-    (
-        "CPU time of the mean validator. “network” is sockets, hashing and the runtime",
-        1e3,
-        "ms/s",
-        |run| parts(&run.measurement.cpu_seconds_by_activity, |seconds| seconds),
-    ),
-    (
-        "The same by content. “payload” is the network and the store",
-        1e3,
-        "ms/s",
-        |run| parts(&run.measurement.cpu_seconds_by_content, |seconds| seconds),
-    ),
-    (
-        "Upload of the mean validator, by kind of message",
-        8e-6,
-        "Mbit/s",
-        |run| parts(&run.measurement.sent_bytes_by_kind, |bytes| bytes as f64),
-    ),
-    ("The same by content", 8e-6, "Mbit/s", |run| {
-        parts(&run.measurement.sent_bytes_by_content, |bytes| bytes as f64)
-    }),
-];
-
-fn parts<T: Copy>(split: &Option<BTreeMap<String, T>>, value: fn(T) -> f64) -> Vec<(&str, f64)> {
-    split
-        .iter()
-        .flatten()
-        .map(|(part, amount)| (part.as_str(), value(*amount)))
-        .collect()
-}
-
 pub fn render(study: &Study) -> String {
-    let mut names: Vec<_> = study
-        .sources
-        .iter()
-        .map(|source| source.results.experiment.as_str())
-        .collect();
-    names.dedup();
-    let title = names.join(", ");
-    let verdicts = verdicts(study);
+    let title = distinct(study, |source| source.results.experiment.clone()).join(", ");
+    let rankings = Ranking::all(study);
+    let panels = panels::all(study, &rankings);
+    let (filters, settings) = filters::render(study);
     let body = html! {
-        p #verdict { (headline(study)) }
-        @if verdicts.len() > 1 {
-            ul { @for verdict in &verdicts { li { (verdict) } } }
-        }
-        (table(&summary(study, &in_table(Summary))))
-        @for remark in remarks(study) { p.note { b { (remark) } } }
-        (appendix::reasons(study))
-        (appendix::limits(study))
-
-        h2 { "Latency and throughput" }
-        p.note { "Error bars are 95% confidence intervals of the mean over the repeats." }
-        @if verdicts.len() > MAX_GROUPS || study.cells.len() > MAX_BARS {
-            p.note {
-                "Plots show the first " (MAX_GROUPS) " sets of conditions and bars the first " (MAX_BARS)
-                " settings. The tables and runs.csv have all."
-            }
-        }
-        (plots(plots::latency_against_throughput(study)
-            .into_iter()
-            .chain(plots::against_conditions(study, &[MEDIAN, P99, THROUGHPUT]))))
-        (plots(plots::distributions(study)))
-
-        h2 { "Rounds and certificates" }
-        (table(&summary(study, &in_table(Certificates))))
-        (plots(plots::against_conditions(study, &in_table(Certificates))))
-
-        h2 { "Where CPU time and bytes went" }
-        @for (caption, scale, unit, parts) in BREAKDOWNS {
-            @if let Some(svg) = plots::breakdown(study, scale, unit, parts) {
-                (figure(caption, &svg))
-            }
-        }
-
-        @if study.has_faults() {
-            h2 { "Faults" }
-            p.note {
-                "Recovery runs from a fault’s end, or from its start if it lasts, until every live, correct \
-                 validator has committed a later transaction, and the outage that a lasting fault brings is over. \
-                 A run that never recovered has no figure."
-            }
-            (table(&summary(study, &in_table(Faults))))
-        }
-
-        h2 { "Over time" }
-        @for (index, (conditions, cells)) in study.groups(None).iter().enumerate().take(MAX_GROUPS) {
-            details open[index == 0] {
-                summary { "First repeat " (conditions) }
-                (plots(plots::time_series(study, cells)))
-            }
-        }
-        (appendix::dashboards(study))
-        (committee::render(study))
-        (appendix::network(study))
-        (appendix::method(study))
-    };
-    page(&title, body)
-}
-
-pub(crate) fn page(title: &str, body: Markup) -> String {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) " · quorumbench" }
-                style { (PreEscaped(include_str!("report.css"))) }
-            }
-            body {
+        main {
+            header {
                 h1 { (title) }
-                (body)
-                script { (PreEscaped(include_str!("report.js"))) }
+                p.note { (scope(study)) }
+                @if let Some(choice) = decision::choice(study, &rankings) { p #choice { (choice) } }
+                p #verdict { (headline(study)) }
+            }
+            (filters)
+            (place(&panels, "answer"))
+            @for remark in remarks(study) { p.warning { (remark) } }
+            (how_sure(study, &rankings, &panels))
+            (why(study, &panels))
+            (over_time(study, &panels))
+            (what_would_change(study, &rankings, &panels))
+            section {
+                h2 { "How was it measured?" }
+                (committee::render(study))
+                (appendix::network(study))
+                (appendix::method(study))
+                (appendix::dashboards(study))
             }
         }
+        (run::all(study))
+        (page::script(&panels, &settings))
     };
-    page.into_string()
+    page::page(&title, body)
 }
 
-pub(crate) fn plots(figures: impl IntoIterator<Item = CaptionedPlot>) -> Markup {
+fn distinct(study: &Study, of: fn(&crate::Source) -> String) -> Vec<String> {
+    let mut values = Vec::new();
+    for value in study.sources.iter().map(of) {
+        if !values.contains(&value) {
+            values.push(value);
+        }
+    }
+    values
+}
+
+/// `18 runs of 6 settings · local and sim · 2026-03-01`.
+fn scope(study: &Study) -> String {
+    let runs = count(study.run_count(), "run");
+    let settings = count(study.cells.len(), "setting");
+    let backends = list(&distinct(study, |source| source.results.backend.clone()));
+    let starts = study.cells.iter().map(|cell| &cell.runs[0].started_at);
+    let day = starts.min().map(|start| format!(" · {start:.10}"));
+    format!(
+        "{runs} of {settings} · backend: {backends}{}",
+        day.unwrap_or_default()
+    )
+}
+
+/// The figures of one of the report's tables, or nothing if no run has any of them.
+fn figures(study: &Study, which: Table) -> Markup {
+    let figures = summary(study, &in_table(which)).without_empty_columns();
+    let has_figures = figures.head.len() > figures.first_figure;
+    html! { @if has_figures || which == Summary { (table(&figures)) } }
+}
+
+fn how_sure(study: &Study, rankings: &[Ranking], panels: &[Panel]) -> Markup {
+    let has_rivals = rankings.iter().any(|ranking| ranking.entries.len() > 1);
+    let sentences = html! {
+        ul.paged { @for (ranking, verdict) in std::iter::zip(rankings, verdicts(study)) {
+            @let cells = Vec::from_iter(ranking.entries.iter().map(|it| it.cell.index.to_string()));
+            li data-setting=(cells.join(" ")) { (verdict) }
+        } }
+    };
     html! {
-        div.plots {
-            @for (caption, plot) in figures.into_iter().filter(|(_, plot)| !plot.is_empty()) {
-                (figure(&caption, &plot.svg()))
+        section {
+            h2 { @if has_rivals { "By how much, and how sure?" } @else { "What was measured, and how sure?" } }
+            (place(panels, "ranking"))
+            p.note.hint { "Select a contender, a bar or a point to open its runs." }
+            div #summary { (figures(study, Summary)) }
+            @for note in explanations(study) { p.note { (note) } }
+            @if rankings.len() > 1 { (folded("The verdict for each set of conditions", sentences)) }
+            (reasons::not_ok(study))
+        }
+    }
+}
+
+fn why(study: &Study, panels: &[Panel]) -> Markup {
+    let costs = html! {
+        (place(panels, "costs"))
+        p.note { "“network” is sockets, hashing and the runtime. “payload” is the network and the store." }
+    };
+    html! {
+        section {
+            h2 { "Why?" }
+            (place(panels, "stages"))
+            (reasons::bottlenecks(study))
+            (reasons::limits(study))
+            (place(panels, "busiest"))
+            @if has(panels, "costs") { h3 { "Where CPU time and bytes went" } (costs) }
+            (folded("Rounds and certificates", figures(study, Certificates)))
+        }
+    }
+}
+
+fn over_time(study: &Study, panels: &[Panel]) -> Markup {
+    html! {
+        @if study.has_faults() || has(panels, "phases") {
+            section {
+                h2 { "What did the " @if study.has_faults() { "faults" } @else { "bursts" } " do?" }
+                (place(panels, "phases"))
+                (figures(study, Faults))
+                p.note {
+                    "Recovery runs from a fault’s end, or from its start if it lasts, until every live, correct \
+                     validator has committed a later transaction, and the outage that a lasting fault brings is over. \
+                     A run that never recovered has no figure."
+                }
+            }
+        }
+        @if has(panels, "time") {
+            section {
+                h2 { "What happened over time?" }
+                p.note {
+                    "These are the first repeat of each setting. "
+                    span.hint { "Drag the handles below a plot to zoom." }
+                }
+                (place(panels, "time"))
+                (place(panels, "distribution"))
             }
         }
     }
 }
 
-/// The SVG backend has escaped the text in `svg`.
-fn figure(caption: &str, svg: &str) -> Markup {
-    html! { figure { (PreEscaped(svg)) figcaption { span { (caption) "." } " " button { "Save SVG" } } } }
-}
-
-pub(crate) fn table(table: &Table) -> Markup {
+fn what_would_change(study: &Study, rankings: &[Ranking], panels: &[Panel]) -> Markup {
+    let caveats = decision::caveats(study, rankings);
     html! {
-        div.scroll {
-            table {
-                thead { tr { @for (column, name) in table.head.iter().enumerate() {
-                    th.figure[column >= table.first_figure] { (name) }
-                } } }
-                tbody { @for row in &table.rows { tr { @for (column, text) in row.iter().enumerate() {
-                    td.figure[column >= table.first_figure] { (text) }
-                } } } }
+        @if !caveats.is_empty() || has(panels, "sweeps") || has(panels, "load") {
+            section {
+                h2 { "What would change the answer?" }
+                ul #caveats { @for sentence in caveats { li { (sentence) } } }
+                (place(panels, "sweeps"))
+                (place(panels, "load"))
             }
         }
-        @for note in &table.notes { p.note { (note) } }
     }
 }
