@@ -2,7 +2,9 @@
 
 import json
 import math
+import subprocess
 import time
+import urllib.request
 
 import pytest
 
@@ -88,6 +90,17 @@ def test_two_nights_take_the_tags_image_and_are_scraped_and_compared(repository,
     call("quorumbench", "results", "accept", second)
     fetch(second, tmp_path / "accepted")
     assert json.loads((tmp_path / "accepted" / "comparison.json").read_text())["accepted"] is True
+
+    with subprocess.Popen(["quorumbench", "results", "open", "--no-browser"], stdout=subprocess.PIPE) as viewer:
+        try:
+            address = viewer.stdout.readline().decode().strip()
+            assert address.startswith("http://127.0.0.1:")
+            browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            nights = browser.open(address).read().decode().split("<h2>Nights")[1]
+            assert f'href="reports/{second}"' in nights and "It was accepted." in nights
+            assert b'id="verdict"' in browser.open(f"{address}reports/{second}").read()
+        finally:
+            viewer.terminate()
 
 
 def test_a_night_that_hangs_is_stopped_so_that_the_next_starts_and_an_alert_says_so(tmp_path):

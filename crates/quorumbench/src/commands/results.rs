@@ -1,4 +1,4 @@
-//! `quorumbench results`: lists, downloads and accepts the results on a cluster.
+//! `quorumbench results`: lists, shows, downloads and accepts the results on a cluster.
 
 use std::path::PathBuf;
 
@@ -32,6 +32,12 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
+    /// Open the index of experiments and nights in a browser, and serve their reports until Ctrl-C
+    Open {
+        /// Only print the address
+        #[arg(long)]
+        no_browser: bool,
+    },
     /// Download results, also those of an experiment that is still running
     Fetch {
         /// Their name in the list, or that of an Experiment for its newest
@@ -55,6 +61,7 @@ pub fn main(Arguments { action, target }: Arguments) -> CommandResult {
         match action {
             Action::List { json: true } => say(&serde_json::to_string_pretty(&stored)?),
             Action::List { json: false } => print_table(stored),
+            Action::Open { no_browser } => show(cluster, no_browser).await?,
             Action::Accept { name } => {
                 if !stored
                     .iter()
@@ -70,6 +77,18 @@ pub fn main(Arguments { action, target }: Arguments) -> CommandResult {
         }
         Ok(())
     })
+}
+
+async fn show(cluster: Cluster, no_browser: bool) -> anyhow::Result<()> {
+    let viewer = volume::Viewer::start(cluster).await?;
+    say(&viewer.address());
+    note("The results are at this address, on this machine only, until you press Ctrl-C.");
+    if !no_browser && let Err(error) = open::that_detached(viewer.one_time_address()) {
+        note(&format!(
+            "No browser opened ({error}); open the address yourself."
+        ));
+    }
+    viewer.serve().await
 }
 
 fn print_table(stored: Vec<volume::Progress>) {

@@ -2,8 +2,10 @@
 //! results.
 
 mod idle;
+mod pages;
 mod remote;
 mod server;
+mod viewer;
 
 use schemars::JsonSchema;
 use std::path::{Path, PathBuf};
@@ -19,6 +21,7 @@ use quorumbench_runner::{
 pub use remote::{cloud_state, download, list, progress};
 use serde::{Deserialize, Serialize};
 pub use server::serve;
+pub use viewer::Viewer;
 
 /// On the loopback address of the controller's pod, so that only those who may forward a port can
 /// read results.

@@ -36,14 +36,14 @@ async fn request(cluster: &Cluster, path: &str) -> anyhow::Result<Response<Incom
         .context("the port was not forwarded")?;
     let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
-    let request = Request::get(format!("/v1/{path}"))
+    let request = Request::get(path)
         .header(header::HOST, "localhost")
         .body(String::new())?;
     Ok(timeout(SILENCE_TIMEOUT, sender.send_request(request)).await??)
 }
 
 /// The body of the answer, or `None` for status 404.
-async fn get(cluster: &Cluster, path: &str) -> anyhow::Result<Option<Vec<u8>>> {
+pub(super) async fn get(cluster: &Cluster, path: &str) -> anyhow::Result<Option<Vec<u8>>> {
     let answer = async {
         let mut response = request(cluster, path).await.map_err(simplify_error)?;
         let mut body = Vec::new();
@@ -66,7 +66,7 @@ async fn get(cluster: &Cluster, path: &str) -> anyhow::Result<Option<Vec<u8>>> {
 }
 
 pub async fn cloud_state(cluster: &Cluster) -> anyhow::Result<CloudState> {
-    let answer = get(cluster, "cloud")
+    let answer = get(cluster, "/v1/cloud")
         .await?
         .context("the controller is older than this command; run `make install`")?;
     Ok(serde_json::from_slice(&answer)?)
@@ -75,7 +75,7 @@ pub async fn cloud_state(cluster: &Cluster) -> anyhow::Result<CloudState> {
 /// All results on the volume, oldest first.
 pub async fn list(cluster: &Cluster) -> anyhow::Result<Vec<Progress>> {
     Ok(serde_json::from_slice(
-        &get(cluster, "results")
+        &get(cluster, "/v1/results")
             .await?
             .context("there is no results service")?,
     )?)
@@ -83,7 +83,7 @@ pub async fn list(cluster: &Cluster) -> anyhow::Result<Vec<Progress>> {
 
 pub async fn progress(cluster: &Cluster, name: &str) -> anyhow::Result<Option<Progress>> {
     check_name(name)?;
-    Ok(get(cluster, &format!("results/{name}"))
+    Ok(get(cluster, &format!("/v1/results/{name}"))
         .await?
         .map(|json| serde_json::from_slice(&json))
         .transpose()?)
@@ -92,7 +92,7 @@ pub async fn progress(cluster: &Cluster, name: &str) -> anyhow::Result<Option<Pr
 /// Unpacks the results `name` into a folder, and returns whether they exist.
 pub async fn download(cluster: &Cluster, name: &str, into: &Path) -> anyhow::Result<bool> {
     check_name(name)?;
-    let Some(packed) = get(cluster, &format!("results/{name}/archive")).await? else {
+    let Some(packed) = get(cluster, &format!("/v1/results/{name}/archive")).await? else {
         return Ok(false);
     };
     tar::Archive::new(packed.as_slice())

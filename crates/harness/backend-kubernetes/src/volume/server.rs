@@ -13,7 +13,7 @@ use quorumbench_listener::serve_http;
 use quorumbench_publish::Exporter;
 use tokio::net::TcpListener;
 
-use super::{CloudState, Progress, RESULTS_PORT, files, folder, idle, stored};
+use super::{CloudState, Progress, RESULTS_PORT, files, folder, idle, pages, stored};
 use crate::{Cluster, controller::Controller, kinds::TRIAL_LABEL};
 
 const MAX_ARCHIVE_BYTES: usize = 1 << 30;
@@ -42,6 +42,7 @@ pub async fn serve(listener: TcpListener, controller: &Controller) -> anyhow::Re
         .route("/v1/results", get(list))
         .route("/v1/results/{name}", get(progress))
         .route("/v1/results/{name}/archive", get(archive))
+        .merge(pages::router())
         .with_state(Arc::new(root));
     let private = TcpListener::bind((Ipv4Addr::LOCALHOST, RESULTS_PORT)).await?;
     tokio::select! {
