@@ -11,6 +11,7 @@ mod contract;
 mod faults;
 mod interruption;
 mod load;
+mod report;
 mod restarts;
 mod runs;
 mod schemes;

@@ -6,7 +6,7 @@ use quorumbench_results::{Run, RunStatus};
 use quorumbench_spec::plan::Plan;
 
 use crate::{
-    browser,
+    report,
     workspace::{Workspace, machine},
 };
 
@@ -97,7 +97,7 @@ fn an_experiment_compares_the_schemes_and_leaves_a_report_that_a_browser_shows()
             .contains("does not plan")
     );
     assert_eq!(workspace.results("out"), results);
-    browser::check_report(&workspace.path("out/report.html"));
+    report::check_controls(&workspace);
 }
 
 #[test]

@@ -7,7 +7,10 @@ use quorumbench_machine::costs::Costs;
 use quorumbench_spec::Signatures;
 use serde_json::{Value, json};
 
-use crate::workspace::{Workspace, machine};
+use crate::{
+    browser::Browser,
+    workspace::{Workspace, machine},
+};
 
 #[test]
 fn each_protocol_commits_with_each_scheme_and_through_a_timeout() {
@@ -62,13 +65,11 @@ fn timings_cover_every_variant_and_serve_the_simulator() {
                 .all(|row| row.verify.micros > 0.0 && row.verify.margin.is_some())
         );
     }
-    assert_eq!(
-        fs::read_to_string(workspace.path("timed/crypto.html"))
-            .unwrap()
-            .matches("<svg")
-            .count(),
-        10
-    );
+    let browser = Browser::start();
+    browser.open(&workspace.path("timed/crypto.html"));
+    assert_eq!(browser.value("all('figure svg').length"), 10);
+    browser.assert_flawless();
+    drop(browser);
     workspace.run(
         "run m.yaml --backend sim --set simulation.costs=timed/costs.json",
         0,

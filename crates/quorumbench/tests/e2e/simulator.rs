@@ -22,11 +22,10 @@ fn a_simulation_says_what_it_is_and_its_stored_costs_give_the_same_result_again(
             && table.contains("recovery"),
         "{table}"
     );
-    let report = fs::read_to_string(workspace.path("first/report.html")).unwrap();
-    let plots: Vec<_> = report
-        .split("<svg")
-        .skip(1)
-        .map(|rest| rest.split("</svg>").next().unwrap())
+    workspace.run("report first --export paper", 0);
+    let plots: Vec<_> = fs::read_dir(workspace.path("paper/plots"))
+        .unwrap()
+        .filter_map(|entry| fs::read_to_string(entry.unwrap().path()).ok())
         .collect();
     assert!(plots.len() > 5 && plots.iter().all(|plot| plot.contains("(simulated)")));
     assert!(plots.iter().any(|plot| plot.contains("red: slow")));

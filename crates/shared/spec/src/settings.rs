@@ -172,7 +172,8 @@ pub fn differing(specs: &[&Spec]) -> Vec<String> {
             .map(|setting| setting.map(|(_, value)| value.clone()))
             .collect();
         let differs = values.iter().any(|value| *value != values[0]);
-        differs && std::iter::zip(specs, values).any(|(spec, value)| default_of(spec, path) != value)
+        differs
+            && std::iter::zip(specs, values).any(|(spec, value)| default_of(spec, path) != value)
     };
     all_paths(&flat)
         .into_iter()

@@ -397,6 +397,26 @@ fn values_apply_in_the_order_file_set_case_matrix() {
 }
 
 #[test]
+fn a_case_s_name_is_short_labels_its_runs_and_survives_in_the_stored_manifest() {
+    let plan = plan_with("cases: [{name: calm}, {name: big, validators: 7}]", &[]).unwrap();
+    assert_eq!(plan.labels()[1], "name=big repeat=0");
+    let again = Plan::from_yaml(&plan.resolved_manifest(), &[]).unwrap();
+    assert_eq!(again.runs, plan.runs);
+
+    let long = plan_with(&format!("cases: [{{name: {}}}]", "a".repeat(41)), &[]);
+    assert!(
+        long.unwrap_err()
+            .contains("spec.cases[0].name: use 1 to 40")
+    );
+    let twins = plan_with("cases: [{name: a}, {name: b}]", &[]).unwrap();
+    assert!(
+        twins.warnings[0]
+            .message
+            .contains("`b` repeats the settings")
+    );
+}
+
+#[test]
 fn set_removes_its_axis_resets_with_null_and_is_never_lost_silently() {
     assert_eq!(
         values(
