@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use quorumbench_netmodel::Shaping;
-use quorumbench_spec::{Fault, FaultKind, Spec, Topology};
+use quorumbench_spec::{Fault, FaultKind, Spec, Topology, quantity::Bandwidth};
 
 use crate::Conditions;
 
@@ -58,11 +58,6 @@ impl<'a> ActiveFaults<'a> {
             if let Some(rtt) = fault.rtt {
                 links.delay_micros.fill(micros(rtt.0) / 2);
             }
-            if let Some(limit) = fault.bandwidth {
-                // The network cannot give a member more than its own machine can send.
-                let own = self.topology.own_upload(me).unwrap_or(limit);
-                links.bits_per_second = Some(limit.min(own).0);
-            }
         }
         for (peer, delay) in links.delay_micros.iter_mut().enumerate() {
             let touching = self
@@ -79,15 +74,24 @@ impl<'a> ActiveFaults<'a> {
                 links.cut.push(peer);
             }
         }
-        let limits = self
-            .affecting(me)
-            .filter(|fault| fault.kind == FaultKind::Slow)
-            .filter_map(|fault| fault.bandwidth);
-        links.bits_per_second = limits
-            .map(|limit| limit.0)
-            .chain(links.bits_per_second)
-            .min();
+        let upload = self.upload(me, links.bits_per_second.map(Bandwidth));
+        links.bits_per_second = upload.map(|upload| upload.0);
         links
+    }
+
+    /// The upload of validator `me`, which is `healthy` without faults.
+    pub fn upload(&self, me: usize, healthy: Option<Bandwidth>) -> Option<Bandwidth> {
+        let network = self
+            .of_kind(FaultKind::Network)
+            .filter_map(|(fault, _)| fault.bandwidth)
+            .last();
+        // The network cannot give a member more than its own machine can send.
+        let network = network.map(|limit| limit.min(self.topology.own_upload(me).unwrap_or(limit)));
+        self.affecting(me)
+            .filter(|fault| fault.kind == FaultKind::Slow)
+            .filter_map(|fault| fault.bandwidth)
+            .chain(network.or(healthy))
+            .min()
     }
 
     fn affecting(&self, me: usize) -> impl Iterator<Item = &'a Fault> {

@@ -182,6 +182,18 @@ pub struct ValidatorStatus {
     pub operations: BTreeMap<String, u64>,
     pub sent_bytes_by_kind: BTreeMap<String, u64>,
     pub sent_bytes_by_content: BTreeMap<String, u64>,
+    /// The most bytes that it has sent to any one peer.
+    pub busiest_link_bytes: Option<u64>,
+    /// The bytes that it has written to its disk.
+    pub stored_bytes: Option<u64>,
+    /// The time in which it was writing, syncing or reading its `log`, and its `votes`.
+    pub disk_seconds: BTreeMap<String, f64>,
+    /// How often it has stored its voting state.
+    pub vote_writes: Option<u64>,
+    /// The time that the transactions that it has executed took, over all threads.
+    pub execution_seconds: Option<f64>,
+    /// The time in which a closed batch waited for the `protocol`, `execution`, `disk` or `links`.
+    pub held_seconds: BTreeMap<String, f64>,
     /// The lowest share of one decision's slots that correct validators had.
     pub least_correct_share: Option<f64>,
     pub queued_bytes: BTreeMap<String, u64>,

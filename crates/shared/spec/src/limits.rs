@@ -14,5 +14,8 @@ pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
 /// big-endian `u32`.
 pub const LENGTH_PREFIX_BYTES: usize = 4;
 
+/// Under a leader, the most batches that an author may have waiting to commit.
+pub const MEMPOOL_BATCHES: usize = 1_024;
+
 /// The most that a message between validators may hold besides its batch.
 pub const MAX_HEAD_BYTES: usize = 8 << 20;

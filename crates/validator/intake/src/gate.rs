@@ -30,6 +30,21 @@ pub struct Backlog {
     pub congested_stake: u128,
 }
 
+impl Backlog {
+    /// What a batch that the gate has refused waits for.
+    pub fn cause(self) -> &'static str {
+        if self.is_executor_behind {
+            "execution"
+        } else if self.unstored_bytes >= MAX_UNSTORED_BYTES {
+            "disk"
+        } else if !self.has_room {
+            "protocol"
+        } else {
+            "links"
+        }
+    }
+}
+
 pub struct Gate {
     tolerated_stake: u128,
     /// How many more times a batch may be held back for up to f congested peers.

@@ -172,6 +172,9 @@ impl Driver {
         let bytes = frame.wire_size() as u64;
         let mut counts = self.counters.counts.lock();
         counts.sent(message, bytes, copies, self.code);
+        if copies > 0 {
+            counts.resources.sent(recipient, bytes);
+        }
     }
 
     fn observe(&self, observation: Observation) {

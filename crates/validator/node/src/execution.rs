@@ -144,6 +144,7 @@ impl Worker {
     }
 
     fn finish(&self, share: Share) {
+        self.counters.counts.lock().resources.executed(share.cpu);
         // The lock keeps the notices of different threads in order.
         let mut executor = self.progress.executor.lock();
         for (number, batch) in executor.finish(share.thread) {

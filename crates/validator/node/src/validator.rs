@@ -108,6 +108,7 @@ impl Validator {
             transport.clone(),
             store.clone(),
             execution.clone(),
+            counters.clone(),
         ));
         let client_port = ClientPort {
             token: node.options.token.clone(),

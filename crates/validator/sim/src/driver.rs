@@ -80,20 +80,36 @@ impl Simulation {
         let key = record.key();
         let is_synced = match self.spec.storage.sync {
             Durability::None => false,
-            Durability::Votes => key == Key::Register(Register::Voting),
+            Durability::Votes => is_vote(key),
             Durability::All => true,
         };
         let bytes = match record.payload() {
             Some(payload) => u64::from(payload.handle.length),
             None => record.wire_size() as u64,
         };
-        self.validators[me].unstored_bytes += batch_bytes(&record);
+        let validator = &mut self.validators[me];
+        validator.unstored_bytes += batch_bytes(&record);
+        let resources = &mut validator.usage.counts.resources;
+        resources.stored(is_vote(key), 1, bytes);
         let work = if is_synced {
             Work::Sync(Box::new(record))
         } else {
             Work::Store(record)
         };
         self.submit_store_job(me, key, self.costs.store(bytes), work);
+    }
+
+    /// Waits for the disk to make a written record durable.
+    pub(crate) fn sync(&mut self, me: usize, record: Record) {
+        let is_vote = is_vote(record.key());
+        let done = self.now + self.costs.sync();
+        let usage = &mut self.validators[me].usage;
+        // Syncs that overlap keep the disk busy only once.
+        let earlier_done = std::mem::replace(&mut usage.synced_at[usize::from(is_vote)], done);
+        let added = Duration::from_nanos(done - earlier_done.max(self.now));
+        usage.counts.resources.used_disk(is_vote, added);
+        let job = self.job(me, Work::Store(record));
+        self.complete_at(done, job);
     }
 
     pub(crate) fn on_stored(&mut self, me: usize, record: Record) {
@@ -106,8 +122,10 @@ impl Simulation {
     fn submit_store_job(&mut self, me: usize, key: Key, cost: Nanos, work: Work) {
         let validator = &mut self.validators[me];
         validator.usage.store += cost;
+        let resources = &mut validator.usage.counts.resources;
+        resources.used_disk(is_vote(key), Duration::from_nanos(cost));
         let threads = &validator.threads;
-        let pool = if key == Key::Register(Register::Voting) {
+        let pool = if is_vote(key) {
             threads.voting_store
         } else {
             threads.store
@@ -144,6 +162,10 @@ impl Simulation {
         let pool = validator.threads.crypto;
         self.submit_job(me, pool, cost, Work::Compute(id, result));
     }
+}
+
+fn is_vote(key: Key) -> bool {
+    key == Key::Register(Register::Voting)
 }
 
 fn batch_bytes(record: &Record) -> usize {

@@ -102,6 +102,7 @@ impl Simulation {
             return;
         };
         // Charged only now, since a backlog may outlast the window.
+        validator.usage.counts.resources.executed(share.cpu);
         if let Thread::Spinning(_) = execution.threads[share.thread] {
             validator.usage.cpu += share.cpu.as_nanos() as Nanos;
             validator.usage.counts.worked("execution", share.cpu);

@@ -86,7 +86,13 @@ impl Simulation {
                 0
             },
         };
-        self.validators[me].gate.admits(backlog)
+        let validator = &mut self.validators[me];
+        let is_admitted = validator.gate.admits(backlog);
+        if !is_admitted {
+            let resources = &mut validator.usage.counts.resources;
+            resources.held(backlog.cause(), RECHECK_PERIOD);
+        }
+        is_admitted
     }
 
     /// The stake of the running peers whose links are congested. A full upload congests them all.

@@ -80,10 +80,7 @@ impl Simulation {
             }
             Work::Send(sent, peers) => self.on_written(&sent, peers),
             Work::Submit(payload) => self.submit_batch(me, payload),
-            Work::Sync(record) => {
-                let job = self.job(me, Work::Store(*record));
-                self.complete_at(self.now + self.costs.sync(), job);
-            }
+            Work::Sync(record) => self.sync(me, *record),
             Work::Store(record) => self.on_stored(me, record),
             Work::Load(key, record) => {
                 let record = record.map(|record| *record);

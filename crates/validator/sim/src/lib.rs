@@ -29,7 +29,7 @@ use quorumbench_load::{Mark, Offer};
 use quorumbench_machine::costs::Costs;
 use quorumbench_netmodel::Shaping;
 use quorumbench_results::tally::Tally;
-use quorumbench_spec::{Spec, plan::PlannedRun, quantity::Cores, rotation::Rotation};
+use quorumbench_spec::{Spec, plan::PlannedRun, rotation::Rotation};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{
@@ -44,9 +44,6 @@ use crate::{
 
 /// Virtual time, or a length of it.
 type Nanos = u64;
-
-/// Two, as on the machines of Li, Sonnino and Jovanovic's study of EdDSA and BLS.
-const DEFAULT_CORES: Cores = Cores(2_000);
 
 /// One committee under one rate of load. Its methods' times count from the start of load.
 /// The same arguments and calls give the same results.
@@ -79,7 +76,7 @@ impl Simulation {
         let accounts = offer.accounts(|_| true);
         let size = spec.validators;
         let shared_cores = spec.simulation.shared_cores;
-        let own_cores = |me| spec.topology().cores(me).unwrap_or(DEFAULT_CORES);
+        let own_cores = |me| spec.simulated_cores(me);
         let mut machines = match shared_cores {
             Some(cores) => Machines::new([cores]),
             None => Machines::new((0..size).map(own_cores)),

@@ -57,6 +57,9 @@ impl Simulation {
             .usage
             .counts
             .sent(&sent.message, bytes, copies, self.committee.erasure_code());
+        if copies > 0 {
+            validator.usage.counts.resources.sent(recipient, bytes);
+        }
         validator.unsent_bytes += copies * bytes;
     }
 

@@ -121,6 +121,8 @@ pub(crate) struct Usage {
     /// The parts of `cpu` that are charged too often to go through `counts` each time.
     pub protocol: Nanos,
     pub store: Nanos,
+    /// When the last sync of the log, and of the voting state, is done.
+    pub synced_at: [Nanos; 2],
 }
 
 impl Usage {

@@ -168,6 +168,19 @@ fn add_earlier_counts(earlier: &ValidatorStatus, now: &ValidatorStatus) -> Valid
             .entry(content.clone())
             .or_default() += bytes;
     }
+    for (part, seconds) in &earlier.disk_seconds {
+        *total.disk_seconds.entry(part.clone()).or_default() += seconds;
+    }
+    for (cause, seconds) in &earlier.held_seconds {
+        *total.held_seconds.entry(cause.clone()).or_default() += seconds;
+    }
+    let sum = |now: Option<u64>, earlier: Option<u64>| Some(now? + earlier.unwrap_or(0));
+    total.busiest_link_bytes = sum(now.busiest_link_bytes, earlier.busiest_link_bytes);
+    total.stored_bytes = sum(now.stored_bytes, earlier.stored_bytes);
+    total.vote_writes = sum(now.vote_writes, earlier.vote_writes);
+    total.execution_seconds = now
+        .execution_seconds
+        .map(|time| time + earlier.execution_seconds.unwrap_or(0.0));
     total.least_correct_share = [now.least_correct_share, earlier.least_correct_share]
         .into_iter()
         .flatten()

@@ -17,6 +17,14 @@ pub struct Simulation {
     pub shared_cores: Option<Cores>,
 }
 
+impl Spec {
+    /// The cores of a simulated validator that shares none. The default is two, as on the machines
+    /// of Li, Sonnino and Jovanovic's study of EdDSA and BLS.
+    pub fn simulated_cores(&self, validator: usize) -> Cores {
+        self.topology().cores(validator).unwrap_or(Cores(2_000))
+    }
+}
+
 /// What `simulation.costs` names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CostSource<'a> {

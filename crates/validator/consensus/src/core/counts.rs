@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, time::Duration};
 use quorumbench_contract::ValidatorStatus;
 use quorumbench_spec::weights::ErasureCode;
 
-use super::{ByteCounts, Commit, Message, Observation, Task};
+use super::{ByteCounts, Commit, Message, Observation, Task, resources::ResourceCounts};
 
 const CONTENTS: [&str; 4] = ["payload", "authenticators", "coding", "other"];
 
 #[derive(Default)]
 pub struct Counts {
+    pub resources: ResourceCounts,
     status: ValidatorStatus,
     work: BTreeMap<&'static str, (u64, Duration)>,
     sent: BTreeMap<&'static str, u64>,
@@ -115,7 +116,7 @@ impl Counts {
                 .into_iter()
                 .zip(self.sent_by_content)
                 .collect(),
-            ..self.status.clone()
+            ..self.resources.added_to(self.status.clone())
         }
     }
 }

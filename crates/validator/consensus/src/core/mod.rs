@@ -6,6 +6,7 @@ mod effects;
 mod message;
 mod protocol;
 mod record;
+mod resources;
 mod task;
 mod wire;
 

@@ -1,13 +1,13 @@
 //! Holds each closed batch until the [`Gate`] admits it, given the real links, disk and executor.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use quorumbench_crypto::Committee;
 use quorumbench_intake::{Backlog, Gate, RECHECK_PERIOD};
 use quorumbench_transport::Transport;
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, watch};
 
-use crate::{execution::Execution, store::Store};
+use crate::{counters::Counters, execution::Execution, store::Store};
 
 pub(crate) struct Admission {
     gate: Mutex<Gate>,
@@ -15,6 +15,7 @@ pub(crate) struct Admission {
     transport: Arc<dyn Transport>,
     store: Store,
     execution: Option<Arc<Execution>>,
+    counters: Arc<Counters>,
     /// Whether the protocol would take a batch, as of its last event.
     has_room: watch::Sender<bool>,
     /// Its one permit is held from a batch's admission until the protocol has handled it, so that
@@ -29,6 +30,7 @@ impl Admission {
         transport: Arc<dyn Transport>,
         store: Store,
         execution: Option<Arc<Execution>>,
+        counters: Arc<Counters>,
     ) -> Self {
         Self {
             gate: Mutex::new(gate),
@@ -36,6 +38,7 @@ impl Admission {
             transport,
             store,
             execution,
+            counters,
             has_room: watch::Sender::new(false),
             in_flight: Arc::new(Semaphore::new(1)),
         }
@@ -67,7 +70,11 @@ impl Admission {
             backlog = self.backlog();
         }
         while !gate.admits(backlog) {
+            let refused = Instant::now();
             tokio::time::sleep(RECHECK_PERIOD).await;
+            let held = refused.elapsed();
+            let counts = &self.counters.counts;
+            counts.lock().resources.held(backlog.cause(), held);
             backlog = self.backlog();
         }
         if let Some(execution) = &self.execution {

@@ -13,6 +13,7 @@ use std::{
         atomic::{AtomicUsize, Ordering},
         mpsc,
     },
+    time::Instant,
 };
 
 use anyhow::Context;
@@ -33,6 +34,17 @@ pub(crate) struct Store {
 enum Request {
     Put(Record, Box<dyn FnOnce(Key) + Send>),
     Get(Key, Box<dyn FnOnce(Option<Record>) + Send>),
+}
+
+impl Request {
+    /// `None` for a read.
+    fn bytes_to_write(&self) -> Option<u64> {
+        let Self::Put(record, _) = self else {
+            return None;
+        };
+        let payload_bytes = record.payload().map(|payload| payload.bytes.len());
+        Some(payload_bytes.unwrap_or_else(|| record.wire_size()) as u64)
+    }
 }
 
 impl Store {
@@ -121,20 +133,34 @@ impl Files {
         fail: &FailureSender,
     ) -> io::Result<mpsc::Sender<Request>> {
         const REQUESTS_PER_SYNC: usize = 64;
-        let (sender, requests) = mpsc::channel();
+        let (sender, requests) = mpsc::channel::<Request>();
         let counters = counters.clone();
         let fail = fail.clone();
         std::thread::Builder::new()
             .name("store".into())
             .spawn(move || {
                 while let Ok(first) = requests.recv() {
+                    let began = Instant::now();
+                    let mut records = 0;
+                    let mut bytes = 0;
                     let group = std::iter::once(first)
                         .chain(requests.try_iter())
-                        .take(REQUESTS_PER_SYNC);
+                        .take(REQUESTS_PER_SYNC)
+                        .inspect(|request| {
+                            if let Some(length) = request.bytes_to_write() {
+                                records += 1;
+                                bytes += length;
+                            }
+                        });
                     if let Err(error) = counters.charge("store", || self.execute(group)) {
                         _ = fail.send(anyhow::Error::new(error).context("the store failed"));
                         return;
                     }
+                    let is_vote = self.log.is_none();
+                    let took = began.elapsed();
+                    let resources = &mut counters.counts.lock().resources;
+                    resources.stored(is_vote, records, bytes);
+                    resources.used_disk(is_vote, took);
                 }
             })?;
         Ok(sender)

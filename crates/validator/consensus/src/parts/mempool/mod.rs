@@ -13,10 +13,10 @@ use lane::{Held, Lane};
 use ledger::MAX_LANE_ADVANCE;
 pub use ledger::{Ledger, MAX_BLOCK_BATCHES};
 
+use quorumbench_spec::limits::MEMPOOL_BATCHES;
+
 use crate::core::{Batch, BatchRef, Effects, Item, Key, Message, Payload, Record, Setup, Time};
 
-/// The most batches that an author may have waiting.
-const WINDOW_BATCHES: usize = 1_024;
 /// Sequence numbers are reserved in the store this far ahead, so a restart uses none again.
 const RESERVATION: u64 = 512;
 
@@ -54,7 +54,8 @@ impl Mempool {
     }
 
     pub fn has_room(&self) -> bool {
-        self.own_bytes < self.window_bytes && self.own.len() + self.displaced.len() < WINDOW_BATCHES
+        self.own_bytes < self.window_bytes
+            && self.own.len() + self.displaced.len() < MEMPOOL_BATCHES
     }
 
     pub fn submit(&mut self, payload: Payload, fx: &mut Effects) {
@@ -86,7 +87,7 @@ impl Mempool {
             lane.latest = Some((fx.now, batch.sequence));
         }
         // Twice the author's own limit, since it may learn of a commit before this validator does.
-        let fits = lane.bytes < 2 * self.window_bytes && lane.len() < 2 * WINDOW_BATCHES;
+        let fits = lane.bytes < 2 * self.window_bytes && lane.len() < 2 * MEMPOOL_BATCHES;
         if needed || (from_author && fits) {
             self.keep(batch, from_author, fx);
         }
