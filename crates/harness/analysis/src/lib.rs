@@ -3,12 +3,16 @@
 //! and simulated trials.
 
 pub mod advice;
+mod bottleneck;
 pub mod judge;
 mod merge;
 mod order;
+mod phases;
 pub mod search;
 pub mod trials;
 mod usage;
+mod utilisation;
+mod validators;
 
 pub use merge::{TrialResult, analyse, is_decided};
 pub use order::OrderAudit;

@@ -10,8 +10,11 @@ use quorumbench_results::{
 use quorumbench_spec::{ExecutionMode, Spec, plan::PlannedRun, trial::Timing};
 
 use crate::{
+    bottleneck,
     judge::{Evidence, Observed, Progress, judge},
-    usage,
+    phases, usage,
+    utilisation::Uses,
+    validators,
 };
 
 pub struct TrialResult {
@@ -78,15 +81,18 @@ pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
 
     let evidence = Evidence {
         observed,
-        series: &series,
         divergence: observations.divergence.clone(),
         network_fault: observations.network_fault.clone(),
-        full_network: usage::full_network(spec, before, after),
     };
     judge(&evidence, &mut measurement);
     measurement
         .warnings
         .extend(execution_warning(spec, observations));
+
+    let uses = Uses::new(spec, observations, before, after);
+    validators::add(&mut measurement, spec, observations, &uses.in_window);
+    phases::add(&mut measurement, &observed);
+    bottleneck::add(&mut measurement, observed, &observations.tallies, &uses);
     TrialResult {
         measurement,
         tally,

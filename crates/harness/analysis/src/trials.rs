@@ -1,6 +1,6 @@
 //! From the trials of a run to its result. A fixed rate has one trial, and a search several.
 
-use quorumbench_results::{Limit, Measurement, Run, RunStatus};
+use quorumbench_results::{Bottleneck, Limit, Measurement, Run, RunStatus};
 use quorumbench_spec::{
     Spec,
     plan::PlannedRun,
@@ -114,7 +114,12 @@ pub fn conclude(
             ));
             lowest.status = lowest.status.min(RunStatus::Saturated);
         }
-        run.trials = trials;
+        let without_details = |trial| Measurement {
+            validators: None,
+            sites: Vec::new(),
+            ..trial
+        };
+        run.trials = trials.into_iter().map(without_details).collect();
     }
     (run, last)
 }
@@ -131,7 +136,7 @@ fn add_limit(run: &mut Run, trials: &[Measurement]) {
     let failed = trials
         .iter()
         .filter(|trial| !passes(&run.parameters, trial));
-    let Some(limit) = failed.min_by_key(|trial| trial.offered_tps) else {
+    let Some(limit) = failed.clone().min_by_key(|trial| trial.offered_tps) else {
         return;
     };
     let offered_tps = limit.offered_tps;
@@ -144,6 +149,14 @@ fn add_limit(run: &mut Run, trials: &[Measurement]) {
             "The harness set this limit, so capacity may be higher. At {offered_tps} tx/s: {reason}"
         ));
     }
+    // The confirming trial kept up, so only one that failed can show what limits the rate.
+    let explained =
+        failed.filter_map(|trial| Some((trial.offered_tps, trial.bottleneck.as_ref()?)));
+    let lowest = explained.min_by_key(|(rate, _)| *rate);
+    run.measurement.bottleneck = lowest.map(|(rate, bottleneck)| Bottleneck {
+        reason: format!("At {rate} tx/s: {}", bottleneck.reason),
+        ..bottleneck.clone()
+    });
     run.limit = Some(Limit {
         offered_tps,
         reason,

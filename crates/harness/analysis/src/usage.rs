@@ -7,7 +7,7 @@ use std::{
 
 use quorumbench_contract::{SIGNATURE_ACTIVITIES, ValidatorStatus};
 use quorumbench_results::{
-    Measurement, ValidatorReport, ValidatorSample,
+    Measurement, ValidatorSample,
     observations::{Placement, Snapshot},
 };
 use quorumbench_spec::Spec;
@@ -18,8 +18,6 @@ const SATURATED_SHARE: f64 = 0.8;
 /// A host is crowded too when the median validator waits for a core for this share of the time.
 /// Validators work in bursts and all at once, so they can wait long on a machine that is half idle.
 const WAITING_SHARE: f64 = 0.25;
-/// Above this share of its limit, an upload or a link is full.
-const FULL_SHARE: f64 = 0.85;
 
 /// The largest queues and memory over the validators. `None` if they report neither, as in a
 /// simulation.
@@ -150,52 +148,13 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
     }
 }
 
-/// A sentence on the uploads or links that were full, with a leading space. Validators with the
-/// same upload are judged together.
-pub(super) fn full_network(spec: &Spec, before: &Snapshot, after: &Snapshot) -> Option<String> {
-    let topology = spec.topology();
-    let sent_bytes =
-        |status: &ValidatorStatus| status.sent_bytes_by_kind.values().sum::<u64>() as f64;
-    let sent: Vec<_> = growth(before, after, sent_bytes).collect();
-    let kinds = topology.by_upload();
-    kinds.iter().find_map(|(upload, senders)| {
-        let limit = topology.sending_limit(senders[0], spec.validators - 1)?;
-        let bytes: f64 = senders.iter().filter_map(|sender| sent.get(*sender)).sum();
-        let rate = 8.0 * bytes / senders.len() as f64 / spec.duration.0.as_secs_f64();
-        (rate > FULL_SHARE * limit.0 as f64).then(|| {
-            if *upload != Some(limit) {
-                " The links between validators were full.".into()
-            } else if kinds.len() > 1 {
-                format!(" The uploads of {limit} were full.")
-            } else {
-                " The validators' uploads were full.".into()
-            }
-        })
-    })
-}
-
-/// Adds where real validators ran, and whether they competed for cores there.
+/// Adds whether real validators competed for cores.
 pub(super) fn add_hosts(
     measurement: &mut Measurement,
     before: &Snapshot,
     after: &Snapshot,
     placement: &Placement,
 ) {
-    let report = |index: usize| {
-        let validator = &placement.validators[index];
-        let host = &placement.hosts[validator.host];
-        let throttled = before.statuses[index]
-            .throttled_seconds
-            .zip(after.statuses[index].throttled_seconds);
-        Some(ValidatorReport {
-            node: Some(host.node.clone()?),
-            cpu: host.machine.cpu.clone(),
-            image_digest: validator.image_digest.clone(),
-            throttled_seconds: throttled.map(|(before, after)| after - before),
-            ..ValidatorReport::default()
-        })
-    };
-    measurement.validators = (0..placement.validators.len()).map(report).collect();
     // Without CPU times from the validators, nothing can be said.
     if measurement.cpu_seconds.is_some() {
         measurement.host_saturated =

@@ -8,7 +8,7 @@ use quorumbench_analysis::{
     trials,
 };
 use quorumbench_results::{
-    Latency, Measurement, Run, RunStatus, Series, Transactions,
+    Latency, Measurement, Run, RunStatus, Transactions,
     tally::{Interval, Tally},
 };
 use quorumbench_spec::{
@@ -83,10 +83,8 @@ fn status(change: impl FnOnce(&mut Trial)) -> (RunStatus, String) {
     judge(
         &Evidence {
             observed,
-            series: &Series::default(),
             divergence,
             network_fault,
-            full_network: None,
         },
         &mut measurement,
     );

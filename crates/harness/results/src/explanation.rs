@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Latency;
+use crate::{Latency, Transactions};
 
 /// The mean latency in five parts that add up to it, in milliseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -79,9 +79,47 @@ pub struct Phase {
     /// Its first start and its last end, from the start of load.
     pub start_seconds: f64,
     pub end_seconds: f64,
+    /// Its load that committed, whenever that was, over its length.
     pub throughput_tps: f64,
+    /// The commits that it saw, whenever they were due, over its length.
+    #[serde(default)]
+    pub committed_tps: f64,
     /// Null if none of its load committed.
     pub latency_ms: Option<Latency>,
+    /// Present if some of its load was rejected or is pending. That load counts here as later than
+    /// all that committed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latency_of_all_ms: Option<LatencyOfAll>,
+    #[serde(default)]
+    pub transactions: Transactions,
+}
+
+impl Phase {
+    /// The share of its load at live validators that was rejected or is pending.
+    pub fn missing_percent(&self) -> f64 {
+        let missing = self.transactions.missing();
+        100.0 * missing as f64 / (missing + self.transactions.committed).max(1) as f64
+    }
+
+    /// The latency that gains nothing from load that never committed.
+    pub fn latency_of_all(&self) -> LatencyOfAll {
+        self.latency_of_all_ms.unwrap_or(LatencyOfAll {
+            mean: self.latency_ms.map(|latency| latency.mean),
+            p50: self.latency_ms.map(|latency| latency.p50),
+            p90: self.latency_ms.map(|latency| latency.p90),
+            p99: self.latency_ms.map(|latency| latency.p99),
+        })
+    }
+}
+
+/// A percentile is null if it falls among the transactions that never committed, and the mean is
+/// null if those are over 1%.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LatencyOfAll {
+    pub mean: Option<f64>,
+    pub p50: Option<f64>,
+    pub p90: Option<f64>,
+    pub p99: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -93,35 +131,77 @@ pub enum PhaseName {
 }
 
 /// How much of each resource was in use during the window, from 0 to 100 percent of what there
-/// was. Null where a resource has no known limit, or was not measured.
+/// was. Left out where a resource has no known limit, or was not measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Utilisation {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub upload: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub disk: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub execution: Option<f64>,
 }
 
-/// One validator's window.
+impl Utilisation {
+    /// The greatest use of each resource among `uses`.
+    pub fn busiest(uses: impl IntoIterator<Item = Self>) -> Self {
+        let most = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(f64::max);
+        uses.into_iter().fold(Self::default(), |a, b| Self {
+            cpu: most(a.cpu, b.cpu),
+            upload: most(a.upload, b.upload),
+            link: most(a.link, b.link),
+            disk: most(a.disk, b.disk),
+            execution: most(a.execution, b.execution),
+        })
+    }
+
+    /// `None` too for what is no resource of a validator.
+    pub fn of(&self, resource: Resource) -> Option<f64> {
+        match resource {
+            Resource::Cpu => self.cpu,
+            Resource::Upload => self.upload,
+            Resource::Link => self.link,
+            Resource::Disk => self.disk,
+            Resource::Execution => self.execution,
+            _ => None,
+        }
+    }
+}
+
+/// One validator's window. What is not known is left out, since there may be a thousand.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ValidatorReport {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
     /// This and `latency_ms` are of the load that was due at this validator.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub throughput_tps: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<Latency>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cores_used: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub upload_mbit: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub disk_bytes_per_second: Option<f64>,
     pub use_percent: Utilisation,
     /// Where it ran on a cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub image_digest: Option<String>,
     /// How long its CPU limit held it back during the window.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub throttled_seconds: Option<f64>,
 }
 
@@ -131,7 +211,9 @@ pub struct ValidatorReport {
 pub struct SiteReport {
     pub name: String,
     pub validators: Vec<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub throughput_tps: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<Latency>,
     /// The use of each resource by the site's busiest validator.
     pub busiest_percent: Utilisation,

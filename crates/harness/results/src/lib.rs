@@ -6,6 +6,7 @@ mod explanation;
 pub mod figures;
 mod measurement;
 pub mod observations;
+pub mod phases;
 mod requirements;
 mod series;
 pub mod tally;
@@ -14,8 +15,8 @@ pub mod time;
 use std::collections::BTreeMap;
 
 pub use explanation::{
-    Bottleneck, Phase, PhaseName, Resource, SignatureTime, SiteReport, Stages, Utilisation,
-    ValidatorReport,
+    Bottleneck, LatencyOfAll, Phase, PhaseName, Resource, SignatureTime, SiteReport, Stages,
+    Utilisation, ValidatorReport,
 };
 pub use measurement::{
     Failovers, FaultReport, Latency, LinkReport, Measurement, NetworkReport, RateReport, RunStatus,
@@ -132,7 +133,7 @@ pub struct Run {
     /// For a search, the trial that confirmed its answer.
     #[serde(flatten)]
     pub measurement: Measurement,
-    /// Every step of a search.
+    /// Every step of a search, without its validators and sites.
     pub trials: Vec<Measurement>,
     /// What kept a search from going higher.
     #[serde(default, skip_serializing_if = "Option::is_none")]

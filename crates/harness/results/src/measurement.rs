@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use quorumbench_spec::{Emulator, Episode, FaultKind, Spec};
 use serde::{Deserialize, Serialize};
 
-use crate::{Bottleneck, Phase, SignatureTime, SiteReport, Stages, Utilisation, ValidatorReport};
+use crate::{
+    Bottleneck, Phase, PhaseName, SignatureTime, SiteReport, Stages, Utilisation, ValidatorReport,
+};
 
 /// How a run ended, from the worst to the best. A run has the first status that fits it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -58,7 +60,8 @@ pub struct Measurement {
     /// Empty without faults and bursts.
     #[serde(default)]
     pub phases: Vec<Phase>,
-    /// From the end of the last fault or burst until latency was normal again, if it ever was.
+    /// The longest time from the end of a fault or burst until latency was normal again. Null if it
+    /// never was after the last.
     pub back_to_normal_ms: Option<f64>,
     /// The use of each resource by the validator that used most of it.
     pub busiest_percent: Option<Utilisation>,
@@ -163,6 +166,10 @@ impl Measurement {
             .reduce(|a, b| Some(a?.max(b?)))?
     }
 
+    pub fn phase(&self, name: PhaseName) -> Option<&Phase> {
+        self.phases.iter().find(|phase| phase.name == name)
+    }
+
     /// The bytes of certificates that a year of such rounds forms.
     pub fn certificate_bytes_per_year(&self) -> Option<f64> {
         const MS_PER_YEAR: f64 = 365.25 * 86_400e3;
@@ -200,6 +207,11 @@ pub struct Failovers {
 }
 
 impl Transactions {
+    /// Those that a live validator should have committed, and did not.
+    pub fn missing(&self) -> u64 {
+        self.pending + self.rejected
+    }
+
     pub fn accounted(&self) -> u64 {
         self.committed + self.pending + self.rejected + self.unreachable + self.lost
     }

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failovers, Latency, LoadSample, Transactions};
+use crate::{Failovers, Latency, LatencyOfAll, LoadSample, PhaseName, Transactions};
 
 /// The resolution of the time series.
 pub const INTERVAL: Duration = Duration::from_millis(500);
@@ -34,6 +34,9 @@ pub struct Tally {
     /// `None` unless clients fail over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failovers: Option<Failovers>,
+    /// Empty unless the window has several phases. Each has only its `transactions` and `latencies`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub phases: BTreeMap<PhaseName, Tally>,
 }
 
 /// The counts for one [`INTERVAL`] of a trial.
@@ -102,6 +105,9 @@ impl Tally {
             let ours = self.recoveries.entry(*episode).or_default();
             *ours = (*ours).max(*theirs);
         }
+        for (name, theirs) in &other.phases {
+            self.phases.entry(*name).or_default().add(theirs);
+        }
         for (bound, count) in &other.latencies {
             *self.latencies.entry(*bound).or_default() += count;
         }
@@ -152,6 +158,35 @@ impl Tally {
             p99: at(0.99),
             max: at(1.0),
         })
+    }
+
+    /// The latency if the missing transactions count as later than all that committed.
+    pub fn latency_of_all_ms(&self) -> LatencyOfAll {
+        const MIN_SHARE_FOR_MEAN: f64 = 0.99;
+        let latencies = self.latency_histogram();
+        let all = latencies.len() + self.transactions.missing();
+        let committed_share = latencies.len() as f64 / all.max(1) as f64;
+        let at = |quantile: f64| {
+            (quantile <= committed_share)
+                .then(|| latencies.value_at_quantile(quantile / committed_share) as f64 / 1e3)
+        };
+        LatencyOfAll {
+            mean: (committed_share >= MIN_SHARE_FOR_MEAN).then(|| latencies.mean() / 1e3),
+            p50: at(0.5),
+            p90: at(0.9),
+            p99: at(0.99),
+        }
+    }
+
+    /// The commits in `time`. An interval that it cuts counts in proportion.
+    pub fn commits_in(&self, time: &Range<Duration>) -> f64 {
+        let part = |(index, interval): (usize, &Interval)| {
+            let start = INTERVAL * index as u32;
+            let end = time.end.min(start + INTERVAL);
+            let overlap = end.saturating_sub(time.start.max(start));
+            interval.commits as f64 * overlap.div_duration_f64(INTERVAL)
+        };
+        self.intervals.iter().enumerate().map(part).sum()
     }
 
     /// `None` while some validator has not committed since that mark.

@@ -39,6 +39,21 @@ fn a_planned_crash_is_recovered_from_and_its_transactions_are_accounted_for() {
         run.status == RunStatus::Ok && run.recovery_ms().is_some(),
         "{run:?}"
     );
+    let offered: Vec<_> = run
+        .phases
+        .iter()
+        .map(|it| it.transactions.offered)
+        .collect();
+    assert_eq!(
+        (offered.len(), offered[1], offered.iter().sum::<u64>()),
+        (3, 400, 1_200)
+    );
+    // Some of the outage's load waits for most of a timeout. A busy machine can only add time.
+    let during = &run.phases[1];
+    assert!(
+        during.transactions.unreachable >= 80 && during.latency_ms.unwrap().max > 400.0,
+        "{during:?}"
+    );
 }
 
 #[test]

@@ -29,6 +29,10 @@ fn a_trace_of_mixed_sizes_commits_and_every_validator_spends_cpu_time_on_it() {
         "{run:?}"
     );
     // The counters are read at about the window's edges, so these are only bounds from below.
+    assert!(
+        run.busiest_percent.unwrap().execution > Some(1.0),
+        "{run:?}"
+    );
     let executed = run.cpu_seconds_by_activity.unwrap()["execution"] / 200e-6;
     assert!(executed > 4.0 * 500.0, "{executed}");
     assert!(run.sent_bytes_by_content.unwrap()["payload"] > 3 * 500 * 2_090);

@@ -141,6 +141,16 @@ fn overload_ends_as_saturated_with_every_transaction_counted_and_bounded_memory(
     let run = workspace.results("out").runs.remove(0).measurement;
     assert_eq!(run.status, RunStatus::Saturated, "{run:?}");
     assert!(run.reason.unwrap().contains("uploads were full"));
+    let bottleneck = run.bottleneck.unwrap();
+    assert_eq!(bottleneck.setting, "network.bandwidth");
+    for validator in run.validators.unwrap() {
+        let used = validator.use_percent;
+        assert!(
+            used.upload > Some(70.0) && used.disk.is_some() && used.cpu.is_some(),
+            "{validator:?}"
+        );
+        assert!(validator.disk_bytes_per_second > Some(1e5) && validator.node.is_none());
+    }
     let transactions = run.transactions.unwrap();
     assert_eq!(
         (transactions.offered, transactions.accounted()),

@@ -10,25 +10,17 @@ use std::ops::Range;
 use outages::length;
 use progress::Finding;
 pub use progress::{Observed, Progress};
-use quorumbench_results::{Measurement, RunStatus, Series};
+use quorumbench_results::{Measurement, RunStatus};
 use quorumbench_spec::trial::Timing;
-use quorumbench_stats::median;
 
 /// A run is invalid if the generator sent more than this share of its load late.
 const MAX_LATE_SHARE: f64 = 0.01;
-/// Above this median queue for the store, the disk is named as the bottleneck.
-const FULL_STORE_QUEUE_BYTES: f64 = 16e6;
-/// Above this share of its limit, the execution is named as the bottleneck.
-const FULL_SHARE: f64 = 0.85;
 
 /// Everything on which a trial's status depends.
 pub struct Evidence<'a> {
     pub observed: Observed<'a>,
-    pub series: &'a Series,
     pub divergence: Option<String>,
     pub network_fault: Option<String>,
-    /// A sentence on the uploads or links that were full.
-    pub full_network: Option<String>,
 }
 
 /// Completes `measurement`, which has the validators' own counts, with all that follows from the
@@ -50,10 +42,7 @@ pub fn judge(evidence: &Evidence, measurement: &mut Measurement) {
     }
     (measurement.status, measurement.reason) = match progress.finding() {
         Finding::KeptUp => (RunStatus::Ok, None),
-        Finding::FellBehind(symptom) => (
-            RunStatus::Saturated,
-            Some(symptom + evidence.bottleneck(measurement)),
-        ),
+        Finding::FellBehind(symptom) => (RunStatus::Saturated, Some(symptom)),
         Finding::Halted { gap, explained } => {
             (RunStatus::Halted, Some(describe_halt(&gap, explained)))
         }
@@ -174,38 +163,5 @@ impl Evidence<'_> {
             warnings.push(warning.to_owned());
         }
         warnings
-    }
-
-    /// A sentence on the likely bottleneck, with a leading space. It is empty if none stands out.
-    fn bottleneck(&self, measurement: &Measurement) -> &str {
-        let spec = self.observed.spec;
-        let window = Timing::of(spec).window;
-        let window = window.start.as_secs_f64()..window.end.as_secs_f64();
-        let samples = self
-            .series
-            .validators
-            .iter()
-            .filter(|sample| window.contains(&sample.seconds));
-        let unstored = median(
-            samples
-                .filter_map(|sample| sample.queued_bytes.get("store").map(|bytes| *bytes as f64)),
-        );
-        let is_execution_full = spec
-            .execution_capacity()
-            .zip(measurement.throughput_tps)
-            .is_some_and(|(capacity, tps)| tps > FULL_SHARE * capacity);
-        if is_execution_full {
-            " Execution did not keep up."
-        } else if let Some(sentence) = &self.full_network {
-            sentence
-        } else if unstored.is_some_and(|bytes| bytes > FULL_STORE_QUEUE_BYTES) {
-            " The disk did not keep up."
-        } else if measurement.host_saturated == Some(true) {
-            " The validators competed for the host's cores."
-        } else if measurement.timeouts.is_some_and(|count| count > 0) {
-            " Rounds timed out."
-        } else {
-            ""
-        }
     }
 }

@@ -166,6 +166,12 @@ impl<'a> Progress<'a> {
         Some(1e3 * first_commits.max(outage.unwrap_or(0.0))).filter(|ms| ms.is_finite())
     }
 
+    /// Whether faults ever took more than f of the stake.
+    pub(crate) fn lost_its_quorum(&self) -> bool {
+        let mut episodes = self.outages.episodes.iter();
+        episodes.any(|episode| self.outages.is_beyond_f(episode.in_force.start))
+    }
+
     /// Whether a leader was silent for a whole timeout of the window.
     pub(super) fn had_a_dead_leader(&self) -> bool {
         let timeout = self.observed.spec.protocol.timeout.0.as_secs_f64();

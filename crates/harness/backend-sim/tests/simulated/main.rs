@@ -1,10 +1,11 @@
 //! Whole trials in the simulator, with round, made-up costs.
 #![allow(clippy::unwrap_used)]
 
+mod bottlenecks;
 mod intervals;
-
 mod line_rate;
 mod load;
+mod phases;
 mod protocols;
 mod stake;
 mod statuses;

@@ -2,11 +2,17 @@
 
 mod copies;
 mod offer;
+mod phases;
 
-use std::{collections::BTreeSet, ops::Range, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    time::Duration,
+};
 
 use hdrhistogram::Histogram;
 pub use offer::Offer;
+use phases::Phases;
 use quorumbench_metrics::load::Totals;
 use quorumbench_results::{
     Failovers, Transactions,
@@ -35,6 +41,14 @@ pub fn validator_of(id: u64) -> usize {
 
 pub(crate) fn first_id_of(validator: usize) -> u64 {
     (validator as u64) << NUMBER_BITS
+}
+
+/// A histogram in the form that a tally holds.
+fn buckets(latencies: &Histogram<u64>) -> BTreeMap<u64, u64> {
+    let recorded = latencies.iter_recorded();
+    recorded
+        .map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value()))
+        .collect()
 }
 
 /// The moment from which the recovery from a fault is timed.
@@ -75,6 +89,7 @@ pub struct Account {
     /// The transactions that were given up while the validator was up.
     rejected: IdSet,
     latencies: Histogram<u64>,
+    phases: Phases,
     tally: Tally,
     totals: Totals,
 }
@@ -106,6 +121,7 @@ impl Account {
             unreachable: IdSet::default(),
             rejected: IdSet::default(),
             latencies: histogram(),
+            phases: Phases::default(),
             tally: Tally::default(),
             totals: Totals::default(),
         }
@@ -237,6 +253,7 @@ impl Account {
                 if self.window.contains(&number) {
                     // The histogram grows to fit, so this cannot fail.
                     _ = self.latencies.record(micros);
+                    self.phases.record(number, micros);
                 }
             }
         }
@@ -265,25 +282,19 @@ impl Account {
     pub fn is_resolved(&mut self, now: Duration) -> bool {
         self.give_up(now);
         now >= self.timing.window.end
-            && (self.is_written_off() || self.pending() == 0)
+            && (self.is_written_off() || self.pending(&self.window) == 0)
             && self.open_marks.is_empty()
     }
 
     pub fn tally(&mut self, now: Duration) -> Tally {
         self.give_up(now);
-        let buckets = self.latencies.iter_recorded();
         let mut tally = Tally {
             transactions: Transactions {
-                offered: self.window.end - self.window.start,
-                pending: self.pending(),
-                rejected: self.rejected.count_within(&self.window),
-                unreachable: self.unreachable.count_within(&self.window),
-                lost: self.in_doubt.count_within(&self.window),
-                ..self.tally.transactions
+                committed: self.tally.transactions.committed,
+                ..self.uncommitted(&self.window)
             },
-            latencies: buckets
-                .map(|bucket| (bucket.value_iterated_to(), bucket.count_at_value()))
-                .collect(),
+            latencies: buckets(&self.latencies),
+            phases: self.phases.tallies(|numbers| self.uncommitted(numbers)),
             failovers: self.failover.as_ref().map(|failover| Failovers {
                 resent: failover.resent.count_within(&self.window),
                 duplicates: failover.duplicates,
@@ -295,15 +306,30 @@ impl Account {
                 .iter()
                 .map(|(mark, _)| (*mark, Duration::MAX)),
         );
-        if self.is_written_off() {
-            let counts = &mut tally.transactions;
-            counts.lost += counts.pending + counts.rejected;
-            counts.pending = 0;
-            counts.rejected = 0;
-        } else if let Pace::Open(schedule) = &self.pace {
+        if !self.is_written_off()
+            && let Pace::Open(schedule) = &self.pace
+        {
             self.add_backlog(&mut tally, schedule, now);
         }
         tally
+    }
+
+    /// What became of the transactions with these numbers. It leaves `committed` at 0.
+    fn uncommitted(&self, numbers: &Range<u64>) -> Transactions {
+        let mut counts = Transactions {
+            offered: numbers.end - numbers.start,
+            committed: 0,
+            pending: self.pending(numbers),
+            rejected: self.rejected.count_within(numbers),
+            unreachable: self.unreachable.count_within(numbers),
+            lost: self.in_doubt.count_within(numbers),
+        };
+        if self.is_written_off() {
+            counts.lost += counts.missing();
+            counts.pending = 0;
+            counts.rejected = 0;
+        }
+        counts
     }
 
     fn is_written_off(&self) -> bool {
@@ -335,6 +361,7 @@ impl Account {
         let oldest = unresolved.into_iter().flatten().fold(self.next, u64::min);
         closed.forget_below(oldest);
         let end = closed.release(now, count);
+        self.phases.released(now, end);
         if now < self.timing.window.start {
             self.window = end..end;
         } else if now < self.timing.window.end {
@@ -342,8 +369,8 @@ impl Account {
         }
     }
 
-    fn pending(&self) -> u64 {
-        self.outstanding.count_within(&self.window) + overlap(&(self.next..u64::MAX), &self.window)
+    fn pending(&self, numbers: &Range<u64>) -> u64 {
+        self.outstanding.count_within(numbers) + overlap(&(self.next..u64::MAX), numbers)
     }
 
     /// How many transactions were due more than `by` ago.

@@ -2,9 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use quorumbench_results::phases::timetable;
 use quorumbench_spec::{Arrivals, FaultKind, Ingress, Spec, rates::RateProfile, trial::Timing};
 
-use super::{Account, first_id_of};
+use super::{Account, Phases, first_id_of};
 use crate::{
     Schedule,
     failover::Failover,
@@ -52,7 +53,8 @@ impl Offer<'_> {
             .map(|total| apportion(total, &spec.ingress_weights()));
         let is_uneven =
             load.varies() || load.arrivals != Arrivals::Even || load.ingress != Ingress::Even;
-        let account = |(validator, schedule)| {
+        let timetable = timetable(spec);
+        let account = |(validator, schedule): (usize, Schedule)| {
             let failover = load
                 .failover
                 .map(|wait| Failover::new(wait.0, spec.topology(), validator, self.adds_distance));
@@ -60,11 +62,13 @@ impl Offer<'_> {
                 is_faulty: faulty.contains(&validator),
                 is_uneven,
                 failover,
+                phases: Phases::new(&timetable, |time| schedule.due_before(time)),
                 ..Account::new(validator, schedule, timing.clone())
             };
             if let Some(quotas) = &quotas {
                 account.pace = Pace::Closed(ClosedLoop::new(quotas[validator]));
                 account.window = 0..0;
+                account.phases = Phases::new(&timetable, |_| 0);
                 account.release(Duration::ZERO, quotas[validator]);
             }
             account

@@ -10,6 +10,7 @@ pub use table::{
     ALL, CERTIFICATE, CPU, GAP, MEAN, MEDIAN, P90, P99, RECOVERY, RETRANSMISSIONS, THROUGHPUT,
     UNREACHABLE,
 };
+use table::{COMMITS_DURING, MEAN_DURING, MEDIAN_DURING, P90_DURING, P99_DURING};
 
 use crate::Run;
 
@@ -116,6 +117,21 @@ impl Series {
         }
     }
 
+    /// For a column in percent.
+    const fn busiest(name: &'static str) -> Self {
+        Self {
+            divisor: 100.0,
+            ..Self::new(name, "The use of this resource by the busiest validator.")
+        }
+    }
+
+    const fn in_phase(name: &'static str, percentile: u8) -> Self {
+        Self {
+            percentile: Some(percentile),
+            ..Self::in_seconds(name, "Latency of the load that was due in this phase.")
+        }
+    }
+
     const fn latency(percentile: u8) -> Self {
         Self {
             percentile: Some(percentile),
@@ -146,6 +162,18 @@ impl Figure {
             RankBy::Recovery => RECOVERY,
             RankBy::Cpu => CPU,
             RankBy::CertificateBytes => CERTIFICATE,
+        }
+    }
+
+    /// The same figure for the time during faults, where there is one.
+    pub fn during_faults(rank_by: RankBy) -> Option<Self> {
+        match rank_by {
+            RankBy::P50 => Some(MEDIAN_DURING),
+            RankBy::P90 => Some(P90_DURING),
+            RankBy::P99 => Some(P99_DURING),
+            RankBy::Mean => Some(MEAN_DURING),
+            RankBy::Throughput => Some(COMMITS_DURING),
+            _ => None,
         }
     }
 }

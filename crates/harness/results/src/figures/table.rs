@@ -1,6 +1,7 @@
 //! Every figure of a run. An entry here is all that the CSV, the report, `compare` and Prometheus need.
 
 use super::{Compared, Figure, PLAIN, Series, Table};
+use crate::PhaseName::{After, Before, During};
 
 /// In the order of the CSV's columns, which is also their order in a table. A new figure goes last.
 /// Those that other code refers to are constants below.
@@ -221,6 +222,189 @@ pub const ALL: &[Figure] = &[
         tables: &[Table::Faults],
         ..PLAIN
     },
+    Figure {
+        column: "busiestPercent.cpu",
+        name: "use of the busiest validator's cores",
+        short: "busiest CPU",
+        unit: "%",
+        read: |run| run.measurement.busiest_percent?.cpu,
+        series: Some(Series::busiest("run_busiest_cpu_ratio")),
+        ..PLAIN
+    },
+    Figure {
+        column: "busiestPercent.upload",
+        name: "use of the busiest upload",
+        short: "busiest upload",
+        unit: "%",
+        read: |run| run.measurement.busiest_percent?.upload,
+        series: Some(Series::busiest("run_busiest_upload_ratio")),
+        ..PLAIN
+    },
+    Figure {
+        column: "busiestPercent.link",
+        name: "use of the busiest link",
+        short: "busiest link",
+        unit: "%",
+        read: |run| run.measurement.busiest_percent?.link,
+        series: Some(Series::busiest("run_busiest_link_ratio")),
+        ..PLAIN
+    },
+    Figure {
+        column: "busiestPercent.disk",
+        name: "use of the busiest disk",
+        short: "busiest disk",
+        unit: "%",
+        read: |run| run.measurement.busiest_percent?.disk,
+        series: Some(Series::busiest("run_busiest_disk_ratio")),
+        ..PLAIN
+    },
+    Figure {
+        column: "busiestPercent.execution",
+        name: "use of the busiest executor",
+        short: "busiest executor",
+        unit: "%",
+        read: |run| run.measurement.busiest_percent?.execution,
+        series: Some(Series::busiest("run_busiest_execution_ratio")),
+        ..PLAIN
+    },
+    Figure {
+        column: "before.committedTps",
+        name: "rate of commits before the fault",
+        short: "commits before",
+        unit: "tx/s",
+        read: |run| Some(run.measurement.phase(Before)?.committed_tps),
+        more_is_better: true,
+        has_interval: true,
+        series: Some(Series::new(
+            "run_before_committed_transactions_per_second",
+            "Commits before faults and bursts.",
+        )),
+        ..PLAIN
+    },
+    Figure {
+        column: "before.latencyMs.p50",
+        name: "median latency before the fault",
+        short: "p50 before",
+        unit: "ms",
+        read: |run| run.measurement.phase(Before)?.latency_of_all().p50,
+        has_interval: true,
+        series: Some(Series::in_phase("run_before_latency_seconds", 50)),
+        ..PLAIN
+    },
+    Figure {
+        column: "before.latencyMs.p99",
+        name: "p99 latency before the fault",
+        short: "p99 before",
+        unit: "ms",
+        read: |run| run.measurement.phase(Before)?.latency_of_all().p99,
+        has_interval: true,
+        series: Some(Series::in_phase("run_before_latency_seconds", 99)),
+        ..PLAIN
+    },
+    COMMITS_DURING,
+    MEAN_DURING,
+    MEDIAN_DURING,
+    P90_DURING,
+    P99_DURING,
+    Figure {
+        column: "after.committedTps",
+        name: "rate of commits after the fault",
+        short: "commits after",
+        unit: "tx/s",
+        read: |run| Some(run.measurement.phase(After)?.committed_tps),
+        more_is_better: true,
+        has_interval: true,
+        series: Some(Series::new(
+            "run_after_committed_transactions_per_second",
+            "Commits after faults and bursts.",
+        )),
+        ..PLAIN
+    },
+    Figure {
+        column: "after.latencyMs.p50",
+        name: "median latency after the fault",
+        short: "p50 after",
+        unit: "ms",
+        read: |run| run.measurement.phase(After)?.latency_of_all().p50,
+        has_interval: true,
+        series: Some(Series::in_phase("run_after_latency_seconds", 50)),
+        ..PLAIN
+    },
+    Figure {
+        column: "after.latencyMs.p99",
+        name: "p99 latency after the fault",
+        short: "p99 after",
+        unit: "ms",
+        read: |run| run.measurement.phase(After)?.latency_of_all().p99,
+        has_interval: true,
+        series: Some(Series::in_phase("run_after_latency_seconds", 99)),
+        ..PLAIN
+    },
+    Figure {
+        column: "during.missingPercent",
+        name: "load that was due during the fault and never committed",
+        short: "missing during",
+        unit: "%",
+        read: |run| Some(run.measurement.phase(During)?.missing_percent()),
+        series: Some(Series {
+            divisor: 100.0,
+            ..Series::new(
+                "run_during_missing_ratio",
+                "Load of the faults and bursts that was rejected or is pending.",
+            )
+        }),
+        ..PLAIN
+    },
+    Figure {
+        column: "backToNormalMs",
+        name: "time until latency was normal again",
+        short: "back to normal",
+        unit: "ms",
+        read: |run| run.measurement.back_to_normal_ms,
+        has_interval: true,
+        series: Some(Series::in_seconds(
+            "run_back_to_normal_seconds",
+            "From the end of a fault or burst until latency was normal.",
+        )),
+        ..PLAIN
+    },
+    Figure {
+        column: "burstDrainMs",
+        name: "time for the bursts to drain",
+        short: "burst drain",
+        unit: "ms",
+        read: |run| run.measurement.burst_drain_ms,
+        has_interval: true,
+        series: Some(Series::in_seconds(
+            "run_burst_drain_seconds",
+            "From the end of the last burst until its backlog was gone.",
+        )),
+        ..PLAIN
+    },
+    Figure {
+        column: "failovers.resent",
+        name: "transactions that failed over",
+        short: "resent",
+        unit: "tx",
+        read: |run| Some(run.measurement.failovers?.resent as f64),
+        series: Some(Series::new(
+            "run_resent_transactions",
+            "Transactions that went to another validator than their own.",
+        )),
+        ..PLAIN
+    },
+    Figure {
+        column: "failovers.duplicates",
+        name: "copies that committed after their transaction",
+        short: "duplicates",
+        unit: "tx",
+        read: |run| Some(run.measurement.failovers?.duplicates as f64),
+        series: Some(Series::new(
+            "run_duplicate_transactions",
+            "Copies that committed after their transaction had.",
+        )),
+        ..PLAIN
+    },
 ];
 
 pub const THROUGHPUT: Figure = Figure {
@@ -371,5 +555,62 @@ pub const RETRANSMISSIONS: Figure = Figure {
     short: "retransmitted",
     unit: "packets/s",
     read: |run| Some(run.measurement.retransmissions? as f64 / run.window_seconds()),
+    ..PLAIN
+};
+
+pub const COMMITS_DURING: Figure = Figure {
+    column: "during.committedTps",
+    name: "rate of commits during the fault",
+    short: "commits during",
+    unit: "tx/s",
+    read: |run| Some(run.measurement.phase(During)?.committed_tps),
+    more_is_better: true,
+    has_interval: true,
+    series: Some(Series::new(
+        "run_during_committed_transactions_per_second",
+        "Commits during faults and bursts.",
+    )),
+    ..PLAIN
+};
+
+pub const MEAN_DURING: Figure = Figure {
+    column: "during.latencyMs.mean",
+    name: "mean latency during the fault",
+    short: "mean during",
+    unit: "ms",
+    read: |run| run.measurement.phase(During)?.latency_of_all().mean,
+    has_interval: true,
+    ..PLAIN
+};
+
+pub const MEDIAN_DURING: Figure = Figure {
+    column: "during.latencyMs.p50",
+    name: "median latency during the fault",
+    short: "p50 during",
+    unit: "ms",
+    read: |run| run.measurement.phase(During)?.latency_of_all().p50,
+    has_interval: true,
+    series: Some(Series::in_phase("run_during_latency_seconds", 50)),
+    ..PLAIN
+};
+
+pub const P90_DURING: Figure = Figure {
+    column: "during.latencyMs.p90",
+    name: "p90 latency during the fault",
+    short: "p90 during",
+    unit: "ms",
+    read: |run| run.measurement.phase(During)?.latency_of_all().p90,
+    has_interval: true,
+    ..PLAIN
+};
+
+pub const P99_DURING: Figure = Figure {
+    column: "during.latencyMs.p99",
+    name: "p99 latency during the fault",
+    short: "p99 during",
+    unit: "ms",
+    read: |run| run.measurement.phase(During)?.latency_of_all().p99,
+    has_interval: true,
+    series: Some(Series::in_phase("run_during_latency_seconds", 99)),
     ..PLAIN
 };
