@@ -1,7 +1,7 @@
 //! How each contender stands under one set of conditions.
 
-use quorumbench_results::{Run, RunStatus, figures::Figure};
-use quorumbench_spec::{RankBy, Spec, quantity::Rate};
+use quorumbench_results::{PhaseName, Run, RunStatus, figures::Figure};
+use quorumbench_spec::{Episode, RankBy, Spec, quantity::Rate, trial::Timing};
 use quorumbench_stats::{Difference, Estimate, Verdict};
 
 use crate::{Study, study::Cell};
@@ -36,6 +36,8 @@ pub(crate) struct Entry<'a> {
 pub(crate) struct Ranking<'a> {
     pub conditions: String,
     pub figure: Figure,
+    /// Whether that figure covers only the time during the faults.
+    pub is_during_faults: bool,
     /// Best first, and those without a rank last.
     pub entries: Vec<Entry<'a>>,
 }
@@ -64,7 +66,9 @@ impl<'a> Ranking<'a> {
 
     fn new(conditions: String, cells: &[&'a Cell<'a>], comparisons: usize) -> Self {
         let rank_by = rank_by(cells[0].spec());
-        let figure = Figure::ranked_by(rank_by);
+        let during = Figure::during_faults(rank_by).filter(|_| has_fault_phase(cells));
+        let is_during_faults = during.is_some();
+        let figure = during.unwrap_or(Figure::ranked_by(rank_by));
         let mut ranked = Vec::new();
         let mut unranked = Vec::new();
         for &cell in cells {
@@ -75,7 +79,7 @@ impl<'a> Ranking<'a> {
             let estimate = Estimate::of(runs.iter().filter_map(|run| figure.of(run)));
             let is_rankable = runs
                 .iter()
-                .all(|run| can_rank(run, rank_by) && figure.of(run).is_some());
+                .all(|run| can_rank(run, rank_by, is_during_faults) && figure.of(run).is_some());
             let value = cell.estimate(figure).map(|estimate| estimate.mean);
             if !cell.status().is_measured() {
                 unranked.push(Entry {
@@ -136,6 +140,7 @@ impl<'a> Ranking<'a> {
         Self {
             conditions,
             figure,
+            is_during_faults,
             entries: entries.chain(unranked).collect(),
         }
     }
@@ -156,10 +161,30 @@ impl<'a> Ranking<'a> {
     }
 }
 
-fn can_rank(run: &Run, rank_by: RankBy) -> bool {
+/// Whether faults took a part of the window, and every run has figures for that part. Older results
+/// have none, and a search is ranked by the rate that it found.
+fn has_fault_phase(cells: &[&Cell]) -> bool {
+    let has_it = |run: &Run| {
+        let measurement = &run.measurement;
+        let has_phases =
+            measurement.phases.len() > 1 && measurement.phase(PhaseName::During).is_some();
+        has_phases && !run.is_search()
+    };
+    let spec = cells[0].spec();
+    let window = Timing::of(spec).window;
+    let is_partial = |episode: &Episode| {
+        episode.start > window.start || episode.end.is_some_and(|end| end < window.end)
+    };
+    let mut runs = cells.iter().flat_map(|cell| cell.measured()).peekable();
+    spec.episodes().iter().any(is_partial) && runs.peek().is_some() && runs.all(has_it)
+}
+
+fn can_rank(run: &Run, rank_by: RankBy, is_during_faults: bool) -> bool {
     match (run.measurement.status, rank_by) {
         (RunStatus::Ok, _) => true,
         (RunStatus::Halted, RankBy::LongestGap | RankBy::Recovery) => true,
+        // A phase's figures allow for the load that never committed.
+        (RunStatus::Halted, _) => is_during_faults,
         // A search is saturated when no rate passed.
         (RunStatus::Saturated, RankBy::Throughput) => !run.is_search(),
         _ => false,

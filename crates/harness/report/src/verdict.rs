@@ -1,7 +1,7 @@
 //! Says in sentences which contender did best, and how sure that is.
 
 use quorumbench_results::{
-    RunStatus,
+    PhaseName, RunStatus,
     figures::{MEDIAN, THROUGHPUT},
 };
 use quorumbench_spec::spelling;
@@ -90,7 +90,18 @@ fn standing(ranking: &Ranking, entry: &Entry) -> String {
     let value = entry.value.map_or("no figure".into(), |value| {
         format!("{} {}", number(value), ranking.figure.unit)
     });
+    let missing = missing_load(ranking, entry.cell);
+    let value = match &missing {
+        Some(missing) => format!("{value}, and {missing}"),
+        None => value,
+    };
     match entry.standing {
+        Standing::Ended(RunStatus::Ok | RunStatus::Halted) if missing.is_some() => {
+            format!("has no rank, since {}", missing.unwrap_or_default())
+        }
+        Standing::Leads if ranking.is_during_faults => {
+            lead_during_faults(ranking, entry.cell, &value)
+        }
         Standing::Leads => lead(ranking, entry.cell, &value),
         Standing::Equivalent => format!(
             "is equivalent within {}% ({value})",
@@ -115,6 +126,27 @@ fn standing(ranking: &Ranking, entry: &Entry) -> String {
             explanation(entry.cell, status)
         ),
     }
+}
+
+/// Says how much of the load during the faults never committed, if that is ranked and any did not.
+fn missing_load(ranking: &Ranking, cell: &Cell) -> Option<String> {
+    const LEAST_PERCENT: f64 = 0.05;
+    let phases = cell
+        .measured()
+        .filter_map(|run| run.measurement.phase(PhaseName::During));
+    let percent = phases
+        .map(|phase| phase.missing_percent())
+        .reduce(f64::max)?;
+    (ranking.is_during_faults && percent >= LEAST_PERCENT)
+        .then(|| format!("up to {percent:.1}% of its load during the fault never committed"))
+}
+
+fn lead_during_faults(ranking: &Ranking, cell: &Cell, value: &str) -> String {
+    let ending = match cell.status() {
+        RunStatus::Ok => String::new(),
+        status => format!("ended {}, and ", spelling(&status)),
+    };
+    format!("{ending}has a {} of {value}", ranking.figure.name)
 }
 
 /// The clause for the leader, with its throughput and latency.
