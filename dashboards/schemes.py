@@ -1,6 +1,6 @@
 """Finished runs, with the signature schemes side by side."""
 
-from grafana_foundation_sdk.builders import dashboard, trend, xychart
+from grafana_foundation_sdk.builders import dashboard, table, trend, xychart
 from grafana_foundation_sdk.cog import builder
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
@@ -70,6 +70,62 @@ def against_size(title: str, description: str, unit: str, metric: str, labels: s
     return panel.show_points(options.VisibilityMode.ALWAYS).span_nulls(True).axis_soft_min(0).legend(legend())
 
 
+def by_label(label: str, series: dict[str, str]) -> str:
+    """The means of several metrics as one, with `label` to tell them apart. A run need not have them all."""
+    named = (f'label_replace({mean(metric)}, "{label}", "{name}", "", "")' for name, metric in series.items())
+    return " or ".join(named)
+
+
+def explanations() -> list[table.Panel]:
+    bottlenecks = f"quorumbench_run_bottleneck_validators{{{CHOSEN}}}"
+    causes = f"{SETTING}, resource, setting"
+    resources = {name: f"busiest_{name}_ratio" for name in ("cpu", "upload", "link", "disk", "execution")}
+    phases = {
+        f"{name} {phase}": ("s", mean(f"{phase}_latency_seconds", percentile))
+        for name, percentile in (("median", MEDIAN), ("p99", TAIL))
+        for phase in ("before", "during", "after")
+    }
+    recoveries = {
+        "commits resumed": "recovery_seconds",
+        "latency was normal": "back_to_normal_seconds",
+        "bursts had drained": "burst_drain_seconds",
+    }
+    return [
+        rows(
+            "Bottlenecks",
+            "What limited the runs, or made most of their latency, and the setting that would move it.",
+            {
+                "runs": ("none", f"count by ({causes}) ({bottlenecks})"),
+                "binds at": ("suffix: validators", f"max by ({causes}) ({bottlenecks})"),
+            },
+        ),
+        rows(
+            "The busiest validator",
+            "Its use of each resource that has a known limit.",
+            {"use": ("percentunit", by_label("resource", resources))},
+        ),
+        rows(
+            "The slowest sites",
+            "The latency of the load that was due at each of the ten slowest.",
+            {"median": ("s", mean("site_median_latency_seconds", by=f"{SETTING}, region"))},
+        ),
+        rows(
+            "Before, during and after faults and bursts",
+            "By the time at which load was due. Load that never committed counts as the latest.",
+            {
+                **phases,
+                "commits during": (TPS, mean("during_committed_transactions_per_second")),
+                "never committed": ("percentunit", mean("during_missing_ratio")),
+            },
+        ),
+        rows(
+            "Recovery",
+            "The time from the end of a fault or burst.",
+            {"time": ("s", by_label("until", recoveries))},
+        ),
+    ]
+
+
 def build() -> dashboard.Dashboard:
     runs = "quorumbench_run_info"
     columns = {
@@ -81,7 +137,7 @@ def build() -> dashboard.Dashboard:
         "p99": ("s", mean("latency_seconds", TAIL)),
         "peak memory": ("bytes", mean("peak_memory_bytes")),
     }
-    return (
+    built = (
         board("schemes", "EdDSA against BLS", "Finished runs. The report has their intervals.", "1h", "30s")
         .with_variable(variable("results", "One execution of an experiment.", runs))
         .with_variable(
@@ -103,3 +159,7 @@ def build() -> dashboard.Dashboard:
         .with_row(dashboard.Row("All settings"))
         .with_panel(rows("Means over the repeats", "A run on a saturated host measures the host too.", columns))
     )
+    built.with_row(dashboard.Row("What limits them"))
+    for panel in explanations():
+        built.with_panel(panel)
+    return built

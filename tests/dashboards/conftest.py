@@ -21,7 +21,9 @@ CASES = [
     {
         "validators": 7,
         "signatures": {"scheme": "bls-multi"},
-        "network": {"regions": ["eu-west-1", "eu-central-1"]},
+        "network": {"regions": ["eu-west-1", "eu-central-1"], "bandwidth": "20Mbit", "linkBandwidth": "10Mbit"},
+        "load": {"failover": "2s", "bursts": [{"at": "3s", "for": "1s", "times": 1.5}]},
+        "execution": {"perTransaction": "10us", "mode": "wait"},
         "protocol": {"timeout": "1s"},
         "faults": [{"kind": "crash", "validators": 1, "at": "3s", "for": "3s"}],
         "duration": "8s",

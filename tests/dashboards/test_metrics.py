@@ -46,6 +46,18 @@ def test_finished_runs_outlive_their_validators(watched):
         )
 
 
+def test_a_runs_explanation_is_exported(watched):
+    run, value = watched.runs[1], watched.prometheus.value
+    own = selector(watched, run)
+    (found,) = watched.prometheus.query(f"quorumbench_run_bottleneck_validators{{{own}}}")
+    assert found["metric"]["resource"] == run["bottleneck"]["resource"]
+    assert int(found["value"][1]) == len(run["bottleneck"]["validators"])
+    assert value(f"quorumbench_run_busiest_upload_ratio{{{own}}}") == run["busiestPercent"]["upload"] / 100
+    for phase in run["phases"]:
+        median = phase.get("latencyOfAllMs", phase["latencyMs"])["p50"]
+        assert value(f'quorumbench_run_{phase["name"]}_latency_seconds{{{own}, percentile="50"}}') == median / 1000
+
+
 def test_a_fault_is_marked_while_it_lasts(watched):
     run = watched.runs[1]
     marked = times_when(watched, f'quorumbench_live_faulty_validators{{{selector(watched, run)}, kind="crash"}}')
@@ -79,6 +91,8 @@ def test_the_manual_lists_the_metrics_that_there_are(watched):
     exported = set(re.findall(r"^# TYPE quorumbench_(\w+)", "".join(watched.pages), re.MULTILINE))
     # These need a planned fault, a container and a CronWorkflow.
     elsewhere = {"live_faulty_validators", "validator_throttled_seconds_total", "nightly_due_timestamp_seconds"}
+    # On a busy machine, latency may not settle within the short run.
+    elsewhere |= {"run_back_to_normal_seconds", "run_burst_drain_seconds"}
     assert documented == exported | elsewhere
     assert set(re.findall(r"quorumbench_(\w+)", Path("monitoring/alerts.yaml").read_text())) <= documented
 

@@ -1,8 +1,11 @@
 //! The Prometheus series of a finished run, so that comparisons outlive the validators.
 
 use quorumbench_metrics::{Labels, Page, labels::conditions};
-use quorumbench_results::{Results, Run, RunStatus, figures, time::unix_seconds};
+use quorumbench_results::{Measurement, Results, Run, RunStatus, figures, time::unix_seconds};
 use quorumbench_spec::spelling;
+
+/// A committee may have hundreds of sites, and Prometheus keeps thousands of runs.
+const MAX_SITES: usize = 10;
 
 /// `name` is the name of the run's results folder.
 pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run) {
@@ -39,6 +42,7 @@ pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run) {
     if !measured.status.is_measured() {
         return;
     }
+    add_explanation(page, &labels, measured);
     for figure in figures::ALL {
         let Some(series) = figure.series else {
             continue;
@@ -53,5 +57,30 @@ pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run) {
         if let Some(value) = (figure.read)(run) {
             page.add(series.name, series.help, &labels, value / series.divisor);
         }
+    }
+}
+
+/// Adds the bottleneck, and the latency of the slowest sites.
+fn add_explanation(page: &mut Page, labels: &Labels, measured: &Measurement) {
+    if let Some(bottleneck) = &measured.bottleneck {
+        let labels = labels
+            .with("resource", spelling(&bottleneck.resource))
+            .with("setting", &bottleneck.setting);
+        let help = "The number of validators at which the run's bottleneck binds.";
+        let count = bottleneck.validators.len() as f64;
+        page.add("run_bottleneck_validators", help, &labels, count);
+    }
+    let sites = measured
+        .sites
+        .iter()
+        .filter(|_| measured.has_whole_latency());
+    let mut medians: Vec<_> = sites
+        .filter_map(|site| Some((&site.name, site.latency_ms?.p50)))
+        .collect();
+    medians.sort_by(|a, b| b.1.total_cmp(&a.1));
+    for (site, ms) in medians.into_iter().take(MAX_SITES) {
+        let help = "The median latency of the load at one of the slowest sites.";
+        let labels = labels.with("region", site);
+        page.add("run_site_median_latency_seconds", help, &labels, ms / 1e3);
     }
 }
