@@ -7,6 +7,7 @@ pub mod judge;
 mod merge;
 mod order;
 pub mod search;
+mod stages;
 pub mod trials;
 mod usage;
 

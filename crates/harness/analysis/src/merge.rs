@@ -11,7 +11,7 @@ use quorumbench_spec::{ExecutionMode, Spec, plan::PlannedRun, trial::Timing};
 
 use crate::{
     judge::{Evidence, Observed, Progress, judge},
-    usage,
+    stages, usage,
 };
 
 pub struct TrialResult {
@@ -84,6 +84,7 @@ pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
         full_network: usage::full_network(spec, before, after),
     };
     judge(&evidence, &mut measurement);
+    stages::add(&mut measurement, &tally);
     measurement
         .warnings
         .extend(execution_warning(spec, observations));

@@ -11,7 +11,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use crate::client::{Client, read_notices};
+use crate::{client::Client, notices::read_notices};
 
 /// Longer than a validator's own clients wait, so that those get their place back first.
 const RECONNECT_DELAY: Duration = Duration::from_millis(500);
@@ -58,12 +58,12 @@ impl Backup {
         let account = self.client.account.clone();
         let mut last_notice = 0;
         loop {
-            if let Ok(mut stream) = self.client.connect(last_notice).await {
+            if let Ok(mut connection) = self.client.connect(last_notice).await {
                 account.lock().set_backup_up(self.validator, true);
-                let (reader, writer) = stream.split();
+                let (reader, writer) = connection.stream.split();
                 tokio::select! {
                     biased;
-                    _ = read_notices(reader, &account, &mut last_notice, self.start, || ()) => {}
+                    _ = read_notices(reader, connection.asked_for_stages, &account, &mut last_notice, self.start, || ()) => {}
                     _ = self.submit(writer) => {}
                 }
             }

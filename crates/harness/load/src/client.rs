@@ -3,20 +3,19 @@
 use std::{io, net::SocketAddr, ops::Range, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use quorumbench_contract::{Notice, client_hello};
+use quorumbench_contract::{client_hello, machine_clock, stages_hello};
 use quorumbench_spec::limits::LENGTH_PREFIX_BYTES;
 use rand::{Rng, rngs::SmallRng};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    io::AsyncWriteExt,
     net::{TcpStream, tcp::WriteHalf},
     sync::Notify,
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use crate::{Account, Sizes};
+use crate::{Account, Sizes, notices::read_notices};
 
 const WRITE_BYTES: u64 = 128 << 10;
-const MAX_NOTICE_BYTES: usize = 64 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const RECONNECT_DELAY: Duration = Duration::from_millis(50);
 
@@ -27,35 +26,51 @@ pub(crate) struct Client {
     pub sizes: Sizes,
     pub payload_rng: SmallRng,
     pub account: Arc<Mutex<Account>>,
+    pub asks_for_stages: bool,
+}
+
+pub(crate) struct Connection {
+    pub stream: TcpStream,
+    /// When the hello asked for stages, on this machine's clock, if it did.
+    pub asked_for_stages: Option<Duration>,
 }
 
 impl Client {
     /// Asks the validator to send the notices whose numbers are above `after`.
-    pub async fn connect(&self, after: u64) -> io::Result<TcpStream> {
+    pub async fn connect(&self, after: u64) -> io::Result<Connection> {
         let mut stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(self.address)).await??;
         stream.set_nodelay(true)?;
-        stream.write_all(&client_hello(&self.token, after)).await?;
-        Ok(stream)
+        let hello = if self.asks_for_stages {
+            stages_hello(&self.token, after)
+        } else {
+            client_hello(&self.token, after)
+        };
+        let asked_for_stages = self.asks_for_stages.then(machine_clock);
+        stream.write_all(&hello).await?;
+        Ok(Connection {
+            stream,
+            asked_for_stages,
+        })
     }
 
     /// Sends load and reads notices, and reconnects whenever the connection breaks. It never
     /// returns.
-    pub async fn run(mut self, mut stream: TcpStream, start: Instant) {
+    pub async fn run(mut self, mut connection: Connection, start: Instant) {
         let account = self.account.clone();
         let mut last_notice = 0;
         loop {
-            let (reader, writer) = stream.split();
+            let (reader, writer) = connection.stream.split();
             let notice_arrived = Notify::new();
             tokio::select! {
                 biased;
-                _ = read_notices(reader, &account, &mut last_notice, start, || notice_arrived.notify_one()) => {}
+                _ = read_notices(reader, connection.asked_for_stages, &account, &mut last_notice, start, || notice_arrived.notify_one()) => {}
                 _ = self.submit(writer, start, &notice_arrived) => {}
             }
             account.lock().disconnected(start.elapsed());
-            stream = loop {
+            connection = loop {
                 sleep(RECONNECT_DELAY).await;
-                if let Ok(stream) = self.connect(last_notice).await {
-                    break stream;
+                if let Ok(connection) = self.connect(last_notice).await {
+                    break connection;
                 }
             };
             account.lock().opened(start.elapsed());
@@ -118,29 +133,4 @@ impl Client {
         }
         &buffer[..total]
     }
-}
-
-pub(crate) async fn read_notices(
-    mut reader: impl AsyncRead + Unpin,
-    account: &Mutex<Account>,
-    last_notice: &mut u64,
-    start: Instant,
-    on_notices: impl Fn(),
-) -> io::Result<()> {
-    let mut input = Vec::with_capacity(4 << 10);
-    while input.len() < MAX_NOTICE_BYTES && reader.read_buf(&mut input).await? > 0 {
-        let now = start.elapsed();
-        let mut used = 0;
-        let mut account = account.lock();
-        while let Some((notice, length)) = Notice::decode(&input[used..]) {
-            for ids in notice.ids.iter() {
-                account.committed(now, ids);
-            }
-            *last_notice = notice.number;
-            used += length;
-        }
-        input.drain(..used);
-        on_notices();
-    }
-    Ok(())
 }

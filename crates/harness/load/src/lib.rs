@@ -6,13 +6,14 @@ mod backups;
 mod client;
 mod failover;
 mod id_set;
+mod notices;
 mod pace;
 mod poisson;
 mod schedule;
 mod service;
 mod sizes;
 
-pub use account::{Account, Mark, Offer, validator_of};
+pub use account::{Account, Mark, Offer, TimedBatch, validator_of};
 pub use schedule::Schedule;
 pub use service::{Job, Progress, Target, serve};
 pub use sizes::Sizes;

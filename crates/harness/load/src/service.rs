@@ -25,7 +25,12 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Account, Mark, Offer, Sizes, account::first_id_of, backups, client::Client};
+use crate::{
+    Account, Mark, Offer, Sizes,
+    account::first_id_of,
+    backups,
+    client::{Client, Connection},
+};
 
 /// The load that one generator is to send.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,6 +45,9 @@ pub struct Job {
     /// As in [`Offer::adds_distance`].
     #[serde(default)]
     pub adds_distance: bool,
+    /// Whether every validator has the capability `stages`.
+    #[serde(default)]
+    pub asks_for_stages: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -68,7 +76,7 @@ struct ActiveJob {
     /// The metric labels of each account.
     labels: Vec<Labels>,
     /// The clients that are connected, until the load starts.
-    ready: Vec<(Client, TcpStream)>,
+    ready: Vec<(Client, Connection)>,
     committee: Arc<Vec<SocketAddr>>,
     running: JoinSet<()>,
     started: Option<Instant>,
@@ -181,6 +189,7 @@ async fn prepare(State(generator): Shared, Json(mut job): Json<Job>) -> Response
             sizes: Sizes::of(&spec.load),
             payload_rng: SmallRng::seed_from_u64(job.seed ^ first_id_of(validator)),
             account: Arc::new(Mutex::new(account)),
+            asks_for_stages: job.asks_for_stages,
         };
         let unreachable = |error| {
             (
@@ -188,8 +197,8 @@ async fn prepare(State(generator): Shared, Json(mut job): Json<Job>) -> Response
                 format!("validator {validator} at {address}: {error}"),
             )
         };
-        let stream = client.connect(0).await.map_err(unreachable)?;
-        ready.push((client, stream));
+        let connection = client.connect(0).await.map_err(unreachable)?;
+        ready.push((client, connection));
     }
     let accounts = ready
         .iter()
@@ -220,12 +229,12 @@ async fn start(State(generator): Shared) -> Response<StatusCode> {
     with_job(&generator, |job| {
         let started = *job.started.get_or_insert_with(Instant::now);
         let end = started + job.end;
-        for (client, stream) in job.ready.drain(..) {
+        for (client, connection) in job.ready.drain(..) {
             let copying = backups::run(client.clone(), job.committee.clone(), started);
             job.running
                 .spawn(async move { _ = timeout_at(end, copying).await });
             job.running
-                .spawn(async move { _ = timeout_at(end, client.run(stream, started)).await });
+                .spawn(async move { _ = timeout_at(end, client.run(connection, started)).await });
         }
         StatusCode::NO_CONTENT
     })

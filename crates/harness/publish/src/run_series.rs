@@ -47,9 +47,9 @@ pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run) {
         if figure.is_latency && measured.status != RunStatus::Ok {
             continue;
         }
-        let labels = series.percentile.map_or(labels.clone(), |percentile| {
-            labels.with("percentile", percentile)
-        });
+        let labels = series
+            .label
+            .map_or(labels.clone(), |(label, value)| labels.with(label, value));
         if let Some(value) = (figure.read)(run) {
             page.add(series.name, series.help, &labels, value / series.divisor);
         }

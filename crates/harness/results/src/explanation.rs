@@ -9,9 +9,10 @@ use crate::Latency;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stages {
-    /// From when a transaction was due until its validator took it in.
+    /// From when a transaction was due until its validator read it, and any time for which
+    /// backpressure held its batch.
     pub admission: f64,
-    /// Until its batch was sealed.
+    /// Until its batch was full, or had been open for `batchDelay`.
     pub batching: f64,
     /// Until its validator saw the batch in the proposal that would order it.
     pub inclusion: f64,
@@ -32,6 +33,10 @@ impl Stages {
             ("execution", self.execution),
         ]
     }
+
+    pub fn total(&self) -> f64 {
+        self.named().iter().map(|(_, time)| time).sum()
+    }
 }
 
 /// The part of [`Stages::agreement`] in which a commit waited for signatures, in milliseconds.
@@ -39,7 +44,18 @@ impl Stages {
 #[serde(rename_all = "camelCase")]
 pub struct SignatureTime {
     pub signing: f64,
+    /// Checking signatures and certificates, and forming certificates.
     pub verifying: f64,
+}
+
+impl SignatureTime {
+    pub fn named(&self) -> [(&'static str, f64); 2] {
+        [("signing", self.signing), ("verifying", self.verifying)]
+    }
+
+    pub fn total(&self) -> f64 {
+        self.signing + self.verifying
+    }
 }
 
 /// What limits a run or, in one that kept up, what its latency is mostly made of.

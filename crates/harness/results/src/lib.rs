@@ -8,6 +8,7 @@ mod measurement;
 pub mod observations;
 mod requirements;
 mod series;
+mod stage_totals;
 pub mod tally;
 pub mod time;
 
@@ -25,6 +26,7 @@ use quorumbench_machine::{Environment, costs::Costs};
 use quorumbench_spec::{CostSource, Emulator, LeaderOrder, Spec, plan::PlannedRun, quantity::Rate};
 use serde::{Deserialize, Serialize};
 pub use series::{LoadSample, Series, ValidatorSample};
+pub use stage_totals::StageTotals;
 
 pub const FORMAT_VERSION: u32 = 1;
 /// The name of the backend that simulates.

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, ops::Range, time::Duration};
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failovers, Latency, LoadSample, Transactions};
+use crate::{Failovers, Latency, LoadSample, StageTotals, Transactions};
 
 /// The resolution of the time series.
 pub const INTERVAL: Duration = Duration::from_millis(500);
@@ -31,6 +31,8 @@ pub struct Tally {
     /// Maps the upper bound of each histogram bucket, in microseconds, to its count.
     pub latencies: BTreeMap<u64, u64>,
     pub intervals: Vec<Interval>,
+    #[serde(default)]
+    pub stages: StageTotals,
     /// `None` unless clients fail over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failovers: Option<Failovers>,
@@ -92,6 +94,7 @@ impl Tally {
     fn add(&mut self, other: &Self) {
         self.transactions += other.transactions;
         self.late += other.late;
+        self.stages += other.stages;
         self.spurious += other.spurious;
         if let Some(theirs) = other.failovers {
             let ours = self.failovers.get_or_insert_default();

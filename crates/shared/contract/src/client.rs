@@ -4,6 +4,8 @@ use std::ops::Range;
 
 /// The first bytes on a client connection.
 pub const CLIENT_MAGIC: [u8; 4] = *b"QBC1";
+/// The first bytes of a client that wants the times of each batch too.
+pub const STAGES_MAGIC: [u8; 4] = *b"QBS1";
 
 /// Tells clients which of the transactions given to this validator one commit holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,12 +46,16 @@ impl Notice {
 
 /// What a client sends first: it asks for every notice numbered above `after`.
 pub fn client_hello(token: &str, after: u64) -> Vec<u8> {
+    hello(CLIENT_MAGIC, token, after)
+}
+
+/// The same, for a validator with the capability [`crate::STAGES`]. It answers with a reading of its
+/// clock, and follows each notice with [`crate::BatchTimes`].
+pub fn stages_hello(token: &str, after: u64) -> Vec<u8> {
+    hello(STAGES_MAGIC, token, after)
+}
+
+fn hello(magic: [u8; 4], token: &str, after: u64) -> Vec<u8> {
     let length = (token.len() as u16).to_be_bytes();
-    [
-        &CLIENT_MAGIC[..],
-        &after.to_be_bytes(),
-        &length,
-        token.as_bytes(),
-    ]
-    .concat()
+    [&magic[..], &after.to_be_bytes(), &length, token.as_bytes()].concat()
 }

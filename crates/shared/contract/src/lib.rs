@@ -3,14 +3,16 @@
 
 mod active_faults;
 mod client;
+mod stages;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use active_faults::ActiveFaults;
-pub use client::{CLIENT_MAGIC, Notice, client_hello};
+pub use client::{CLIENT_MAGIC, Notice, STAGES_MAGIC, client_hello, stages_hello};
 use quorumbench_netmodel::Shaping;
 use quorumbench_spec::{FaultKind, Spec};
 use serde::{Deserialize, Serialize};
+pub use stages::{BatchTimes, SignatureWaits, SignatureWork, machine_clock};
 
 pub const VERSION: u32 = 1;
 /// The environment variable that holds the run's token.
@@ -57,6 +59,8 @@ pub const EXECUTION: &str = "execution";
 pub const LEADER_ORDER: &str = "leader-order";
 /// The capability of drawing leaders from an assignment's `leaderSeed`.
 pub const LEADER_DRAWS: &str = "leader-draws";
+/// The capability of answering a [`stages_hello`], and of adding [`BatchTimes`] to its notices.
+pub const STAGES: &str = "stages";
 
 /// The answer to `GET /v1/info`.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -15,6 +15,10 @@ pub struct Totals {
     pub pending: u64,
     pub rejected: u64,
     pub unreachable: u64,
+    /// Sums over the commits, by stage. Empty while the validator has reported none.
+    pub stage_seconds: Vec<(&'static str, f64)>,
+    /// The same for the parts of agreement that went to signatures.
+    pub signature_seconds: Vec<(&'static str, f64)>,
     buckets: [u64; BOUNDS_MS.len() + 1],
     /// The sum over all commits.
     latency_micros: u64,
@@ -62,6 +66,22 @@ impl Totals {
                 "Transactions that were given up.",
                 &labels,
                 count as f64,
+            );
+        }
+        for (stage, seconds) in &self.stage_seconds {
+            page.add(
+                "load_stage_seconds_total",
+                "The time that committed transactions spent in a stage.",
+                &labels.with("stage", stage),
+                *seconds,
+            );
+        }
+        for (work, seconds) in &self.signature_seconds {
+            page.add(
+                "load_signature_wait_seconds_total",
+                "The part of their agreement in which they waited for signatures.",
+                &labels.with("work", work),
+                *seconds,
             );
         }
         let bounds = BOUNDS_MS.map(|bound| bound as f64 / 1e3);

@@ -17,6 +17,17 @@ pub struct Batcher {
     transactions: u64,
     /// When the open batch got its first transaction.
     opened: Option<Duration>,
+    last_read: Duration,
+}
+
+/// The moments in the filling of one batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Filling {
+    pub opened: Duration,
+    pub last_read: Duration,
+    /// Before `closed` only if the batch went on filling because the protocol had no room.
+    pub ready: Duration,
+    pub closed: Duration,
 }
 
 /// What the open batch waits for. More transactions may fill it in any of these states.
@@ -53,6 +64,7 @@ impl Batcher {
             bytes: 0,
             transactions: 0,
             opened: None,
+            last_read: Duration::ZERO,
         }
     }
 
@@ -74,9 +86,10 @@ impl Batcher {
         self.full_transactions.saturating_sub(self.transactions)
     }
 
-    /// Adds whole transactions, of which the first was read at `now`.
+    /// Adds whole transactions, which were read at `now`.
     pub fn add(&mut self, now: Duration, transactions: u64, bytes: u64) {
         self.opened.get_or_insert(now);
+        self.last_read = self.last_read.max(now);
         self.transactions += transactions;
         self.bytes += bytes;
     }
@@ -95,6 +108,20 @@ impl Batcher {
             BatchState::AwaitsRoom
         } else {
             BatchState::Ready
+        }
+    }
+
+    /// The open batch's filling, if it closes `now`.
+    pub fn filling(&self, now: Duration) -> Filling {
+        let opened = self.opened.unwrap_or(now);
+        Filling {
+            opened,
+            last_read: self.last_read,
+            ready: match self.batching {
+                Batching::ClosesWhenDue => now,
+                Batching::FillsUntilTaken => now.min(opened + self.delay),
+            },
+            closed: now,
         }
     }
 
@@ -189,5 +216,7 @@ mod tests {
         assert_eq!(batcher.state(ms(60), true), BatchState::Ready);
         batcher.add(ms(70), 1, 900);
         assert_eq!(batcher.state(ms(70), false), BatchState::Ready);
+        let filling = batcher.filling(ms(71));
+        assert_eq!([filling.ready, filling.last_read], [ms(50), ms(70)]);
     }
 }

@@ -1,12 +1,17 @@
 //! Threads that sign, verify and code, so that the protocol's thread never does.
 
-use std::{collections::VecDeque, io, sync::Arc};
+use std::{collections::VecDeque, io, sync::Arc, time::Instant};
 
 use parking_lot::{Condvar, Mutex};
 use quorumbench_consensus::{Event, Keyring, Task, TaskId};
 use quorumbench_crypto::Digest;
+use quorumbench_intake::PathTime;
 
-use crate::{assignment::Schemes, counters::Counters, driver::Inputs};
+use crate::{
+    assignment::Schemes,
+    counters::Counters,
+    driver::{Input, Inputs},
+};
 
 pub(crate) struct ComputePool {
     queue: Arc<TaskQueue>,
@@ -14,8 +19,15 @@ pub(crate) struct ComputePool {
 
 #[derive(Default)]
 struct TaskQueue {
-    tasks: Mutex<VecDeque<(TaskId, Task)>>,
+    tasks: Mutex<VecDeque<Queued>>,
     has_task: Condvar,
+}
+
+struct Queued {
+    id: TaskId,
+    task: Task,
+    cause: PathTime,
+    since: Instant,
 }
 
 struct Worker {
@@ -51,8 +63,14 @@ impl ComputePool {
     }
 
     /// The result comes back to the driver as an input.
-    pub fn submit(&self, id: TaskId, task: Task) {
-        self.queue.tasks.lock().push_back((id, task));
+    pub fn submit(&self, id: TaskId, task: Task, cause: PathTime) {
+        let queued = Queued {
+            id,
+            task,
+            cause,
+            since: Instant::now(),
+        };
+        self.queue.tasks.lock().push_back(queued);
         self.queue.has_task.notify_one();
     }
 }
@@ -65,21 +83,24 @@ impl Worker {
             instance: self.instance,
         };
         loop {
-            let (id, task) = self.wait_for_task();
+            let Queued {
+                id,
+                task,
+                cause,
+                since,
+            } = self.wait_for_task();
             let result = self
                 .counters
                 .charge(task.operation(), || task.run(&keyring));
-            if self
-                .inputs
-                .send(Event::Computed(id, result).into())
-                .is_err()
-            {
+            let path = cause.after(task.signature_work(), since.elapsed());
+            let input = Input::caused_by(path, Event::Computed(id, result));
+            if self.inputs.send(input).is_err() {
                 return;
             }
         }
     }
 
-    fn wait_for_task(&self) -> (TaskId, Task) {
+    fn wait_for_task(&self) -> Queued {
         let mut tasks = self.queue.tasks.lock();
         loop {
             match tasks.pop_front() {

@@ -3,8 +3,10 @@
 use std::{collections::VecDeque, pin::pin, sync::Arc};
 
 use quorumbench_consensus::{
-    Action, Commit, Effects, Event, Message, Observation, Protocol, Recipient, Time, Wire,
+    Action, Commit, Effects, Event, Handle, Message, Observation, Protocol, Recipient, Time, Wire,
 };
+use quorumbench_contract::machine_clock;
+use quorumbench_intake::{Filling, PathTime, StageClock};
 use quorumbench_spec::weights::ErasureCode;
 use quorumbench_transport::{Channel, Frame, Transport};
 use tokio::{
@@ -13,7 +15,7 @@ use tokio::{
 };
 
 use crate::{
-    clients::{Admission, Notices},
+    clients::{Admission, Announcement, Notices},
     compute::ComputePool,
     counters::Counters,
     execution::Execution,
@@ -27,14 +29,28 @@ pub(crate) type Inputs = mpsc::UnboundedSender<Input>;
 
 pub(crate) struct Input {
     pub event: Event,
+    pub cause: Option<PathTime>,
+    /// Comes with a batch from a client.
+    pub filling: Option<Box<Filling>>,
     /// Released once the protocol has handled the event, which lets the sender go on.
     pub _budget: Option<OwnedSemaphorePermit>,
+}
+
+impl Input {
+    pub fn caused_by(cause: PathTime, event: Event) -> Self {
+        Self {
+            cause: Some(cause),
+            ..event.into()
+        }
+    }
 }
 
 impl From<Event> for Input {
     fn from(event: Event) -> Self {
         Self {
             event,
+            cause: None,
+            filling: None,
             _budget: None,
         }
     }
@@ -42,6 +58,7 @@ impl From<Event> for Input {
 
 pub(crate) struct Driver {
     pub protocol: Box<dyn Protocol>,
+    pub clock: StageClock<Handle>,
     pub me: usize,
     pub validators: usize,
     pub code: ErasureCode,
@@ -108,6 +125,12 @@ impl Driver {
     }
 
     fn handle(&mut self, input: Input, effects: &mut Effects, mut set_timer: impl FnMut(Time)) {
+        self.clock.on_event(input.cause);
+        if let (Event::Payload(payload), Some(filling)) = (&input.event, input.filling) {
+            self.clock
+                .on_admitted(machine_clock(), payload.handle, *filling);
+        }
+        let path = self.clock.path();
         self.protocol.handle(input.event, effects);
         for action in effects.actions.drain(..) {
             match action {
@@ -116,17 +139,17 @@ impl Driver {
                 Action::Store(record) => {
                     let inputs = self.inputs.clone();
                     self.store.put(record, move |key| {
-                        _ = inputs.send(Event::Stored(key).into())
+                        _ = inputs.send(Input::caused_by(path, Event::Stored(key)))
                     });
                 }
                 Action::Load(key) => {
                     let inputs = self.inputs.clone();
                     self.store.get(key, move |record| {
-                        _ = inputs.send(Event::Loaded(key, record).into())
+                        _ = inputs.send(Input::caused_by(path, Event::Loaded(key, record)))
                     });
                 }
-                Action::Compute(id, task) => self.pool.submit(id, task),
-                Action::Commit(commit) => self.commit(commit),
+                Action::Compute(id, task) => self.pool.submit(id, task, path),
+                Action::Commit(commit) => self.commit(&commit),
                 Action::Observe(observation) => self.observe(observation),
             }
         }
@@ -134,15 +157,25 @@ impl Driver {
         self.admission.set_room(self.protocol.has_room());
     }
 
-    fn commit(&self, mut commit: Commit) {
-        self.counters.committed(&commit);
-        if let Some(execution) = &self.execution {
-            return execution.on_commit(&commit);
+    fn commit(&mut self, commit: &Commit) {
+        self.counters.committed(commit);
+        self.clock.on_commit();
+        let now = machine_clock();
+        let batches = commit.batches.iter().zip(0..).map(|(batch, place)| {
+            let is_announced = batch.author == self.me && batch.handle.count > 0;
+            let announcement = is_announced.then(|| Announcement {
+                number: Announcement::number(commit.height, place),
+                batch: *batch,
+                committed: self.clock.on_committed(now, &batch.handle),
+            });
+            (batch.handle.count, announcement)
+        });
+        match &self.execution {
+            Some(execution) => execution.on_commit(batches),
+            None => self
+                .notices
+                .announce(batches.filter_map(|(_, own)| own).collect()),
         }
-        commit
-            .batches
-            .retain(|batch| batch.author == self.me && batch.handle.count > 0);
-        self.notices.announce(commit.height, commit.batches);
     }
 
     fn send(&self, recipient: Recipient, message: &Message) {
@@ -157,6 +190,7 @@ impl Driver {
         let body = message.payload().map(payload::to_body);
         let frame = Frame {
             channel: Channel::Protocol,
+            trace: self.clock.path().to_bytes(),
             head: message.head().into(),
             body,
         };
@@ -174,13 +208,14 @@ impl Driver {
         counts.sent(message, bytes, copies, self.code);
     }
 
-    fn observe(&self, observation: Observation) {
+    fn observe(&mut self, observation: Observation) {
         self.counters.counts.lock().observed(observation);
         match observation {
             Observation::EnteredRound {
                 round,
                 after_timeout: true,
             } => tracing::warn!("round {} timed out", round - 1),
+            Observation::Included(batch) => self.clock.on_included(machine_clock(), batch),
             Observation::Blocklisted(signer) => tracing::warn!("blocklisted validator {signer}"),
             Observation::Rejoined { height } => {
                 tracing::info!("rejoined from the checkpoint at height {height}");

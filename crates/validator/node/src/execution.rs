@@ -7,19 +7,17 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use quorumbench_consensus::{BatchRef, Commit};
 use quorumbench_intake::{Executor, Share};
 use quorumbench_spec::{ExecutionMode, Spec};
 use tokio::sync::Notify;
 
-use crate::{clients::Notices, counters::Counters, usage};
-
-/// Each batch of a commit gets a notice of its own, whose number has the batch's place in these
-/// low bits and the height above them.
-const PLACE_BITS: u32 = 24;
+use crate::{
+    clients::{Announcement, Notices},
+    counters::Counters,
+    usage,
+};
 
 pub(crate) struct Execution {
-    me: usize,
     /// The executor's times count from here.
     epoch: Instant,
     progress: Arc<Progress>,
@@ -28,8 +26,7 @@ pub(crate) struct Execution {
 }
 
 struct Progress {
-    /// A notice is its number and its batch.
-    executor: Mutex<Executor<(u64, BatchRef)>>,
+    executor: Mutex<Executor<Announcement>>,
     share_finished: Notify,
     notices: Arc<Notices>,
 }
@@ -68,19 +65,14 @@ impl Execution {
             threads.push(sender);
         }
         Ok(Some(Arc::new(Self {
-            me,
             epoch: Instant::now(),
             progress,
             threads,
         })))
     }
 
-    pub fn on_commit(&self, commit: &Commit) {
-        let numbered = commit.batches.iter().zip(commit.height << PLACE_BITS..);
-        let batches = numbered.map(|(batch, number)| {
-            let notice = (batch.author == self.me).then_some((number, *batch));
-            (batch.handle.count, notice)
-        });
+    /// Takes the number of transactions in each of a commit's batches, and its notice if it has one.
+    pub fn on_commit(&self, batches: impl Iterator<Item = (u32, Option<Announcement>)>) {
         let now = Instant::now();
         let shares = self.progress.executor.lock().push(batches);
         for share in shares {
@@ -146,9 +138,9 @@ impl Worker {
     fn finish(&self, share: Share) {
         // The lock keeps the notices of different threads in order.
         let mut executor = self.progress.executor.lock();
-        for (number, batch) in executor.finish(share.thread) {
-            self.progress.notices.announce(number, vec![batch]);
-        }
+        self.progress
+            .notices
+            .announce(executor.finish(share.thread));
         self.progress.share_finished.notify_one();
     }
 }

@@ -188,6 +188,7 @@ async fn arrival_rate(replies: Vec<PendingPong>) -> Option<f64> {
 fn probe_frame(words: [u64; 3], body: Option<Body>) -> Frame {
     Frame {
         channel: Channel::Probe,
+        trace: [0; 8],
         head: words.map(u64::to_be_bytes).concat().into(),
         body,
     }

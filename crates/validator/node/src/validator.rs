@@ -4,9 +4,11 @@ use std::{sync::Arc, time::Instant};
 
 use anyhow::{Context, ensure};
 use quorumbench_consensus::{Event, Message, Setup};
-use quorumbench_contract::{Assignment, Conditions, MAX_UPLOAD_PROBE_BYTES, ValidatorStatus};
+use quorumbench_contract::{
+    Assignment, Conditions, MAX_UPLOAD_PROBE_BYTES, ValidatorStatus, machine_clock,
+};
 use quorumbench_crypto::Digest;
-use quorumbench_intake::{Batcher, Gate};
+use quorumbench_intake::{Batcher, Gate, PathTime, StageClock};
 use quorumbench_spec::limits::{LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES};
 use quorumbench_transport::{
     self as transport, Channel, Deliver, Emulated, Received, Transport, tunnel::Tunnel,
@@ -122,6 +124,7 @@ impl Validator {
         let instance = Digest::of(assignment.run.as_bytes());
         let driver = Driver {
             protocol: quorumbench_consensus::create(setup, &registers),
+            clock: StageClock::new((!registers.is_empty()).then(machine_clock)),
             me,
             validators: spec.validators,
             code,
@@ -191,11 +194,12 @@ fn deliver(inputs: Inputs, probes: mpsc::UnboundedSender<Arrival>) -> Deliver {
                 frame,
                 budget,
             } = received;
+            let cause = PathTime::from_bytes(frame.trace);
             let payload = frame.body.map(payload::from_body);
             if let Some(message) = Message::decode(&frame.head, payload) {
                 _ = inputs.send(Input {
-                    event: Event::Message { from, message },
                     _budget: Some(budget),
+                    ..Input::caused_by(cause, Event::Message { from, message })
                 });
             }
         }

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, ops::Range, time::Duration};
 
 use quorumbench_consensus::{BatchRef, Commit, Handle, Payload};
 use quorumbench_crypto::Digest;
-use quorumbench_intake::{BatchState, Batcher};
+use quorumbench_intake::{BatchState, Batcher, Filling};
 use quorumbench_load::{Account, Sizes, validator_of};
 use quorumbench_results::tally::Tally;
 use quorumbench_spec::Spec;
@@ -27,6 +27,7 @@ pub(crate) struct Clients {
     /// The ids in the open batch, and when the first of them was read.
     open: VecDeque<Range<u64>>,
     opened: Duration,
+    last_read: Duration,
     /// The bytes of `unread` and `open` that came from this validator's clients, and from others'.
     own_bytes: u64,
     copied_bytes: u64,
@@ -44,6 +45,7 @@ pub(crate) struct Clients {
 
 pub(crate) struct ClosedBatch {
     pub payload: Payload,
+    pub filling: Filling,
     /// How often the generator wrote to fill it: at most once a millisecond.
     pub writes: u64,
 }
@@ -60,6 +62,7 @@ impl Clients {
             unread: VecDeque::new(),
             open: VecDeque::new(),
             opened: Duration::ZERO,
+            last_read: Duration::ZERO,
             own_bytes: 0,
             copied_bytes: 0,
             reading_since: Some(Duration::ZERO),
@@ -80,7 +83,7 @@ impl Clients {
         self.read(now, reading_since);
         let (state_changes_at, offer_from) = match self.batcher.state(now, has_room) {
             BatchState::Ready => {
-                self.close(now.saturating_sub(self.opened));
+                self.close(now);
                 return now + OFFER_PERIOD;
             }
             // The driver calls again as soon as there is room.
@@ -178,22 +181,27 @@ impl Clients {
             && let Some(ids) = self.unread.pop_front()
         {
             if self.open.is_empty() {
-                // Transactions are not simulated one by one, so this works out when the first came.
-                let sent = if self.is_own(&ids) {
-                    self.account.due(ids.start)
-                } else {
-                    now
-                };
-                self.opened = sent.max(reading_since);
+                self.opened = self.sent_at(ids.start, now).max(reading_since);
+                self.last_read = self.opened;
             }
             let taken = ids.start..ids.end.min(ids.start + self.count_to_fill(ids.start));
             if taken.end < ids.end {
                 self.unread.push_front(taken.end..ids.end);
             }
+            self.last_read = self.last_read.max(self.sent_at(taken.end - 1, now));
             let bytes = self.sizes.bytes(&taken);
             self.batcher
                 .add(self.opened, taken.end - taken.start, bytes);
             append(&mut self.open, taken);
+        }
+    }
+
+    /// Transactions are not simulated one by one, so this works out when one came.
+    fn sent_at(&self, id: u64, now: Duration) -> Duration {
+        if validator_of(id) == self.account.validator() {
+            self.account.due(id)
+        } else {
+            now
         }
     }
 
@@ -205,7 +213,12 @@ impl Clients {
         by_size.min(self.batcher.missing_transactions())
     }
 
-    fn close(&mut self, open_for: Duration) {
+    fn close(&mut self, now: Duration) {
+        let open_for = now.saturating_sub(self.opened);
+        let filling = Filling {
+            last_read: self.last_read,
+            ..self.batcher.filling(now)
+        };
         let length = self.batcher.close();
         let runs = Vec::from(std::mem::take(&mut self.open));
         let count: u64 = runs.iter().map(|ids| ids.end - ids.start).sum();
@@ -228,7 +241,11 @@ impl Clients {
             ..Payload::default()
         };
         let writes = count.min(open_for.as_millis() as u64 + 1);
-        self.closed = Some(ClosedBatch { payload, writes });
+        self.closed = Some(ClosedBatch {
+            payload,
+            filling,
+            writes,
+        });
         self.reading_since = None;
     }
 }

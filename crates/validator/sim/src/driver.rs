@@ -3,27 +3,34 @@
 use std::time::Duration;
 
 use quorumbench_consensus::{
-    Action, Commit, Event, Key, Keyring, Record, Register, Task, TaskId, Wire,
+    Action, Commit, Event, Key, Keyring, Observation, Record, Register, Task, TaskId, Wire,
 };
 use quorumbench_contract::{Hex, OrderCheckpoint};
+use quorumbench_intake::PathTime;
 use quorumbench_spec::Durability;
 
 use crate::{Nanos, Simulation, events::SimEvent, jobs::Work, symbolic::SymbolicScheme};
 
 impl Simulation {
-    /// A validator that is down ignores the event.
+    /// For an event that no other one caused, such as a timer.
     pub(crate) fn handle(&mut self, me: usize, event: Event) {
+        self.handle_caused(me, event, None);
+    }
+
+    /// A validator that is down ignores the event.
+    pub(crate) fn handle_caused(&mut self, me: usize, event: Event, cause: Option<PathTime>) {
         let validator = &mut self.validators[me];
         let Some(protocol) = &mut validator.protocol else {
             return;
         };
         let passed = match &mut validator.execution {
-            Some(execution) => execution.pass(event),
+            Some(execution) => execution.pass(event, cause),
             None => Some(event),
         };
         let Some(event) = passed else {
             return;
         };
+        validator.clock.on_event(cause);
         validator.effects.now = Duration::from_nanos(self.now);
         let had_room = protocol.has_room();
         protocol.handle(event, &mut validator.effects);
@@ -53,6 +60,10 @@ impl Simulation {
             Action::Load(key) => self.load(me, key),
             Action::Compute(id, task) => self.compute(me, id, &task),
             Action::Commit(commit) => self.commit(me, &commit),
+            Action::Observe(Observation::Included(batch)) => {
+                let now = self.load_time();
+                self.validators[me].clock.on_included(now, batch);
+            }
             Action::Observe(observation) => self.validators[me].usage.counts.observed(observation),
         }
     }
@@ -96,11 +107,11 @@ impl Simulation {
         self.submit_store_job(me, key, self.costs.store(bytes), work);
     }
 
-    pub(crate) fn on_stored(&mut self, me: usize, record: Record) {
+    pub(crate) fn on_stored(&mut self, me: usize, record: Record, cause: PathTime) {
         let key = record.key();
         self.validators[me].unstored_bytes -= batch_bytes(&record);
         self.disks.put(me, key, record);
-        self.handle(me, Event::Stored(key));
+        self.handle_caused(me, Event::Stored(key), Some(cause));
     }
 
     fn submit_store_job(&mut self, me: usize, key: Key, cost: Nanos, work: Work) {
@@ -142,7 +153,13 @@ impl Simulation {
             .counts
             .worked(task.operation(), Duration::from_nanos(cost));
         let pool = validator.threads.crypto;
-        self.submit_job(me, pool, cost, Work::Compute(id, result));
+        let work = Work::Compute {
+            id,
+            result,
+            signature_work: task.signature_work(),
+            asked_at: self.now,
+        };
+        self.submit_job(me, pool, cost, work);
     }
 }
 

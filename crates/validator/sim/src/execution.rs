@@ -2,17 +2,22 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use quorumbench_consensus::{Commit, Event};
-use quorumbench_intake::{Executor, Share};
+use quorumbench_consensus::{BatchRef, Commit, Event};
+use quorumbench_intake::{Committed, Executor, PathTime, Share};
 
 use crate::{Nanos, Simulation, cores::Pool, jobs::Work};
 
 pub(crate) struct Execution {
-    /// A notice is the ids of a batch.
-    pub executor: Executor<Vec<Range<u64>>>,
+    pub executor: Executor<Announcement>,
     threads: Vec<Thread>,
     /// What the protocol gets once the backlog has fallen.
-    held_messages: VecDeque<Event>,
+    held_messages: VecDeque<(Event, Option<PathTime>)>,
+}
+
+/// One of a validator's own committed batches.
+pub(crate) struct Announcement {
+    pub ids: Vec<Range<u64>>,
+    pub committed: Option<Committed>,
 }
 
 enum Thread {
@@ -24,9 +29,9 @@ enum Thread {
 
 impl Execution {
     /// Gives the event back, unless the protocol must wait for it.
-    pub fn pass(&mut self, event: Event) -> Option<Event> {
+    pub fn pass(&mut self, event: Event, cause: Option<PathTime>) -> Option<Event> {
         if matches!(event, Event::Message { .. }) && self.executor.holds_messages() {
-            self.held_messages.push_back(event);
+            self.held_messages.push_back((event, cause));
             return None;
         }
         Some(event)
@@ -67,8 +72,17 @@ impl Simulation {
 
     /// Announces the validator's own batches in `commit`, once they are executed.
     pub(crate) fn execute_commit(&mut self, me: usize, commit: &Commit) {
+        let now = self.load_time();
         let validator = &mut self.validators[me];
-        let notices = validator.clients.on_commit(commit);
+        validator.clock.on_commit();
+        let own_ids = validator.clients.on_commit(commit);
+        let announcement = |(ids, batch): (Option<_>, &BatchRef)| {
+            Some(Announcement {
+                ids: ids?,
+                committed: validator.clock.on_committed(now, &batch.handle),
+            })
+        };
+        let notices = Vec::from_iter(std::iter::zip(own_ids, &commit.batches).map(announcement));
         let Some(execution) = &mut validator.execution else {
             return self.announce(me, notices.into_iter().flatten());
         };
@@ -110,9 +124,9 @@ impl Simulation {
         self.announce(me, notices);
         while let Some(execution) = &mut self.validators[me].execution
             && !execution.executor.holds_messages()
-            && let Some(event) = execution.held_messages.pop_front()
+            && let Some((event, cause)) = execution.held_messages.pop_front()
         {
-            self.handle(me, event);
+            self.handle_caused(me, event, cause);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Carries the copies of clients that fail over to other validators, and notices back to whichever
 //! validator's clients they are for.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
 
-use quorumbench_load::validator_of;
+use quorumbench_load::{TimedBatch, validator_of};
 
-use crate::{Nanos, Simulation, events::SimEvent};
+use crate::{Nanos, Simulation, events::SimEvent, execution::Announcement};
 
 impl Simulation {
     /// Sends the copies that `home`'s clients have, and schedules the next call. Clients outlive
@@ -36,16 +36,17 @@ impl Simulation {
         }
     }
 
-    /// Each notice has the ids in one batch of `me`.
-    pub(crate) fn announce(
-        &mut self,
-        me: usize,
-        notices: impl IntoIterator<Item = Vec<Range<u64>>>,
-    ) {
+    pub(crate) fn announce(&mut self, me: usize, notices: impl IntoIterator<Item = Announcement>) {
         let now = self.load_time();
-        for ids in notices.into_iter().flatten() {
-            let home = &mut self.validators[validator_of(ids.start)];
-            home.clients.account.committed(now, &ids);
+        for Announcement { ids, committed } in notices {
+            let batch = committed.map(|committed| TimedBatch {
+                times: committed.announce(now),
+                received: now,
+            });
+            for home in BTreeSet::from_iter(ids.iter().map(|run| validator_of(run.start))) {
+                let account = &mut self.validators[home].clients.account;
+                account.batch_committed(now, &ids, batch);
+            }
         }
         // In a closed loop, a commit releases new transactions.
         if self.spec.load.outstanding.is_some() && self.now >= self.load_start {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use quorumbench_consensus::{Event, Payload};
+use quorumbench_consensus::Event;
 use quorumbench_intake::{Backlog, RECHECK_PERIOD};
 use quorumbench_netmodel::CONGESTED_AFTER;
 
@@ -44,12 +44,14 @@ impl Simulation {
         }
         let thread = self.socket_thread(me, me);
         let hashing = self.costs.hash(bytes);
-        self.submit_job(me, thread, hashing, Work::Submit(batch.payload));
+        self.submit_job(me, thread, hashing, Work::Submit(Box::new(batch)));
     }
 
-    pub(crate) fn submit_batch(&mut self, me: usize, payload: Payload) {
-        self.handle(me, Event::Payload(payload));
+    pub(crate) fn submit_batch(&mut self, me: usize, batch: ClosedBatch) {
         let now = self.load_time();
+        let clock = &mut self.validators[me].clock;
+        clock.on_admitted(now, batch.payload.handle, batch.filling);
+        self.handle(me, Event::Payload(batch.payload));
         self.validators[me].clients.resume_reading(now);
         self.poll_clients(me);
     }

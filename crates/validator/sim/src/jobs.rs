@@ -1,11 +1,14 @@
 //! Work that occupies one of a validator's threads, and takes effect when it is done.
 
-use std::{ops::Range, rc::Rc};
+use std::{ops::Range, rc::Rc, time::Duration};
 
-use quorumbench_consensus::{Event, Key, Payload, Record, TaskId, TaskResult};
-use quorumbench_intake::Share;
+use quorumbench_consensus::{Event, Key, Record, TaskId, TaskResult};
+use quorumbench_contract::SignatureWork;
+use quorumbench_intake::{PathTime, Share};
 
-use crate::{Nanos, Simulation, cores::Pool, events::SimEvent, links::SentMessage};
+use crate::{
+    Nanos, Simulation, clients::ClosedBatch, cores::Pool, events::SimEvent, links::SentMessage,
+};
 
 /// Time has to pass even where everything is free, or a committee could spin in one instant.
 const MIN_JOB_COST: Nanos = 100;
@@ -13,6 +16,8 @@ const MIN_JOB_COST: Nanos = 100;
 pub(crate) struct Job {
     me: usize,
     incarnation: u32,
+    /// That of the event which asked for the job.
+    cause: PathTime,
     work: Work,
 }
 
@@ -24,12 +29,17 @@ pub(crate) enum Work {
     /// Hands the upload a copy for each of these peers.
     Send(Rc<SentMessage>, Range<usize>),
     /// Gives the protocol a batch from the clients.
-    Submit(Payload),
+    Submit(Box<ClosedBatch>),
     /// Waits for the disk to sync, and then becomes `Store`.
     Sync(Box<Record>),
     Store(Record),
     Load(Key, Option<Box<Record>>),
-    Compute(TaskId, TaskResult),
+    Compute {
+        id: TaskId,
+        result: TaskResult,
+        signature_work: Option<SignatureWork>,
+        asked_at: Nanos,
+    },
     Execute(Share),
 }
 
@@ -38,6 +48,7 @@ impl Simulation {
         Job {
             me,
             incarnation: self.validators[me].incarnation,
+            cause: self.validators[me].clock.path(),
             work,
         }
     }
@@ -64,6 +75,7 @@ impl Simulation {
         let Job {
             me,
             incarnation,
+            cause,
             work,
         } = job;
         if self.validators[me].incarnation != incarnation {
@@ -76,20 +88,31 @@ impl Simulation {
                     from: sent.from,
                     message: sent.message.clone(),
                 };
-                self.handle(me, event);
+                self.handle_caused(me, event, Some(sent.cause));
             }
             Work::Send(sent, peers) => self.on_written(&sent, peers),
-            Work::Submit(payload) => self.submit_batch(me, payload),
+            Work::Submit(batch) => self.submit_batch(me, *batch),
             Work::Sync(record) => {
-                let job = self.job(me, Work::Store(*record));
+                let job = Job {
+                    cause,
+                    ..self.job(me, Work::Store(*record))
+                };
                 self.complete_at(self.now + self.costs.sync(), job);
             }
-            Work::Store(record) => self.on_stored(me, record),
+            Work::Store(record) => self.on_stored(me, record, cause),
             Work::Load(key, record) => {
                 let record = record.map(|record| *record);
-                self.handle(me, Event::Loaded(key, record));
+                self.handle_caused(me, Event::Loaded(key, record), Some(cause));
             }
-            Work::Compute(id, result) => self.handle(me, Event::Computed(id, result)),
+            Work::Compute {
+                id,
+                result,
+                signature_work,
+                asked_at,
+            } => {
+                let path = cause.after(signature_work, Duration::from_nanos(self.now - asked_at));
+                self.handle_caused(me, Event::Computed(id, result), Some(path));
+            }
             Work::Execute(share) => self.finish_share(me, share),
         }
     }

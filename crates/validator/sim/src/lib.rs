@@ -24,7 +24,7 @@ use std::time::Duration;
 use quorumbench_consensus::{Effects, Event, Setup};
 use quorumbench_contract::{Conditions, OrderCheckpoint, ValidatorStatus};
 use quorumbench_crypto::{Committee, Digest};
-use quorumbench_intake::Gate;
+use quorumbench_intake::{Gate, StageClock};
 use quorumbench_load::{Mark, Offer};
 use quorumbench_machine::costs::Costs;
 use quorumbench_netmodel::Shaping;
@@ -237,7 +237,9 @@ impl Simulation {
         };
         self.start_execution(me);
         let registers = self.disks.registers(me);
+        let restarted_at = (!registers.is_empty()).then(|| self.load_time());
         let validator = &mut self.validators[me];
+        validator.clock = StageClock::new(restarted_at);
         validator.protocol = Some(quorumbench_consensus::create(setup, &registers));
         validator.effects = Effects::default();
         let behaviours = validator.behaviours.clone();

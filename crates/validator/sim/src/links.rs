@@ -3,6 +3,7 @@
 use std::{ops::Range, rc::Rc, time::Duration};
 
 use quorumbench_consensus::{Message, Recipient, Wire};
+use quorumbench_intake::PathTime;
 use quorumbench_netmodel::{FRAME_HEADER_BYTES, STALE_AFTER, Transmission};
 
 use crate::{Nanos, Simulation, cores::Pool, events::SimEvent, jobs::Work};
@@ -12,6 +13,7 @@ pub(crate) struct SentMessage {
     pub from: usize,
     pub message: Message,
     pub bytes: u64,
+    pub cause: PathTime,
 }
 
 impl Simulation {
@@ -32,6 +34,7 @@ impl Simulation {
             from: me,
             message,
             bytes,
+            cause: self.validators[me].clock.path(),
         });
         let peers = match recipient {
             Recipient::One(to) => to..to + 1,

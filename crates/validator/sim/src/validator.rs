@@ -2,9 +2,9 @@
 
 use std::{collections::VecDeque, rc::Rc, time::Duration};
 
-use quorumbench_consensus::{Counts, Effects, Protocol};
+use quorumbench_consensus::{Counts, Effects, Handle, Protocol};
 use quorumbench_contract::{OrderCheckpoint, ValidatorStatus};
-use quorumbench_intake::Gate;
+use quorumbench_intake::{Gate, StageClock};
 use quorumbench_load::Account;
 use quorumbench_netmodel::{Shaping, Uplink};
 use quorumbench_spec::{FaultKind, Spec};
@@ -22,6 +22,8 @@ pub(crate) struct Validator {
     /// `None` while it is down.
     pub protocol: Option<Box<dyn Protocol>>,
     pub effects: Effects,
+    /// Its times count from the start of load.
+    pub clock: StageClock<Handle>,
     /// Rises with each crash, so that jobs from before the crash are dropped.
     pub incarnation: u32,
     /// When the protocol's timer is due.
@@ -55,6 +57,7 @@ impl Validator {
         Self {
             protocol: None,
             effects: Effects::default(),
+            clock: StageClock::new(None),
             incarnation: 0,
             timer: 0,
             behaviours: Vec::new(),

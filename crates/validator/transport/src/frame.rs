@@ -6,14 +6,18 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::seal::TAG_BYTES;
 
-/// A header has one byte of flags, four each for the lengths of the head and the body, and the tag.
-pub(crate) const HEADER_BYTES: usize = 9 + TAG_BYTES;
+pub(crate) const TRACE_BYTES: usize = 8;
+/// A header has one byte of flags, four each for the lengths of the head and the body, the trace
+/// and the tag.
+pub(crate) const HEADER_BYTES: usize = 9 + TRACE_BYTES + TAG_BYTES;
 const _: () = assert!(HEADER_BYTES == quorumbench_netmodel::FRAME_HEADER_BYTES);
 
 /// One message. A clone is cheap.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
     pub channel: Channel,
+    /// What one driver tells another about the message's causes. Protocols never see it.
+    pub trace: [u8; TRACE_BYTES],
     /// The encoded message, without its bulk bytes.
     pub head: Bytes,
     pub body: Option<Body>,

@@ -5,7 +5,9 @@ use quorumbench_netmodel::Priority;
 
 use crate::Frame;
 
-pub(crate) const TAG_BYTES: usize = blake3::OUT_LEN;
+/// A frame carries this much of its hash.
+pub(crate) const TAG_BYTES: usize = 24;
+pub(crate) type Tag = [u8; TAG_BYTES];
 pub(crate) type Nonce = [u8; 32];
 
 /// Tags the frames of one connection. The receiver's nonce and a counter rule out replay. Where
@@ -44,14 +46,28 @@ impl Seal {
         blake3::keyed_hash(&self.key, &[])
     }
 
-    pub fn tag(&mut self, frame: &Frame) -> blake3::Hash {
+    pub fn tag(&mut self, frame: &Frame) -> Tag {
+        let hash = self.hash(frame);
+        std::array::from_fn(|place| hash.as_bytes()[place])
+    }
+
+    pub fn verifies(&mut self, frame: &Frame, tag: &Tag) -> bool {
+        let expected = self.hash(frame);
+        // Filled up to a whole hash, since comparing those takes constant time.
+        let mut presented = *expected.as_bytes();
+        presented[..TAG_BYTES].copy_from_slice(tag);
+        expected == presented
+    }
+
+    fn hash(&mut self, frame: &Frame) -> blake3::Hash {
         if self.is_counting {
             self.frames += 1;
         }
         let mut hasher = blake3::Hasher::new_keyed(&self.key);
         hasher
             .update(&self.frames.to_be_bytes())
-            .update(&[frame.channel as u8, frame.body.is_some().into()]);
+            .update(&[frame.channel as u8, frame.body.is_some().into()])
+            .update(&frame.trace);
         if let Some(body) = &frame.body {
             hasher.update(&body.digest);
         }

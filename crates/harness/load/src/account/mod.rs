@@ -2,6 +2,7 @@
 
 mod copies;
 mod offer;
+mod stages;
 
 use std::{collections::BTreeSet, ops::Range, time::Duration};
 
@@ -9,11 +10,13 @@ use hdrhistogram::Histogram;
 pub use offer::Offer;
 use quorumbench_metrics::load::Totals;
 use quorumbench_results::{
-    Failovers, Transactions,
+    Failovers, StageTotals, Transactions,
     tally::{INTERVAL, SLOT, SLOTS, Tally, histogram},
 };
 use quorumbench_spec::trial::Timing;
 use serde::{Deserialize, Serialize};
+use stages::BatchSplit;
+pub use stages::TimedBatch;
 
 use crate::{
     Schedule,
@@ -77,6 +80,7 @@ pub struct Account {
     latencies: Histogram<u64>,
     tally: Tally,
     totals: Totals,
+    stages_outside_window: StageTotals,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +112,7 @@ impl Account {
             latencies: histogram(),
             tally: Tally::default(),
             totals: Totals::default(),
+            stages_outside_window: StageTotals::default(),
         }
     }
 
@@ -205,6 +210,32 @@ impl Account {
 
     /// Records a validator's notice that `ids` have committed.
     pub fn committed(&mut self, now: Duration, ids: &Range<u64>) {
+        self.resolve(now, ids, None);
+    }
+
+    /// Records a whole notice. If it has times, `ids` are one batch, in the order of their reading.
+    pub fn batch_committed(
+        &mut self,
+        now: Duration,
+        ids: &[Range<u64>],
+        batch: Option<TimedBatch>,
+    ) {
+        let sent = self.first_id()..self.next_id();
+        let mut last_ids = ids.iter().rev().map(|run| run.end.saturating_sub(1));
+        let last = last_ids.find(|id| sent.contains(id));
+        let mut split = batch
+            .zip(last)
+            .map(|(batch, last)| BatchSplit::new(batch, now.saturating_sub(self.due(last))));
+        for run in ids {
+            self.resolve(now, run, split.as_mut());
+        }
+        if let Some(split) = split {
+            self.tally.stages += split.in_window();
+            self.stages_outside_window += split.outside_window();
+        }
+    }
+
+    fn resolve(&mut self, now: Duration, ids: &Range<u64>, mut split: Option<&mut BatchSplit>) {
         // A validator tells all its clients of every commit, also of other clients' copies.
         if self.failover.is_some() && validator_of(ids.start) != self.validator {
             return;
@@ -234,7 +265,11 @@ impl Account {
                 interval.resolved += 1;
                 interval.latency_micros += micros;
                 self.totals.record_commit(micros);
-                if self.window.contains(&number) {
+                let is_in_window = self.window.contains(&number);
+                if let Some(split) = &mut split {
+                    split.add(micros, is_in_window);
+                }
+                if is_in_window {
                     // The histogram grows to fit, so this cannot fail.
                     _ = self.latencies.record(micros);
                 }
@@ -258,6 +293,15 @@ impl Account {
         let mut totals = self.totals.clone();
         totals.offered = self.pace.due_before(now).max(self.next);
         totals.pending = self.outstanding.count_within(&(0..u64::MAX)) + totals.offered - self.next;
+        let mut stages = self.stages_outside_window;
+        stages += self.tally.stages;
+        let in_seconds = |(name, ms): (&'static str, f64)| (name, ms / 1e3);
+        if stages.timed > 0 {
+            totals.stage_seconds = stages.stages_ms.named().map(in_seconds).into();
+        }
+        if stages.with_signatures > 0 {
+            totals.signature_seconds = stages.signatures_ms.named().map(in_seconds).into();
+        }
         totals
     }
 

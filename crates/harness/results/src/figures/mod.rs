@@ -1,6 +1,7 @@
 //! A figure is one number about one run. Each is defined once, in [`ALL`], with every place where
 //! it appears.
 
+pub mod stages;
 mod table;
 
 use std::fmt::Write;
@@ -94,8 +95,8 @@ pub struct Series {
     pub help: &'static str,
     /// Prometheus wants base units, such as seconds.
     pub divisor: f64,
-    /// The value of the label `percentile`.
-    pub percentile: Option<u8>,
+    /// The name and the value of a label, where several figures share a series.
+    pub label: Option<(&'static str, &'static str)>,
 }
 
 impl Series {
@@ -104,7 +105,7 @@ impl Series {
             name,
             help,
             divisor: 1.0,
-            percentile: None,
+            label: None,
         }
     }
 
@@ -116,9 +117,9 @@ impl Series {
         }
     }
 
-    const fn latency(percentile: u8) -> Self {
+    const fn latency(percentile: &'static str) -> Self {
         Self {
-            percentile: Some(percentile),
+            label: Some(("percentile", percentile)),
             ..Self::in_seconds("run_latency_seconds", "Latency in an ok run.")
         }
     }
@@ -165,8 +166,8 @@ pub fn reference_table() -> String {
     for figure in ALL {
         let series = figure
             .series
-            .map_or(String::new(), |series| match series.percentile {
-                Some(percentile) => format!("`{}{{percentile=\"{percentile}\"}}`", series.name),
+            .map_or(String::new(), |series| match series.label {
+                Some((label, value)) => format!("`{}{{{label}=\"{value}\"}}`", series.name),
                 None => format!("`{}`", series.name),
             });
         let compared = match figure.compared {

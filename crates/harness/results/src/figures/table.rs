@@ -1,6 +1,6 @@
 //! Every figure of a run. An entry here is all that the CSV, the report, `compare` and Prometheus need.
 
-use super::{Compared, Figure, PLAIN, Series, Table};
+use super::{Compared, Figure, PLAIN, Series, Table, stages};
 
 /// In the order of the CSV's columns, which is also their order in a table. A new figure goes last.
 /// Those that other code refers to are constants below.
@@ -221,6 +221,13 @@ pub const ALL: &[Figure] = &[
         tables: &[Table::Faults],
         ..PLAIN
     },
+    stages::ADMISSION,
+    stages::BATCHING,
+    stages::INCLUSION,
+    stages::AGREEMENT,
+    stages::EXECUTION,
+    stages::SIGNING,
+    stages::VERIFYING,
 ];
 
 pub const THROUGHPUT: Figure = Figure {
@@ -260,7 +267,7 @@ pub const MEDIAN: Figure = Figure {
     tables: &[Table::Terminal, Table::Summary],
     compared: Compared::UnlessSearching,
     is_latency: true,
-    series: Some(Series::latency(50)),
+    series: Some(Series::latency("50")),
     ..PLAIN
 };
 
@@ -271,7 +278,7 @@ pub const P90: Figure = Figure {
     unit: "ms",
     read: |run| Some(run.measurement.latency_ms?.p90),
     is_latency: true,
-    series: Some(Series::latency(90)),
+    series: Some(Series::latency("90")),
     ..PLAIN
 };
 
@@ -285,7 +292,7 @@ pub const P99: Figure = Figure {
     tables: &[Table::Terminal, Table::Summary],
     compared: Compared::UnlessSearching,
     is_latency: true,
-    series: Some(Series::latency(99)),
+    series: Some(Series::latency("99")),
     ..PLAIN
 };
 

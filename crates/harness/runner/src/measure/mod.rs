@@ -158,6 +158,9 @@ async fn prepare_load(record: &RunRecord, generators: &[Api]) -> anyhow::Result<
                 targets,
                 committee: committee.clone(),
                 adds_distance,
+                asks_for_stages: infos
+                    .iter()
+                    .all(|info| info.can(quorumbench_contract::STAGES)),
             },
         )
         .await

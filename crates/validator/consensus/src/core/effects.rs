@@ -2,7 +2,7 @@
 
 use quorumbench_crypto::Digest;
 
-use super::{BatchRef, Key, Message, Record, Round, Task, TaskId, Time};
+use super::{BatchRef, Handle, Key, Message, Record, Round, Task, TaskId, Time};
 
 /// Something that a protocol asks its driver to do.
 #[derive(Clone, Debug)]
@@ -59,6 +59,9 @@ pub enum Observation {
         slots: usize,
         correct: usize,
     },
+    /// One of this validator's own batches is in a proposal that may order it, which ends the
+    /// batch's stage `inclusion`. A later proposal takes the place of an earlier one.
+    Included(Handle),
     Blocklisted(usize),
     /// Peers no longer keep the commits up to `height`, so this validator skipped them.
     Rejoined {

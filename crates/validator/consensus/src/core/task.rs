@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use quorumbench_contract::SignatureWork;
 use quorumbench_crypto::{BadSigners, Certificate, Digest, Signature, Signed};
 use quorumbench_spec::weights::ErasureCode;
 use serde::{Deserialize, Serialize};
@@ -143,6 +144,18 @@ impl Task {
             Self::VerifyCertificate(..) | Self::VerifyAggregate(..) => "verify_certificate",
             Self::Aggregate(_) => "aggregate",
             Self::Encode { .. } | Self::Decode { .. } | Self::Recast { .. } => "coding",
+        }
+    }
+
+    pub fn signature_work(&self) -> Option<SignatureWork> {
+        match self {
+            Self::Sign(_) => Some(SignatureWork::Signing),
+            Self::Verify(..)
+            | Self::Assemble { .. }
+            | Self::VerifyCertificate(..)
+            | Self::Aggregate(_)
+            | Self::VerifyAggregate(..) => Some(SignatureWork::Verifying),
+            Self::Encode { .. } | Self::Decode { .. } | Self::Recast { .. } => None,
         }
     }
 

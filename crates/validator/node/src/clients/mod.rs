@@ -7,8 +7,8 @@ mod reader;
 use std::{io, sync::Arc, time::Duration};
 
 pub(crate) use admission::Admission;
-pub(crate) use notices::Notices;
-use quorumbench_contract::{CLIENT_MAGIC, token_matches};
+pub(crate) use notices::{Announcement, Notices};
+use quorumbench_contract::{CLIENT_MAGIC, STAGES_MAGIC, token_matches};
 use quorumbench_intake::Batcher;
 use quorumbench_listener::{Caller, accept_all};
 use tokio::{
@@ -30,6 +30,12 @@ pub(crate) struct ClientPort {
     pub inputs: Inputs,
 }
 
+struct Hello {
+    /// The number of the last notice that the client has seen.
+    after: u64,
+    wants_times: bool,
+}
+
 impl ClientPort {
     pub async fn accept(self, listener: TcpListener) {
         let port = Arc::new(self);
@@ -42,10 +48,10 @@ impl ClientPort {
 
     async fn serve(&self, mut stream: TcpStream, caller: &Caller) -> io::Result<()> {
         // A failed hello is not logged, since anyone could fill the log with them.
-        let after = timeout(HELLO_TIMEOUT, self.read_hello(&mut stream)).await??;
+        let hello = timeout(HELLO_TIMEOUT, self.read_hello(&mut stream)).await??;
         let client = stream.peer_addr()?;
         let served = if caller.take_slot() {
-            self.relay(stream, after).await
+            self.relay(stream, hello).await
         } else {
             Err(invalid("too many clients"))
         };
@@ -56,9 +62,12 @@ impl ClientPort {
         })
     }
 
-    async fn relay(&self, mut stream: TcpStream, after: u64) -> io::Result<()> {
+    async fn relay(&self, mut stream: TcpStream, hello: Hello) -> io::Result<()> {
         let (transactions, writer) = stream.split();
-        let mut notifying = std::pin::pin!(self.notices.stream_to(writer, after));
+        let notifying = self
+            .notices
+            .stream_to(writer, hello.after, hello.wants_times);
+        let mut notifying = std::pin::pin!(notifying);
         let mut batching = std::pin::pin!(reader::run(self, transactions));
         tokio::select! {
             ended = &mut batching => ended,
@@ -67,16 +76,20 @@ impl ClientPort {
         }
     }
 
-    /// Checks the token, and gives the number of the last notice that the client has seen.
-    async fn read_hello(&self, stream: &mut TcpStream) -> io::Result<u64> {
-        if stream.read_u32().await?.to_be_bytes() != CLIENT_MAGIC {
+    /// Also checks the token.
+    async fn read_hello(&self, stream: &mut TcpStream) -> io::Result<Hello> {
+        let magic = stream.read_u32().await?.to_be_bytes();
+        if ![CLIENT_MAGIC, STAGES_MAGIC].contains(&magic) {
             return Err(invalid("it does not speak the client protocol"));
         }
         let after = stream.read_u64().await?;
         let mut token = vec![0; stream.read_u16().await?.into()];
         stream.read_exact(&mut token).await?;
         if token_matches(&self.token, &token) {
-            Ok(after)
+            Ok(Hello {
+                after,
+                wants_times: magic == STAGES_MAGIC,
+            })
         } else {
             Err(invalid("wrong token"))
         }

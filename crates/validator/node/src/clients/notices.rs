@@ -4,7 +4,8 @@ use std::{collections::HashMap, io, ops::Range, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use quorumbench_consensus::{BatchRef, Handle, Item, Key, Payload, Wire};
-use quorumbench_contract::Notice;
+use quorumbench_contract::{BatchTimes, Notice, machine_clock};
+use quorumbench_intake::Committed;
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
     sync::{mpsc, oneshot, watch},
@@ -15,11 +16,28 @@ use crate::{payload, recent::Recent, store::Store};
 /// The ids of a batch with more runs than this are read from the store and not kept in memory.
 const MAX_KEPT_RUNS: usize = 256;
 
+/// A notice's number has its batch's place in the commit in these low bits, and the height above.
+const PLACE_BITS: u32 = 24;
+
+/// One of this validator's committed batches. Each gets a notice of its own.
+pub(crate) struct Announcement {
+    pub number: u64,
+    pub batch: BatchRef,
+    pub committed: Option<Committed>,
+}
+
+impl Announcement {
+    /// Numbers rise, also across a restart.
+    pub fn number(height: u64, place: u64) -> u64 {
+        (height << PLACE_BITS) + place
+    }
+}
+
 pub(crate) struct Notices {
     /// The transaction ids in each submitted batch, in runs.
     uncommitted_ids: Mutex<HashMap<Handle, Vec<Range<u64>>>>,
-    /// The number of each notice that is to be written, with its batches.
-    commits: mpsc::UnboundedSender<(u64, Vec<BatchRef>)>,
+    commits: mpsc::UnboundedSender<Vec<Announcement>>,
+    /// Each notice, encoded and followed by its times.
     recent: watch::Sender<Recent<Vec<u8>>>,
 }
 
@@ -33,19 +51,8 @@ impl Notices {
         });
         let writer = notices.clone();
         tokio::spawn(async move {
-            while let Some((number, batches)) = inbox.recv().await {
-                let mut notice = Notice {
-                    number,
-                    ids: Vec::new(),
-                };
-                for batch in batches {
-                    notice.ids.extend(writer.ids(batch, &store).await);
-                }
-                let mut encoded = Vec::new();
-                notice.encode(&mut encoded);
-                writer
-                    .recent
-                    .send_modify(|recent| recent.push(Instant::now(), notice.number, encoded));
+            while let Some(announcements) = inbox.recv().await {
+                writer.publish(announcements, &store).await;
             }
         });
         notices
@@ -63,10 +70,9 @@ impl Notices {
         self.uncommitted_ids.lock().clear();
     }
 
-    /// `batches` are this validator's own. Numbers must rise, also across a restart.
-    pub fn announce(&self, number: u64, batches: Vec<BatchRef>) {
-        if !batches.is_empty() {
-            _ = self.commits.send((number, batches));
+    pub fn announce(&self, announcements: Vec<Announcement>) {
+        if !announcements.is_empty() {
+            _ = self.commits.send(announcements);
         }
     }
 
@@ -75,17 +81,43 @@ impl Notices {
         &self,
         mut client: impl AsyncWrite + Unpin,
         mut after: u64,
+        with_times: bool,
     ) -> io::Result<()> {
+        if with_times {
+            client.write_u64(machine_clock().as_nanos() as u64).await?;
+        }
+        let left_out = if with_times { 0 } else { BatchTimes::BYTES };
         let mut recent = self.recent.subscribe();
         loop {
             let mut output = Vec::new();
             for (number, notice) in recent.borrow_and_update().after(after) {
-                output.extend(notice);
+                output.extend(&notice[..notice.len() - left_out]);
                 after = number;
             }
             client.write_all(&output).await?;
             recent.changed().await.map_err(io::Error::other)?;
         }
+    }
+
+    async fn publish(&self, announcements: Vec<Announcement>, store: &Store) {
+        let mut notices = Vec::new();
+        for announcement in announcements {
+            let notice = Notice {
+                number: announcement.number,
+                ids: self.ids(announcement.batch, store).await,
+            };
+            notices.push((notice, announcement.committed));
+        }
+        let now = machine_clock();
+        self.recent.send_modify(|recent| {
+            for (notice, committed) in notices {
+                let times = committed.map(|committed| committed.announce(now));
+                let mut encoded = Vec::new();
+                notice.encode(&mut encoded);
+                BatchTimes::encode(times.as_ref(), &mut encoded);
+                recent.push(Instant::now(), notice.number, encoded);
+            }
+        });
     }
 
     async fn ids(&self, batch: BatchRef, store: &Store) -> Vec<Range<u64>> {

@@ -1,15 +1,16 @@
 //! Cuts one client's stream into batches, in the buffer that it was read into.
 
-use std::io;
+use std::{io, time::Duration};
 
 use bytes::{BufMut, BytesMut};
 use quorumbench_consensus::Event;
+use quorumbench_contract::machine_clock;
 use quorumbench_intake::{BatchState, Batcher};
 use quorumbench_spec::limits::{LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES, MIN_TRANSACTION_BYTES};
 use quorumbench_transport::Body;
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    time::{Instant, sleep_until},
+    time::sleep,
 };
 
 use super::{ClientPort, invalid};
@@ -23,10 +24,10 @@ pub(super) async fn run(port: &ClientPort, mut stream: impl AsyncRead + Unpin) -
     let mut batch = OpenBatch {
         buffer: BytesMut::new(),
         batcher: port.batcher.clone(),
-        epoch: Instant::now(),
     };
     loop {
         let filled = batch.fill(port, &mut stream).await;
+        let filling = batch.batcher.filling(machine_clock());
         let bytes = batch.batcher.close() as usize;
         if bytes > 0 {
             let body = Body::new(batch.buffer.split_to(bytes).freeze());
@@ -35,6 +36,8 @@ pub(super) async fn run(port: &ClientPort, mut stream: impl AsyncRead + Unpin) -
             port.notices.remember_ids(&payload);
             _ = port.inputs.send(Input {
                 event: Event::Payload(payload),
+                cause: None,
+                filling: Some(Box::new(filling)),
                 _budget: permit,
             });
             // The next batch is likely as large as this one.
@@ -48,8 +51,6 @@ struct OpenBatch {
     /// The batch's transactions, and after them what has been read of later ones.
     buffer: BytesMut,
     batcher: Batcher,
-    /// The batcher's times count from here.
-    epoch: Instant,
 }
 
 impl OpenBatch {
@@ -60,17 +61,15 @@ impl OpenBatch {
         stream: &mut (impl AsyncRead + Unpin),
     ) -> io::Result<()> {
         loop {
-            self.take_whole_transactions()?;
-            let state = self
-                .batcher
-                .state(self.epoch.elapsed(), port.admission.has_room());
+            let now = machine_clock();
+            self.take_whole_transactions(now)?;
+            let state = self.batcher.state(now, port.admission.has_room());
             if state == BatchState::Ready {
                 return Ok(());
             }
-            let epoch = self.epoch;
             let state_may_change = async {
                 match state {
-                    BatchState::FillsUntil(due) => sleep_until(epoch + due).await,
+                    BatchState::FillsUntil(due) => sleep(due - now).await,
                     BatchState::AwaitsRoom => port.admission.wait_for_room().await,
                     BatchState::Empty | BatchState::Ready => std::future::pending().await,
                 }
@@ -93,8 +92,7 @@ impl OpenBatch {
     }
 
     /// Adds the transactions that have arrived in full to the batch, until it is full.
-    fn take_whole_transactions(&mut self) -> io::Result<()> {
-        let now = self.epoch.elapsed();
+    fn take_whole_transactions(&mut self, now: Duration) -> io::Result<()> {
         while self.batcher.missing_bytes() > 0 {
             let rest = &self.buffer[self.batcher.bytes() as usize..];
             let Some(prefix) = rest.first_chunk() else {

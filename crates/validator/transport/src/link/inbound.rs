@@ -161,6 +161,7 @@ impl Link {
         let head = read_bytes(stream, header.head_bytes).await?.into();
         let mut frame = Frame {
             channel: header.channel,
+            trace: header.trace,
             head,
             body: None,
         };
@@ -169,7 +170,7 @@ impl Link {
             let bytes = read_bytes(stream, length).await?;
             frame.body = Some(Body::new(Bytes::from_owner(Budgeted { bytes, _share })));
         }
-        if self.seal.tag(&frame) != header.tag {
+        if !self.seal.verifies(&frame, &header.tag) {
             return Err(refused("a frame with a wrong tag"));
         }
         Ok(Received {

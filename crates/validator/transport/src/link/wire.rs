@@ -10,8 +10,8 @@ use super::PRIORITIES;
 use crate::{
     Channel, Frame, Settings,
     carrier::{Carrier, Connection, Stream, refused},
-    frame::{HEADER_BYTES, MAX_HEAD_BYTES},
-    seal::{Nonce, Seal, TAG_BYTES},
+    frame::{HEADER_BYTES, MAX_HEAD_BYTES, TRACE_BYTES},
+    seal::{Nonce, Seal, Tag},
 };
 
 /// Covers a connection and a greeting over the longest round trip that a manifest allows.
@@ -89,7 +89,7 @@ pub(super) async fn admit<C: Carrier>(
         .get(from)
         .filter(|_| from != settings.me)
         .ok_or(refused("unknown peer"))?;
-    let mut greeting = [0; TAG_BYTES];
+    let mut greeting = [0; blake3::OUT_LEN];
     stream.read_exact(&mut greeting).await?;
     let seal = Seal::new(
         &peer.link_key,
@@ -115,7 +115,8 @@ pub(super) struct Header {
     pub channel: Channel,
     pub head_bytes: usize,
     pub body_bytes: Option<usize>,
-    pub tag: [u8; TAG_BYTES],
+    pub trace: [u8; TRACE_BYTES],
+    pub tag: Tag,
 }
 
 impl Header {
@@ -129,12 +130,14 @@ impl Header {
             header[0] |= HAS_BODY;
             header[5..9].copy_from_slice(&(body.bytes.len() as u32).to_be_bytes());
         }
-        header[9..].copy_from_slice(seal.tag(frame).as_bytes());
+        header[9..9 + TRACE_BYTES].copy_from_slice(&frame.trace);
+        header[9 + TRACE_BYTES..].copy_from_slice(&seal.tag(frame));
         header
     }
 
     pub fn decode(header: [u8; HEADER_BYTES], max_body_bytes: usize) -> io::Result<Self> {
-        let [flags, h0, h1, h2, h3, b0, b1, b2, b3, tag @ ..] = header;
+        let [flags, h0, h1, h2, h3, b0, b1, b2, b3, rest @ ..] = header;
+        let [t0, t1, t2, t3, t4, t5, t6, t7, tag @ ..] = rest;
         let head_bytes = u32::from_be_bytes([h0, h1, h2, h3]) as usize;
         let body_bytes = u32::from_be_bytes([b0, b1, b2, b3]) as usize;
         if head_bytes > MAX_HEAD_BYTES || body_bytes > max_body_bytes {
@@ -148,6 +151,7 @@ impl Header {
             },
             head_bytes,
             body_bytes: (flags & HAS_BODY != 0).then_some(body_bytes),
+            trace: [t0, t1, t2, t3, t4, t5, t6, t7],
             tag,
         })
     }

@@ -76,6 +76,7 @@ async fn frames_of_every_size_arrive_whole() {
         }
         let empty = Frame {
             channel: Channel::Probe,
+            trace: [0; 8],
             head: Bytes::new(),
             body: Some(Body::new(Bytes::new())),
         };

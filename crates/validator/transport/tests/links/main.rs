@@ -98,6 +98,7 @@ fn frame(head: &'static str, body: usize) -> Frame {
         (body > 0).then(|| Body::new(Vec::from_iter((0..body).map(|at| (at % 251) as u8)).into()));
     Frame {
         channel: Channel::Protocol,
+        trace: *b"a trace.",
         head: Bytes::from(head),
         body,
     }

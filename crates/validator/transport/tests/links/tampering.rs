@@ -55,9 +55,12 @@ async fn a_dialler_without_the_link_key_is_never_accepted() {
 #[tokio::test]
 async fn an_altered_or_oversized_frame_closes_the_link_unread() {
     const GREETING: usize = 37;
-    let alterations: [fn(usize, u8) -> u8; 4] = [
+    let alterations: [fn(usize, u8) -> u8; 6] = [
         |position, byte| byte ^ u8::from(position == GREETING),
         |position, byte| if position == GREETING + 5 { 0xff } else { byte },
+        // The trace, and the end of the tag.
+        |position, byte| byte ^ u8::from(position == GREETING + 9),
+        |position, byte| byte ^ u8::from(position == GREETING + 40),
         |position, byte| byte ^ u8::from(position == GREETING + 42),
         |position, byte| byte ^ u8::from(position == GREETING + 50),
     ];

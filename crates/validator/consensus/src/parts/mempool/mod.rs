@@ -13,7 +13,9 @@ use lane::{Held, Lane};
 use ledger::MAX_LANE_ADVANCE;
 pub use ledger::{Ledger, MAX_BLOCK_BATCHES};
 
-use crate::core::{Batch, BatchRef, Effects, Item, Key, Message, Payload, Record, Setup, Time};
+use crate::core::{
+    Batch, BatchRef, Effects, Item, Key, Message, Observation, Payload, Record, Setup, Time,
+};
 
 /// The most batches that an author may have waiting.
 const WINDOW_BATCHES: usize = 1_024;
@@ -198,6 +200,13 @@ impl Mempool {
             }
         }
         batches
+    }
+
+    /// Call it with the batches of each new proposal, to tell the driver of this validator's own.
+    pub fn on_proposed(&self, batches: &[BatchRef], fx: &mut Effects) {
+        for own in batches.iter().filter(|batch| batch.author == self.me) {
+            fx.observe(Observation::Included(own.handle));
+        }
     }
 
     /// Drops what a committed block holds or passed over, and sends own batches of the latter kind

@@ -65,6 +65,8 @@ pub(crate) struct Engine<O> {
     batch_bytes: u64,
     /// When this validator's last slot opened, and what share of a full batch it had.
     last_slot: (Time, f64),
+    /// The last of this validator's slots that it has reported as included.
+    included: u64,
     has_room: bool,
     /// Since when this validator could have opened a slot.
     idle_since: Option<Time>,
@@ -163,6 +165,7 @@ impl<O: Ordering> Engine<O> {
             batch_delay: setup.spec.protocol.batch_delay.0.max(LEAST_BATCH_DELAY),
             batch_bytes: setup.spec.batch_bytes(),
             last_slot: (Time::ZERO, 0.0),
+            included: 0,
             has_room: false,
             idle_since: None,
             stall_at: Time::ZERO,
@@ -366,6 +369,11 @@ impl<O: Ordering> Engine<O> {
                 ..
             } = self;
             let newly_settled = std::mem::take(&mut lanes.newly_settled);
+            if newly_settled.contains(&services.me) {
+                let own = &lanes.by_author[services.me];
+                lanes.observe_included(self.included.max(own.ordered) + 1..=own.highest, fx);
+                self.included = own.highest;
+            }
             let mut context = Context {
                 lanes,
                 services,

@@ -70,6 +70,7 @@ pub(super) fn time_links(runtime: &Runtime) -> anyhow::Result<[f64; 3]> {
     .map(|(links, size)| {
         let frame = Frame {
             channel: Channel::Protocol,
+            trace: [0; 8],
             head: vec![0; 4].into(),
             body: Some(Body::new(vec![1; size].into())),
         };

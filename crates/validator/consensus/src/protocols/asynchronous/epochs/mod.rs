@@ -197,6 +197,10 @@ impl Epochs {
             && let Some(input) = self.input(&current.predicate, context.lanes)
             && let Some(current) = self.live.last_mut()
         {
+            let me = context.services.me;
+            let ordered = current.predicate.ordered[me];
+            let proposed = ordered + 1..=ordered + input.advances[me];
+            context.lanes.observe_included(proposed, context.fx);
             current.on_input(Input::Propose(input.into()), context);
         }
         self.has_changed = true;

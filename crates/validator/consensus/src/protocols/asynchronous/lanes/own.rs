@@ -1,10 +1,10 @@
 //! This validator's open slot.
 
-use std::sync::Arc;
+use std::{ops::RangeInclusive, sync::Arc};
 
 use super::{Content, Lanes, Mode};
 use crate::{
-    core::{Batch, BatchRef, Coded, Effects, Payload, Task, TaskId},
+    core::{Batch, BatchRef, Coded, Effects, Observation, Payload, Task, TaskId},
     parts::counting::Voters,
     protocols::asynchronous::{
         Message,
@@ -108,6 +108,14 @@ impl Lanes {
             is_recorded: false,
             ..OpenSlot::restored(slot, content)
         });
+    }
+
+    /// Tells the driver that these slots of this validator's lane are now up for ordering.
+    pub fn observe_included(&self, slots: RangeInclusive<u64>, fx: &mut Effects) {
+        let contents = slots.filter_map(|slot| self.by_author[self.me].content(slot));
+        for content in contents.filter(|content| content.handle.count > 0) {
+            fx.observe(Observation::Included(content.handle));
+        }
     }
 
     /// Takes back the open slot's payload after a restart, if `batch` has it.

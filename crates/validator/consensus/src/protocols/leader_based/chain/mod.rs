@@ -343,6 +343,7 @@ impl Chain {
         if new {
             self.unstored_blocks += 1;
             fx.store(block.clone());
+            self.mempool.on_proposed(&block.batches, fx);
         }
         new
     }
