@@ -9,6 +9,7 @@ mod merge;
 mod order;
 mod phases;
 pub mod search;
+mod stages;
 pub mod trials;
 mod usage;
 mod utilisation;

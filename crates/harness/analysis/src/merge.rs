@@ -12,7 +12,7 @@ use quorumbench_spec::{ExecutionMode, Spec, plan::PlannedRun, trial::Timing};
 use crate::{
     bottleneck,
     judge::{Evidence, Observed, Progress, judge},
-    phases, usage,
+    phases, stages, usage,
     utilisation::Uses,
     validators,
 };
@@ -85,6 +85,7 @@ pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
         network_fault: observations.network_fault.clone(),
     };
     judge(&evidence, &mut measurement);
+    stages::add(&mut measurement, &tally);
     measurement
         .warnings
         .extend(execution_warning(spec, observations));

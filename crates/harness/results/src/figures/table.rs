@@ -1,6 +1,6 @@
 //! Every figure of a run. An entry here is all that the CSV, the report, `compare` and Prometheus need.
 
-use super::{Compared, Figure, PLAIN, Series, Table};
+use super::{Compared, Figure, PLAIN, Series, Table, stages};
 use crate::PhaseName::{After, Before, During};
 
 /// In the order of the CSV's columns, which is also their order in a table. A new figure goes last.
@@ -222,6 +222,13 @@ pub const ALL: &[Figure] = &[
         tables: &[Table::Faults],
         ..PLAIN
     },
+    stages::ADMISSION,
+    stages::BATCHING,
+    stages::INCLUSION,
+    stages::AGREEMENT,
+    stages::EXECUTION,
+    stages::SIGNING,
+    stages::VERIFYING,
     Figure {
         column: "busiestPercent.cpu",
         name: "use of the busiest validator's cores",
@@ -288,7 +295,7 @@ pub const ALL: &[Figure] = &[
         unit: "ms",
         read: |run| run.measurement.phase(Before)?.latency_of_all().p50,
         has_interval: true,
-        series: Some(Series::in_phase("run_before_latency_seconds", 50)),
+        series: Some(Series::in_phase("run_before_latency_seconds", "50")),
         ..PLAIN
     },
     Figure {
@@ -298,7 +305,7 @@ pub const ALL: &[Figure] = &[
         unit: "ms",
         read: |run| run.measurement.phase(Before)?.latency_of_all().p99,
         has_interval: true,
-        series: Some(Series::in_phase("run_before_latency_seconds", 99)),
+        series: Some(Series::in_phase("run_before_latency_seconds", "99")),
         ..PLAIN
     },
     COMMITS_DURING,
@@ -327,7 +334,7 @@ pub const ALL: &[Figure] = &[
         unit: "ms",
         read: |run| run.measurement.phase(After)?.latency_of_all().p50,
         has_interval: true,
-        series: Some(Series::in_phase("run_after_latency_seconds", 50)),
+        series: Some(Series::in_phase("run_after_latency_seconds", "50")),
         ..PLAIN
     },
     Figure {
@@ -337,7 +344,7 @@ pub const ALL: &[Figure] = &[
         unit: "ms",
         read: |run| run.measurement.phase(After)?.latency_of_all().p99,
         has_interval: true,
-        series: Some(Series::in_phase("run_after_latency_seconds", 99)),
+        series: Some(Series::in_phase("run_after_latency_seconds", "99")),
         ..PLAIN
     },
     Figure {
@@ -444,7 +451,7 @@ pub const MEDIAN: Figure = Figure {
     tables: &[Table::Terminal, Table::Summary],
     compared: Compared::UnlessSearching,
     is_latency: true,
-    series: Some(Series::latency(50)),
+    series: Some(Series::latency("50")),
     ..PLAIN
 };
 
@@ -455,7 +462,7 @@ pub const P90: Figure = Figure {
     unit: "ms",
     read: |run| Some(run.measurement.latency_ms?.p90),
     is_latency: true,
-    series: Some(Series::latency(90)),
+    series: Some(Series::latency("90")),
     ..PLAIN
 };
 
@@ -469,7 +476,7 @@ pub const P99: Figure = Figure {
     tables: &[Table::Terminal, Table::Summary],
     compared: Compared::UnlessSearching,
     is_latency: true,
-    series: Some(Series::latency(99)),
+    series: Some(Series::latency("99")),
     ..PLAIN
 };
 
@@ -590,7 +597,7 @@ pub const MEDIAN_DURING: Figure = Figure {
     unit: "ms",
     read: |run| run.measurement.phase(During)?.latency_of_all().p50,
     has_interval: true,
-    series: Some(Series::in_phase("run_during_latency_seconds", 50)),
+    series: Some(Series::in_phase("run_during_latency_seconds", "50")),
     ..PLAIN
 };
 
@@ -611,6 +618,6 @@ pub const P99_DURING: Figure = Figure {
     unit: "ms",
     read: |run| run.measurement.phase(During)?.latency_of_all().p99,
     has_interval: true,
-    series: Some(Series::in_phase("run_during_latency_seconds", 99)),
+    series: Some(Series::in_phase("run_during_latency_seconds", "99")),
     ..PLAIN
 };

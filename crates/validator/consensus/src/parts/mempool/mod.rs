@@ -12,10 +12,11 @@ use std::{
 use lane::{Held, Lane};
 use ledger::MAX_LANE_ADVANCE;
 pub use ledger::{Ledger, MAX_BLOCK_BATCHES};
-
 use quorumbench_spec::limits::MEMPOOL_BATCHES;
 
-use crate::core::{Batch, BatchRef, Effects, Item, Key, Message, Payload, Record, Setup, Time};
+use crate::core::{
+    Batch, BatchRef, Effects, Item, Key, Message, Observation, Payload, Record, Setup, Time,
+};
 
 /// Sequence numbers are reserved in the store this far ahead, so a restart uses none again.
 const RESERVATION: u64 = 512;
@@ -199,6 +200,13 @@ impl Mempool {
             }
         }
         batches
+    }
+
+    /// Call it with the batches of each new proposal, to tell the driver of this validator's own.
+    pub fn on_proposed(&self, batches: &[BatchRef], fx: &mut Effects) {
+        for own in batches.iter().filter(|batch| batch.author == self.me) {
+            fx.observe(Observation::Included(own.handle));
+        }
     }
 
     /// Drops what a committed block holds or passed over, and sends own batches of the latter kind
