@@ -6,16 +6,18 @@ mod explanation;
 pub mod figures;
 mod measurement;
 pub mod observations;
+pub mod phases;
 mod requirements;
 mod series;
+mod stage_totals;
 pub mod tally;
 pub mod time;
 
 use std::collections::BTreeMap;
 
 pub use explanation::{
-    Bottleneck, Phase, PhaseName, Resource, SignatureTime, SiteReport, Stages, Utilisation,
-    ValidatorReport,
+    Bottleneck, LatencyOfAll, Phase, PhaseName, Resource, SignatureTime, SiteReport, Stages,
+    Utilisation, ValidatorReport,
 };
 pub use measurement::{
     Failovers, FaultReport, Latency, LinkReport, Measurement, NetworkReport, RateReport, RunStatus,
@@ -25,6 +27,7 @@ use quorumbench_machine::{Environment, costs::Costs};
 use quorumbench_spec::{CostSource, Emulator, LeaderOrder, Spec, plan::PlannedRun, quantity::Rate};
 use serde::{Deserialize, Serialize};
 pub use series::{LoadSample, Series, ValidatorSample};
+pub use stage_totals::StageTotals;
 
 pub const FORMAT_VERSION: u32 = 1;
 /// The name of the backend that simulates.
@@ -132,7 +135,7 @@ pub struct Run {
     /// For a search, the trial that confirmed its answer.
     #[serde(flatten)]
     pub measurement: Measurement,
-    /// Every step of a search.
+    /// Every step of a search, without its validators and sites.
     pub trials: Vec<Measurement>,
     /// What kept a search from going higher.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -3,14 +3,16 @@
 
 mod active_faults;
 mod client;
+mod stages;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use active_faults::ActiveFaults;
-pub use client::{CLIENT_MAGIC, Notice, client_hello};
+pub use client::{CLIENT_MAGIC, Notice, STAGES_MAGIC, client_hello, stages_hello};
 use quorumbench_netmodel::Shaping;
 use quorumbench_spec::{FaultKind, Spec};
 use serde::{Deserialize, Serialize};
+pub use stages::{BatchTimes, SignatureWaits, SignatureWork, machine_clock};
 
 pub const VERSION: u32 = 1;
 /// The environment variable that holds the run's token.
@@ -57,6 +59,8 @@ pub const EXECUTION: &str = "execution";
 pub const LEADER_ORDER: &str = "leader-order";
 /// The capability of drawing leaders from an assignment's `leaderSeed`.
 pub const LEADER_DRAWS: &str = "leader-draws";
+/// The capability of answering a [`stages_hello`], and of adding [`BatchTimes`] to its notices.
+pub const STAGES: &str = "stages";
 
 /// The answer to `GET /v1/info`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -182,6 +186,18 @@ pub struct ValidatorStatus {
     pub operations: BTreeMap<String, u64>,
     pub sent_bytes_by_kind: BTreeMap<String, u64>,
     pub sent_bytes_by_content: BTreeMap<String, u64>,
+    /// The most bytes that it has sent to any one peer.
+    pub busiest_link_bytes: Option<u64>,
+    /// The bytes that it has written to its disk.
+    pub stored_bytes: Option<u64>,
+    /// The time in which it was writing, syncing or reading its `log`, and its `votes`.
+    pub disk_seconds: BTreeMap<String, f64>,
+    /// How often it has stored its voting state.
+    pub vote_writes: Option<u64>,
+    /// The time that the transactions that it has executed took, over all threads.
+    pub execution_seconds: Option<f64>,
+    /// The time in which a closed batch waited for the `protocol`, `execution`, `disk` or `links`.
+    pub held_seconds: BTreeMap<String, f64>,
     /// The lowest share of one decision's slots that correct validators had.
     pub least_correct_share: Option<f64>,
     pub queued_bytes: BTreeMap<String, u64>,

@@ -1,6 +1,7 @@
 //! A figure is one number about one run. Each is defined once, in [`ALL`], with every place where
 //! it appears.
 
+pub mod stages;
 mod table;
 
 use std::fmt::Write;
@@ -10,6 +11,7 @@ pub use table::{
     ALL, CERTIFICATE, CPU, GAP, MEAN, MEDIAN, P90, P99, RECOVERY, RETRANSMISSIONS, THROUGHPUT,
     UNREACHABLE,
 };
+use table::{COMMITS_DURING, MEAN_DURING, MEDIAN_DURING, P90_DURING, P99_DURING};
 
 use crate::Run;
 
@@ -94,8 +96,8 @@ pub struct Series {
     pub help: &'static str,
     /// Prometheus wants base units, such as seconds.
     pub divisor: f64,
-    /// The value of the label `percentile`.
-    pub percentile: Option<u8>,
+    /// The name and the value of a label, where several figures share a series.
+    pub label: Option<(&'static str, &'static str)>,
 }
 
 impl Series {
@@ -104,7 +106,7 @@ impl Series {
             name,
             help,
             divisor: 1.0,
-            percentile: None,
+            label: None,
         }
     }
 
@@ -116,9 +118,24 @@ impl Series {
         }
     }
 
-    const fn latency(percentile: u8) -> Self {
+    /// For a column in percent.
+    const fn busiest(name: &'static str) -> Self {
         Self {
-            percentile: Some(percentile),
+            divisor: 100.0,
+            ..Self::new(name, "The use of this resource by the busiest validator.")
+        }
+    }
+
+    const fn in_phase(name: &'static str, percentile: &'static str) -> Self {
+        Self {
+            label: Some(("percentile", percentile)),
+            ..Self::in_seconds(name, "Latency of the load that was due in this phase.")
+        }
+    }
+
+    const fn latency(percentile: &'static str) -> Self {
+        Self {
+            label: Some(("percentile", percentile)),
             ..Self::in_seconds("run_latency_seconds", "Latency in an ok run.")
         }
     }
@@ -148,6 +165,18 @@ impl Figure {
             RankBy::CertificateBytes => CERTIFICATE,
         }
     }
+
+    /// The same figure for the time during faults, where there is one.
+    pub fn during_faults(rank_by: RankBy) -> Option<Self> {
+        match rank_by {
+            RankBy::P50 => Some(MEDIAN_DURING),
+            RankBy::P90 => Some(P90_DURING),
+            RankBy::P99 => Some(P99_DURING),
+            RankBy::Mean => Some(MEAN_DURING),
+            RankBy::Throughput => Some(COMMITS_DURING),
+            _ => None,
+        }
+    }
 }
 
 pub fn in_table(table: Table) -> Vec<Figure> {
@@ -165,8 +194,8 @@ pub fn reference_table() -> String {
     for figure in ALL {
         let series = figure
             .series
-            .map_or(String::new(), |series| match series.percentile {
-                Some(percentile) => format!("`{}{{percentile=\"{percentile}\"}}`", series.name),
+            .map_or(String::new(), |series| match series.label {
+                Some((label, value)) => format!("`{}{{{label}=\"{value}\"}}`", series.name),
                 None => format!("`{}`", series.name),
             });
         let compared = match figure.compared {
