@@ -8,6 +8,7 @@ use quorumbench_spec::spelling;
 use crate::{
     Study,
     format::{emulator_note, number, printable, with_decimals_of},
+    ranking::Ranking,
     study::{Cell, emulators},
 };
 
@@ -47,7 +48,9 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
             .is_some_and(|share| share.mean > 0.0)
     };
     let mut columns = columns.to_vec();
-    if study.cells.iter().any(has_unreachable) {
+    // What explains the throughput stands only beside it.
+    let is_main = columns.iter().any(|it| it.column == THROUGHPUT.column);
+    if is_main && study.cells.iter().any(has_unreachable) {
         columns.push(UNREACHABLE);
     }
     let emulators = emulators(&study.cells);
@@ -59,7 +62,7 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
     }
     head.extend(["contender".into(), "status".into()]);
     let status_column = head.len() - 1;
-    let has_bottlenecks = study.cells.iter().any(|it| !it.bottlenecks().is_empty());
+    let has_bottlenecks = is_main && study.cells.iter().any(|it| !it.bottlenecks().is_empty());
     if has_bottlenecks {
         head.push("bottleneck".into());
     }
@@ -117,6 +120,32 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
         notes,
         runs: cells.iter().map(first_run).collect(),
     }
+}
+
+/// `columns`, and after them whatever else a verdict ranks.
+pub(crate) fn with_ranked(study: &Study, mut columns: Vec<Figure>) -> Vec<Figure> {
+    for Ranking { figure, .. } in Ranking::all(study) {
+        if columns.iter().all(|it| it.column != figure.column) {
+            columns.push(figure);
+        }
+    }
+    columns
+}
+
+/// The figures that set the time during faults and bursts against the time before and after.
+pub(crate) fn phase_figures() -> Vec<Figure> {
+    let columns = [
+        "before.latencyMs.p50",
+        "during.latencyMs.p50",
+        "after.latencyMs.p50",
+        "during.latencyMs.p99",
+        "during.committedTps",
+        "during.missingPercent",
+        "backToNormalMs",
+        "burstDrainMs",
+    ];
+    let find = |column| figures::ALL.iter().find(|it| it.column == column);
+    columns.into_iter().filter_map(find).copied().collect()
 }
 
 /// The longer notes, which stand once for all tables.
@@ -204,7 +233,7 @@ pub fn text(study: &Study) -> String {
         figure.has_interval &=
             [THROUGHPUT.column, MEDIAN.column, P99.column].contains(&figure.column);
     }
-    let mut table = summary(study, &shown);
+    let mut table = summary(study, &with_ranked(study, shown));
     table.notes.splice(..0, explanations(study));
     table.notes.extend(remarks(study));
     table.text()

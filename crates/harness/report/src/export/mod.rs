@@ -12,7 +12,7 @@ use crate::{
     plot::Plot,
     ranking::Ranking,
     spreadsheet::{runs_csv, summary_csv},
-    table::{explanations, remarks, summary},
+    table::{explanations, remarks, summary, with_ranked},
     verdict::headline,
 };
 
@@ -27,7 +27,7 @@ pub fn files(study: &Study) -> csv::Result<Vec<(PathBuf, Vec<u8>)>> {
         of_faults.retain(|figure| !figure.tables.contains(&Table::Summary));
         columns.extend(of_faults);
     }
-    let mut table = summary(study, &columns).without_empty_columns();
+    let mut table = summary(study, &with_ranked(study, columns)).without_empty_columns();
     table.notes.extend(explanations(study));
     table.notes.extend(remarks(study));
     let verdict = headline(study);

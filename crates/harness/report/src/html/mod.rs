@@ -13,7 +13,8 @@ use maud::{Markup, html};
 use page::has;
 pub(crate) use page::{page_with_plots, place};
 use quorumbench_results::figures::{
-    Table::{self, Certificates, Faults, Summary},
+    Figure,
+    Table::{Certificates, Faults, Summary},
     in_table,
 };
 use tables::folded;
@@ -25,7 +26,7 @@ use crate::{
     panels,
     plot::Panel,
     ranking::Ranking,
-    table::{explanations, remarks, summary},
+    table::{explanations, phase_figures, remarks, summary, with_ranked},
     verdict::{headline, verdicts},
 };
 
@@ -86,15 +87,17 @@ fn scope(study: &Study) -> String {
     )
 }
 
-/// The figures of one of the report's tables, or nothing if no run has any of them.
-fn figures(study: &Study, which: Table) -> Markup {
-    let figures = summary(study, &in_table(which)).without_empty_columns();
-    let has_figures = figures.head.len() > figures.first_figure;
-    html! { @if has_figures || which == Summary { (table(&figures)) } }
+/// A table of `columns`, or nothing if no run has any of them.
+fn figures(study: &Study, columns: &[Figure]) -> Markup {
+    let is_measured = |figure: &Figure| study.cells.iter().any(|it| it.estimate(*figure).is_some());
+    html! {
+        @if columns.iter().any(is_measured) { (table(&summary(study, columns).without_empty_columns())) }
+    }
 }
 
 fn how_sure(study: &Study, rankings: &[Ranking], panels: &[Panel]) -> Markup {
     let has_rivals = rankings.iter().any(|ranking| ranking.entries.len() > 1);
+    let main = summary(study, &with_ranked(study, in_table(Summary)));
     let sentences = html! {
         ul.paged { @for (ranking, verdict) in std::iter::zip(rankings, verdicts(study)) {
             @let cells = Vec::from_iter(ranking.entries.iter().map(|it| it.cell.index.to_string()));
@@ -106,7 +109,7 @@ fn how_sure(study: &Study, rankings: &[Ranking], panels: &[Panel]) -> Markup {
             h2 { @if has_rivals { "By how much, and how sure?" } @else { "What was measured, and how sure?" } }
             (place(panels, "ranking"))
             p.note.hint { "Select a contender, a bar or a point to open its runs." }
-            div #summary { (figures(study, Summary)) }
+            div #summary { (table(&main.without_empty_columns())) }
             @for note in explanations(study) { p.note { (note) } }
             @if rankings.len() > 1 { (folded("The verdict for each set of conditions", sentences)) }
             (reasons::not_ok(study))
@@ -127,7 +130,7 @@ fn why(study: &Study, panels: &[Panel]) -> Markup {
             (reasons::limits(study))
             (place(panels, "busiest"))
             @if has(panels, "costs") { h3 { "Where CPU time and bytes went" } (costs) }
-            (folded("Rounds and certificates", figures(study, Certificates)))
+            (folded("Rounds and certificates", figures(study, &in_table(Certificates))))
         }
     }
 }
@@ -138,7 +141,8 @@ fn over_time(study: &Study, panels: &[Panel]) -> Markup {
             section {
                 h2 { "What did the " @if study.has_faults() { "faults" } @else { "bursts" } " do?" }
                 (place(panels, "phases"))
-                (figures(study, Faults))
+                (figures(study, &phase_figures()))
+                @if study.has_faults() { (figures(study, &in_table(Faults))) }
                 p.note {
                     "Recovery runs from a fault’s end, or from its start if it lasts, until every live, correct \
                      validator has committed a later transaction, and the outage that a lasting fault brings is over. \

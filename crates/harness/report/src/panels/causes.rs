@@ -34,8 +34,7 @@ const SIGNATURES: Split = Split {
     unit: "ms",
     of: |run| {
         let time = run.measurement.signatures_ms;
-        let parts = time.map(|it| [("signing", it.signing), ("verifying", it.verifying)]);
-        owned(parts.into_iter().flatten())
+        owned(time.iter().flat_map(|it| it.named()))
     },
 };
 
@@ -73,7 +72,7 @@ fn stage_parts(run: &Run) -> Parts {
     for (name, ms) in run.measurement.stages_ms.iter().flat_map(|it| it.named()) {
         match run.measurement.signatures_ms {
             Some(time) if name == "agreement" => {
-                let signatures = (time.signing + time.verifying).min(ms);
+                let signatures = time.total().min(ms);
                 parts.extend([
                     (name, ms - signatures),
                     ("agreement: signatures", signatures),

@@ -207,20 +207,21 @@ fn phases(study: &Study, conditions: &str, cells: &[&Cell]) -> Vec<Plot> {
     const NAMES: [PhaseName; 3] = [PhaseName::Before, PhaseName::During, PhaseName::After];
     type Read = fn(&Phase) -> Option<f64>;
     let figures: [(&str, &str, Read); 4] = [
-        ("median latency", "ms", |it| Some(it.latency_ms?.p50)),
-        ("p99 latency", "ms", |it| Some(it.latency_ms?.p99)),
-        ("mean latency", "ms", |it| Some(it.latency_ms?.mean)),
-        ("throughput", "tx/s", |it| Some(it.throughput_tps)),
+        ("median latency", "ms", |it| it.latency_of_all().p50),
+        ("p99 latency", "ms", |it| it.latency_of_all().p99),
+        ("mean latency", "ms", |it| it.latency_of_all().mean),
+        ("rate of commits", "tx/s", |it| Some(it.committed_tps)),
     ];
     let plot_of = |(figure, unit, read): (&str, &str, Read)| {
         let point = |cell: &Cell, index: usize| {
-            let phases = cell.measured().flat_map(|run| &run.measurement.phases);
-            let estimate =
-                Estimate::of(phases.filter(|it| it.name == NAMES[index]).filter_map(read))?;
-            let is_whole = cell.measured().all(|it| it.measurement.has_whole_latency());
+            // A mean over only the repeats that have the figure would leave out the worst ones.
+            let values = cell
+                .measured()
+                .map(|run| read(run.measurement.phase(NAMES[index])?));
+            let estimate = Estimate::of(values.collect::<Option<Vec<_>>>()?)?;
             Some(Point {
                 y_margin: estimate.margin().unwrap_or(0.0),
-                mark: mark(unit == "ms" && !is_whole, cell),
+                mark: mark(false, cell),
                 setting: Some(cell.index),
                 ..Point::at(index as f64, estimate.mean)
             })
@@ -230,10 +231,7 @@ fn phases(study: &Study, conditions: &str, cells: &[&Cell]) -> Vec<Plot> {
         });
         // A fault that lasts the whole run leaves nothing to set its phase against.
         lines.retain(|line| line.points.len() > 1);
-        let x = Axis::named(
-            "when the load was due",
-            NAMES.iter().map(spelling).collect(),
-        );
+        let x = Axis::named("phase", NAMES.iter().map(spelling).collect());
         let title = with_conditions(&format!("{figure} by phase"), conditions);
         plot(
             title,

@@ -161,18 +161,20 @@ fn phases(measurement: &Measurement) -> Markup {
         "phase",
         "from (s)",
         "to (s)",
-        "throughput (tx/s)",
+        "commits (tx/s)",
         "p50 (ms)",
         "p99 (ms)",
+        "never committed (%)",
     ];
     let rows = measurement.phases.iter().map(|phase| {
         vec![
             spelling(&phase.name),
             number(phase.start_seconds),
             number(phase.end_seconds),
-            number(phase.throughput_tps),
-            or_dash(phase.latency_ms.map(|it| it.p50)),
-            or_dash(phase.latency_ms.map(|it| it.p99)),
+            number(phase.committed_tps),
+            or_dash(phase.latency_of_all().p50),
+            or_dash(phase.latency_of_all().p99),
+            number(phase.missing_percent()),
         ]
     });
     html! {
