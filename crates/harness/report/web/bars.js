@@ -36,6 +36,7 @@ export function drawBars(plot, state, room) {
     name,
     type: "bar",
     stack: "all",
+    emphasis: { disabled: true },
     barWidth: isBeside ? 16 : 12,
     itemStyle: fill(part),
     data: slots.map(({ row }) => ({

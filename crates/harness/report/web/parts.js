@@ -40,7 +40,7 @@ export function legend(names, hidden, room) {
     itemWidth: SAMPLE_WIDTH,
     itemHeight: 12,
     itemGap: LEGEND_GAP - 2,
-    inactiveColor: colour("rule"),
+    inactiveColor: "#9aa0a8",
     textStyle: { ...FONT, lineHeight: LINE_HEIGHT, color: colour("ink") },
   };
   return { option, height };
