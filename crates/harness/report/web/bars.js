@@ -90,7 +90,7 @@ function slotsOf(rows, isBeside, room) {
 /** @param {number} series */
 function fill(series) {
   const { colour: color, hatch } = styleOf(series);
-  if (hatch === null) return { color, decal: "none" };
+  if (hatch === null) return { color };
   const stripes = { dashArrayX: [1, 0], dashArrayY: [2, 5], color: "rgba(255, 255, 255, 0.45)" };
   return { color, decal: { ...stripes, rotation: (hatch * Math.PI) / 180 } };
 }
@@ -113,8 +113,10 @@ function ends(plot, slots, hidden, hasText) {
     const low = painter.coord([Math.max(0, length(row) - row.margin), slot]);
     const high = painter.coord([painter.value(0), slot]);
     const text = isWhole ? row.text : `${number(length(row))} shown`;
+    // An interval that runs off the plot has no caps.
+    const isCut = row.margin > length(row) || painter.value(0) < length(row) + 0.999 * row.margin;
     const children = [
-      ...(row.margin > 0 ? whisker(low, high, colour("ink")) : []),
+      ...(row.margin > 0 ? whisker(low, high, colour("ink")).slice(0, isCut ? 1 : 3) : []),
       ...(hasText ? [label(text, high[0] + 8, high[1], { backgroundColor: colour("paper") })] : []),
     ];
     return { type: "group", children };

@@ -7,7 +7,7 @@ import { saveSvg } from "report/save.js";
 import { isPrinting } from "report/theme.js";
 
 /** Further bars wait behind a button. */
-const FIRST_BARS = 24;
+const FIRST_BARS = 16;
 
 /**
  * @typedef {object} Listeners

@@ -100,7 +100,7 @@ function series(line) {
     symbolSize: line.stroke === "joined" ? 10 : 8,
     color: style.colour,
     lineStyle: { width: 1.8, type: style.dashes.length > 0 ? style.dashes : "solid" },
-    label: { ...FONT, position: "right", distance: 2, color: colour("ink") },
+    label: { ...FONT, position: [9, -10], color: colour("ink") },
     labelLayout: { hideOverlap: true },
     data: line.points.map(datum),
   };

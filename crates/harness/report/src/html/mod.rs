@@ -30,21 +30,32 @@ use crate::{
     verdict::{headline, verdicts},
 };
 
+/// A longer verdict, in bytes, would push the plot off a phone's first screen.
+const MAX_VERDICT_ABOVE_PLOT: usize = 240;
+
 pub fn render(study: &Study) -> String {
     let title = distinct(study, |source| source.results.experiment.clone()).join(", ");
     let rankings = Ranking::all(study);
     let panels = panels::all(study, &rankings);
     let (filters, settings) = filters::render(study);
+    let choice = decision::choice(study, &rankings);
+    let verdict = headline(study);
+    let is_below_plot = choice.is_some() && verdict.len() > MAX_VERDICT_ABOVE_PLOT;
+    let verdict = html! { p #verdict { (verdict) } };
+    let is_simulated = study.cells.iter().all(|cell| cell.is_simulated());
     let body = html! {
         main {
             header {
                 h1 { (title) }
                 p.note { (scope(study)) }
-                @if let Some(choice) = decision::choice(study, &rankings) { p #choice { (choice) } }
-                p #verdict { (headline(study)) }
+                @if let Some(choice) = choice {
+                    p #choice { (choice) @if is_simulated { span.note { " (simulated)" } } }
+                }
+                @if !is_below_plot { (verdict) }
             }
             (filters)
             (place(&panels, "answer"))
+            @if is_below_plot { (verdict) }
             @for remark in remarks(study) { p.warning { (remark) } }
             (how_sure(study, &rankings, &panels))
             (why(study, &panels))
@@ -158,7 +169,6 @@ fn over_time(study: &Study, panels: &[Panel]) -> Markup {
                     span.hint { "Drag the handles below a plot to zoom." }
                 }
                 (place(panels, "time"))
-                (place(panels, "distribution"))
             }
         }
     }

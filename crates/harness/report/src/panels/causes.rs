@@ -115,6 +115,11 @@ pub(crate) fn resources(used: Utilisation) -> [(&'static str, Option<f64>); 5] {
 }
 
 impl Split {
+    /// Stages keep their order and their colours in every plot, even where one took no time.
+    fn keeps_zeros(&self) -> bool {
+        self.unit == LATENCY.unit
+    }
+
     /// A bar for each cell that has the parts, with their means over its runs.
     pub fn plot(&self, cells: &[&Cell], row: impl Fn(&Cell) -> Row) -> Plot {
         let mut names: Vec<String> = Vec::new();
@@ -126,7 +131,11 @@ impl Split {
                 continue;
             }
             let mut values = vec![0.0; names.len()];
-            for (name, value) in runs.iter().flatten() {
+            for (name, value) in runs
+                .iter()
+                .flatten()
+                .filter(|(_, it)| self.keeps_zeros() || *it > 0.0)
+            {
                 let index = names.iter().position(|known| known == name);
                 if index.is_none() {
                     names.push(name.clone());

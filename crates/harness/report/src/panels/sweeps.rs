@@ -124,9 +124,10 @@ pub(super) fn against(x: Axis, y_title: String, lines: Vec<Line>) -> Shape {
     })
 }
 
-/// A curve for each contender where the rate varies, also within a search.
+/// A curve for each contender where the load varies, also within a search.
 fn load_curves(study: &Study) -> Vec<View> {
-    let is_rate = |axis: &usize| study.conditions[*axis] == "rate";
+    let is_rate =
+        |axis: &usize| ["rate", "outstanding"].contains(&study.conditions[*axis].as_str());
     let rate = study.swept_axes().into_iter().find(is_rate);
     let view = |(conditions, mut cells): (String, Vec<&Cell>)| {
         cells.sort_by_key(|cell| cell.runs[0].measurement.offered_tps);

@@ -72,7 +72,7 @@ fn mebibytes(series: &Series, bytes: fn(&ValidatorSample) -> Option<u64>) -> Vec
     series.validators.iter().filter_map(point).collect()
 }
 
-pub(super) fn panels(study: &Study) -> [Panel; 3] {
+pub(super) fn panels(study: &Study) -> [Panel; 2] {
     let groups = study.groups(None);
     let most = SAMPLES / study.cells.len().max(1);
     let panel = |id, plots: &dyn Fn(&str, &[&Cell]) -> Vec<Plot>| {
@@ -87,10 +87,9 @@ pub(super) fn panels(study: &Study) -> [Panel; 3] {
             phases(study, conditions, cells)
         }),
         panel("time", &|conditions, cells| {
-            timelines(study, conditions, cells, most)
-        }),
-        panel("distribution", &|conditions, cells| {
-            vec![distribution(study, conditions, cells, most)]
+            let mut plots = timelines(study, conditions, cells, most);
+            plots.push(distribution(study, conditions, cells, most));
+            plots
         }),
     ]
 }
