@@ -8,7 +8,7 @@ import { colour, isPrinting, styleOf } from "report/theme.js";
 
 const SLIDER_HEIGHT = 30;
 const MARKERS_ON_A_CURVE = 7;
-const RIGHT_MARGIN = 26;
+const RIGHT_MARGIN = 34;
 
 /**
  * @param {LinesPlot} plot

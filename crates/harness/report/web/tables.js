@@ -6,6 +6,8 @@ import { isPrinting } from "report/theme.js";
 
 /** Further rows wait behind a button. */
 const FIRST_ROWS = 24;
+/** On a phone, where a row is a card. */
+const FIRST_CARDS = 6;
 
 /** @param {ParentNode} root */
 export function layOutTables(root) {
@@ -15,7 +17,8 @@ export function layOutTables(root) {
 
 /** @param {HTMLElement} list */
 function filterRows(list) {
-  const most = isPrinting() || list.dataset.expanded ? Infinity : FIRST_ROWS;
+  const first = matchMedia("(width < 600px)").matches ? FIRST_CARDS : FIRST_ROWS;
+  const most = isPrinting() || list.dataset.expanded ? Infinity : first;
   let count = 0;
   for (const row of findAll(":scope > *", HTMLElement, list)) {
     const passes = row.dataset.setting?.split(" ").map(Number).some(isShown) ?? true;

@@ -17,6 +17,7 @@ use quorumbench_results::figures::{
     Table::{Certificates, Faults, Summary},
     in_table,
 };
+use quorumbench_spec::spelling;
 use tables::folded;
 pub(crate) use tables::table;
 
@@ -56,6 +57,9 @@ pub fn render(study: &Study) -> String {
             (filters)
             (place(&panels, "answer"))
             @if is_below_plot { (verdict) }
+            @if let [only] = study.cells.as_slice() { @for found in only.bottlenecks() {
+                p { b { "Bottleneck: " (spelling(&found.resource)) ". " } (found.reason) " " (found.remedy) }
+            } }
             @for remark in remarks(study) { p.warning { (remark) } }
             (how_sure(study, &rankings, &panels))
             (why(study, &panels))
