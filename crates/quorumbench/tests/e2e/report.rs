@@ -12,8 +12,16 @@ use crate::{
 const SUMMARY_ROWS: &str = "all('#summary tbody tr:not([hidden])').length";
 const FIRST_BAR: &str = "one('[data-panel=answer] path[fill=\"#0072b2\"]')";
 
-/// `out` holds one repeat of three contenders with 4 and with 5 validators.
-pub fn check_controls(workspace: &Workspace) {
+#[test]
+fn every_control_works_and_nothing_overlaps_on_a_screen_a_phone_or_paper() {
+    let _machine = machine();
+    let workspace = &Workspace::new(
+        "{signatures: {scheme: ed25519}}, {signatures: {scheme: bls-multi, verify: each}}, {signatures: {scheme: bls-multi}}",
+    );
+    workspace.run(
+        "run m.yaml --backend sim --out out --set matrix.validators=[4,5] --set network.rtt=20ms",
+        0,
+    );
     let browser = Browser::start();
     browser.open(&workspace.path("out/report.html"));
     let verdict = browser.value("one('#verdict').innerText");

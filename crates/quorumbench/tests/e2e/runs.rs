@@ -6,7 +6,7 @@ use quorumbench_results::{Run, RunStatus};
 use quorumbench_spec::plan::Plan;
 
 use crate::{
-    report,
+    browser::Browser,
     workspace::{Workspace, machine},
 };
 
@@ -97,7 +97,11 @@ fn an_experiment_compares_the_schemes_and_leaves_a_report_that_a_browser_shows()
             .contains("does not plan")
     );
     assert_eq!(workspace.results("out"), results);
-    report::check_controls(&workspace);
+    let browser = Browser::start();
+    browser.open(&workspace.path("out/report.html"));
+    browser.until("one('#verdict').innerText.startsWith('By median latency over 2 settings: ')");
+    browser.until("all('figure svg').length >= 8");
+    browser.assert_flawless();
 }
 
 #[test]
