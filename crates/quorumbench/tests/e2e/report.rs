@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::{
     browser::Browser,
+    schemes::made_up_costs,
     workspace::{Workspace, checkout, machine, until},
 };
 
@@ -18,8 +19,9 @@ fn every_control_works_and_nothing_overlaps_on_a_screen_a_phone_or_paper() {
     let workspace = &Workspace::new(
         "{signatures: {scheme: ed25519}}, {signatures: {scheme: bls-multi, verify: each}}, {signatures: {scheme: bls-multi}}",
     );
+    fs::write(workspace.path("costs.json"), made_up_costs().to_string()).unwrap();
     workspace.run(
-        "run m.yaml --backend sim --out out --set matrix.validators=[4,5] --set network.rtt=20ms",
+        "run m.yaml --backend sim --out out --set simulation.costs=costs.json --set matrix.validators=[4,5] --set network.rtt=20ms",
         0,
     );
     let browser = Browser::start();
@@ -29,7 +31,7 @@ fn every_control_works_and_nothing_overlaps_on_a_screen_a_phone_or_paper() {
         verdict
             .as_str()
             .unwrap()
-            .starts_with("By median latency over 2 settings: ")
+            .starts_with("By median latency over 2 settings (simulated): ")
     );
     let plot_end = browser.value("one('[data-panel=answer]').getBoundingClientRect().bottom");
     assert!(plot_end.as_f64().unwrap() < 900.0, "{plot_end}");

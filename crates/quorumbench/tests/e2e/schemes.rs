@@ -95,7 +95,7 @@ fn timings_cover_every_variant_and_serve_the_simulator() {
 }
 
 /// Multi-signatures are cheaper to combine, threshold signatures to verify, and Ed25519 is cheap but large.
-fn made_up_costs() -> Value {
+pub fn made_up_costs() -> Value {
     let row = |validators: usize, (scheme, combine, verify, bytes)| {
         let [free, slow, combine, verify] =
             [0, 1_000, combine, verify].map(|micros| json!({"micros": micros}));
