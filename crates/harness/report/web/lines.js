@@ -3,7 +3,7 @@
 import { valueText, xAxis, yAxis } from "report/axes.js";
 import { report } from "report/data.js";
 import { label, legend, reach, tooltip, whisker } from "report/parts.js";
-import { FONT, LINE_HEIGHT, number, widest, wrap } from "report/text.js";
+import { LINE_HEIGHT, number, widest, wrap } from "report/text.js";
 import { colour, isPrinting, styleOf } from "report/theme.js";
 
 const SLIDER_HEIGHT = 30;
@@ -46,7 +46,12 @@ export function drawLines(plot, state, room) {
     tooltip: isCurves
       ? tooltip("axis", (items) => describeSamples(plot, items))
       : tooltip("item", ([item]) => describePoint(plot, item)),
-    series: [...plot.lines.map(series), ...shown.map((line) => intervals(line, most)), bands(plot)],
+    series: [
+      ...plot.lines.map(series),
+      ...shown.map((line) => intervals(line, most)),
+      marks(points),
+      bands(plot),
+    ],
   };
   return { option, height: top + innerHeight + bottom };
 }
@@ -91,7 +96,6 @@ function series(line) {
     setting: point.setting ?? line.setting,
     // Curves that lie on each other have their markers in different places.
     ...(index % step === line.style % step ? {} : { symbol: "none" }),
-    ...(point.mark ? { label: { show: true, formatter: () => point.mark } } : {}),
   });
   return {
     name: line.name,
@@ -100,8 +104,6 @@ function series(line) {
     symbolSize: line.stroke === "joined" ? 10 : 8,
     color: style.colour,
     lineStyle: { width: 1.8, type: style.dashes.length > 0 ? style.dashes : "solid" },
-    label: { ...FONT, position: [9, -10], color: colour("ink") },
-    labelLayout: { hideOverlap: true },
     data: line.points.map(datum),
   };
 }
@@ -134,6 +136,24 @@ function intervals(line, most) {
     reach(y + yMargin, most.y),
   ]);
   return { type: "custom", silent: true, clip: true, renderItem, data };
+}
+
+/**
+ * The series that writes `≥` and `*` beside points. Points that lie together share one.
+ * @param {Point[]} points
+ */
+function marks(points) {
+  const marked = points.filter((point) => point.mark);
+  const renderItem = (
+    /** @type {{ dataIndex: number }} */ { dataIndex },
+    /** @type {echarts.Painter} */ painter,
+  ) => {
+    const places = marked.slice(0, dataIndex + 1).map(({ x, y }) => painter.coord([x, y]));
+    const [x, y] = places[dataIndex];
+    const nearest = places.findIndex((it) => Math.abs(it[0] - x) < 18 && Math.abs(it[1] - y) < 15);
+    return label(nearest === dataIndex ? (marked[dataIndex].mark ?? "") : "", x + 6, y - 7);
+  };
+  return { type: "custom", silent: true, renderItem, data: marked.map(({ x, y }) => [x, y]) };
 }
 
 /** @param {LinesPlot} plot */

@@ -28,6 +28,7 @@ export async function openRun(setting, position = 0) {
   const close = () => {
     for (const panel of runPanels) panel.dispose();
     runPanels = [];
+    find("#run-page", HTMLElement).replaceChildren();
   };
   close();
   dialog.onclose = () => dialog.open || close();
