@@ -96,8 +96,8 @@ def test_two_nights_take_the_tags_image_and_are_scraped_and_compared(repository,
             address = viewer.stdout.readline().decode().strip()
             assert address.startswith("http://127.0.0.1:")
             browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            nights = browser.open(address).read().decode().split("<h2>Nights")[1]
-            assert f'href="reports/{second}"' in nights and "It was accepted." in nights
+            listed = browser.open(address).read().decode().split("<h2>Nights")[1]
+            assert f'href="reports/{second}"' in listed and "It was accepted." in listed
             assert b'id="verdict"' in browser.open(f"{address}reports/{second}").read()
         finally:
             viewer.terminate()
