@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quorumbench_results::figures::{self, Figure, UNREACHABLE};
+use quorumbench_results::figures::{self, Figure, MEDIAN, P99, THROUGHPUT, UNREACHABLE};
 use quorumbench_spec::spelling;
 
 use crate::{
     Study,
     format::{emulator_note, number, printable, with_decimals_of},
+    ranking::Ranking,
     study::{Cell, emulators},
 };
 
@@ -21,12 +22,23 @@ pub(crate) const SIMULATED: &str = concat!(
 /// Keeps the notes under a large table short.
 const MAX_REMARKS: usize = 8;
 
+#[derive(Default)]
 pub(crate) struct Table {
     pub head: Vec<String>,
     pub rows: Vec<Vec<String>>,
     /// The columns from here on hold numbers.
     pub first_figure: usize,
     pub notes: Vec<String>,
+    /// The run that each row opens in the report, or none.
+    pub runs: Vec<RunIndex>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RunIndex {
+    /// Its cell's index.
+    pub setting: usize,
+    /// Its place among that cell's runs.
+    pub position: usize,
 }
 
 /// One row for each setting, with a column for each of `columns`.
@@ -36,7 +48,9 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
             .is_some_and(|share| share.mean > 0.0)
     };
     let mut columns = columns.to_vec();
-    if study.cells.iter().any(has_unreachable) {
+    // What explains the throughput stands only beside it.
+    let is_main = columns.iter().any(|it| it.column == THROUGHPUT.column);
+    if is_main && study.cells.iter().any(has_unreachable) {
         columns.push(UNREACHABLE);
     }
     let emulators = emulators(&study.cells);
@@ -47,6 +61,11 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
         head.push("emulator".into());
     }
     head.extend(["contender".into(), "status".into()]);
+    let status_column = head.len() - 1;
+    let has_bottlenecks = is_main && study.cells.iter().any(|it| !it.bottlenecks().is_empty());
+    if has_bottlenecks {
+        head.push("bottleneck".into());
+    }
     let first_figure = head.len();
     head.extend(
         columns
@@ -54,15 +73,20 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
             .map(|figure| format!("{} ({})", figure.short, figure.unit)),
     );
     let row = |cell: &Cell| {
-        let mut row = cell.conditions.clone();
+        let or_dash = |text: String| if text.is_empty() { "–".into() } else { text };
+        let mut row: Vec<_> = cell.conditions.iter().cloned().map(or_dash).collect();
         if adds_emulator {
             row.push(cell.emulator().unwrap_or_default());
         }
         row.extend([study.contenders[cell.contender].clone(), statuses(cell)]);
+        if has_bottlenecks {
+            row.push(or_dash(cell.bottleneck_names()));
+        }
         row.extend(columns.iter().map(|figure| cell_text(cell, *figure)));
         row
     };
-    let rows: Vec<_> = study.all_ordered().into_iter().map(row).collect();
+    let cells = study.all_ordered();
+    let rows: Vec<_> = cells.iter().copied().map(row).collect();
     let legend = [
         (
             '±',
@@ -76,7 +100,7 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
     ];
     let used = |mark: char| {
         rows.iter()
-            .any(|row| row[first_figure - 1..].concat().contains(mark))
+            .any(|row| row[status_column..].concat().contains(mark))
     };
     let mut notes = Vec::new();
     for (mark, note) in legend {
@@ -84,16 +108,53 @@ pub(crate) fn summary(study: &Study, columns: &[Figure]) -> Table {
             notes.push(note.to_owned());
         }
     }
-    if study.cells.iter().any(Cell::is_simulated) {
-        notes.push(SIMULATED.trim_end().to_owned());
-    }
     notes.extend(emulator_note(&emulators));
+    let first_run = |cell: &&Cell| RunIndex {
+        setting: cell.index,
+        position: 0,
+    };
     Table {
         head,
         rows,
         first_figure,
         notes,
+        runs: cells.iter().map(first_run).collect(),
     }
+}
+
+/// `columns`, and after them whatever else a verdict ranks.
+pub(crate) fn with_ranked(study: &Study, mut columns: Vec<Figure>) -> Vec<Figure> {
+    for Ranking { figure, .. } in Ranking::all(study) {
+        if columns.iter().all(|it| it.column != figure.column) {
+            columns.push(figure);
+        }
+    }
+    columns
+}
+
+/// The figures that set the time during faults and bursts against the time before and after.
+pub(crate) fn phase_figures() -> Vec<Figure> {
+    let columns = [
+        "before.latencyMs.p50",
+        "during.latencyMs.p50",
+        "after.latencyMs.p50",
+        "during.latencyMs.p99",
+        "during.committedTps",
+        "during.missingPercent",
+        "backToNormalMs",
+        "burstDrainMs",
+    ];
+    let find = |column| figures::ALL.iter().find(|it| it.column == column);
+    columns.into_iter().filter_map(find).copied().collect()
+}
+
+/// The longer notes, which stand once for all tables.
+pub(crate) fn explanations(study: &Study) -> Vec<String> {
+    let mut notes = study.abbreviations.clone();
+    if study.cells.iter().any(Cell::is_simulated) {
+        notes.push(SIMULATED.trim_end().to_owned());
+    }
+    notes
 }
 
 /// What a reader must know beside the main table.
@@ -168,15 +229,40 @@ pub fn text(study: &Study) -> String {
     let mut shown = figures::in_table(figures::Table::Terminal);
     shown.retain(|figure| study.has_faults() || !figure.tables.contains(&figures::Table::Faults));
     // Intervals on the rest would make the rows too wide for a terminal.
-    for figure in shown.iter_mut().skip(2) {
-        figure.has_interval = false;
+    for figure in &mut shown {
+        figure.has_interval &=
+            [THROUGHPUT.column, MEDIAN.column, P99.column].contains(&figure.column);
     }
-    let mut table = summary(study, &shown);
+    let mut table = summary(study, &with_ranked(study, shown));
+    table.notes.splice(..0, explanations(study));
     table.notes.extend(remarks(study));
     table.text()
 }
 
 impl Table {
+    pub fn new(head: &[&str], first_figure: usize, rows: Vec<Vec<String>>) -> Self {
+        Self {
+            head: head.iter().map(|name| name.to_string()).collect(),
+            rows,
+            first_figure,
+            ..Self::default()
+        }
+    }
+
+    /// Leaves out each column that has a dash in every row.
+    pub fn without_empty_columns(mut self) -> Self {
+        for column in (0..self.head.len()).rev() {
+            if self.rows.iter().all(|row| row[column] == "–") {
+                self.head.remove(column);
+                for row in &mut self.rows {
+                    row.remove(column);
+                }
+                self.first_figure -= usize::from(column < self.first_figure);
+            }
+        }
+        self
+    }
+
     pub fn text(&self) -> String {
         let lines = || std::iter::once(&self.head).chain(&self.rows);
         let width = |column: usize| {

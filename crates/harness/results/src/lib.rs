@@ -2,24 +2,32 @@
 //! that the analysis derives from them, and the [`Results`] that are stored. [`figures`] names
 //! every number that is shown or exported.
 
+mod explanation;
 pub mod figures;
 mod measurement;
 pub mod observations;
+pub mod phases;
 mod requirements;
 mod series;
+mod stage_totals;
 pub mod tally;
 pub mod time;
 
 use std::collections::BTreeMap;
 
+pub use explanation::{
+    Bottleneck, LatencyOfAll, Phase, PhaseName, Resource, SignatureTime, SiteReport, Stages,
+    Utilisation, ValidatorReport,
+};
 pub use measurement::{
     Failovers, FaultReport, Latency, LinkReport, Measurement, NetworkReport, RateReport, RunStatus,
-    Transactions, ValidatorReport,
+    Transactions,
 };
 use quorumbench_machine::{Environment, costs::Costs};
 use quorumbench_spec::{CostSource, Emulator, LeaderOrder, Spec, plan::PlannedRun, quantity::Rate};
 use serde::{Deserialize, Serialize};
 pub use series::{LoadSample, Series, ValidatorSample};
+pub use stage_totals::StageTotals;
 
 pub const FORMAT_VERSION: u32 = 1;
 /// The name of the backend that simulates.
@@ -127,7 +135,7 @@ pub struct Run {
     /// For a search, the trial that confirmed its answer.
     #[serde(flatten)]
     pub measurement: Measurement,
-    /// Every step of a search.
+    /// Every step of a search, without its validators and sites.
     pub trials: Vec<Measurement>,
     /// What kept a search from going higher.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -145,19 +153,12 @@ pub struct Limit {
 impl Run {
     /// Whether this is the result of `planned`.
     pub fn answers(&self, planned: &PlannedRun) -> bool {
-        let planned_setting = Spec {
-            repeats: 1,
-            ..planned.parameters.clone()
-        };
-        self.repeat == planned.repeat && self.setting() == planned_setting
+        self.repeat == planned.repeat && self.setting() == planned.parameters.setting()
     }
 
     /// The parameters that repeats of this run share, however many of them were asked for.
     pub fn setting(&self) -> Spec {
-        Spec {
-            repeats: 1,
-            ..self.parameters.clone()
-        }
+        self.parameters.setting()
     }
 
     /// `None` for a run that failed before its network was set up.

@@ -6,7 +6,7 @@ use quorumbench_results::{Run, RunStatus};
 use quorumbench_spec::plan::Plan;
 
 use crate::{
-    browser,
+    browser::Browser,
     workspace::{Workspace, machine},
 };
 
@@ -97,7 +97,11 @@ fn an_experiment_compares_the_schemes_and_leaves_a_report_that_a_browser_shows()
             .contains("does not plan")
     );
     assert_eq!(workspace.results("out"), results);
-    browser::check_report(&workspace.path("out/report.html"));
+    let browser = Browser::start();
+    browser.open(&workspace.path("out/report.html"));
+    browser.until("one('#verdict').innerText.startsWith('By median latency over 2 settings: ')");
+    browser.until("all('figure svg').length >= 8");
+    browser.assert_flawless();
 }
 
 #[test]
@@ -141,6 +145,16 @@ fn overload_ends_as_saturated_with_every_transaction_counted_and_bounded_memory(
     let run = workspace.results("out").runs.remove(0).measurement;
     assert_eq!(run.status, RunStatus::Saturated, "{run:?}");
     assert!(run.reason.unwrap().contains("uploads were full"));
+    let bottleneck = run.bottleneck.unwrap();
+    assert_eq!(bottleneck.setting, "network.bandwidth");
+    for validator in run.validators.unwrap() {
+        let used = validator.use_percent;
+        assert!(
+            used.upload > Some(70.0) && used.disk.is_some() && used.cpu.is_some(),
+            "{validator:?}"
+        );
+        assert!(validator.disk_bytes_per_second > Some(1e5) && validator.node.is_none());
+    }
     let transactions = run.transactions.unwrap();
     assert_eq!(
         (transactions.offered, transactions.accounted()),
