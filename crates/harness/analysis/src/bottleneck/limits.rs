@@ -77,8 +77,8 @@ impl Clues<'_> {
             Resource::Disk if held(used, "disk") >= HELD_PERCENT => used.percent.disk,
             // A thread that waits for a core seems to wait for the disk.
             Resource::Disk if self.measurement.host_saturated == Some(true) => None,
-            // One sync serves all records that wait, so a disk that always syncs may have room.
-            Resource::Disk if self.has_kept_up() => used
+            // One sync serves all records that wait, so a thread that always syncs may have room.
+            Resource::Disk => used
                 .log_percent
                 .filter(|_| self.spec.storage.sync != Durability::All),
             _ => used.percent.of(resource),
@@ -97,8 +97,9 @@ impl Clues<'_> {
             _ => Default::default(),
         };
         let witnesses = self.correct().filter(|id| !silenced.contains(id));
+        // What has no limit is never in short supply.
         let percents: Vec<_> = witnesses
-            .filter_map(|id| Some((id, of(&uses[id])?)))
+            .map(|id| (id, of(&uses[id]).unwrap_or(0.0)))
             .collect();
         let (busiest, percent) = *percents.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let alike = percents.iter().filter(|it| it.1 >= ALIKE_SHARE * percent);
@@ -224,7 +225,9 @@ impl Clues<'_> {
     pub(super) fn frequent_timeouts(&self) -> Option<Bottleneck> {
         let spec = self.spec;
         let count = self.measurement.timeouts?;
-        let lost = count as f64 * spec.protocol.timeout.0.as_secs_f64();
+        // A round that times out lasts until the timeouts have arrived, which may be much longer.
+        let mean_round = self.measurement.round_ms.unwrap_or(0.0) / 1e3;
+        let lost = count as f64 * mean_round.max(spec.protocol.timeout.0.as_secs_f64());
         let percent = (100.0 * lost / spec.duration.0.as_secs_f64()).min(100.0);
         let (validators, remedy) = self.timeout_remedy();
         let reason = format!("{count} rounds timed out, which took {percent:.0}% of the window.");
@@ -297,6 +300,13 @@ impl Clues<'_> {
             reason,
             remedy,
         ))
+    }
+
+    /// A log that is always being synced shows a limit only once nothing else does.
+    pub(super) fn syncing_log(&self) -> Option<Bottleneck> {
+        let uses = &self.uses.in_window;
+        let peak = self.peak(Resource::Disk, uses, |used| used.log_percent)?;
+        (peak.percent >= FULL_PERCENT).then(|| self.name(peak, uses, ""))
     }
 
     /// Batches waited for links that were below every limit in the manifest.

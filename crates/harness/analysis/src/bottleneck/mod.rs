@@ -95,6 +95,7 @@ impl Clues<'_> {
             .or_else(|| self.frequent_timeouts())
             .or_else(|| self.full_pipeline())
             .or_else(|| self.slow_signatures())
+            .or_else(|| self.syncing_log())
             .or_else(|| self.busy_resource())
             .or_else(|| self.congested_links())
     }

@@ -138,6 +138,35 @@ fn uploads_of_all_of_one_and_under_a_fault() {
 }
 
 #[test]
+fn the_median_validator_may_have_no_limit() {
+    let slow = "faults=[{kind: slow, ids: [1], bandwidth: 4Mbit}]";
+    plant(&["network.bandwidth=null", slow])
+        .is(RunStatus::Saturated, Resource::Upload, &[1], "faults")
+        .says("and 0% at the median validator");
+}
+
+#[test]
+fn a_disk_that_is_always_syncing_is_not_blamed_for_small_batches() {
+    let mut slow_syncs = costs();
+    slow_syncs.host.sync = 20_000.0;
+    let small = [
+        "protocol.name=dumbo-ng",
+        "protocol.batchSize=10KB",
+        "storage.sync=all",
+    ];
+    let planted = plant_with(&small, slow_syncs)
+        .is(
+            RunStatus::Saturated,
+            Resource::Pipeline,
+            &ALL,
+            "protocol.batchSize",
+        )
+        .helped_by("protocol.batchSize=500KB");
+    let disk = planted.run.busiest_percent.unwrap().disk;
+    assert!(disk > Some(85.0), "{disk:?}");
+}
+
+#[test]
 fn copies_for_a_crashed_peer_take_no_upload() {
     let run = measure(
         &[
@@ -318,8 +347,8 @@ fn timeouts_for_a_dead_leader_and_for_all() {
     .helped_by("protocol.timeout=300ms")
     .not_by(MORE_CORES);
     let hasty = [
-        "protocol.timeout=20ms",
-        "faults=[{kind: network, rtt: 200ms}]",
+        "protocol.timeout=120ms",
+        "faults=[{kind: network, rtt: 600ms}]",
     ];
     let stalled = plant(&hasty).is(
         RunStatus::Stalled,
