@@ -1,11 +1,14 @@
 //! Checks a validator against the contract, part by part, in a committee of four.
 
+mod stages;
+
 use std::{net::SocketAddr, ops::Range, path::Path, time::Duration};
 
 use anyhow::{Context, bail, ensure};
 use quorumbench_analysis::OrderAudit;
 use quorumbench_contract::{
     self as contract, Assignment, Info, Notice, OrderCheckpoint, ValidatorStatus, client_hello,
+    stages_hello,
 };
 use quorumbench_spec::{
     Emulator, Fault, FaultKind, Spec, plan::PlannedRun, quantity::Span, trial::Trial,
@@ -159,6 +162,10 @@ impl Checks {
             committee.replays_notices(),
         )
         .await;
+        if committee.infos[0].can(contract::STAGES) {
+            let part = "gives a batch's stages, which add up";
+            self.check(part, committee.times_stages()).await;
+        }
         self.check(
             "gives the same commit order as its peers",
             committee.agrees_on_order(),
@@ -293,9 +300,18 @@ impl<'a> Committee<'a> {
         after: u64,
         ids: Range<u64>,
     ) -> anyhow::Result<TcpStream> {
+        self.send(index, client_hello(token, after), ids).await
+    }
+
+    async fn send(
+        &self,
+        index: usize,
+        hello: Vec<u8>,
+        ids: Range<u64>,
+    ) -> anyhow::Result<TcpStream> {
         let mut stream =
             TcpStream::connect(self.address(index, self.infos[index].client_port)?).await?;
-        let mut bytes = client_hello(token, after);
+        let mut bytes = hello;
         for id in ids {
             bytes.extend(64u32.to_be_bytes());
             bytes.extend(id.to_be_bytes());
@@ -331,6 +347,12 @@ impl<'a> Committee<'a> {
             expect_notices(stream, after, ids).await?;
         }
         Ok(())
+    }
+
+    /// No other check submits to this validator, so its first notice is of these transactions.
+    async fn times_stages(&self) -> anyhow::Result<()> {
+        let hello = stages_hello(&self.record.token(), 0);
+        stages::expect_times(self.send(2, hello, 300..310).await?).await
     }
 
     /// Waits until every validator has reached the height that the restarted one has now.

@@ -20,7 +20,7 @@ fn conform(script: &str, status: i32) -> (usize, String) {
 
 #[test]
 fn our_validator_keeps_every_part() {
-    assert_eq!(conform(r#"exec "$0" validator"#, 0), (13, String::new()));
+    assert_eq!(conform(r#"exec "$0" validator"#, 0), (14, String::new()));
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn one_that_forgets_its_assignment_is_told_so() {
         1,
     );
     assert!(
-        passed == 11 && broken.contains("resumes unaided") && broken.contains("came back idle"),
+        passed == 12 && broken.contains("resumes unaided") && broken.contains("came back idle"),
         "{broken}"
     );
 }
