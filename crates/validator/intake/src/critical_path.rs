@@ -86,6 +86,11 @@ impl CriticalPath {
     pub fn on_commit(&mut self) {
         self.at_last_commit = Some(self.current);
     }
+
+    /// The chain since the last commit turned out to have time to spare.
+    pub fn rewind(&mut self) {
+        self.current = self.at_last_commit.unwrap_or(self.current);
+    }
 }
 
 #[cfg(test)]

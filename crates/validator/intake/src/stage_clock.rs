@@ -73,6 +73,11 @@ impl<K: Ord> StageClock<K> {
         }
     }
 
+    /// The protocol was idle for want of a batch, so its last signatures delayed nothing.
+    pub fn on_waited_for_clients(&mut self) {
+        self.path.rewind();
+    }
+
     /// Call it for every commit, with or without batches of this validator.
     pub fn on_commit(&mut self) {
         self.path.on_commit();

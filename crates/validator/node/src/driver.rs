@@ -130,9 +130,9 @@ impl Driver {
             self.clock
                 .on_admitted(machine_clock(), payload.handle, *filling);
         }
-        let path = self.clock.path();
         self.protocol.handle(input.event, effects);
         for action in effects.actions.drain(..) {
+            let path = self.clock.path();
             match action {
                 Action::Send(recipient, message) => self.send(recipient, &message),
                 Action::SetTimer(time) => set_timer(time),
@@ -216,6 +216,7 @@ impl Driver {
                 after_timeout: true,
             } => tracing::warn!("round {} timed out", round - 1),
             Observation::Included(batch) => self.clock.on_included(machine_clock(), batch),
+            Observation::WaitedForClients => self.clock.on_waited_for_clients(),
             Observation::Blocklisted(signer) => tracing::warn!("blocklisted validator {signer}"),
             Observation::Rejoined { height } => {
                 tracing::info!("rejoined from the checkpoint at height {height}");

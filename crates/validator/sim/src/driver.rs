@@ -60,11 +60,18 @@ impl Simulation {
             Action::Load(key) => self.load(me, key),
             Action::Compute(id, task) => self.compute(me, id, &task),
             Action::Commit(commit) => self.commit(me, &commit),
-            Action::Observe(Observation::Included(batch)) => {
-                let now = self.load_time();
-                self.validators[me].clock.on_included(now, batch);
-            }
-            Action::Observe(observation) => self.validators[me].usage.counts.observed(observation),
+            Action::Observe(observation) => self.observe(me, observation),
+        }
+    }
+
+    fn observe(&mut self, me: usize, observation: Observation) {
+        let now = self.load_time();
+        let validator = &mut self.validators[me];
+        validator.usage.counts.observed(observation);
+        match observation {
+            Observation::Included(batch) => validator.clock.on_included(now, batch),
+            Observation::WaitedForClients => validator.clock.on_waited_for_clients(),
+            _ => {}
         }
     }
 

@@ -75,7 +75,7 @@ impl Counts {
                         .map_or(share, |least| least.min(share)),
                 );
             }
-            Observation::Included(_) => {}
+            Observation::Included(_) | Observation::WaitedForClients => {}
             Observation::Blocklisted(signer) => {
                 status.blocklisted += u64::from(status.blocklist.insert(signer));
             }

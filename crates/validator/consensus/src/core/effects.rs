@@ -62,6 +62,9 @@ pub enum Observation {
     /// One of this validator's own batches is in a proposal that may order it, which ends the
     /// batch's stage `inclusion`. A later proposal takes the place of an earlier one.
     Included(Handle),
+    /// The order could have gone on earlier, had there been a batch. What follows therefore did not
+    /// wait for the signatures before it.
+    WaitedForClients,
     Blocklisted(usize),
     /// Peers no longer keep the commits up to `height`, so this validator skipped them.
     Rejoined {

@@ -430,6 +430,9 @@ impl<O: Ordering> Engine<O> {
             self.has_room = may_fill;
             return empty_at;
         };
+        if is_needed && fx.now >= idle_since + LEAST_BATCH_DELAY {
+            fx.observe(Observation::WaitedForClients);
+        }
         self.last_slot = (
             fx.now,
             (f64::from(payload.handle.length) / self.batch_bytes as f64).min(1.0),
