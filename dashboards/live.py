@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders import dashboard, stat
 
-from parts import TPS, figure, graph, over_time, scheme_graph
+from parts import TPS, figure, graph, over_time, scheme_graph, stacked
 from run import RUN, latency, latest_rate, live_or_final, rate, run_board
 
 OFFERED = f"sum({latest_rate('load_offered_transactions_total')})"
@@ -20,6 +20,12 @@ def latency_figure(title: str, percentile: int) -> stat.Panel:
     description = "Interpolated within a bucket under load. Afterwards it is the report's, if the run was ok."
     expression = live_or_final(latency(percentile / 100), "latency_seconds", f', percentile="{percentile}"')
     return figure(title, description, "s", expression)
+
+
+def per_commit(metric: str, label: str) -> str:
+    """The mean of a time that the generator adds up over the committed transactions."""
+    commits = f"sum({rate('load_committed_transactions_total')})"
+    return f"sum by ({label}) ({rate(metric)}) / on () group_left () {commits}"
 
 
 def build() -> dashboard.Dashboard:
@@ -47,6 +53,22 @@ def build() -> dashboard.Dashboard:
                 "From a transaction's due time to the notice of its commit.",
                 "s",
                 *(over_time(f"p{percentile}", latency(percentile / 100)) for percentile in (50, 90, 99)),
+            )
+        )
+        .with_panel(
+            stacked(
+                "Where the time goes",
+                "The mean latency in five stages, which add up to it.",
+                "s",
+                over_time("{{stage}}", per_commit("load_stage_seconds_total", "stage")),
+            )
+        )
+        .with_panel(
+            stacked(
+                "Waiting for signatures",
+                "The part of agreement in which a commit waited for signatures, anywhere in the committee.",
+                "s",
+                over_time("{{work}}", per_commit("load_signature_wait_seconds_total", "work")),
             )
         )
         .with_panel(

@@ -81,6 +81,11 @@ def build() -> dashboard.Dashboard:
         "p99": ("s", mean("latency_seconds", TAIL)),
         "peak memory": ("bytes", mean("peak_memory_bytes")),
     }
+    stages = {
+        stage: ("s", mean("stage_seconds", f', stage="{stage}"'))
+        for stage in ("admission", "batching", "inclusion", "agreement", "execution")
+    }
+    signatures = {work: ("s", mean("signature_wait_seconds", f', work="{work}"')) for work in ("signing", "verifying")}
     return (
         board("schemes", "EdDSA against BLS", "Finished runs. The report has their intervals.", "1h", "30s")
         .with_variable(variable("results", "One execution of an experiment.", runs))
@@ -102,4 +107,11 @@ def build() -> dashboard.Dashboard:
         .with_panel(against_size("CPU", "Of all validators.", "suffix: cores", "cpu_cores"))
         .with_row(dashboard.Row("All settings"))
         .with_panel(rows("Means over the repeats", "A run on a saturated host measures the host too.", columns))
+        .with_panel(
+            rows(
+                "Where the time went",
+                "The mean latency of the `ok` runs, in stages. Signing and verifying are parts of agreement.",
+                stages | signatures,
+            )
+        )
     )

@@ -33,6 +33,16 @@ def test_throughput_and_median_latency_agree_with_the_results(watched):
     assert len(bounds) > 20 and min(it for it in bounds if it >= median) == min(it for it in bounds if it >= stored)
 
 
+def test_the_stages_under_load_and_afterwards_agree_with_the_results(watched):
+    run, value = watched.runs[0], watched.prometheus.value
+    own = selector(watched, run)
+    end = times_when(watched, f"quorumbench_live_measuring{{{own}}}")[-1]
+    stages = value(f"sum(quorumbench_load_stage_seconds_total{{{own}}})", time=end)
+    assert stages == pytest.approx(value(f"sum(quorumbench_load_latency_seconds_sum{{{own}}})", time=end), rel=0.02)
+    for stage, stored in run["stagesMs"].items():
+        assert value(f'quorumbench_run_stage_seconds{{{own}, stage="{stage}"}}') == pytest.approx(stored / 1000)
+
+
 def test_finished_runs_outlive_their_validators(watched):
     assert not watched.prometheus.query('{__name__=~"quorumbench_(validator|load|live)_.*"}')
     for run in watched.runs:
