@@ -11,7 +11,7 @@ fn run(settings: &str) -> Vec<Run> {
     );
     let _machine = machine();
     workspace.run(&format!("run m.yaml --out out {settings}"), 0);
-    workspace.results("out").runs
+    workspace.timed_runs("out")
 }
 
 #[test]

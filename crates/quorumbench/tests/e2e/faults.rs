@@ -10,7 +10,7 @@ fn run(spec: &str, code: i32) -> (Measurement, Series) {
     let _machine = machine();
     let workspace = Workspace::new(spec);
     workspace.run("run m.yaml --out out", code);
-    let run = workspace.results("out").runs.remove(0);
+    let run = workspace.timed_runs("out").remove(0);
     let series = fs::read(workspace.path(&format!("out/runs/{}/series.json", run.id))).unwrap();
     (run.measurement, serde_json::from_slice(&series).unwrap())
 }

@@ -7,7 +7,7 @@ use crate::workspace::{Workspace, machine};
 fn run(workspace: &Workspace) -> Measurement {
     let _machine = machine();
     workspace.run("run m.yaml --out out", 0);
-    let run = workspace.results("out").runs.remove(0).measurement;
+    let run = workspace.timed_runs("out").remove(0).measurement;
     let counts = run.transactions.unwrap();
     assert!(
         run.status == RunStatus::Ok && counts.committed == counts.offered,
@@ -28,6 +28,8 @@ fn a_trace_of_mixed_sizes_commits_and_every_validator_spends_cpu_time_on_it() {
         run.transactions.unwrap().offered.abs_diff(800) <= 4,
         "{run:?}"
     );
+    // Each of two threads has half of a batch, and few batches have under two transactions.
+    assert!(run.stages_ms.unwrap().execution > 0.2, "{run:?}");
     // The counters are read at about the window's edges, so these are only bounds from below.
     let executed = run.cpu_seconds_by_activity.unwrap()["execution"] / 200e-6;
     assert!(executed > 4.0 * 500.0, "{executed}");
@@ -42,4 +44,6 @@ fn clients_of_two_validators_fail_over_past_a_crash_and_a_silence() {
     ));
     assert!(run.failovers.unwrap().resent > 50, "{run:?}");
     assert!(run.latency_ms.unwrap().max > 2_000.0, "{run:?}");
+    // Two sevenths of the load, for most of the window, wait a second or more to fail over.
+    assert!(run.stages_ms.unwrap().admission > 100.0, "{run:?}");
 }

@@ -36,7 +36,9 @@ fn an_experiment_compares_the_schemes_and_leaves_a_report_that_a_browser_shows()
         sizes,
         [3.0 * 64.0 + 1.0, 4.0 * 64.0 + 1.0, 49.0, 49.0, 49.0, 49.0]
     );
-    for run in &results.runs {
+    for run in &workspace.timed_runs("out") {
+        let signatures = run.measurement.signatures_ms.unwrap();
+        assert!(signatures.verifying > 0.0, "{run:?}");
         let transactions = run.measurement.transactions.unwrap();
         assert_eq!(
             (

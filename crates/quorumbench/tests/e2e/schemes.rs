@@ -19,8 +19,7 @@ fn each_protocol_commits_with_each_scheme_and_through_a_timeout() {
     );
     workspace.run("run m.yaml --out out", 0);
     let runs = workspace
-        .results("out")
-        .runs
+        .timed_runs("out")
         .into_iter()
         .map(|run| run.measurement);
     let found = runs.map(|run| {

@@ -12,7 +12,7 @@ fn run(cases: &str, settings: &str) -> Vec<Run> {
         &format!("run m.yaml --out out --set protocol.name=hotstuff {settings}"),
         0,
     );
-    workspace.results("out").runs
+    workspace.timed_runs("out")
 }
 
 #[test]

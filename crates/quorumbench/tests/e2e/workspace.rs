@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use quorumbench_results::Results;
+use quorumbench_results::{Results, Run};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_quorumbench");
@@ -69,6 +69,25 @@ impl Workspace {
             "{arguments}\n{out}\n{error}"
         );
         (out, error)
+    }
+
+    /// The runs in `folder`, which must all have stages that add up to their mean latency.
+    pub fn timed_runs(&self, folder: &str) -> Vec<Run> {
+        let runs = self.results(folder).runs;
+        for Run { measurement, .. } in &runs {
+            let Some(latency) = measurement.latency_ms else {
+                continue;
+            };
+            let stages = measurement.stages_ms;
+            let stages = stages.unwrap_or_else(|| panic!("{measurement:?}"));
+            let signatures = measurement.signatures_ms.unwrap().total();
+            assert!(
+                (stages.total() / latency.mean - 1.0).abs() < 0.02
+                    && (0.0..stages.agreement).contains(&signatures),
+                "{measurement:?}"
+            );
+        }
+        runs
     }
 
     pub fn results(&self, folder: &str) -> Results {

@@ -1,7 +1,7 @@
 //! The conditions that faults make, and the notices that clients get.
 #![allow(clippy::unwrap_used)]
 
-use quorumbench_contract::{ActiveFaults, Notice};
+use quorumbench_contract::{ActiveFaults, BatchTimes, Notice, SignatureWaits};
 use quorumbench_netmodel::Shaping;
 use quorumbench_spec::Spec;
 
@@ -70,4 +70,38 @@ fn a_notice_decodes_only_when_whole() {
     notice.encode(&mut bytes);
     assert!((0..bytes.len()).all(|length| Notice::decode(&bytes[..length]).is_none()));
     assert_eq!(Notice::decode(&bytes), Some((notice, 44)));
+}
+
+#[test]
+fn a_batchs_times_are_laid_out_as_the_contract_says() {
+    let nanos = std::time::Duration::from_nanos;
+    let times = BatchTimes {
+        opened: nanos(1),
+        reading: nanos(2),
+        batching: nanos(3),
+        admission: nanos(4),
+        inclusion: nanos(5),
+        agreement: nanos(6),
+        execution: nanos(7),
+        announced: nanos(8),
+        signatures: Some(SignatureWaits {
+            signing: nanos(9),
+            verifying: nanos(10),
+        }),
+    };
+    let mut bytes = Vec::new();
+    BatchTimes::encode(Some(&times), &mut bytes);
+    assert_eq!(
+        bytes[1..],
+        Vec::from_iter((1..=10).flat_map(u64::to_be_bytes))
+    );
+    let without_signatures = BatchTimes {
+        signatures: None,
+        ..times
+    };
+    assert_eq!(bytes[0], 3);
+    for (flags, expected) in [(3, Some(times)), (1, Some(without_signatures)), (0, None)] {
+        bytes[0] = flags;
+        assert_eq!(BatchTimes::decode(bytes.first_chunk().unwrap()), expected);
+    }
 }

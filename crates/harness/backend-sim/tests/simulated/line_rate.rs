@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use crate::{costs, plan, run};
 
-const PROTOCOLS: [&str; 8] = [
+pub const PROTOCOLS: [&str; 8] = [
     "jolteon", "moonshot", "hotstuff", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng",
 ];
 

@@ -6,6 +6,7 @@ mod intervals;
 mod line_rate;
 mod load;
 mod protocols;
+mod stages;
 mod stake;
 mod statuses;
 mod unlike;
@@ -13,7 +14,7 @@ mod unlike;
 use quorumbench_analysis::{TrialResult, trials};
 use quorumbench_backend_sim as simulated;
 use quorumbench_machine::costs::Costs;
-use quorumbench_results::Run;
+use quorumbench_results::{Measurement, Run};
 use quorumbench_spec::plan::{Plan, PlannedRun};
 use serde_json::json;
 
@@ -56,6 +57,7 @@ fn first_trial(planned: &PlannedRun, costs: &Costs) -> TrialResult {
         outcome.tally.transactions.offered,
         outcome.tally.transactions.accounted()
     );
+    assert_stages_add_up(&outcome.measurement);
     outcome
 }
 
@@ -65,7 +67,16 @@ fn run(planned: &PlannedRun, costs: &Costs) -> Run {
     while let Some(trial) = trials::next(&planned.parameters, &done) {
         done.push(simulated::trial(planned, trial, costs, |_| {}).measurement);
     }
+    done.iter().for_each(assert_stages_add_up);
     trials::conclude(planned, String::new(), String::new(), done).0
+}
+
+fn assert_stages_add_up(trial: &Measurement) {
+    if let Some(latency) = trial.latency_ms {
+        let stages = trial.stages_ms.unwrap_or_else(|| panic!("{trial:?}"));
+        assert_near(Some(stages.total()), latency.mean, 0.02);
+        assert!(trial.signatures_ms.unwrap().total() <= 1.000_001 * stages.agreement);
+    }
 }
 
 #[track_caller]
