@@ -143,7 +143,7 @@ impl Clues<'_> {
             _ if state == "full" && !self.has_kept_up() => "Execution did not keep up".into(),
             _ => format!("Executors were {state}"),
         };
-        let others = if peak.validators.len() * 2 < self.spec.validators {
+        let others = if peak.median_percent < ALIKE_SHARE * peak.percent {
             format!(", and {:.0}% at the median validator", peak.median_percent)
         } else {
             String::new()

@@ -17,6 +17,8 @@ const MAX_RECEIVERS: usize = 64;
 const UNLIMITED_BYTES: usize = 4 << 20;
 /// Well over the burst that Chaos Mesh's token bucket lets through.
 const LEAST_CHAOS_MESH_BYTES: usize = 128 << 10;
+/// The first quarter of a transfer is not timed, and should hold TCP's slow start.
+const ROUND_TRIPS_OVER_REAL_DELAY: u32 = 16;
 
 pub(super) struct Rates {
     /// The slowest comes first, and one without a limit last.
@@ -129,8 +131,13 @@ impl Transfer {
         limit: Option<Bandwidth>,
         receivers: Option<usize>,
     ) -> Self {
-        // Long enough for jitter to matter little.
-        let seconds = (40.0 * spec.network.jitter.0.as_secs_f64()).clamp(0.4, 10.0);
+        let shapes_packets = matches!(emulator, Emulator::ChaosMesh | Emulator::Packets);
+        // Long enough for jitter to matter little, and for TCP to open its window.
+        let mut time = 40 * spec.network.jitter.0;
+        if shapes_packets {
+            time = time.max(ROUND_TRIPS_OVER_REAL_DELAY * spec.topology().longest_round_trip());
+        }
+        let seconds = time.as_secs_f64().clamp(0.4, 10.0);
         let bytes = limit.map_or(UNLIMITED_BYTES, |it| (it.0 as f64 / 8.0 * seconds) as usize);
         let least = match emulator {
             Emulator::ChaosMesh => LEAST_CHAOS_MESH_BYTES,
@@ -145,7 +152,6 @@ impl Transfer {
             upload_to_all: receivers > 1,
             ..ProbeRequest::default()
         };
-        let shapes_packets = matches!(emulator, Emulator::ChaosMesh | Emulator::Packets);
         Self {
             subject,
             report: RateReport {
