@@ -17,6 +17,11 @@
 {{- end }}
 {{- $site := dict "committee" $committee "nightly" $nightly "cloud" (.Values.cloud | default nil) }}
 {{- $_ = set $site "deployTimeoutSeconds" .Values.runner.deployTimeoutSeconds }}
+{{- $engines := dict }}
+{{- range list "cometbft" "commonware" }}
+{{- $_ = set $engines . (include "quorumbench.image" (dict "root" $ "name" .)) }}
+{{- end }}
+{{- $_ = set $site "engineImages" $engines }}
 {{- $_ = set $site "hasShaper" .Values.shaper.enabled }}
 {{- $_ = set $site "grafanaUrl" .Values.monitoring.grafanaUrl }}
 apiVersion: v1

@@ -13,14 +13,14 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    advise, cloud, compare, conform, controller, crypto, doctor, load, metrics, plan, render,
-    report, results, run, schema, shaper, step, validate, validator,
+    adapt, advise, cloud, compare, conform, controller, crypto, doctor, load, metrics, plan,
+    render, report, results, run, schema, shaper, step, validate, validator,
 };
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 const COMMIT: Option<&str> = option_env!("QUORUMBENCH_COMMIT");
 
-/// Benchmarks BFT consensus: which signature scheme, protocol and transport to ship.
+/// Benchmarks BFT consensus: which signature scheme, protocol, transport and engine to ship.
 ///
 /// Exits with 0 when every run was measured, 1 when one failed or was unsafe, 2 for a bad
 /// manifest or call, and 3 when a run missed a requirement.
@@ -64,6 +64,8 @@ enum Command {
 enum Part {
     /// Be one validator (backends start these)
     Validator(validator::Arguments),
+    /// Be one validator round someone else's engine (backends start these)
+    Adapt(adapt::Arguments),
     /// Be a load generator (backends start these)
     Load(load::Arguments),
     /// Be the controller (the platform chart starts it)
@@ -106,6 +108,7 @@ fn main() -> ExitCode {
         Command::Part(Part::Step(arguments)) => step::main(arguments),
         Command::Schema(arguments) => schema::main(arguments),
         Command::Part(Part::Validator(arguments)) => validator::main(arguments),
+        Command::Part(Part::Adapt(arguments)) => adapt::main(arguments),
         Command::Part(Part::Load(arguments)) => load::main(arguments),
     })
 }

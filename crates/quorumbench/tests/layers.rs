@@ -26,6 +26,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
         "validator/node",
         &["crypto", "consensus", "intake", "transport"],
     ),
+    ("validator/adapter", &["transport"]),
     // A simulated validator's clients are the real generator's accounts.
     (
         "validator/sim",

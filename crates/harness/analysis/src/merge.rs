@@ -7,12 +7,12 @@ use quorumbench_results::{
     observations::{Observations, Snapshot},
     tally::Tally,
 };
-use quorumbench_spec::{ExecutionMode, Spec, plan::PlannedRun, trial::Timing};
+use quorumbench_spec::{ExecutionMode, Spec, engines, plan::PlannedRun, trial::Timing};
 
 use crate::{
     bottleneck,
     judge::{Evidence, Observed, Progress, judge},
-    phases, stages, usage,
+    order, phases, stages, usage,
     utilisation::Uses,
     validators,
 };
@@ -85,6 +85,8 @@ pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
         network_fault: observations.network_fault.clone(),
     };
     judge(&evidence, &mut measurement);
+    order::add(&mut measurement, spec, observations.compared);
+    usage::add_adapter(&mut measurement, before, after, last_snapshot);
     stages::add(&mut measurement, &tally);
     measurement
         .warnings
@@ -151,8 +153,8 @@ fn add_totals(measurement: &mut Measurement, observed: &Observed, last: &Snapsho
     let correct: Vec<_> = correct.map(|(_, status)| status).collect();
     let blocklisted =
         BTreeSet::from_iter(correct.iter().flat_map(|status| &status.blocklist).copied());
-    // Another image need not report its blocklist, so there an empty one is no answer.
-    if spec.image.is_none() || !blocklisted.is_empty() {
+    // Another validator need not report its blocklist, so there an empty one is no answer.
+    if spec.engine_name() == engines::OURS || !blocklisted.is_empty() {
         measurement.blocklisted = Some(blocklisted.into_iter().collect());
     }
     if !byzantine.is_empty() {

@@ -3,14 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quorumbench_contract::{Hex, OrderCheckpoint};
+use quorumbench_results::{Measurement, OrderReport, RunStatus};
+use quorumbench_spec::Spec;
 
 /// A validator that is further behind than this is not compared until it has caught up.
 const KEPT_HEIGHTS: usize = 1 << 18;
 
 /// Checks safety: all correct validators must report the same hash at each height.
 pub struct OrderAudit {
-    /// The first validator to report each height, and its hash.
-    first_reports: BTreeMap<u64, (usize, Hex)>,
+    /// By height.
+    first_reports: BTreeMap<u64, FirstReport>,
+    compared_heights: u64,
+    /// Whether each validator has shared a height with another.
+    is_compared: Vec<bool>,
     /// The last height that each validator reported.
     heights: Vec<u64>,
     byzantine: BTreeSet<usize>,
@@ -18,10 +23,18 @@ pub struct OrderAudit {
     pub divergence: Option<String>,
 }
 
+struct FirstReport {
+    validator: usize,
+    hash: Hex,
+    is_compared: bool,
+}
+
 impl OrderAudit {
     pub fn new(validators: usize) -> Self {
         Self {
             first_reports: BTreeMap::new(),
+            compared_heights: 0,
+            is_compared: vec![false; validators],
             heights: vec![0; validators],
             byzantine: BTreeSet::new(),
             divergence: None,
@@ -36,17 +49,35 @@ impl OrderAudit {
         self.heights[validator]
     }
 
+    pub fn compared(&self) -> OrderReport {
+        OrderReport {
+            heights: self.compared_heights,
+            validators: self.is_compared.iter().filter(|it| **it).count(),
+        }
+    }
+
     pub fn record(&mut self, validator: usize, checkpoints: Vec<OrderCheckpoint>) {
         for OrderCheckpoint { height, hash } in checkpoints {
             self.heights[validator] = height;
             if self.byzantine.contains(&validator) {
                 continue;
             }
-            let (other, expected) = self
+            let first = self
                 .first_reports
                 .entry(height)
-                .or_insert_with(|| (validator, hash.clone()));
-            if *expected != hash {
+                .or_insert_with(|| FirstReport {
+                    validator,
+                    hash: hash.clone(),
+                    is_compared: false,
+                });
+            let other = first.validator;
+            if other != validator {
+                self.compared_heights += u64::from(!first.is_compared);
+                first.is_compared = true;
+                self.is_compared[other] = true;
+                self.is_compared[validator] = true;
+            }
+            if first.hash != hash {
                 self.divergence.get_or_insert_with(|| {
                     format!("Validators {other} and {validator} committed different orders at height {height}.")
                 });
@@ -60,6 +91,32 @@ impl OrderAudit {
             }
             self.first_reports.pop_first();
         }
+    }
+}
+
+/// Says how much was compared. Commits that nobody could compare may be a fork, so they do not count.
+pub(crate) fn add(measurement: &mut Measurement, spec: &Spec, compared: OrderReport) {
+    measurement.order_audit = Some(compared);
+    let has_commits = measurement.transactions.is_some_and(|it| it.committed > 0);
+    let claims_progress = has_commits || measurement.status == RunStatus::Ok;
+    if !claims_progress || !measurement.status.is_measured() {
+        return;
+    }
+    let excused = spec.victims_of(|fault| fault.kind.silences() || fault.kind.is_byzantine());
+    let expected = spec.validators - excused.len();
+    if compared.heights == 0 {
+        measurement.status = RunStatus::Invalid;
+        measurement.reason = Some(
+            "No two validators reported the same height, so their commit orders could not be compared. \
+             Check the validator with `quorumbench conform`."
+                .into(),
+        );
+    } else if compared.validators < expected {
+        measurement.warnings.push(format!(
+            "the commit orders of only {} of {expected} correct validators were compared, since the others \
+             shared no height with them",
+            compared.validators
+        ));
     }
 }
 
@@ -84,10 +141,39 @@ mod tests {
         audit.record(1, order(&[(1, 1)]));
         audit.record(2, order(&[(4, 4), (5, 5)]));
         assert_eq!(audit.divergence, None);
+        assert_eq!(
+            (audit.compared().heights, audit.compared().validators),
+            (2, 3)
+        );
         audit.record(1, order(&[(2, 2), (3, 9), (4, 9)]));
         assert_eq!(
             audit.divergence.unwrap(),
             "Validators 0 and 1 committed different orders at height 3."
         );
+    }
+
+    #[test]
+    fn a_run_is_not_ok_unless_something_was_compared() {
+        let judged = |orders: [&[(u64, u8)]; 4]| {
+            let mut audit = OrderAudit::new(4);
+            for (validator, steps) in orders.into_iter().enumerate() {
+                audit.record(validator, order(steps));
+            }
+            let mut measurement = Measurement {
+                status: RunStatus::Ok,
+                ..Measurement::default()
+            };
+            add(&mut measurement, &Spec::default(), audit.compared());
+            (measurement.status, measurement.warnings.len())
+        };
+        let shared: &[_] = &[(1, 1), (2, 2)];
+        assert_eq!(judged([shared; 4]), (RunStatus::Ok, 0));
+        assert_eq!(
+            judged([shared, shared, shared, &[(3, 3)]]),
+            (RunStatus::Ok, 1)
+        );
+        assert_eq!(judged([&[]; 4]), (RunStatus::Invalid, 0));
+        let apart = judged([&[(1, 1), (1, 1)], &[(2, 2)], &[(3, 3)], &[(4, 4)]]);
+        assert_eq!(apart, (RunStatus::Invalid, 0));
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use quorumbench_contract::{SIGNATURE_ACTIVITIES, ValidatorStatus};
 use quorumbench_results::{
-    Measurement, ValidatorSample,
+    AdapterReport, Measurement, ValidatorSample,
     observations::{Placement, Snapshot},
 };
 use quorumbench_spec::Spec;
@@ -148,6 +148,36 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Measurement {
     }
 }
 
+/// Adds what the adapters round an engine used, and a warning if one may have held it back.
+pub(super) fn add_adapter(
+    measurement: &mut Measurement,
+    before: &Snapshot,
+    after: &Snapshot,
+    last: &Snapshot,
+) {
+    let seconds = (after.taken - before.taken).as_secs_f64();
+    let has_adapter = |status: &ValidatorStatus| status.adapter_cpu_seconds.is_some();
+    if seconds <= 0.0 || !after.statuses.iter().any(has_adapter) {
+        return;
+    }
+    let cpu = || growth(before, after, adapter_cpu_seconds);
+    let busiest_share = cpu().fold(0.0, f64::max) / seconds;
+    let memory = last.statuses.iter().map(|it| it.adapter_peak_rss_bytes);
+    measurement.adapter = Some(AdapterReport {
+        cpu_seconds: cpu().sum(),
+        busiest_percent: 100.0 * busiest_share,
+        peak_rss_bytes: memory.flatten().max(),
+    });
+    if busiest_share > SATURATED_SHARE {
+        let warning = "an adapter's thread was nearly always busy, so the figures may measure the adapter and not the engine";
+        measurement.warnings.push(warning.into());
+    }
+}
+
+fn adapter_cpu_seconds(status: &ValidatorStatus) -> f64 {
+    status.adapter_cpu_seconds.unwrap_or(0.0)
+}
+
 /// Adds whether real validators competed for cores.
 pub(super) fn add_hosts(
     measurement: &mut Measurement,
@@ -178,7 +208,10 @@ fn is_a_host_crowded(before: &Snapshot, after: &Snapshot, placement: &Placement)
         status.core_wait_seconds.unwrap_or(0.0)
     })
     .collect();
-    let cpu: Vec<_> = growth(before, after, |status| status.cpu_seconds).collect();
+    let cpu: Vec<_> = growth(before, after, |status| {
+        status.cpu_seconds + adapter_cpu_seconds(status)
+    })
+    .collect();
     placement.hosts.iter().enumerate().any(|(index, host)| {
         let here: Vec<_> = (0..cpu.len())
             .filter(|validator| placement.validators[*validator].host == index)

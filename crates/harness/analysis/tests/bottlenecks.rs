@@ -6,7 +6,7 @@ use std::time::Duration;
 use quorumbench_analysis::analyse;
 use quorumbench_contract::ValidatorStatus;
 use quorumbench_results::{
-    Measurement, Resource, RunStatus, Transactions, Utilisation,
+    Measurement, OrderReport, Resource, RunStatus, Transactions, Utilisation,
     observations::{Observations, Snapshot, Snapshots},
     tally::{Interval, Tally},
 };
@@ -56,6 +56,10 @@ fn measure(
         end: Duration::from_secs(20),
         faults: Vec::new(),
         divergence: None,
+        compared: OrderReport {
+            heights: 100,
+            validators: 4,
+        },
         network: None,
         network_fault: None,
         placement: None,

@@ -1,6 +1,6 @@
 //! What the platform chart says about this installation.
 
-use std::{path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow};
 use quorumbench_cloud::Cloud;
@@ -16,6 +16,8 @@ pub struct Installation {
     deploy_timeout_seconds: u64,
     /// Values for the committee chart.
     pub(crate) committee: Value,
+    /// By the name of each engine that comes with an adapter.
+    pub(crate) engine_images: BTreeMap<String, String>,
     /// Empty when runs get no links to dashboards.
     grafana_url: String,
     has_shaper: bool,

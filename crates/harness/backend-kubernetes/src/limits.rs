@@ -31,6 +31,7 @@ pub const SUPPORT: Support = Support {
             Field::Any("placement.onePerNode"),
             Field::Any("placement.nodeSelector"),
             Field::Any("placement.tolerations"),
+            Field::Any("engine.name"),
             Field::Any("image"),
             Field::Any("settings"),
         ],
@@ -74,6 +75,13 @@ fn limits(spec: &Spec) -> Result<(), Refusal> {
         let reason = "on Kubernetes a partition cuts clients off with their validator, whose pod they share; \
                       use a `crash` or a `silent` fault, or `--backend local` or `--backend sim`";
         return Err(Refusal::new("load.failover", reason));
+    }
+    if spec.has_foreign_engine() && spec.shipped_engine().is_none() && spec.image.is_none() {
+        let reason = format!(
+            "a cluster needs the image that holds `{}`; name it, as in `--set image=registry.example/validator:1.2`",
+            spec.engine.name
+        );
+        return Err(Refusal::new("image", reason));
     }
     check_emulator(spec)?;
     check_size(spec)

@@ -1,6 +1,7 @@
 //! The local backend: a process for each validator and one load generator, on free loopback ports.
 
 mod cpu_limit;
+mod engines;
 mod process;
 
 use std::{
@@ -14,6 +15,8 @@ use std::{
 
 use anyhow::{Context, ensure};
 use cpu_limit::Limiter;
+pub use engines::Engines;
+use engines::Launch;
 use futures::future::{join_all, try_join_all};
 use process::Process;
 use quorumbench_contract::{ADDRESS_VARIABLES, DATA_VARIABLE, Info, TOKEN_VARIABLE};
@@ -29,13 +32,14 @@ use quorumbench_spec::{
 
 /// Every pair of validators has four connections.
 const MAX_VALIDATORS: usize = 200;
+/// Tells an adapter that someone else's command starts to end with the runner, as `--supervised` does.
+pub const SUPERVISED_VARIABLE: &str = "QUORUMBENCH_SUPERVISED";
 const MIN_FREE_BYTES: u64 = 256 << 20;
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 pub struct Local {
     program: PathBuf,
-    /// The command of someone else's validator, if one runs in place of ours.
-    foreign_command: Option<Vec<OsString>>,
+    engines: Engines,
     scratch: PathBuf,
     /// The validators, and then the load generator.
     processes: RefCell<Vec<Process>>,
@@ -79,6 +83,8 @@ pub const SUPPORT: Support = Support {
         support::SHARED,
         support::REAL_TRANSPORTS,
         &[
+            Field::Any("engine.name"),
+            Field::Any("settings"),
             Field::Any("network.loss"),
             Field::Only("network.emulator", &["auto", "builtin", "packets", "none"]),
         ],
@@ -97,7 +103,7 @@ fn limits(spec: &Spec) -> Result<(), Refusal> {
         let reason = "the local backend has no real regions; use `auto`, or `--backend kubernetes`";
         return Err(Refusal::new("network.emulator", reason));
     }
-    Ok(())
+    engines::limits(spec)
 }
 
 impl Local {
@@ -105,19 +111,15 @@ impl Local {
     pub fn new(program: PathBuf, scratch: PathBuf) -> Self {
         Self {
             program,
-            foreign_command: None,
+            engines: Engines::default(),
             scratch,
             processes: RefCell::default(),
             limiter: RefCell::default(),
         }
     }
 
-    /// Runs `command`, which keeps the validator contract, in place of our validator.
-    pub fn with_validator(self, command: Vec<OsString>) -> Self {
-        Self {
-            foreign_command: Some(command),
-            ..self
-        }
+    pub fn with_engines(self, engines: Engines) -> Self {
+        Self { engines, ..self }
     }
 
     /// A command line of the `quorumbench` binary.
@@ -139,30 +141,38 @@ impl Local {
     fn launch_validator(
         &self,
         record: &RunRecord,
+        launch: &Launch,
         index: usize,
         logs: &Path,
         addresses: &[SocketAddr],
     ) -> anyhow::Result<Process> {
         let spec = &record.run.parameters;
         let threads = threads(spec, index, environment::cores()).to_string();
-        let mut command = self
-            .foreign_command
-            .clone()
-            .unwrap_or_else(|| self.own_command(&["validator", "--threads", &threads]));
+        let mut command = match launch {
+            Launch::Ours => self.own_command(&["validator", "--threads", &threads]),
+            Launch::Adapted(program) => {
+                let mut command = self.own_command(&["adapt", &spec.engine.name]);
+                command.extend(["--program".into(), program.into()]);
+                command
+            }
+            Launch::Foreign(command) => command.clone(),
+        };
+        let is_foreign = matches!(launch, Launch::Foreign(_));
         if record.emulation.emulator == Emulator::Packets {
             command.push("--isolated".into());
         }
         let mut process = Process::new(format!("validator {index}"), command, logs);
         let store = self.store(record, index);
-        if self.foreign_command.is_some() {
+        if is_foreign {
             fs::create_dir_all(&store)?;
         }
         process.environment = vec![
             (TOKEN_VARIABLE, record.token().into()),
             (DATA_VARIABLE, store.into()),
+            (SUPERVISED_VARIABLE, "true".into()),
         ];
         set_addresses(&mut process, addresses);
-        process.start(self.foreign_command.is_none())?;
+        process.start(!is_foreign)?;
         self.limit_cores(&mut process, spec, index)?;
         Ok(process)
     }
@@ -210,15 +220,16 @@ impl Backend for Local {
         let size = record.run.parameters.validators;
         let logs = directory.join("logs");
         fs::create_dir_all(&logs)?;
+        let launch = self.engines.launch(&record.run.parameters)?;
         // Each validator has three addresses: for control, for peers and for clients.
-        let addresses = if self.foreign_command.is_some() {
+        let addresses = if matches!(launch, Launch::Foreign(_)) {
             free_addresses(3 * size)?
         } else {
             vec![ANY_PORT; 3 * size]
         };
         let mut controls = Vec::new();
         for (index, addresses) in addresses.chunks(3).enumerate() {
-            let mut process = self.launch_validator(record, index, &logs, addresses)?;
+            let mut process = self.launch_validator(record, &launch, index, &logs, addresses)?;
             let announced = process.control_address();
             self.processes.borrow_mut().push(process);
             controls.push(async move {

@@ -138,6 +138,7 @@ impl SimulatedTrial<'_> {
             last_snapshot: self.snapshot(now),
             end: now,
             faults,
+            compared: audit.compared(),
             divergence: audit.divergence,
             network: Some(network),
             network_fault: None,

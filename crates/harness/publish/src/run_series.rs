@@ -18,7 +18,9 @@ pub fn add(page: &mut Page, name: &str, results: &Results, run: &Run) {
         .with("rate", spelling(&spec.load.rate))
         .with("conditions", conditions(spec))
         .with("emulator", emulator);
+    let version = measured.engine.as_ref().map_or("unknown", |it| &it.version);
     let facts = labels
+        .with("engine_version", version)
         .with("status", spelling(&measured.status))
         .with("backend", &results.backend);
     page.add("run_info", "1 for each finished run.", &facts, 1.0);

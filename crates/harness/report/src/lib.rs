@@ -6,6 +6,7 @@ mod axes;
 pub mod comparison;
 pub mod costs;
 mod decision;
+mod engines;
 mod export;
 mod format;
 mod html;

@@ -6,7 +6,10 @@ use quorumbench_results::{Bottleneck, Results, Run, RunStatus, Series, figures::
 use quorumbench_spec::{Spec, settings::flatten, spelling};
 use quorumbench_stats::Estimate;
 
-use crate::axes::{self, Axis};
+use crate::{
+    axes::{self, Axis},
+    engines,
+};
 
 /// One results folder.
 pub struct Source {
@@ -21,7 +24,7 @@ pub struct Study<'a> {
     pub(crate) cells: Vec<Cell<'a>>,
     /// The names of what varies besides the contenders.
     pub(crate) conditions: Vec<String>,
-    /// The choices that a team would ship: scheme, protocol and transport.
+    /// The choices that a team would ship: engine, scheme, protocol and transport.
     pub(crate) contenders: Vec<String>,
     /// What the names of cases and the shortened values stand for.
     pub(crate) abbreviations: Vec<String>,
@@ -67,10 +70,19 @@ fn place(source: &Source, run: &Run) -> [String; 4] {
 }
 
 /// A spec's contender, and its conditions, each with the other left at the defaults.
-fn split(spec: &Spec) -> (Spec, Spec) {
+fn split(spec: &Spec, among_engines: bool) -> (Spec, Spec) {
     let mut contender = Spec::default();
     let mut conditions = spec.setting();
     conditions.require = Default::default();
+    std::mem::swap(&mut contender.engine, &mut conditions.engine);
+    std::mem::swap(&mut contender.image, &mut conditions.image);
+    std::mem::swap(&mut contender.settings, &mut conditions.settings);
+    if among_engines || contender.has_foreign_engine() {
+        // Engines have different settings, so none of those can be a condition that all meet.
+        contender.copy_inner_settings(spec);
+        conditions.copy_inner_settings(&Spec::default());
+        return (contender, conditions);
+    }
     std::mem::swap(&mut contender.signatures, &mut conditions.signatures);
     std::mem::swap(&mut contender.transport, &mut conditions.transport);
     std::mem::swap(&mut contender.protocol.name, &mut conditions.protocol.name);
@@ -99,6 +111,9 @@ fn contender_name(spec: &Spec, axes: &[Axis], index: usize) -> String {
             "" => None,
             name if axis.path == axes::CASE => Some(name.to_owned()),
             value if axis.path == "protocol.fairness" => Some(format!("β={value}")),
+            value if axis.path.starts_with("settings.") && spec.shipped_engine().is_none() => {
+                Some(format!("{}={value:.40}", axis.name()))
+            }
             "false" => None,
             "true" => Some(axis.name().to_owned()),
             value => Some(value.to_owned()),
@@ -115,6 +130,8 @@ fn contender_name(spec: &Spec, axes: &[Axis], index: usize) -> String {
 struct Repeats<'a> {
     source: &'a Source,
     place: [String; 4],
+    /// Of an engine other than ours.
+    version: Option<&'a str>,
     runs: Vec<&'a Run>,
 }
 
@@ -126,12 +143,14 @@ fn group_repeats(sources: &[Source]) -> (Vec<Repeats<'_>>, usize) {
     for source in sources {
         for run in &source.results.runs {
             let place = place(source, run);
-            let key = (flatten(&run.setting()), place.clone());
+            let version = engines::foreign_version(source, run);
+            let key = (flatten(&run.setting()), place.clone(), version);
             let index = *indices.entry(key).or_insert(groups.len());
             if index == groups.len() {
                 groups.push(Repeats {
                     source,
                     place,
+                    version,
                     runs: Vec::new(),
                 });
             }
@@ -201,11 +220,14 @@ fn companions(cells: &[Cell]) -> Vec<Vec<usize>> {
 impl<'a> Study<'a> {
     pub fn new(sources: &'a [Source]) -> Self {
         let (groups, repeated_simulations) = group_repeats(sources);
+        let among_engines = engines::differ(groups.iter().map(|it| &it.runs[0].parameters));
         let (contender_specs, mut condition_specs): (Vec<_>, Vec<_>) = groups
             .iter()
-            .map(|group| split(&group.runs[0].parameters))
+            .map(|group| split(&group.runs[0].parameters, among_engines))
             .unzip();
         let mut contender_axes = axes::of(&contender_specs);
+        let versions: Vec<_> = groups.iter().map(|group| group.version).collect();
+        engines::name_contenders(&mut contender_axes, &contender_specs, &versions);
         let mut condition_axes = axes::of(&condition_specs);
         // A case that was named after its first runs has the name only in the later ones.
         let case_name = |group: &Repeats| {

@@ -6,7 +6,7 @@ use quorumbench_results::figures::{self, Figure, MEDIAN, P99, THROUGHPUT, UNREAC
 use quorumbench_spec::spelling;
 
 use crate::{
-    Study,
+    Study, engines,
     format::{emulator_note, number, printable, with_decimals_of},
     ranking::Ranking,
     study::{Cell, emulators},
@@ -182,6 +182,7 @@ pub(crate) fn remarks(study: &Study) -> Vec<String> {
         remarks.truncate(MAX_REMARKS);
         remarks.push(format!("and {further} more such notes"));
     }
+    remarks.extend(engines::caution(study));
     if study.repeated_simulations > 0 {
         let count = study.repeated_simulations;
         remarks.push(format!(

@@ -2,6 +2,7 @@
 //! that the analysis derives from them, and the [`Results`] that are stored. [`figures`] names
 //! every number that is shown or exported.
 
+mod engine;
 mod explanation;
 pub mod figures;
 mod measurement;
@@ -15,13 +16,14 @@ pub mod time;
 
 use std::collections::BTreeMap;
 
+pub use engine::{AdapterReport, EngineReport};
 pub use explanation::{
     Bottleneck, LatencyOfAll, Phase, PhaseName, Resource, SignatureTime, SiteReport, Stages,
     Utilisation, ValidatorReport,
 };
 pub use measurement::{
-    Failovers, FaultReport, Latency, LinkReport, Measurement, NetworkReport, RateReport, RunStatus,
-    Transactions,
+    Failovers, FaultReport, Latency, LinkReport, Measurement, NetworkReport, OrderReport,
+    RateReport, RunStatus, Transactions,
 };
 use quorumbench_machine::{Environment, costs::Costs};
 use quorumbench_spec::{CostSource, Emulator, LeaderOrder, Spec, plan::PlannedRun, quantity::Rate};

@@ -6,7 +6,8 @@ use quorumbench_spec::{Emulator, Episode, FaultKind, Spec};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Bottleneck, Phase, PhaseName, SignatureTime, SiteReport, Stages, Utilisation, ValidatorReport,
+    AdapterReport, Bottleneck, EngineReport, Phase, PhaseName, SignatureTime, SiteReport, Stages,
+    Utilisation, ValidatorReport,
 };
 
 /// How a run ended, from the worst to the best. A run has the first status that fits it.
@@ -44,6 +45,13 @@ pub struct Measurement {
     /// What a reader must know before quoting the figures.
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// Not in a simulation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine: Option<EngineReport>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<AdapterReport>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order_audit: Option<OrderReport>,
     /// This is the manifest's `duration`, except in the trial that confirms a search.
     pub window_seconds: Option<f64>,
     /// How long load went on after the window.
@@ -103,6 +111,15 @@ pub struct Measurement {
     /// Empty where validators have no sites.
     #[serde(default)]
     pub sites: Vec<SiteReport>,
+}
+
+/// How much of the correct validators' commit orders was compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OrderReport {
+    /// The heights that two or more of them reported.
+    pub heights: u64,
+    /// Those of them that reported such a height.
+    pub validators: usize,
 }
 
 /// A fault as it was carried out. Times are from the start of load.

@@ -8,7 +8,7 @@ use quorumbench_machine::Environment;
 use quorumbench_spec::{Spec, quantity::Cores, trial::Timing};
 use serde::{Deserialize, Serialize};
 
-use crate::{FaultReport, NetworkReport, tally::Tally};
+use crate::{FaultReport, NetworkReport, OrderReport, tally::Tally};
 
 /// Bounds the memory of a long run with a large committee, whose snapshots are then kept further
 /// apart.
@@ -26,6 +26,7 @@ pub struct Observations {
     pub faults: Vec<FaultReport>,
     /// How two correct validators' commit orders differed, if they did.
     pub divergence: Option<String>,
+    pub compared: OrderReport,
     pub network: Option<NetworkReport>,
     /// How the network differed from the one that was asked for, if it did.
     pub network_fault: Option<String>,

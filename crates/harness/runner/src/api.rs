@@ -83,9 +83,13 @@ impl Api {
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.request_without_token(method, path)
+            .bearer_auth(&self.token)
+    }
+
+    pub(crate) fn request_without_token(&self, method: Method, path: &str) -> RequestBuilder {
         self.http
             .request(method, format!("http://{}{path}", self.address))
-            .bearer_auth(&self.token)
     }
 
     async fn call<T: DeserializeOwned>(

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     Deployment, RunRecord,
     api::{Api, get_all},
+    engine,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(90);
@@ -118,6 +119,7 @@ fn check_capabilities(record: &RunRecord, emulator: Emulator, info: &Info) -> an
         theirs == ours,
         "the validator keeps version {theirs} of the contract, and this runner needs {ours}"
     );
+    engine::check_settings(spec, info)?;
     ensure!(
         emulator != Emulator::Builtin || info.can(contract::EMULATION),
         "network.emulator: the validator has no `emulation` capability, which the built-in emulator needs"

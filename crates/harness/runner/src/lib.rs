@@ -8,6 +8,7 @@ mod backend;
 pub mod conform;
 pub mod dealer;
 mod emulation;
+mod engine;
 pub mod environment;
 mod grafana;
 mod live_file;

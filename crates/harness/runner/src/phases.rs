@@ -10,7 +10,8 @@ use quorumbench_results::Measurement;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Backend, Live, LiveFile, RunRecord, api::Api, archive, dealer, measure as measuring, probe,
+    Backend, Live, LiveFile, RunRecord, api::Api, archive, dealer, engine, measure as measuring,
+    probe,
 };
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -40,14 +41,16 @@ pub async fn impair(backend: &impl Backend, record: &mut RunRecord, directory: &
         let spec = &record.run.parameters;
         let emulation = &record.emulation;
         let infos = dealer::assign_committee(record, emulation.emulator).await?;
-        if infos.iter().all(|info| info.can(contract::PROBE)) {
-            probe::probe(spec, emulation, &Api::validators(record)?).await
+        let (network, fault) = if infos.iter().all(|info| info.can(contract::PROBE)) {
+            probe::probe(spec, emulation, &Api::validators(record)?).await?
         } else {
-            Ok((probe::unprobed(spec, emulation), None))
-        }
+            (probe::unprobed(spec, emulation), None)
+        };
+        anyhow::Ok((engine::report(spec, &infos[0]), network, fault))
     };
     match impaired.await {
-        Ok((network, fault)) => {
+        Ok((engine, network, fault)) => {
+            record.engine = Some(engine);
             record.network = Some(network);
             record.network_fault = fault;
         }
@@ -80,7 +83,10 @@ pub async fn measure(
         let observations = measuring::measure(backend, record, &show).await?;
         let result = analyse(&record.run, &observations);
         archive::save_details(directory, &result.series, &result.tally)?;
-        Ok(result.measurement)
+        Ok(Measurement {
+            engine: record.engine.clone(),
+            ..result.measurement
+        })
     };
     match measured.await {
         Ok(measurement) => record.measurement = Some(measurement),
@@ -114,6 +120,7 @@ async fn fail<B: Backend>(backend: &B, record: &mut RunRecord, symptom: anyhow::
     let cause = backend.check(record).await.err().unwrap_or(symptom);
     let failed = Measurement::failed(record.rate, format!("{cause:#}"));
     record.measurement = Some(Measurement {
+        engine: record.engine.clone(),
         network: record.network.clone(),
         ..failed
     });

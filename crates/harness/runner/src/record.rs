@@ -7,7 +7,7 @@ use quorumbench_contract::Hex;
 use quorumbench_metrics::Labels;
 use quorumbench_netmodel::Shaping;
 use quorumbench_results::{
-    Measurement, NetworkReport,
+    EngineReport, Measurement, NetworkReport,
     observations::{Host, PlacedValidator, Placement},
 };
 use quorumbench_spec::{Emulator, FaultKind, plan::PlannedRun, trial::Trial};
@@ -28,6 +28,7 @@ pub struct RunRecord {
     /// The source of the token and of every key, so that a repeated phase deals the same ones.
     secret: Hex,
     pub deployment: Option<Deployment>,
+    pub engine: Option<EngineReport>,
     pub network: Option<NetworkReport>,
     /// How the network differs from the one that was asked for.
     pub network_fault: Option<String>,
@@ -47,6 +48,7 @@ impl RunRecord {
             labels: Labels::default(),
             secret: Hex(secret),
             deployment: None,
+            engine: None,
             network: None,
             network_fault: None,
             measurement: None,

@@ -7,12 +7,15 @@ use quorumbench_backend_kubernetes::{
     volume,
     workflow::{self, Entrypoint, Request},
 };
-use quorumbench_backend_local::Local;
+use quorumbench_backend_local::{Engines, Local};
 use quorumbench_runner::{
     Backend,
     conform::{self, Check},
 };
-use quorumbench_spec::manifest::{API_VERSION, KIND};
+use quorumbench_spec::{
+    engines::SHIPPED,
+    manifest::{API_VERSION, KIND},
+};
 use serde_json::json;
 
 use super::runtime;
@@ -26,6 +29,9 @@ use crate::{
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 pub struct Arguments {
+    /// An engine that quorumbench has an adapter for, which is tried on this machine
+    #[arg(long, group = "subject", value_parser = SHIPPED.map(|engine| engine.name))]
+    engine: Option<String>,
     /// An image, which is tried on the cluster
     #[arg(long, group = "subject")]
     image: Option<String>,
@@ -41,13 +47,17 @@ pub struct Arguments {
 
 pub fn main(arguments: Arguments) -> CommandResult {
     let Arguments {
+        engine,
         image,
         command,
         set,
         target,
     } = arguments;
-    // A program stands in for an image, so that it can be given `settings`.
-    let spec = json!({"image": image.as_deref().unwrap_or("program"), "repeats": 1});
+    let spec = match engine {
+        Some(name) => json!({"engine": {"name": name}, "repeats": 1}),
+        // A program stands in for an image, so that it can be given `settings`.
+        None => json!({"image": image.as_deref().unwrap_or("program"), "repeats": 1}),
+    };
     let text =
         json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": "conform"}, "spec": spec}).to_string();
     let plan = manifest::plan_text(&PathBuf::from("--image"), &text, &set)?.remove(0);
@@ -60,15 +70,24 @@ pub fn main(arguments: Arguments) -> CommandResult {
                 entrypoint: Entrypoint::Conform,
                 resume: None,
             };
-            return on_cluster(target, request, &mut stop).await;
+            let checks = on_cluster(target, request, &mut stop).await?;
+            checks.iter().for_each(show);
+            return CommandResult::Ok(checks);
         }
         target.refuse("--image")?;
+        let mut engines = Engines::default();
+        if !command.is_empty() {
+            engines.0.insert(plan.cells[0].engine.name.clone(), command);
+        }
+        engines
+            .check(&plan.cells)
+            .map_err(|refusal| Failure::BadCall(anyhow!(refusal.reason)))?;
         let folder = tempfile::tempdir()?;
         let mut record = conform::record(&plan.cells[0])?;
         let backend =
-            Local::new(std::env::current_exe()?, folder.path().into()).with_validator(command);
+            Local::new(std::env::current_exe()?, folder.path().into()).with_engines(engines);
         let checks = stop
-            .unless_signalled(conform::run(&backend, &mut record, folder.path()))
+            .unless_signalled(conform::run(&backend, &mut record, folder.path(), &show))
             .await;
         backend.tear_down(&record, folder.path()).await?;
         let checks = checks.map_err(Failure::Explained)?;
@@ -80,19 +99,20 @@ pub fn main(arguments: Arguments) -> CommandResult {
         }
         Ok(checks)
     })?;
-    for Check { part, breach } in &checks {
-        match breach {
-            None => say(&format!("ok      {part}")),
-            Some(breach) => say(&format!(
-                "BROKEN  {part}\n        {}",
-                breach.escape_debug()
-            )),
-        }
-    }
     if checks.iter().any(|check| check.breach.is_some()) {
         Err(Failure::Explained(FAILED))
     } else {
         Ok(())
+    }
+}
+
+fn show(Check { part, breach }: &Check) {
+    match breach {
+        None => say(&format!("ok      {part}")),
+        Some(breach) => say(&format!(
+            "BROKEN  {part}\n        {}",
+            breach.escape_debug()
+        )),
     }
 }
 

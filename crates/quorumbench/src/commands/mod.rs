@@ -1,5 +1,6 @@
 //! The subcommands, each with its `Arguments` and its `main`.
 
+pub mod adapt;
 pub mod advise;
 pub mod cloud;
 pub mod compare;

@@ -1,6 +1,6 @@
 //! `quorumbench validator`: a validator's process.
 
-use std::{net::SocketAddr, num::NonZeroU8, path::PathBuf};
+use std::{num::NonZeroU8, path::PathBuf};
 
 use quorumbench_node::{Node, Options};
 use quorumbench_runner::environment;
@@ -13,27 +13,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Where the control API and /metrics listen; printed once they do
-    #[arg(
-        long,
-        env = "QUORUMBENCH_CONTROL_ADDRESS",
-        default_value = "127.0.0.1:7000"
-    )]
-    control: SocketAddr,
-    /// Where other validators connect
-    #[arg(
-        long,
-        env = "QUORUMBENCH_PEER_ADDRESS",
-        default_value = "127.0.0.1:7001"
-    )]
-    peer: SocketAddr,
-    /// Where clients connect
-    #[arg(
-        long,
-        env = "QUORUMBENCH_CLIENT_ADDRESS",
-        default_value = "127.0.0.1:7002"
-    )]
-    client: SocketAddr,
+    #[command(flatten)]
+    ports: part::Ports,
     /// The folder for the assignment and the store
     #[arg(long, env = "QUORUMBENCH_DATA")]
     data: PathBuf,
@@ -50,9 +31,7 @@ pub struct Arguments {
 
 pub fn main(arguments: Arguments) -> CommandResult {
     let Arguments {
-        control,
-        peer,
-        client,
+        ports,
         data,
         threads,
         supervised,
@@ -63,9 +42,9 @@ pub fn main(arguments: Arguments) -> CommandResult {
     }
     let threads = threads.map_or_else(environment::cores, |threads| threads.get().into());
     let options = Options {
-        control,
-        peer,
-        client,
+        control: ports.control,
+        peer: ports.peer,
+        client: ports.client,
         data: data.clone(),
         token: part::token()?,
         threads,

@@ -2,7 +2,10 @@
 //! full.
 
 mod active_faults;
+mod checks;
 mod client;
+mod recent;
+pub mod saved;
 mod stages;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +14,7 @@ pub use active_faults::ActiveFaults;
 pub use client::{CLIENT_MAGIC, Notice, STAGES_MAGIC, client_hello, stages_hello};
 use quorumbench_netmodel::Shaping;
 use quorumbench_spec::{FaultKind, Spec};
+pub use recent::Recent;
 use serde::{Deserialize, Serialize};
 pub use stages::{BatchTimes, SignatureWaits, SignatureWork, machine_clock};
 
@@ -68,6 +72,12 @@ pub const STAGES: &str = "stages";
 pub struct Info {
     pub contract: u32,
     pub implementation: String,
+    /// The engine's version, for the results. Without it they take `implementation`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Which of the manifest's fields about a validator's insides it carries out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub honours: Option<Vec<String>>,
     pub capabilities: Vec<String>,
     pub peer_port: u16,
     pub client_port: u16,
@@ -203,6 +213,11 @@ pub struct ValidatorStatus {
     pub queued_bytes: BTreeMap<String, u64>,
     pub rss_bytes: Option<u64>,
     pub peak_rss_bytes: u64,
+    /// What an adapter round the engine has used. The other counters leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adapter_cpu_seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adapter_peak_rss_bytes: Option<u64>,
 }
 
 /// One step of a validator's commit order, from `GET /v1/commits?after=HEIGHT`.

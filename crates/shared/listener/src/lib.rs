@@ -3,6 +3,8 @@
 //! one is closed when there are too many. One that has shown the run's token takes a slot, and is
 //! never closed to make room.
 
+pub mod api;
+mod hello;
 mod http;
 
 use std::{
@@ -11,6 +13,7 @@ use std::{
     time::Duration,
 };
 
+pub use hello::Hello;
 pub use http::{IDLE_TIMEOUT, require_token, serve_http};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use quorumbench_spec::{
     Signatures, Spec,
-    settings::{flatten, short_name},
+    settings::{flatten, lookup, short_name},
     spelling,
 };
 use serde::{Deserialize, Serialize};
 
 const MAX_CONDITIONS_CHARACTERS: usize = 160;
+const PRESET: &str = "settings.preset";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Labels(BTreeMap<String, String>);
@@ -18,13 +19,19 @@ impl Labels {
     /// A run's id names its setting and repeat, so `results`, the folder's name, tells two
     /// executions apart.
     pub fn of_run(results: &str, experiment: &str, run: &str, spec: &Spec) -> Self {
+        let protocol = match spec.shipped_engine() {
+            Some(engine) => engine.protocol.into(),
+            None if spec.has_foreign_engine() => "unknown".into(),
+            None => spelling(&spec.protocol.name),
+        };
         Self::default()
             .with("results", results)
             .with("experiment", experiment)
             .with("run", run)
-            .with("protocol", spelling(&spec.protocol.name))
+            .with("engine", spec.engine_name())
+            .with("protocol", protocol)
             .with("scheme", spelling(&spec.signatures.scheme))
-            .with("variant", variant(&spec.signatures))
+            .with("variant", contender(spec))
             .with("validators", spec.validators)
     }
 
@@ -58,6 +65,14 @@ fn differences(spec: &Spec, defaults: Spec) -> Vec<(String, String)> {
         .collect()
 }
 
+/// The [`variant`], after any engine but ours and its preset: `cometbft tuned ed25519`.
+fn contender(spec: &Spec) -> String {
+    let engine = spec.has_foreign_engine().then(|| spec.engine.name.clone());
+    let preset = spec.shipped_engine().and(lookup(spec, PRESET));
+    let words = engine.into_iter().chain(preset);
+    Vec::from_iter(words.chain([variant(&spec.signatures)])).join(" ")
+}
+
 /// The scheme, and then its settings that are not the defaults: `bls-multi each g2`.
 fn variant(signatures: &Signatures) -> String {
     let with = |signatures| Spec {
@@ -80,6 +95,7 @@ fn variant(signatures: &Signatures) -> String {
 /// Every setting that is not the default and has no label of its own: `rtt=20ms duration=4s`.
 pub fn conditions(spec: &Spec) -> String {
     let labelled = [
+        "engine.",
         "signatures.",
         "validators",
         "load.rate",
@@ -91,6 +107,7 @@ pub fn conditions(spec: &Spec) -> String {
     ];
     let rest = differences(spec, Spec::default())
         .into_iter()
+        .filter(|(path, _)| path != PRESET || spec.shipped_engine().is_none())
         .filter(|(path, _)| !labelled.iter().any(|start| path.starts_with(start)))
         .map(|(path, value)| format!("{}={value}", short_name(&path)));
     let text = rest.collect::<Vec<_>>().join(" ");
@@ -115,7 +132,7 @@ mod tests {
             .unwrap()
             .cells
             .remove(0);
-        [super::variant(&spec.signatures), super::conditions(&spec)]
+        [super::contender(&spec), super::conditions(&spec)]
     }
 
     #[test]
@@ -127,6 +144,10 @@ mod tests {
         assert_eq!(
             described("{signatures: {scheme: bls-multi}}"),
             ["bls-multi", "default"]
+        );
+        assert_eq!(
+            described("{engine: {name: cometbft}, settings: {preset: tuned}}"),
+            ["cometbft tuned ed25519", "default"]
         );
         let tuned = "{signatures: {scheme: bls-multi, verify: each, group: g2}, network: {rtt: 20ms}, seed: 2}";
         assert_eq!(described(tuned), ["bls-multi each g2", "rtt=20ms seed=2"]);

@@ -74,13 +74,22 @@ pub fn page(status: &ValidatorStatus) -> Page {
             "Time that the CPU limit held it back.",
             status.throttled_seconds,
         ),
+        (
+            "validator_adapter_cpu_seconds_total",
+            "CPU time of the adapter round the engine.",
+            status.adapter_cpu_seconds,
+        ),
     ];
     for (name, help, value) in unlabelled {
         if let Some(value) = value {
             page.add(name, help, &no_labels, value);
         }
     }
-    for (activity, seconds) in &status.cpu_seconds_by_activity {
+    let mut activities = status.cpu_seconds_by_activity.clone();
+    if activities.is_empty() && status.cpu_seconds > 0.0 {
+        activities.insert("engine".into(), status.cpu_seconds);
+    }
+    for (activity, seconds) in &activities {
         page.add(
             "validator_cpu_seconds_total",
             "CPU time.",

@@ -7,6 +7,7 @@ compile_error!(
     "quorumbench runs on Linux; on macOS or Windows, build it in a Linux container or virtual machine"
 );
 
+pub mod engines;
 mod fields;
 pub mod files;
 pub mod limits;

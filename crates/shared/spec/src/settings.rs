@@ -106,10 +106,12 @@ pub fn flatten(spec: &Spec) -> Vec<(String, String)> {
             *field = summary(field, noun).into();
         }
     }
-    leaves(&value)
+    let mut settings = leaves(&value)
         .into_iter()
         .map(|(path, leaf)| (path, spelling(leaf)))
-        .collect()
+        .collect();
+    spec.hide_unused_settings(&mut settings);
+    settings
 }
 
 /// The value of one setting, if the spec has it.
@@ -193,8 +195,10 @@ fn default_of(spec: &Spec, path: &str) -> Option<String> {
 
 /// `validators=4 scheme=ed25519`: a spec's values for `paths`.
 pub fn describe(spec: &Spec, paths: &[String]) -> String {
-    let described: Vec<_> = flatten(spec)
-        .into_iter()
+    // A spec leaves our own engine out.
+    let ours =
+        (!spec.has_foreign_engine()).then(|| ("engine.name".into(), spec.engine_name().into()));
+    let described: Vec<_> = (ours.into_iter().chain(flatten(spec)))
         .filter(|(path, _)| paths.contains(path))
         .map(|(path, value)| format!("{}={value}", short_name(&path)))
         .collect();

@@ -11,16 +11,22 @@ use axum::{
 };
 use quorumbench_contract::{
     self as contract, Assignment, Conditions, Info, OrderCheckpoint, ProbeReport, ProbeRequest,
-    ValidatorStatus,
+    ValidatorStatus, saved,
 };
-use quorumbench_listener::require_token;
+use quorumbench_listener::{
+    api::{
+        ApiResult, CommitsQuery, MAX_BODY_BYTES, already_assigned, idle, internal_error,
+        unprocessable,
+    },
+    require_token,
+};
 use quorumbench_metrics::{CONTENT_TYPE, validator};
-use serde::Deserialize;
 
-use crate::{NodeState, assignment, saved, validator::Validator};
+use crate::{NodeState, assignment, validator::Validator};
+
+const HONOURS: [&str; 5] = ["protocol", "signatures", "transport", "storage", "stake"];
 
 type NodeRef = State<Arc<NodeState>>;
-type ApiResult<T> = Result<T, (StatusCode, String)>;
 
 pub(crate) fn router(node: Arc<NodeState>) -> Router {
     let router = Router::new()
@@ -31,31 +37,21 @@ pub(crate) fn router(node: Arc<NodeState>) -> Router {
         .route("/v1/commits", get(commits))
         .route("/v1/probe", post(probe));
     require_token(router, &node.options.token)
-        // The ML-DSA keys of 1,000 validators take 2.6 MB, their other keys 1 MB, and the spec 1 MiB.
-        .layer(DefaultBodyLimit::max(8 << 20))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .route("/metrics", get(metrics))
         .with_state(node)
 }
 
-fn internal_error(error: impl std::fmt::Display) -> (StatusCode, String) {
-    (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
-}
-
-fn unprocessable(reason: String) -> (StatusCode, String) {
-    (StatusCode::UNPROCESSABLE_ENTITY, reason)
-}
-
 fn assigned(node: &NodeState) -> ApiResult<&Validator> {
-    node.validator.get().ok_or((
-        StatusCode::CONFLICT,
-        "this validator is idle; PUT /v1/assignment first".into(),
-    ))
+    node.validator.get().ok_or_else(idle)
 }
 
 async fn info(State(node): NodeRef) -> ApiResult<Json<Info>> {
     Ok(Json(Info {
         contract: contract::VERSION,
         implementation: concat!("quorumbench ", env!("CARGO_PKG_VERSION")).into(),
+        version: Some(env!("CARGO_PKG_VERSION").into()),
+        honours: Some(HONOURS.map(String::from).into()),
         capabilities: [
             contract::EMULATION,
             contract::LINK_BANDWIDTH,
@@ -84,18 +80,10 @@ async fn assign(State(node): NodeRef, Json(offered): Json<Assignment>) -> ApiRes
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// The same assignment may be sent again, so that the runner can retry.
 fn apply_assignment(node: &NodeState, offered: Assignment) -> ApiResult<()> {
     let _one_at_a_time = node.assigning.blocking_lock();
     if let Some(Validator { assignment, .. }) = node.validator.get() {
-        if *assignment == offered {
-            return Ok(());
-        }
-        let conflict = format!(
-            "this validator has another assignment, in run {}",
-            assignment.run
-        );
-        return Err((StatusCode::CONFLICT, conflict));
+        return already_assigned(assignment, &offered);
     }
     let checked = assignment::check(offered).map_err(unprocessable)?;
     let path = node.options.data.join(saved::ASSIGNMENT);
@@ -115,7 +103,9 @@ async fn conditions(
 fn apply_conditions(node: &NodeState, conditions: &Conditions) -> ApiResult<()> {
     let _one_at_a_time = node.assigning.blocking_lock();
     let validator = assigned(node)?;
-    assignment::check_conditions(conditions, &validator.assignment).map_err(unprocessable)?;
+    conditions
+        .check(&validator.assignment)
+        .map_err(unprocessable)?;
     validator.set_conditions(conditions.clone());
     let path = node.options.data.join(saved::CONDITIONS);
     saved::save(&path, conditions).map_err(internal_error)
@@ -123,13 +113,6 @@ fn apply_conditions(node: &NodeState, conditions: &Conditions) -> ApiResult<()> 
 
 async fn status(State(node): NodeRef) -> ApiResult<Json<ValidatorStatus>> {
     Ok(Json(assigned(&node)?.status()))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct CommitsQuery {
-    #[serde(default)]
-    after: u64,
 }
 
 async fn commits(

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use quorumbench_consensus::{Commit, Counts};
-use quorumbench_contract::{Hex, OrderCheckpoint, ValidatorStatus};
+use quorumbench_contract::{Hex, OrderCheckpoint, Recent, ValidatorStatus};
 
-use crate::{recent::Recent, usage};
+use crate::usage;
 
 #[derive(Default)]
 pub(crate) struct Counters {

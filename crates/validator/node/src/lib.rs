@@ -11,8 +11,6 @@ mod driver;
 mod execution;
 mod payload;
 mod probe;
-mod recent;
-mod saved;
 mod store;
 mod usage;
 mod validator;
@@ -24,7 +22,7 @@ use std::{
 };
 
 use anyhow::Context;
-use quorumbench_contract::Assignment;
+use quorumbench_contract::{Assignment, saved};
 use quorumbench_listener::serve_http;
 use quorumbench_transport::{Port, listen, tunnel::Tunnel};
 use tokio::sync::{Mutex, mpsc};

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use anyhow::{Context, ensure};
 use quorumbench_consensus::{Event, Message, Setup};
 use quorumbench_contract::{
-    Assignment, Conditions, MAX_UPLOAD_PROBE_BYTES, ValidatorStatus, machine_clock,
+    Assignment, Conditions, MAX_UPLOAD_PROBE_BYTES, ValidatorStatus, machine_clock, saved,
 };
 use quorumbench_crypto::Digest;
 use quorumbench_intake::{Batcher, Gate, PathTime, StageClock};
@@ -25,7 +25,6 @@ use crate::{
     execution::Execution,
     payload,
     probe::{Arrival, Prober},
-    saved,
     store::Store,
 };
 

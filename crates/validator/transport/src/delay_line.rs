@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use quorumbench_netmodel::{Shaping, Transmission, Uplink};
 
 /// Its thread ends when it is dropped.
-pub(crate) struct DelayLine<T>(Arc<Shared<T>>);
+pub struct DelayLine<T>(Arc<Shared<T>>);
 
 struct Shared<T> {
     epoch: Instant,
@@ -19,7 +19,7 @@ struct Shared<T> {
     changed: Condvar,
 }
 
-pub(crate) struct State<T> {
+pub struct State<T> {
     pub uplink: Uplink<T>,
     /// The bytes on their way to each validator.
     pub held_bytes: Vec<usize>,

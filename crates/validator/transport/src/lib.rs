@@ -2,7 +2,7 @@
 
 mod carrier;
 mod datagram;
-mod delay_line;
+pub mod delay_line;
 mod emulator;
 mod frame;
 mod identity;

@@ -213,6 +213,10 @@ impl Clues<'_> {
                 "simulation.sharedCores",
                 "Raise simulation.sharedCores, or leave it out.".into(),
             ),
+            None if self.spec.has_foreign_engine() => Remedy(
+                "resources.cpu",
+                "Give each validator cores of its own: set resources.cpu on a cluster.".into(),
+            ),
             None => Remedy(
                 "resources.cpu",
                 "Give each validator cores of its own: set resources.cpu on a cluster, or use the simulator.".into(),

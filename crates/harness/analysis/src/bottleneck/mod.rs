@@ -82,10 +82,21 @@ impl Clues<'_> {
             {
                 None
             }
+            _ if self.spec.has_foreign_engine() => self.of_foreign_engine(),
             RunStatus::Invalid | RunStatus::Stalled => self.of_throughput(),
             RunStatus::Saturated => self.of_throughput().or_else(|| self.slow_ordering()),
             RunStatus::Halted | RunStatus::Ok => self.of_latency(),
         }
+    }
+
+    /// The other rules know how our own protocols work. Of another engine, only its resources show.
+    fn of_foreign_engine(&self) -> Option<Bottleneck> {
+        let full = self.full_resource();
+        if self.has_kept_up() {
+            return full;
+        }
+        full.or_else(|| self.crowded_host())
+            .or_else(|| self.busy_resource())
     }
 
     /// What kept a committee from carrying its load, from the plainest evidence to the faintest.

@@ -58,6 +58,8 @@ fn values(part: &Part, record: &RunRecord, installation: &Installation) -> Value
     }
     if let Some(image) = &spec.image {
         values["image"] = image.as_str().into();
+    } else if let Some(image) = installation.engine_images.get(&spec.engine.name) {
+        values["image"] = image.as_str().into();
     }
     values
 }

@@ -253,7 +253,7 @@ impl Steps {
         let plan = self.new_state(request).plan()?;
         let mut record = conform::record(&plan.cells[0])?;
         std::fs::create_dir_all(&self.folder)?;
-        let checks = conform::run(&self.backend, &mut record, &self.folder).await;
+        let checks = conform::run(&self.backend, &mut record, &self.folder, &|_| {}).await;
         let breaches = checks.iter().filter(|check| check.breach.is_some()).count();
         let headline = Some(format!(
             "{breaches} of {} parts of the contract are broken.",

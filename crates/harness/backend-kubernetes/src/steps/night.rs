@@ -86,6 +86,7 @@ impl State {
         if let Some((image, name)) = self.night_image.as_mut().zip(resolved)
             && image.pull_policy == "Always"
             && record.run.parameters.image.is_none()
+            && !record.run.parameters.has_foreign_engine()
         {
             *image = Image {
                 name,

@@ -357,7 +357,9 @@ fn record_machine(environment: &mut Environment, record: &RunRecord) {
     environment.memory_bytes = machine.memory_bytes;
     environment.kernel = machine.kernel;
     environment.crypto_backends = machine.crypto_backends;
-    environment.image_digest = validator.image_digest();
+    if !record.run.parameters.has_foreign_engine() {
+        environment.image_digest = validator.image_digest();
+    }
     environment.socket_buffers = deployment
         .hosts
         .iter()

@@ -195,6 +195,7 @@ fn caveats(matches: &[Match]) -> Vec<String> {
     if new_runs.any(|run| run.estimates().is_some()) {
         notes.push("Some runs have round trips that are estimated from coordinates.".into());
     }
+    notes.extend(BTreeSet::from_iter(matches.iter().filter_map(new_version)));
     if matches.iter().any(|found| found.has_other_costs) {
         notes.push(
             "The baseline was simulated with other costs, so a change need not come from the code. \
@@ -229,6 +230,24 @@ fn caveats(matches: &[Match]) -> Vec<String> {
         );
     }
     notes
+}
+
+/// Says so if another engine than ours has another version than in the last baseline.
+fn new_version(found: &Match) -> Option<String> {
+    let engine_of = |runs: &[&Run]| {
+        let mut foreign = runs
+            .iter()
+            .filter(|run| run.parameters.has_foreign_engine());
+        foreign.find_map(|run| run.measurement.engine.clone())
+    };
+    let old = engine_of(found.baselines.last()?)?;
+    let new = engine_of(&found.new)?;
+    (old != new).then(|| {
+        format!(
+            "The baseline has {} {}, and the new results {}.",
+            old.name, old.version, new.version
+        )
+    })
 }
 
 /// Baselines from another backend or machine count only when there are no others.

@@ -2,6 +2,7 @@
 
 mod appendix;
 mod committee;
+mod engines;
 mod filters;
 pub mod index;
 mod page;
@@ -67,6 +68,7 @@ pub fn render(study: &Study) -> String {
             (what_would_change(study, &rankings, &panels))
             section {
                 h2 { "How was it measured?" }
+                (engines::render(study))
                 (committee::render(study))
                 (appendix::network(study))
                 (appendix::method(study))

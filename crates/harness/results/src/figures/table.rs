@@ -412,7 +412,44 @@ pub const ALL: &[Figure] = &[
         )),
         ..PLAIN
     },
+    Figure {
+        column: "orderAudit.heights",
+        name: "heights at which commit orders were compared",
+        read: |run| Some(run.measurement.order_audit?.heights as f64),
+        ..PLAIN
+    },
+    ADAPTER_CPU,
+    ADAPTER_BUSIEST,
+    ADAPTER_MEMORY,
 ];
+
+pub const ADAPTER_CPU: Figure = Figure {
+    column: "adapter.cpuCores",
+    name: "CPU of all adapters",
+    short: "adapters",
+    unit: "cores",
+    read: |run| Some(run.measurement.adapter?.cpu_seconds / run.window_seconds()),
+    ..PLAIN
+};
+
+pub const ADAPTER_BUSIEST: Figure = Figure {
+    column: "adapter.busiestPercent",
+    name: "use of its thread by the busiest adapter",
+    short: "busiest adapter",
+    unit: "%",
+    read: |run| Some(run.measurement.adapter?.busiest_percent),
+    ..PLAIN
+};
+
+pub const ADAPTER_MEMORY: Figure = Figure {
+    column: "adapter.peakRssBytes",
+    name: "peak memory of an adapter",
+    short: "adapter's memory",
+    unit: "MiB",
+    read: |run| Some(run.measurement.adapter?.peak_rss_bytes? as f64),
+    shown_divisor: (1 << 20) as f64,
+    ..PLAIN
+};
 
 pub const THROUGHPUT: Figure = Figure {
     column: "throughputTps",

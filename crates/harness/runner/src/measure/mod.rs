@@ -110,6 +110,7 @@ pub(crate) async fn measure(
         last_snapshot,
         end: samples.end,
         faults: sampler.fault_reports.get().cloned().unwrap_or_default(),
+        compared: poller.audit.compared(),
         divergence: poller.audit.divergence,
         network,
         network_fault: record.network_fault.clone().or(unexpected_drops),

@@ -152,6 +152,12 @@ fn add_earlier_counts(earlier: &ValidatorStatus, now: &ValidatorStatus) -> Valid
     total.retransmissions = now
         .retransmissions
         .map(|count| count + earlier.retransmissions.unwrap_or(0));
+    total.adapter_cpu_seconds = now
+        .adapter_cpu_seconds
+        .map(|time| time + earlier.adapter_cpu_seconds.unwrap_or(0.0));
+    total.adapter_peak_rss_bytes = now
+        .adapter_peak_rss_bytes
+        .max(earlier.adapter_peak_rss_bytes);
     total.peak_rss_bytes = now.peak_rss_bytes.max(earlier.peak_rss_bytes);
     for (activity, seconds) in &earlier.cpu_seconds_by_activity {
         *total

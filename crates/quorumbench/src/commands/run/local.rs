@@ -13,7 +13,7 @@ use quorumbench_runner::{
 };
 use quorumbench_spec::plan::Plan;
 
-use super::{Arguments, Ending};
+use super::{Arguments, Ending, engines};
 use crate::{
     COMMIT,
     exit::{CommandResult, Failure},
@@ -55,7 +55,8 @@ pub(super) async fn run(
     let backend = Local::new(
         std::env::current_exe()?,
         scratch.as_ref().unwrap_or(&out).clone(),
-    );
+    )
+    .with_engines(engines::of(&arguments.engines));
     let interrupted = run_all(&backend, plan, &auto, &mut archive, grafana.as_ref()).await;
     Ok(Ending { out, interrupted })
 }

@@ -1,5 +1,6 @@
 //! `quorumbench run`: carries a manifest out on a backend, and reports.
 
+mod engines;
 mod kubernetes;
 mod local;
 mod profiles;
@@ -46,6 +47,9 @@ pub struct Arguments {
     /// An existing folder for local validators' stores during a run [default: the results folder]
     #[arg(long, value_name = "DIR")]
     scratch: Option<PathBuf>,
+    /// Start this program as the local validators of an engine, as in `mine='./validator --fast'`
+    #[arg(long = "engine", value_name = "NAME=PROGRAM")]
+    engines: Vec<engines::EngineFlag>,
     /// Link each local run to its time in the Grafana at this address
     #[arg(long, value_name = "URL")]
     grafana: Option<Grafana>,
@@ -107,6 +111,9 @@ pub fn main(arguments: Arguments) -> CommandResult {
         arguments.backend.check(plan, file)?;
     }
     arguments.check_flags()?;
+    if arguments.backend == BackendName::Local {
+        engines::check(&arguments.engines, &plans).map_err(Failure::BadCall)?;
+    }
     let mut statuses = Vec::new();
     for plan in &plans {
         let out = arguments.out.as_ref().map(|out| {
@@ -153,6 +160,9 @@ impl Arguments {
         }
         if self.scratch.is_some() && !is_local {
             return refuse("--scratch", "local");
+        }
+        if !self.engines.is_empty() && !is_local {
+            return refuse("--engine", "local; a cluster takes the manifest's `image`");
         }
         if self.grafana.is_some() && !is_local {
             return refuse(

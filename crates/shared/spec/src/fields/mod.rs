@@ -2,6 +2,7 @@
 //! so a field's doc comment is what users read.
 
 mod committee;
+mod engine;
 mod execution;
 mod fault;
 mod goals;
@@ -17,6 +18,7 @@ mod transport;
 use std::time::Duration;
 
 pub use committee::{Committee, Member};
+pub use engine::Engine;
 pub use execution::{Execution, ExecutionMode};
 pub use fault::{Episode, Fault, FaultKind, Pick};
 pub use goals::{RankBy, Require};
@@ -59,10 +61,13 @@ pub struct Spec {
     /// Which nodes the validators run on.
     #[serde(skip_serializing_if = "is_default")]
     pub placement: Placement,
-    /// Kubernetes only: an image that keeps the validator contract, in place of ours.
+    /// Whose validator runs. [Another engine](engines.md) has only the settings that it declares.
+    #[serde(skip_serializing_if = "is_default")]
+    pub engine: Engine,
+    /// Kubernetes only: an image that keeps the validator contract, in place of the installation's image of the `engine`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
-    /// With `image`: up to 16 KiB of anything, passed to the validators as it is.
+    /// With `engine` or `image`: up to 16 KiB of anything, passed to the validators as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settings: Option<serde_json::Map<String, serde_json::Value>>,
     /// The consensus protocol and its mempool.
@@ -110,6 +115,7 @@ impl Default for Spec {
             committee: Committee::default(),
             resources: Resources::default(),
             placement: Placement::default(),
+            engine: Engine::default(),
             image: None,
             settings: None,
             protocol: Protocol::default(),

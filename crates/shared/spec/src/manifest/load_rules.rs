@@ -250,7 +250,7 @@ pub(super) fn least_retention(spec: &Spec) -> Size {
 }
 
 fn check_retention(spec: &Spec, review: &mut Review) {
-    if spec.mempool_window() < largest_batch(spec) {
+    if spec.mempool_window() < largest_batch(spec) && !spec.has_foreign_engine() {
         let needed = least_retention(spec).0 >> 20;
         review.refuse(
             "storage.retention",

@@ -2,6 +2,7 @@
 //! written.
 
 mod committee_rules;
+mod engine_rules;
 mod fault_rules;
 mod header;
 mod inline;

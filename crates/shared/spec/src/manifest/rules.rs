@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::{
-    committee_rules, fault_rules, load_rules, pod_rules,
+    committee_rules, engine_rules, fault_rules, load_rules, pod_rules,
     problem::{Finding, suggest},
     protocol_rules, site_rules, transport_rules,
 };
@@ -44,8 +44,8 @@ impl Spec {
     pub fn fill_defaults(&mut self) {
         self.signatures.fill_defaults();
         protocol_rules::fill_defaults(&mut self.protocol);
-        // Another image may have an order of its own.
-        let order = if self.image.is_some() {
+        // Another validator may have an order of its own.
+        let order = if self.image.is_some() || self.has_foreign_engine() {
             LeaderOrder::Listed
         } else {
             LeaderOrder::Shuffled
@@ -70,6 +70,7 @@ pub(crate) fn resolve(spec: &mut Spec, written: &Value) -> Review {
         // Everything else depends on the committee's size.
         return review;
     }
+    engine_rules::drop_inapplicable(spec, &mut review);
     protocol_rules::drop_inapplicable(spec, &mut review);
     review.drop_inapplicable(spec);
     load_rules::drop_inapplicable(spec, &mut review);
@@ -81,7 +82,7 @@ pub(crate) fn resolve(spec: &mut Spec, written: &Value) -> Review {
     // The remaining rules do arithmetic that is only safe within the ranges.
     if review.errors.is_empty() {
         site_rules::resolve(spec, &mut review);
-        if written["storage"]["retention"].is_null() {
+        if written["storage"]["retention"].is_null() && !spec.has_foreign_engine() {
             spec.storage.retention = spec
                 .storage
                 .retention
@@ -89,6 +90,7 @@ pub(crate) fn resolve(spec: &mut Spec, written: &Value) -> Review {
         }
     }
     if review.errors.is_empty() {
+        engine_rules::check(spec, &mut review);
         review.check_network(spec);
         review.check_timing(spec);
         load_rules::check(spec, &mut review);
@@ -175,8 +177,12 @@ impl Review {
                 "`scheme: bls-multi`",
             );
         }
-        if spec.image.is_none() {
-            self.drop_field(&mut spec.settings, "settings", "`image`");
+        if spec.image.is_none() && !spec.has_foreign_engine() {
+            self.drop_field(
+                &mut spec.settings,
+                "settings",
+                "`image` or another `engine`",
+            );
         }
         if spec.faults.is_empty() {
             self.drop_field(&mut spec.require.recovery, "require.recovery", "`faults`");

@@ -140,6 +140,8 @@ impl Spec {
 
     /// Whether every validator is due to lead, whatever happens to the others.
     pub fn rotates_leaders(&self) -> bool {
-        self.protocol.name.traits().has_leaders && self.protocol.leader != Some(Leader::Stable)
+        self.protocol.name.traits().has_leaders
+            && self.protocol.leader != Some(Leader::Stable)
+            && !self.has_foreign_engine()
     }
 }

@@ -4,14 +4,14 @@ use std::{collections::HashMap, io, ops::Range, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use quorumbench_consensus::{BatchRef, Handle, Item, Key, Payload, Wire};
-use quorumbench_contract::{BatchTimes, Notice, machine_clock};
+use quorumbench_contract::{BatchTimes, Notice, Recent, machine_clock};
 use quorumbench_intake::Committed;
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
     sync::{mpsc, oneshot, watch},
 };
 
-use crate::{payload, recent::Recent, store::Store};
+use crate::{payload, store::Store};
 
 /// The ids of a batch with more runs than this are read from the store and not kept in memory.
 const MAX_KEPT_RUNS: usize = 256;

@@ -81,7 +81,11 @@ fn render(
             "Run " (run.id) (cell.origin()) ", started " (run.started_at)
             @if let Some(emulator) = cell.emulator() { ", network emulator: " (emulator) }
             @if let Some(estimates) = run.estimates() { "; " (estimates) }
+            @if let Some(engine) = &measurement.engine { ", engine: " (engine.name) " " (engine.version) }
             "."
+            @if let Some(audit) = measurement.order_audit {
+                " The commit orders of " (audit.validators) " validators were compared, at " (audit.heights) " heights."
+            }
             @if let Some(url) = dashboard(run) { " " a href=(url) { "Open it in Grafana" } "." }
         }
         (key_figures(measurement))

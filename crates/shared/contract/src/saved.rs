@@ -10,11 +10,11 @@ use std::{
 use anyhow::Context;
 use serde::{Serialize, de::DeserializeOwned};
 
-pub(crate) const ASSIGNMENT: &str = "assignment.json";
-pub(crate) const CONDITIONS: &str = "conditions.json";
+pub const ASSIGNMENT: &str = "assignment.json";
+pub const CONDITIONS: &str = "conditions.json";
 
 /// Replaces the file in one step. Only its owner can read it, since an assignment has secret keys.
-pub(crate) fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+pub fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     let unfinished = path.with_extension("tmp");
     let mut file = File::options()
         .write(true)
@@ -27,7 +27,7 @@ pub(crate) fn save(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     Ok(fs::rename(unfinished, path)?)
 }
 
-pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => {

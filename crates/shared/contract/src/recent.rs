@@ -14,7 +14,7 @@ struct Entry<T> {
     item: T,
 }
 
-pub(crate) struct Recent<T> {
+pub struct Recent<T> {
     entries: VecDeque<Entry<T>>,
     bytes: usize,
 }
