@@ -4,7 +4,7 @@ ARGS ?=
 TOOLS := $(CURDIR)/.tools
 WEB := crates/harness/report/web
 BINARY := $(or $(CARGO_TARGET_DIR),target)/release/quorumbench
-WITH_TOOLS := PYTHONDONTWRITEBYTECODE=1 PATH="$(TOOLS)/test/bin:$(abspath $(or $(CARGO_TARGET_DIR),target))/debug:$$PATH"
+WITH_TOOLS := PYTHONDONTWRITEBYTECODE=1 PATH="$(TOOLS)/test/bin:$(TOOLS)/engines:$(abspath $(or $(CARGO_TARGET_DIR),target))/debug:$$PATH"
 BUILD_UNLESS_INSTALLED := $(if $(shell command -v quorumbench),,build)
 WITH_BINARY := PATH="$$PATH:$(abspath $(dir $(BINARY)))"
 # Only a description of several clusters needs the binary to install.
@@ -12,9 +12,13 @@ BUILD_FOR_CLOUD := $(if $(CLOUD)$(wildcard terraform/platform.json),$(BUILD_UNLE
 export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
+export ENGINES ?= cometbft
+# Where other people's engines are installed. Whoever has Rust has this on PATH.
+BIN ?= $(or $(CARGO_HOME),$(HOME)/.cargo)/bin
+COMMONWARE := --locked --manifest-path engines/commonware/Cargo.toml
 
-.PHONY: help build run test lint test-dashboards test-findings test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
-  login kind-load install uninstall dashboard cloud-up cloud-down
+.PHONY: help build run test lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
+  cometbft commonware login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -27,17 +31,25 @@ build: ## Build the binary
 run: build ## Run the quick start, or MANIFEST=file ARGS='--set ...'
 	$(if $(MANIFEST)$(ARGS),"$(BINARY)" run "$(or $(MANIFEST),experiments/quick-start.yaml)" $(ARGS),tools/quick-start.sh "$(BINARY)")
 
-test: lint test-dashboards test-findings test-terraform test-testbed ## Run the linters and every test that needs no cluster
+cometbft: ## Install the stock CometBFT into BIN (needs Go)
+	tools/cometbft.sh "$(BIN)"
+
+commonware: ## Install our validator on commonware into BIN (needs Rust 1.95)
+	cargo build --release $(COMMONWARE)
+	install -D "$(or $(CARGO_TARGET_DIR),engines/commonware/target)/release/quorumbench-commonware" "$(BIN)/quorumbench-commonware"
+
+test: lint test-dashboards test-findings test-engines test-terraform test-testbed ## Run the linters and every test that needs no cluster
 	$(WITH_TOOLS) cargo test --workspace --locked
 
 lint: .tools/test/installed ## Check formatting and lints
 	cargo fmt --check
+	cargo fmt --check --manifest-path engines/commonware/Cargo.toml
 	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	$(WITH_TOOLS) shellcheck --external-sources .ci/run {tools,images,charts,charts/upstream,monitoring}/*.sh \
 	  tests/cluster/{.,node,guest}/*.sh terraform/{.,tests,modules/node-group}/*.sh
-	$(WITH_TOOLS) ruff format --check dashboards tests tools
-	$(WITH_TOOLS) ruff check dashboards tests tools
-	$(WITH_TOOLS) mypy --strict --cache-dir .tools/mypy-cache dashboards tools
+	$(WITH_TOOLS) ruff format --check dashboards examples tests tools
+	$(WITH_TOOLS) ruff check dashboards examples tests tools
+	$(WITH_TOOLS) mypy --strict --cache-dir .tools/mypy-cache dashboards examples tools
 	cd $(WEB) && $(WITH_TOOLS) biome ci --error-on-warnings
 	$(WITH_TOOLS) CONDA_PREFIX="$(TOOLS)/test" tsc --project $(WEB)
 	for values in charts/*/ci/*.yaml; do \
@@ -51,6 +63,18 @@ test-dashboards: .tools/test/installed .tools/test/bin/promtool ## Have a real P
 test-findings: .tools/test/installed ## Check docs/findings.md against its stored results
 	cargo build --workspace --all-targets --locked
 	$(WITH_TOOLS) pytest tests/findings
+
+test-engines: .tools/test/installed ## Run CometBFT and the example engine, and show that `conform` catches broken validators
+	cargo build --workspace --all-targets --locked
+	tools/cometbft.sh "$(TOOLS)/engines"
+	$(WITH_TOOLS) pytest tests/engines -m 'not commonware'
+
+test-commonware: .tools/test/installed ## Lint, test and run the validator on commonware; `make test` leaves it out for its long build
+	cargo build --workspace --all-targets --locked
+	$(MAKE) commonware BIN="$(TOOLS)/engines"
+	cargo clippy --release --all-targets $(COMMONWARE) -- -D warnings
+	cargo test --release $(COMMONWARE)
+	$(WITH_TOOLS) pytest tests/engines -m commonware
 
 test-terraform: .tools/terraform/installed ## Check the Terraform against the AWS provider, without an account
 	terraform/test.sh "$(TOOLS)/terraform"
@@ -86,7 +110,7 @@ dist: build ## Pack the binary, the manifests, the dashboards and the manual int
 generate: .tools/test/installed ## Rewrite the CRD, the manifest's reference and the dashboards' JSON
 	$(WITH_TOOLS) tools/generate.sh
 
-images: ## Build the validator and runner images as REGISTRY/quorumbench-*:TAG; PLATFORMS=linux/amd64,linux/arm64 builds both
+images: ## Build the images of the validator, the runner and ENGINES as REGISTRY/quorumbench-*:TAG; PLATFORMS=linux/amd64,linux/arm64 builds both
 	images/images.sh build
 
 login: ## Sign the image builder in to REGISTRY as USERNAME, with the password from standard input

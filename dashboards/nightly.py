@@ -29,6 +29,7 @@ def build() -> dashboard.Dashboard:
         "ended": ("dateTimeAsIso", f"{night} (0 * {regressions} + on (namespace, results) group_left 1000 * {ended})"),
     }
     runs = "quorumbench_run_info"
+    engines = {"runs": ("none", f"count by (engine, engine_version) ({runs} {LATEST})")}
     return (
         board("nightly", "nightly trends", "The nightly scaling run, against its rolling baseline.", "30d", "5m")
         .with_variable(variable("scheme", "Signature schemes.", runs, several=True))
@@ -62,5 +63,6 @@ def build() -> dashboard.Dashboard:
             history("Peak memory", "The largest validator, at the fixed rate.", "bytes", "peak_memory_bytes", FIXED)
         )
         .with_panel(rows("Last night against its baseline", "As `quorumbench compare` judges it.", changes))
+        .with_panel(rows("Last night's engines", "The versions that its validators gave.", engines))
         .with_panel(rows("Nights", "Those on the results volume, with the images that were compared.", nights))
     )

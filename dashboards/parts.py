@@ -90,12 +90,14 @@ def legend() -> common.VizLegendOptions:
 
 
 def scheme_colours() -> list[tuple[str, list[model.DynamicConfigValue]]]:
-    """Overrides by a series' name: one colour for each scheme, and dashes where each vote is verified."""
+    """Overrides by a series' name: a colour for each scheme, dashes where each vote is verified, dots for an engine."""
     colours = [
         (f"/.*{scheme}.*/", [setting("color", {"mode": "fixed", "fixedColor": colour})])
         for scheme, colour in SCHEME_COLOURS.items()
     ]
-    return [*colours, ("/.* each.*/", [setting("custom.lineStyle", {"fill": "dash", "dash": [10, 10]})])]
+    dashed = ("/.* each.*/", [setting("custom.lineStyle", {"fill": "dash", "dash": [10, 10]})])
+    dotted = ("/.*(cometbft|commonware) .*/", [setting("custom.lineStyle", {"fill": "dot", "dash": [0, 10]})])
+    return [*colours, dashed, dotted]
 
 
 def graph(title: str, description: str, unit: str, *queries: prometheus.Dataquery) -> timeseries.Panel:

@@ -142,6 +142,7 @@ def build() -> dashboard.Dashboard:
         for stage in ("admission", "batching", "inclusion", "agreement", "execution")
     }
     signatures = {work: ("s", mean("signature_wait_seconds", f', work="{work}"')) for work in ("signing", "verifying")}
+    engines = {"runs": ("none", f"count by (engine, engine_version, protocol, variant) ({runs}{{{CHOSEN}}})")}
     built = (
         board("schemes", "EdDSA against BLS", "Finished runs. The report has their intervals.", "1h", "30s")
         .with_variable(variable("results", "One execution of an experiment.", runs))
@@ -163,6 +164,7 @@ def build() -> dashboard.Dashboard:
         .with_panel(against_size("CPU", "Of all validators.", "suffix: cores", "cpu_cores"))
         .with_row(dashboard.Row("All settings"))
         .with_panel(rows("Means over the repeats", "A run on a saturated host measures the host too.", columns))
+        .with_panel(rows("Engines", "A difference between engines is not a difference between protocols.", engines))
         .with_panel(
             rows(
                 "Where the time went",

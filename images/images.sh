@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Usage: images.sh build|push|kind|login. Reads REGISTRY and TAG, and may read ENGINE, PLATFORMS and BUILD_ARGS.
+# Usage: images.sh build|push|kind|login. Reads REGISTRY and TAG, and may read PLATFORMS, BUILD_ARGS,
+# ENGINE (the program that builds images) and ENGINES (the consensus engines that get one).
 set -euo pipefail
 read -ra engine <<<"${ENGINE:-$(command -v docker || command -v podman || command -v buildah || true)}"
 read -ra build_args <<<"${BUILD_ARGS:-}"
@@ -20,7 +21,7 @@ is_list=false
 [[ ${PLATFORMS:-} != *,* || ${engine[0]} == *docker ]] || is_list=true
 
 commit=$(git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null || true)
-for name in validator runner; do
+for name in validator runner ${ENGINES:-}; do
   image=$REGISTRY/quorumbench-$name:$TAG
   case $1 in
   build)

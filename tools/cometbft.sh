@@ -7,6 +7,10 @@ if ! command -v go >/dev/null; then
   exit 1
 fi
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/quorumbench/cometbft-$VERSION-$(go env GOARCH)
+mkdir -p "$cache"
+# A second caller waits for the first one's build.
+exec 9>"$cache/lock"
+flock 9
 
 if [[ ! -e $cache/bin/built ]]; then
   echo "Building CometBFT $VERSION into $cache; this takes some minutes, once." >&2

@@ -186,7 +186,8 @@ run "hub" {
 
   assert {
     condition = { for repository in aws_ecr_repository.image : repository.name => repository.force_delete } == {
-      "bench/quorumbench-runner" = true, "bench/quorumbench-validator" = true
+      "bench/quorumbench-runner"   = true, "bench/quorumbench-validator" = true,
+      "bench/quorumbench-cometbft" = true, "bench/quorumbench-commonware" = true
     }
     error_message = "Both images need a repository that a destroy can remove."
   }

@@ -63,7 +63,7 @@ def test_doctor_finds_a_sound_cluster_sound_and_says_what_an_empty_namespace_lac
 @pytest.mark.spoke
 def test_conform_passes_our_image():
     findings = call("quorumbench", "conform", "--image", "localhost/quorumbench-validator:test").splitlines()
-    assert len(findings) == 14 and all(line.startswith("ok") for line in findings), findings
+    assert len(findings) == 23 and all(line.startswith("ok") for line in findings), findings
 
 
 def test_uninstall_keeps_the_results_and_the_clusters_own_parts():

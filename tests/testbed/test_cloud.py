@@ -103,7 +103,7 @@ def test_graviton_validators_get_images_for_both_architectures(account, make, ch
     account.set(plan=None, trouble="apply fails")
     make("cloud-up", *CHOICE[1:], "TERRAFORM_ARGS=-var validator_instance_type=c7g.xlarge")
     builds = [call for call in account.read()["calls"] if call.startswith("engine build")]
-    assert len(builds) == 2 and all("--platform linux/amd64,linux/arm64" in call for call in builds)
+    assert len(builds) == 3 and all("--platform linux/amd64,linux/arm64" in call for call in builds)
 
 
 def test_after_a_failed_apply_both_commands_say_what_is_billed_and_cloud_down_reaches_zero(account, make):

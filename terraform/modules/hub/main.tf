@@ -1,5 +1,5 @@
 resource "aws_ecr_repository" "image" {
-  for_each = toset(["validator", "runner"])
+  for_each = toset(["validator", "runner", "cometbft", "commonware"])
 
   region = var.region
   name   = "${var.name}/quorumbench-${each.key}"

@@ -17,6 +17,7 @@ for chart in ARGO_CHART PROMETHEUS_CHART; do
   [[ -z ${!chart:-} || ${!chart} == /* && -e ${!chart} ]] || { echo "$chart: give the whole path of a copy of the chart." >&2 && exit 1; }
 done
 upstream=$("$checkout/tools/build-upstream.sh" argo chaos_mesh ${PROMETHEUS_CHART:+prometheus})
+[[ -e $tools/../engines/cometbft ]] || "$checkout/tools/cometbft.sh" "$tools/../engines"
 
 # choose NODE: the one that the functions below act on.
 choose() {

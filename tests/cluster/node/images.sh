@@ -27,9 +27,12 @@ image() {
 }
 
 images/stage.sh "$tree" "$NODES/bin/quorumbench" "$TOOLS/bin/helm"
+install -D "$TOOLS/../engines/cometbft" "$tree/bin/cometbft"
 build files
-ENGINE="${engine[*]}" BUILD_ARGS="${options[*]} --build-arg FILES=localhost/files:test" REGISTRY=localhost TAG=test \
+ENGINE="${engine[*]}" ENGINES=cometbft REGISTRY=localhost TAG=test \
+  BUILD_ARGS="${options[*]} --build-arg FILES=localhost/files:test --build-arg COMETBFT=localhost/files:test" \
   images/images.sh build
+save quorumbench-cometbft
 save quorumbench-validator
 save quorumbench-runner
 

@@ -339,7 +339,7 @@ fn mistakes_are_placed_named_and_explained() {
         (
             "settings: {mode: fast}",
             "m.yaml:5: spec.settings",
-            "only with `image`",
+            "only with `image` or another `engine`",
         ),
         (
             "placement: {nodeSelector: {pool: \"{{x}}\"}}",
