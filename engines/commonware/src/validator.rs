@@ -92,7 +92,7 @@ where
     };
     let (broadcast, buffer) = buffered::Engine::new(context.child("broadcast"), broadcast_config);
 
-    let page_cache = CacheRef::from_pooler(&context, page_size(4_096), NZUsize!(1_024));
+    let page_cache = CacheRef::new(page_size(4_096), NZUsize!(1_024));
     let finalizations = archive(
         "finalizations",
         &page_cache,

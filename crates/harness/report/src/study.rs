@@ -77,7 +77,7 @@ fn split(spec: &Spec, among_engines: bool) -> (Spec, Spec) {
     std::mem::swap(&mut contender.engine, &mut conditions.engine);
     std::mem::swap(&mut contender.image, &mut conditions.image);
     std::mem::swap(&mut contender.settings, &mut conditions.settings);
-    if among_engines || contender.has_foreign_engine() {
+    if among_engines {
         // Engines have different settings, so none of those can be a condition that all meet.
         contender.copy_inner_settings(spec);
         conditions.copy_inner_settings(&Spec::default());
