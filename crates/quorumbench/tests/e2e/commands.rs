@@ -188,8 +188,8 @@ fn a_full_disk_at_the_start_blocks_no_later_attempt() {
     let _machine = machine();
     let workspace = Workspace::new("{}");
     // With no page free the results cannot be written, and with one the manifest cannot.
-    let script = "set -e; mkdir disk; mount -t tmpfs -o size=1m tmpfs disk
-        for attempt in '1024 a' '1024 b --resume' '1020 c' '1020 d --resume'; do
+    let script = "set -e; mkdir disk; mount -t tmpfs -o size=4m tmpfs disk
+        for attempt in '4096 a' '4096 b --resume' '4092 c' '4092 d --resume'; do
           set -- $attempt
           head -c $1K /dev/zero >disk/filler
           if $0 run m.yaml --out disk/$2 --scratch .; then exit 9; fi
