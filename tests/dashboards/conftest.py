@@ -63,7 +63,7 @@ def watched(tmp_path_factory):
             eventually("it is scraped", lambda: len(prometheus.query("up == 1")) == 2)
             experiment = pool.submit(run, root / FOLDER, CASES)
             live = eventually(
-                "a run shows", lambda: "load_latency" in (page := read(f"http://{address}/metrics")) and page
+                "a commit shows", lambda: "load_signature_wait" in (page := read(f"http://{address}/metrics")) and page
             )
             experiment.result()
             compare = ["quorumbench", "compare", root / "baseline", root / FOLDER, "--record"]

@@ -112,8 +112,10 @@ def test_a_links_figures_are_those_of_the_report_also_for_a_run_of_one_second(wa
     assert {"10s", "1s"} <= {run["parameters"]["duration"] for run in measured}
     for run in measured:
         board, values, (_, end) = open_link(run)
+        # The one burst adds 500 transactions to 8 s.
+        offered = 1000 + 500 / 8 * len(run["parameters"]["load"].get("bursts", []))
         assert figures(watched, board, values, end) == {
-            "Offered": [pytest.approx(1000)],
+            "Offered": [pytest.approx(offered)],
             "Committed": [pytest.approx(run["throughputTps"])],
             "Median latency": [pytest.approx(run["latencyMs"]["p50"] / 1000)],
             "p99 latency": [pytest.approx(run["latencyMs"]["p99"] / 1000)],
