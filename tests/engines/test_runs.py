@@ -26,7 +26,8 @@ def test_one_report_ranks_three_engines_and_names_their_versions(tmp_path):
     )
     assert "adapter" not in ours and cometbft["adapter"]["peakRssBytes"] != cometbft["peakRssBytes"]
     assert all(it["transactions"]["committed"] == 600 and it["latencyMs"]["p50"] > 100 for it in (cometbft, mine))
-    with (tmp_path / "out/summary.csv").open() as file:
+    subprocess.run(["quorumbench", "report", tmp_path / "out", "--export", tmp_path / "export"], check=True)
+    with (tmp_path / "export/summary.csv").open() as file:
         rows = [(row["conditions"], row["contender"], row["protocol.name"]) for row in csv.DictReader(file)]
     assert rows == [("", "quorumbench jolteon", "jolteon"), ("", "cometbft tuned ed25519", ""), ("", "mine", "")]
     caution = "A difference between engines is not a difference between protocols"

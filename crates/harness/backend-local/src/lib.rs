@@ -8,7 +8,7 @@ use std::{
     cell::RefCell,
     ffi::OsString,
     fs,
-    net::{Ipv4Addr, SocketAddr, TcpListener},
+    net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -20,6 +20,7 @@ use engines::Launch;
 use futures::future::{join_all, try_join_all};
 use process::Process;
 use quorumbench_contract::{ADDRESS_VARIABLES, DATA_VARIABLE, Info, TOKEN_VARIABLE};
+use quorumbench_listener::free_addresses;
 use quorumbench_results::observations::{Host, MachineTime};
 use quorumbench_runner::{
     Backend, Deployment, Emulation, Generator, RunRecord, Validator, api::Api, environment,
@@ -203,15 +204,6 @@ fn set_addresses(process: &mut Process, addresses: &[SocketAddr]) {
     }
 }
 
-/// Finds free ports for a foreign validator. Another program may take one before it is used, so our
-/// own validator picks its ports itself.
-fn free_addresses(count: usize) -> std::io::Result<Vec<SocketAddr>> {
-    let listeners = (0..count)
-        .map(|_| TcpListener::bind(ANY_PORT))
-        .collect::<Result<Vec<_>, _>>()?;
-    listeners.iter().map(TcpListener::local_addr).collect()
-}
-
 impl Backend for Local {
     const NOTICE_TIME: Duration = Duration::from_millis(400);
 
@@ -221,7 +213,8 @@ impl Backend for Local {
         let logs = directory.join("logs");
         fs::create_dir_all(&logs)?;
         let launch = self.engines.launch(&record.run.parameters)?;
-        // Each validator has three addresses: for control, for peers and for clients.
+        // Each validator has three addresses: for control, for peers and for clients. Ours
+        // picks its ports itself, and says which.
         let addresses = if matches!(launch, Launch::Foreign(_)) {
             free_addresses(3 * size)?
         } else {

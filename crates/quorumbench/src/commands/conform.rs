@@ -111,7 +111,7 @@ fn show(Check { part, breach }: &Check) {
         None => say(&format!("ok      {part}")),
         Some(breach) => say(&format!(
             "BROKEN  {part}\n        {}",
-            breach.escape_debug()
+            breach.replace(char::is_control, " ")
         )),
     }
 }

@@ -6,6 +6,7 @@
 pub mod api;
 mod hello;
 mod http;
+mod ports;
 
 use std::{
     collections::VecDeque,
@@ -15,6 +16,7 @@ use std::{
 
 pub use hello::Hello;
 pub use http::{IDLE_TIMEOUT, require_token, serve_http};
+pub use ports::free_addresses;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     net::{TcpListener, TcpStream},

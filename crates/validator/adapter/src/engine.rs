@@ -10,6 +10,8 @@ use tokio::sync::mpsc;
 
 use crate::{Failures, ledger::Ledger};
 
+pub const SPARE_ADDRESSES: usize = 4;
+
 /// Its methods are called on the runtime, and must not wait.
 pub trait Engine: Send {
     fn describe(&self) -> Description;
@@ -39,6 +41,8 @@ pub struct Setup {
     pub assignment: Assignment,
     /// A folder that survives a restart.
     pub data: PathBuf,
+    /// For whatever else it must listen on, such as its RPC.
+    pub spare_addresses: [SocketAddr; SPARE_ADDRESSES],
     /// Transactions, each of which starts with its [`crate::ledger::Tag`]. Clients are held back
     /// while the engine does not take them.
     pub submissions: mpsc::Receiver<Vec<Bytes>>,

@@ -89,6 +89,7 @@ impl Engine for Piped {
         let stakes = setup.assignment.parameters.topology().stakes();
         let mut assignment = json!(setup.assignment);
         assignment["data"] = serde_json::to_value(&setup.data)?;
+        assignment["spareAddresses"] = json!(setup.spare_addresses);
         // As text, since a stake may have more digits than a number of JSON keeps.
         assignment["stakes"] = stakes.iter().map(u128::to_string).collect();
         tokio::spawn(submit(input, format!("{assignment}\n"), setup.submissions));

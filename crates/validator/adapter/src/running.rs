@@ -4,14 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use quorumbench_contract::{Assignment, Conditions, ValidatorStatus, saved};
+use quorumbench_listener::free_addresses;
 use tokio::{net::TcpListener, sync::mpsc};
 
 use crate::{
     Engine, State,
     clients::ClientPort,
-    engine::{Setup, Started},
+    engine::{SPARE_ADDRESSES, Setup, Started},
     ledger::Ledger,
-    links::{self, Links},
+    links::Links,
     usage::Meter,
 };
 
@@ -60,7 +61,8 @@ impl Running {
         let folder = &state.options.data;
         let conditions: Option<Conditions> = saved::load(&folder.join(saved::CONDITIONS))?;
         let shaping = conditions.map_or(assignment.emulation.clone(), |it| it.emulation);
-        let [listen] = links::free_addresses()?;
+        let ports = free_addresses(1 + SPARE_ADDRESSES)?;
+        let listen = ports[0];
         let links = Links::new(&assignment, shaping, listen)?;
         tokio::spawn(
             links
@@ -86,6 +88,7 @@ impl Running {
         let engine = engine.start(Setup {
             assignment: engines_view,
             data: std::path::absolute(data)?,
+            spare_addresses: ports[1..].try_into()?,
             submissions,
             ledger: ledger.clone(),
             status: engine_status.clone(),

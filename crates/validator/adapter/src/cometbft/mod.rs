@@ -20,7 +20,6 @@ use tokio::{net::TcpListener, process::Command};
 use crate::{
     Engine, child,
     engine::{Description, Setup, Started},
-    links::free_addresses,
 };
 
 /// Its other series have a label for each peer, or are about Go.
@@ -61,7 +60,7 @@ impl Engine for CometBft {
 
     fn start(&mut self, setup: Setup) -> anyhow::Result<Started> {
         let abci = TcpListener::from_std(listen((Ipv4Addr::LOCALHOST, 0).into())?)?;
-        let [rpc, metrics] = free_addresses()?;
+        let [rpc, metrics, ..] = setup.spare_addresses;
         let addresses = Addresses {
             abci: abci.local_addr()?,
             rpc,

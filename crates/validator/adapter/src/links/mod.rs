@@ -59,21 +59,6 @@ struct Member {
     sent_bytes: AtomicU64,
 }
 
-/// Free ports for the engine to listen on. They are on a loopback address of this process's own,
-/// where no other connection can take them first.
-pub(crate) fn free_addresses<const COUNT: usize>() -> io::Result<[SocketAddr; COUNT]> {
-    // A process id has up to 22 bits.
-    let own = Ipv4Addr::from_bits(Ipv4Addr::new(127, 64, 0, 0).to_bits() + std::process::id());
-    let mut addresses = [SocketAddr::from((own, 0)); COUNT];
-    let mut held = Vec::new();
-    for address in &mut addresses {
-        let listener = std::net::TcpListener::bind(*address)?;
-        *address = listener.local_addr()?;
-        held.push(listener);
-    }
-    Ok(addresses)
-}
-
 impl Links {
     pub fn new(
         assignment: &Assignment,
