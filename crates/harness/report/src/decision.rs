@@ -72,22 +72,26 @@ pub(crate) fn choice(study: &Study, rankings: &[Ranking]) -> Option<String> {
     })
 }
 
+/// Says how many repeats would settle the easiest comparison that is open.
+pub(crate) fn more_repeats(rankings: &[Ranking]) -> Option<String> {
+    let needed = entries(rankings).filter_map(|(_, entry)| match entry.standing {
+        Standing::Inconclusive { repeats } => Some(repeats),
+        _ => None,
+    });
+    let repeats = needed.min()?;
+    Some(format!(
+        "More repeats would settle what is inconclusive. The nearest case needs about {repeats}."
+    ))
+}
+
 /// Sentences on where the answer turns, and on what would make it surer.
 pub(crate) fn caveats(study: &Study, rankings: &[Ranking]) -> Vec<String> {
     let mut sentences = reversals(study, rankings);
     for figure in [P99, CPU, CERTIFICATE] {
         sentences.extend(by_another_figure(study, rankings, figure));
     }
+    sentences.extend(more_repeats(rankings));
     let standings = || entries(rankings).map(|(_, entry)| entry.standing);
-    let needed = standings().filter_map(|standing| match standing {
-        Standing::Inconclusive { repeats } => Some(repeats),
-        _ => None,
-    });
-    if let Some(repeats) = needed.min() {
-        sentences.push(format!(
-            "More repeats would settle what is inconclusive. The nearest case needs about {repeats}."
-        ));
-    }
     if standings().any(|it| it == Standing::WithinModelError) {
         sentences.push("Only real runs can settle what is within the model’s error.".into());
     }

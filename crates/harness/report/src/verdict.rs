@@ -9,6 +9,7 @@ use quorumbench_stats::EQUIVALENCE_MARGIN;
 
 use crate::{
     Study,
+    decision::more_repeats,
     format::{list, number, printable},
     ranking::{Entry, Ranking, Standing},
     study::Cell,
@@ -290,7 +291,7 @@ fn origin(rankings: &[Ranking]) -> String {
     }
 }
 
-/// Counts how each contender stood, the most often best first.
+/// Counts how each contender stood, the most often best first, and then the nearest to the best.
 fn across_settings(study: &Study, rankings: &[Ranking]) -> String {
     let standings = |contender: usize| {
         let entries = rankings
@@ -306,6 +307,8 @@ fn across_settings(study: &Study, rankings: &[Ranking]) -> String {
         .enumerate()
         .map(|(at, name)| (name, standings(at)))
         .collect();
+    let behind = |own: &[(&Ranking, &Entry)]| own.iter().map(distance).sum::<f64>();
+    records.sort_by(|a, b| behind(&a.1).total_cmp(&behind(&b.1)));
     records.sort_by_key(|(_, own)| {
         own.iter()
             .filter(|(ranking, entry)| outcome(ranking, entry) != BEST)
@@ -325,8 +328,9 @@ fn across_settings(study: &Study, rankings: &[Ranking]) -> String {
         .collect();
     figures.sort();
     figures.dedup();
+    let advice = more_repeats(rankings).map_or(String::new(), |advice| format!(" {advice}"));
     format!(
-        "By {} over {} settings{}: {}.",
+        "By {} over {} settings{}: {}.{advice}",
         list(&figures),
         rankings.len(),
         origin(rankings),
@@ -336,6 +340,15 @@ fn across_settings(study: &Study, rankings: &[Ranking]) -> String {
 
 const BEST: &str = "is the best or equivalent to it";
 const WORSE: &str = "is worse";
+const INCONCLUSIVE: &str = "is inconclusive";
+
+/// How far an entry is from the leader. One without a figure is the farthest.
+fn distance((ranking, entry): &(&Ranking, &Entry)) -> f64 {
+    match entry.value {
+        Some(_) => ratio(ranking, entry).ln().abs(),
+        None => f64::INFINITY,
+    }
+}
 
 fn outcome(ranking: &Ranking, entry: &Entry) -> String {
     let is_open = |other: &Entry| matches!(other.standing, Standing::Inconclusive { .. });
@@ -345,7 +358,7 @@ fn outcome(ranking: &Ranking, entry: &Entry) -> String {
         Standing::Leads | Standing::Equivalent => BEST.into(),
         Standing::WithinModelError => "is within the model's error of the best".into(),
         Standing::Worse => WORSE.into(),
-        Standing::Inconclusive { .. } => "is inconclusive".into(),
+        Standing::Inconclusive { .. } => INCONCLUSIVE.into(),
         Standing::MeasuredHost => "measured the host".into(),
         Standing::Ended(RunStatus::Ok) => "has no figure".into(),
         Standing::Ended(status) => format!("ended {}", spelling(&status)),
@@ -373,18 +386,18 @@ fn describe_outcomes(standings: &[(&Ranking, &Entry)]) -> String {
         } else {
             alike.len().to_string()
         };
-        let distance = |(ranking, entry): &(&Ranking, &Entry)| ratio(ranking, entry).ln().abs();
         let worst = alike
             .iter()
             .max_by(|a, b| distance(a).total_cmp(&distance(b)))
-            .filter(|_| found == WORSE);
+            .filter(|_| found == WORSE || found == INCONCLUSIVE);
         let example = worst.map(|(ranking, entry)| {
             let reach = if alike.len() > 1 { "as far as " } else { "" };
-            format!(
-                " ({reach}{} with {})",
-                excess(ranking, entry),
-                ranking.conditions
-            )
+            let excess = excess(ranking, entry);
+            if found == WORSE {
+                format!(" ({reach}{excess} with {})", ranking.conditions)
+            } else {
+                format!(" ({reach}{excess})")
+            }
         });
         format!("{found} in {count}{}", example.unwrap_or_default())
     };

@@ -308,6 +308,22 @@ fn a_run_that_measured_the_host_decides_no_verdict() {
 }
 
 #[test]
+fn an_open_headline_orders_the_contenders_and_says_what_would_settle_it() {
+    let medians = [
+        (SchemeName::Ed25519, [100.0, 300.0]),
+        (SchemeName::BlsMulti, [60.0, 240.0]),
+        (SchemeName::Ecdsa, [90.0, 110.0]),
+    ];
+    let all = medians.map(|(scheme, medians)| runs(scheme, RunStatus::Ok, &medians));
+    let at = |validators| changed(all.concat(), |run| run.parameters.validators = validators);
+    let headline = verdict([at(4), at(7)].concat());
+    let expected = "By median latency over 2 settings: ecdsa leads inconclusively in all; \
+        bls-multi is inconclusive in all (as far as +50%); \
+        ed25519 is inconclusive in all (as far as 2.0×). More repeats would settle";
+    assert!(headline.starts_with(expected), "{headline}");
+}
+
+#[test]
 fn the_headline_sums_up_every_setting() {
     let at =
         |validators, bls_ms| changed(both(bls_ms), |run| run.parameters.validators = validators);

@@ -47,7 +47,7 @@ pub(super) fn not_ok(study: &Study) -> Markup {
 
 /// For each setting, the first run that has each of its bottlenecks.
 pub(super) fn bottlenecks(study: &Study) -> Markup {
-    let head = ["bottleneck", "evidence", "what would move it"];
+    let head = ["bottleneck", "evidence from one run", "what would move it"];
     by_run(study, "What limits each setting", &head, |cell, run| {
         let found = run.measurement.bottleneck.as_ref()?;
         let is_first = cell.bottlenecks().iter().any(|it| std::ptr::eq(*it, found));
