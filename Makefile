@@ -13,7 +13,7 @@ export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test lint test-dashboards test-findings test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
+.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
   login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -27,8 +27,18 @@ build: ## Build the binary
 run: build ## Run the quick start, or MANIFEST=file ARGS='--set ...'
 	$(if $(MANIFEST)$(ARGS),"$(BINARY)" run "$(or $(MANIFEST),experiments/quick-start.yaml)" $(ARGS),tools/quick-start.sh "$(BINARY)")
 
-test: lint test-dashboards test-findings test-terraform test-testbed ## Run the linters and every test that needs no cluster
-	$(WITH_TOOLS) cargo test --workspace --locked
+# The safety suite and the linters keep the cores busy, and the other tests mostly wait, so the two run side by side.
+test: .tools/test/installed ## Run the linters and every test that needs no cluster
+	cargo build --workspace --all-targets --locked
+	nice -n 19 $(MAKE) --keep-going test-safety lint >.tools/background.log 2>&1 & \
+	  $(MAKE) --keep-going test-dashboards test-findings test-terraform test-testbed test-crates; foreground=$$?; \
+	  wait $$!; background=$$?; cat .tools/background.log; ((foreground + background == 0))
+
+test-safety: ## Run the safety suite
+	cargo test --workspace --locked --lib suite::
+
+test-crates: .tools/test/installed ## Run the other Rust tests
+	$(WITH_TOOLS) cargo test --workspace --locked -- --skip suite::
 
 lint: .tools/test/installed ## Check formatting and lints
 	cargo fmt --check
