@@ -17,7 +17,7 @@ export ENGINES ?= cometbft
 BIN ?= $(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 COMMONWARE := --locked --manifest-path engines/commonware/Cargo.toml
 
-.PHONY: help build run test lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
+.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
   cometbft commonware login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -38,8 +38,18 @@ commonware: ## Install our validator on commonware into BIN (needs Rust 1.95)
 	cargo build --release $(COMMONWARE)
 	install -D "$(or $(CARGO_TARGET_DIR),engines/commonware/target)/release/quorumbench-commonware" "$(BIN)/quorumbench-commonware"
 
-test: lint test-dashboards test-findings test-engines test-terraform test-testbed ## Run the linters and every test that needs no cluster
-	$(WITH_TOOLS) cargo test --workspace --locked
+# The safety suite and the linters keep the cores busy, and the other tests mostly wait, so the two run side by side.
+test: .tools/test/installed ## Run the linters and every test that needs no cluster
+	cargo build --workspace --all-targets --locked
+	nice -n 19 $(MAKE) --keep-going test-safety lint >.tools/background.log 2>&1 & \
+	  $(MAKE) --keep-going test-dashboards test-findings test-terraform test-testbed test-crates test-engines; foreground=$$?; \
+	  wait $$!; background=$$?; cat .tools/background.log; ((foreground + background == 0))
+
+test-safety: ## Run the safety suite
+	cargo test --workspace --locked --lib suite::
+
+test-crates: .tools/test/installed ## Run the other Rust tests
+	$(WITH_TOOLS) cargo test --workspace --locked -- --skip suite::
 
 lint: .tools/test/installed ## Check formatting and lints
 	cargo fmt --check
