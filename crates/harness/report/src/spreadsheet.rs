@@ -111,7 +111,7 @@ pub fn runs_csv<'a>(all: impl IntoIterator<Item = &'a Results>) -> csv::Result<V
     ];
     head.extend(figures::ALL.iter().map(|figure| figure.column));
     head.extend(paths.iter().map(String::as_str));
-    head.extend(["bottleneck", "emulator", "engine", "engineVersion"]);
+    head.extend(["engine", "engineVersion", "bottleneck", "emulator"]);
     let mut output = csv::Writer::from_writer(Vec::new());
     output.write_record(head)?;
     for ((results, run), settings) in runs.iter().zip(settings) {
@@ -126,12 +126,12 @@ pub fn runs_csv<'a>(all: impl IntoIterator<Item = &'a Results>) -> csv::Result<V
         ];
         row.extend(figures::ALL.iter().map(|it| number((it.read)(run))));
         row.extend(settings);
-        let resource = measurement.bottleneck.as_ref().map(|it| it.resource);
-        row.push(resource.as_ref().map(spelling).unwrap_or_default());
-        row.push(run.emulator().as_ref().map(spelling).unwrap_or_default());
         row.push(text(&run.parameters.engine_name()));
         let version = measurement.engine.as_ref().map(|it| text(&it.version));
         row.push(version.unwrap_or_default());
+        let resource = measurement.bottleneck.as_ref().map(|it| it.resource);
+        row.push(resource.as_ref().map(spelling).unwrap_or_default());
+        row.push(run.emulator().as_ref().map(spelling).unwrap_or_default());
         output.write_record(row)?;
     }
     finish(output)
