@@ -247,6 +247,15 @@ pub struct ProbeRequest {
 }
 
 impl ProbeRequest {
+    /// The peers that share `upload_bytes`.
+    pub fn receivers(&self) -> &[usize] {
+        if self.upload_to_all {
+            &self.peers
+        } else {
+            self.peers.get(..1).unwrap_or_default()
+        }
+    }
+
     pub fn check(&self, me: usize, validators: usize) -> Result<(), String> {
         let is_not_a_peer = |peer: &usize| *peer == me || *peer >= validators;
         let has_repeats = BTreeSet::from_iter(&self.peers).len() < self.peers.len();

@@ -102,11 +102,7 @@ impl Prober {
         } else {
             rtt_ms = self.time_round_trips(request).await;
         }
-        let receivers = if request.upload_to_all {
-            &request.peers
-        } else {
-            request.peers.get(..1).unwrap_or_default()
-        };
+        let receivers = request.receivers();
         let mut upload_bits_per_second = None;
         if request.upload_bytes > 0 && !receivers.is_empty() {
             upload_bits_per_second = self.time_upload(receivers, request.upload_bytes).await;

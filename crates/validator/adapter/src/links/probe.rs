@@ -48,11 +48,7 @@ impl Links {
             times.collect()
         };
         let rtt_ms = join_all(request.peers.iter().map(round_trips)).await;
-        let receivers = if request.upload_to_all {
-            &request.peers
-        } else {
-            request.peers.get(..1).unwrap_or_default()
-        };
+        let receivers = request.receivers();
         let mut upload_bits_per_second = None;
         if request.upload_bytes > 0 && !receivers.is_empty() {
             let piece = request
