@@ -34,7 +34,7 @@ fn entries<'a>(rankings: &'a [Ranking]) -> impl Iterator<Item = (&'a Ranking<'a>
 }
 
 /// A few words on what to pick, or `None` where no two contenders met the same conditions. A
-/// contender is picked only if it was never beaten, and every other one was.
+/// contender is picked only if it was never beaten, and every other one was or cannot win.
 pub(crate) fn choice(study: &Study, rankings: &[Ranking]) -> Option<String> {
     if study
         .cells
@@ -54,20 +54,23 @@ pub(crate) fn choice(study: &Study, rankings: &[Ranking]) -> Option<String> {
         .filter(|it| own(*it).next().is_some())
         .filter(|it| !own(*it).any(|(ranking, entry)| is_beaten(ranking, entry)))
         .collect();
+    let is_best = |(_, entry): (&Ranking, &Entry)| {
+        matches!(entry.standing, Standing::Leads | Standing::Equivalent)
+    };
+    // A rival that cannot win need not be shown to be worse, if the others are best everywhere.
+    let mut hopeful = unbeaten.clone();
+    hopeful.retain(|it| !own(*it).any(|(_, entry)| entry.cannot_win));
+    let is_settled = !hopeful.is_empty() && hopeful.iter().all(|it| own(*it).all(is_best));
+    let unbeaten = if is_settled { hopeful } else { unbeaten };
     let names: Vec<_> = unbeaten
         .iter()
         .map(|it| study.contenders[*it].clone())
         .collect();
-    let is_best = |(_, entry): (&Ranking, &Entry)| {
-        matches!(entry.standing, Standing::Leads | Standing::Equivalent)
-    };
     Some(match unbeaten[..] {
         [] => "It depends on the conditions".into(),
         [only] if own(only).any(is_best) => format!("Pick {}", names[0]),
         _ if names.len() == 1 || names.len() > MAX_NAMES => "No clear winner".into(),
-        _ if unbeaten.iter().all(|it| own(*it).all(is_best)) => {
-            format!("Pick {}", names.join(" or "))
-        }
+        _ if is_settled => format!("Pick {}", names.join(" or ")),
         _ => format!("No clear winner among {}", list(&names)),
     })
 }

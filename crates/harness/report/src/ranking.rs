@@ -2,7 +2,7 @@
 
 use quorumbench_results::{PhaseName, Run, RunStatus, figures::Figure};
 use quorumbench_spec::{Episode, RankBy, Spec, quantity::Rate, trial::Timing};
-use quorumbench_stats::{Difference, Estimate, Verdict};
+use quorumbench_stats::{Difference, EQUIVALENCE_MARGIN, Estimate, Verdict};
 
 use crate::{Study, study::Cell};
 
@@ -31,6 +31,8 @@ pub(crate) struct Entry<'a> {
     pub standing: Standing,
     /// The mean of the ranked figure.
     pub value: Option<f64>,
+    /// It is so far behind that, even with the model's error, it would at best equal the leader.
+    pub cannot_win: bool,
 }
 
 pub(crate) struct Ranking<'a> {
@@ -86,6 +88,7 @@ impl<'a> Ranking<'a> {
                     cell,
                     standing: Standing::Ended(cell.status()),
                     value: None,
+                    cannot_win: false,
                 });
                 continue;
             }
@@ -105,6 +108,7 @@ impl<'a> Ranking<'a> {
                 cell,
                 standing,
                 value,
+                cannot_win: false,
             });
         }
         let sign = if figure.more_is_better { -1.0 } else { 1.0 };
@@ -131,10 +135,13 @@ impl<'a> Ranking<'a> {
                 Verdict::Inconclusive { repeats } => Standing::Inconclusive { repeats },
                 Verdict::Higher | Verdict::Lower => Standing::Worse,
             };
+            let lenient =
+                difference.verdict(comparisons, (allowance - EQUIVALENCE_MARGIN).max(0.0));
             Entry {
                 cell,
                 standing,
                 value: Some(estimate.mean),
+                cannot_win: place > 0 && matches!(lenient, Verdict::Higher | Verdict::Lower),
             }
         });
         Self {

@@ -311,7 +311,7 @@ fn across_settings(study: &Study, rankings: &[Ranking]) -> String {
     records.sort_by(|a, b| behind(&a.1).total_cmp(&behind(&b.1)));
     records.sort_by_key(|(_, own)| {
         own.iter()
-            .filter(|(ranking, entry)| outcome(ranking, entry) != BEST)
+            .filter(|(_, entry)| !matches!(entry.standing, Standing::Leads | Standing::Equivalent))
             .count()
     });
     let mut clauses: Vec<_> = records
@@ -351,7 +351,9 @@ fn distance((ranking, entry): &(&Ranking, &Entry)) -> f64 {
 }
 
 fn outcome(ranking: &Ranking, entry: &Entry) -> String {
-    let is_open = |other: &Entry| matches!(other.standing, Standing::Inconclusive { .. });
+    let is_open = |other: &Entry| {
+        matches!(other.standing, Standing::Inconclusive { .. }) && !other.cannot_win
+    };
     match entry.standing {
         Standing::Leads if ranking.is_unopposed() => "has no rival that was measured".into(),
         Standing::Leads if ranking.entries.iter().any(is_open) => "leads inconclusively".into(),

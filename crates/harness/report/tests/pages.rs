@@ -100,6 +100,29 @@ fn a_contender_is_picked_only_when_every_other_was_beaten() {
     ] {
         assert_eq!(choice(results(&spec, by_scheme(bls_ms))).unwrap(), expected);
     }
+    // Both are within the model's error. With that error, the second could still win.
+    let rivals = format!("matrix: {{{SCHEMES}}}");
+    for (bls_ms, expected) in [
+        ([108.0; 3], "Pick ed25519"),
+        ([103.0, 104.0, 105.0], "No clear winner"),
+    ] {
+        let mut sources = results(&rivals, |_| 100.0);
+        sources[0].results.backend = "sim".into();
+        for run in &mut sources[0].results.runs {
+            let is_bls = run.parameters.signatures.scheme == SchemeName::BlsMulti;
+            let ms = if is_bls {
+                bls_ms[run.repeat as usize]
+            } else {
+                100.0
+            };
+            run.measurement.latency_ms = latency(ms);
+        }
+        let found = choice(sources).unwrap();
+        assert!(
+            found.starts_with(expected) && !found.contains(" or "),
+            "{found}"
+        );
+    }
     assert_eq!(
         choice(results("matrix: {validators: [4, 7]}", |_| 9.0)),
         None
