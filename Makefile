@@ -17,7 +17,7 @@ export ENGINES ?= cometbft
 BIN ?= $(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 COMMONWARE := --locked --manifest-path engines/commonware/Cargo.toml
 
-.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
+.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-cluster test-netem bench bench-crypto bench-engines findings validate-sim dist generate images push \
   cometbft commonware login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -107,6 +107,9 @@ bench: build bench-crypto ## Measure our figures in docs/performance.md (about 3
 
 bench-crypto: ## Time our certificate operations beside the bare library calls and commonware's (two minutes after the build)
 	cargo bench --locked --package quorumbench-crypto --features commonware --bench bare --bench commonware
+
+bench-engines: build ## Measure the figures in docs/engines.md, after `make cometbft commonware` (about 25 minutes; ARGS name studies)
+	python3 tools/bench_engines.py "$(BINARY)" $(ARGS)
 
 findings: build .tools/test/installed ## Rewrite docs/findings.md and its plots from stored results; AGAIN=all or AGAIN='loss flood' runs studies anew
 	$(WITH_TOOLS) python tools/findings/main.py "$(BINARY)" $(AGAIN)

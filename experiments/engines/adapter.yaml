@@ -6,6 +6,6 @@ metadata: {name: adapter}
 spec:
   engine: {name: idle}
   warmup: 1s
-  duration: 10s
+  duration: 5s
   matrix:
     load.rate: [1000, 20000, 100000]

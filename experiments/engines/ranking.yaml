@@ -6,7 +6,7 @@ metadata: {name: engines}
 spec:
   network: {rtt: 100ms}
   load: {rate: 500}
-  duration: 20s
+  duration: 10s
   cases:
     - {protocol: {name: jolteon}}
     - {engine: {name: cometbft}}

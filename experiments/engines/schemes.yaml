@@ -10,4 +10,3 @@ spec:
   matrix:
     engine.name: [quorumbench, commonware]
     signatures.scheme: [ed25519, bls-multi, bls-threshold]
-    validators: [4, 10]
