@@ -8,6 +8,8 @@ import { isPrinting } from "report/theme.js";
 const FIRST_ROWS = 24;
 /** On a phone, where a row is a card. */
 const FIRST_CARDS = 6;
+/** A cell with more characters than this holds a sentence. */
+const SENTENCE_LENGTH = 60;
 
 /** @param {ParentNode} root */
 export function layOutTables(root) {
@@ -43,6 +45,10 @@ function filterRows(list) {
  */
 function fit(frame) {
   if (frame.closest("details:not([open])")) return;
+  // A sentence must not make room by wrapping after every word.
+  for (const cell of findAll("tr:not([hidden]) td", HTMLTableCellElement, frame)) {
+    cell.classList.toggle("sentence", (cell.textContent ?? "").length > SENTENCE_LENGTH);
+  }
   for (const form of ["table", "table tight"]) {
     frame.className = form;
     if (frame.scrollWidth <= frame.clientWidth) return;
