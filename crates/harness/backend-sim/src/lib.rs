@@ -55,10 +55,24 @@ pub fn trial(
     costs: &Costs,
     on_progress: impl Fn(Duration),
 ) -> TrialResult {
+    altered_trial(planned, trial, costs, |_| {}, on_progress)
+}
+
+/// As [`trial`], but `alter` first changes the committee in a way that its manifest does not say.
+/// The analysis then knows no more than it would of a real machine's flaw.
+pub fn altered_trial(
+    planned: &PlannedRun,
+    trial: Trial,
+    costs: &Costs,
+    alter: impl FnOnce(&mut Simulation),
+    on_progress: impl Fn(Duration),
+) -> TrialResult {
     let run = &planned.for_trial(trial);
+    let mut simulation = Simulation::new(run, trial.rate, &costs.drawn(run.seed()));
+    alter(&mut simulation);
     let simulated = SimulatedTrial {
         run,
-        simulation: Simulation::new(run, trial.rate, &costs.drawn(run.seed())),
+        simulation,
         episodes: run.parameters.episodes(),
         in_force: BTreeSet::new(),
     };

@@ -9,6 +9,8 @@ pub(crate) struct Disks {
     retention: u64,
     records: FxHashMap<Key, Rc<SharedRecord>>,
     disks: Vec<Disk>,
+    /// By validator: how many times longer its disk takes than the costs say.
+    pub slowdowns: Vec<u64>,
 }
 
 struct SharedRecord {
@@ -44,6 +46,7 @@ impl Disks {
             retention,
             records: FxHashMap::default(),
             disks: (0..validators).map(|_| Disk::default()).collect(),
+            slowdowns: vec![1; validators],
         }
     }
 

@@ -90,7 +90,7 @@ impl Simulation {
         let bytes = record
             .as_ref()
             .map_or(0, |record| record.wire_size() as u64);
-        let cost = self.costs.store(bytes) + self.costs.hash(bytes);
+        let cost = self.disk_time(me, bytes) + self.costs.hash(bytes);
         self.submit_store_job(me, key, cost, Work::Load(key, record.map(Box::new)));
     }
 
@@ -114,12 +114,16 @@ impl Simulation {
         } else {
             Work::Store(record)
         };
-        self.submit_store_job(me, key, self.costs.store(bytes), work);
+        self.submit_store_job(me, key, self.disk_time(me, bytes), work);
+    }
+
+    fn disk_time(&self, me: usize, bytes: u64) -> Nanos {
+        self.disks.slowdowns[me] * self.costs.store(bytes)
     }
 
     /// Starts a sync of the record with this key, and says when the disk has made it durable.
     pub(crate) fn sync(&mut self, me: usize, key: Key) -> Nanos {
-        let done = self.now + self.costs.sync();
+        let done = self.now + self.disks.slowdowns[me] * self.costs.sync();
         let usage = &mut self.validators[me].usage;
         // Syncs that overlap keep the disk busy only once.
         let earlier_done = std::mem::replace(&mut usage.synced_at[usize::from(is_vote(key))], done);

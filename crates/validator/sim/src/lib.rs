@@ -183,6 +183,11 @@ impl Simulation {
         self.handle(me, Event::Misbehave(conditions.behaviours));
     }
 
+    /// Makes the validator's disk take `times` as long as the costs say.
+    pub fn slow_disk(&mut self, me: usize, times: u64) {
+        self.disks.slowdowns[me] = times;
+    }
+
     /// Starts to time the recovery from a fault.
     pub fn mark(&mut self, mark: &Mark) {
         let now = self.load_time();

@@ -303,7 +303,19 @@ impl Clues<'_> {
             return None;
         }
         let uses = &self.uses.in_window;
-        let write_ms = median(self.correct().filter_map(|id| uses[id].vote_write_ms))?;
+        let timed = |id: usize| Some((id, uses[id].vote_write_ms?));
+        let mut writes: Vec<_> = self.correct().filter_map(timed).collect();
+        writes.sort_by(|a, b| b.1.total_cmp(&a.1));
+        // A quorum can do without the slowest, as long as they have at most f.
+        let topology = self.spec.topology();
+        let mut slowest_stake = 0;
+        let (_, write_ms) = *writes.iter().find(|(id, _)| {
+            slowest_stake += topology.stake(*id);
+            slowest_stake > topology.tolerated_stake()
+        })?;
+        let slow = writes.iter().filter(|(_, ms)| *ms >= write_ms / 2.0);
+        let mut validators: Vec<_> = slow.map(|(id, _)| *id).collect();
+        validators.sort_unstable();
         let (syncs, advice) = match self.spec.storage.sync {
             Durability::All => (2.0, "Use a faster disk, or set storage.sync to votes."),
             Durability::Votes => (
@@ -315,13 +327,7 @@ impl Clues<'_> {
         let ms = write_ms * syncs * self.voting_steps();
         let remedy = Remedy("storage.sync", advice.into());
         let subject = "Storing votes before they left";
-        Some(Part::new(
-            ms,
-            Resource::Disk,
-            self.everyone(),
-            subject,
-            remedy,
-        ))
+        Some(Part::new(ms, Resource::Disk, validators, subject, remedy))
     }
 
     /// A leader waits out the grace only for votes that never come.

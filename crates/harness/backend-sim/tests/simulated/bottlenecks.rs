@@ -1,9 +1,12 @@
 //! Each kind of bottleneck is planted and must be named, with its validators. Relieving it must
 //! help, and relieving another resource must not.
 
+use quorumbench_analysis::trials;
+use quorumbench_backend_sim::altered_trial;
 use quorumbench_machine::costs::Costs;
 use quorumbench_results::{Measurement, Resource, RunStatus};
-use quorumbench_spec::plan::Plan;
+use quorumbench_sim::Simulation;
+use quorumbench_spec::plan::{Plan, PlannedRun};
 
 use crate::{assert_near, costs, first_trial, plan, run};
 
@@ -15,13 +18,19 @@ const MORE_UPLOAD: &str = "network.bandwidth=10Gbit";
 const MORE_LINK: &str = "network.linkBandwidth=10Gbit";
 
 /// `settings` are as for `--set`, and later ones win.
-fn measure(settings: &[&str], costs: &Costs) -> Measurement {
+fn planned(settings: &[&str]) -> PlannedRun {
     let manifest = format!(
         "apiVersion: quorumbench.io/v1alpha1\nkind: Experiment\nmetadata: {{name: test}}\nspec: {BASE}"
     );
     let settings: Vec<_> = settings.iter().map(|it| it.to_string()).collect();
-    let plan = Plan::from_yaml(&manifest, &settings).unwrap();
-    first_trial(&plan.runs[0], costs).measurement
+    Plan::from_yaml(&manifest, &settings)
+        .unwrap()
+        .runs
+        .remove(0)
+}
+
+fn measure(settings: &[&str], costs: &Costs) -> Measurement {
+    first_trial(&planned(settings), costs).measurement
 }
 
 /// How many times better `relieved` is: in throughput behind a backlog, and otherwise in latency.
@@ -283,6 +292,36 @@ fn a_disk_that_writes_slowly_and_one_that_syncs_slowly() {
         .is(RunStatus::Ok, Resource::Disk, &ALL, "storage.sync")
         .helped_by("storage.sync=none")
         .not_by(MORE_CORES);
+}
+
+#[test]
+fn slow_disks_at_a_few_validators() {
+    let mut costs = costs();
+    costs.host.store_per_kb = 10.0;
+    costs.host.sync = 800.0;
+    let with_slow_disks = |ids: &[usize], settings: &[&str]| {
+        let run = planned(settings);
+        let trial = trials::next(&run.parameters, &[]).unwrap();
+        let alter = |committee: &mut Simulation| {
+            ids.iter().for_each(|id| committee.slow_disk(*id, 100));
+        };
+        altered_trial(&run, trial, &costs, alter, |_| {}).measurement
+    };
+    let writes = ["resources.cpu=4", "storage.sync=none"];
+    // So little load that only the syncs are slow.
+    let syncs = ["resources.cpu=4", "load.rate=100"];
+    for (ids, settings) in [(&[3][..], writes), (&[1, 2], writes), (&[1, 2], syncs)] {
+        let planted = with_slow_disks(ids, &settings);
+        let found = planted.bottleneck.as_ref().unwrap();
+        assert_eq!(
+            (found.resource, found.validators.as_slice()),
+            (Resource::Disk, ids),
+            "{settings:?}: {found:?}"
+        );
+        assert!(gain(&planted, &with_slow_disks(&[], &settings)) > 1.15);
+        let more_cores = with_slow_disks(ids, &[&settings[..], &[MORE_CORES]].concat());
+        assert!(gain(&planted, &more_cores) < 1.03);
+    }
 }
 
 #[test]
