@@ -29,7 +29,7 @@ def test_one_report_ranks_three_engines_and_names_their_versions(tmp_path):
     subprocess.run(["quorumbench", "report", tmp_path / "out", "--export", tmp_path / "export"], check=True)
     with (tmp_path / "export/summary.csv").open() as file:
         rows = [(row["conditions"], row["contender"], row["protocol.name"]) for row in csv.DictReader(file)]
-    assert rows == [("", "quorumbench jolteon", "jolteon"), ("", "cometbft tuned ed25519", ""), ("", "mine", "")]
+    assert rows == [("", "quorumbench jolteon", "jolteon"), ("", "cometbft tuned", ""), ("", "mine", "")]
     caution = "A difference between engines is not a difference between protocols"
     assert caution in printed and caution in (tmp_path / "out/report.html").read_text()
 
