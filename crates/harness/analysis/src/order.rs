@@ -104,14 +104,16 @@ pub(crate) fn add(measurement: &mut Measurement, spec: &Spec, compared: OrderRep
     }
     let excused = spec.victims_of(|fault| fault.kind.silences() || fault.kind.is_byzantine());
     let expected = spec.validators - excused.len();
-    if compared.heights == 0 {
+    // A halt or a stall says more, and may come from faults that left nobody to compare.
+    let ran_throughout = matches!(measurement.status, RunStatus::Ok | RunStatus::Saturated);
+    if compared.heights == 0 && ran_throughout {
         measurement.status = RunStatus::Invalid;
         measurement.reason = Some(
             "No two validators reported the same height, so their commit orders could not be compared. \
              Check the validator with `quorumbench conform`."
                 .into(),
         );
-    } else if compared.validators < expected {
+    } else if compared.validators < expected && expected > 1 {
         measurement.warnings.push(format!(
             "the commit orders of only {} of {expected} correct validators were compared, since the others \
              shared no height with them",
