@@ -13,7 +13,7 @@ export REGISTRY ?= localhost
 export TAG ?= $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 export NAMESPACE ?= quorumbench
 
-.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-terraform test-testbed test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
+.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-terraform test-testbed test-schedules test-cluster test-netem bench bench-crypto findings validate-sim dist generate images push \
   login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -68,6 +68,9 @@ test-terraform: .tools/terraform/installed ## Check the Terraform against the AW
 test-testbed: .tools/test/installed .tools/terraform/installed ## Take `make cloud-up` and `make cloud-down` through a stand-in for AWS
 	cargo build --workspace --all-targets --locked
 	$(WITH_TOOLS) pytest tests/testbed
+
+test-schedules: ## Run SCHEDULES=100000 seeded schedules of the safety suite over all protocols, on every core
+	SCHEDULES=$(or $(SCHEDULES),100000) cargo test --release --locked --package quorumbench-consensus --lib no_random_schedule -- --nocapture
 
 test-cluster: .tools/cluster/installed .tools/terraform/installed ## Test on two real, confined Kubernetes clusters (needs root; ARGS go to pytest)
 	cargo build --workspace --all-targets --locked

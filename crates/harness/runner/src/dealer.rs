@@ -70,8 +70,15 @@ impl<'a> Dealer<'a> {
         let mut spec = record.run.parameters.clone();
         let leader_seed = spec.leader_seed(record.run.seed());
         // The order travels in `leaders` or `leaderSeed`. The field is removed, since a validator
-        // that does not know it would refuse the parameters.
-        let is_shuffled = spec.protocol.leader_order.take() == Some(LeaderOrder::Shuffled);
+        // that does not know it would refuse the parameters. Only `reputation` says more.
+        let order = &mut spec.protocol.leader_order;
+        let removed = order.take_if(|order| *order != LeaderOrder::Reputation);
+        let is_shuffled = removed == Some(LeaderOrder::Shuffled);
+        // The same goes for a Tusk that predates `headerDelay`, and waits for `batchDelay`.
+        let protocol = &mut spec.protocol;
+        if protocol.name.traits().has_coin && protocol.header_delay == Some(protocol.batch_delay) {
+            protocol.header_delay = None;
+        }
         if spec.execution.takes_time() {
             let placement = record.deployment.as_ref().map(Deployment::placement);
             let waits = placement.is_some_and(|it| it.waits_out_execution(&spec));
@@ -134,6 +141,10 @@ fn check_capabilities(record: &RunRecord, emulator: Emulator, info: &Info) -> an
     ensure!(
         spec.protocol.leader_order != Some(LeaderOrder::Stake) || info.can(contract::LEADER_DRAWS),
         "protocol.leaderOrder: the validator has no `leader-draws` capability, which `stake` needs; use `listed`"
+    );
+    ensure!(
+        !spec.protocol.has_reputation() || info.can(contract::LEADER_REPUTATION),
+        "protocol.leaderOrder: the validator has no `leader-reputation` capability, which `reputation` needs; use `listed`"
     );
     ensure!(
         !spec.execution.takes_time() || info.can(contract::EXECUTION),

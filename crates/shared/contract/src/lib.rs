@@ -59,6 +59,8 @@ pub const EXECUTION: &str = "execution";
 pub const LEADER_ORDER: &str = "leader-order";
 /// The capability of drawing leaders from an assignment's `leaderSeed`.
 pub const LEADER_DRAWS: &str = "leader-draws";
+/// The capability of drawing them only from the validators that have lately taken part.
+pub const LEADER_REPUTATION: &str = "leader-reputation";
 /// The capability of answering a [`stages_hello`], and of adding [`BatchTimes`] to its notices.
 pub const STAGES: &str = "stages";
 

@@ -14,8 +14,15 @@ pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
 /// big-endian `u32`.
 pub const LENGTH_PREFIX_BYTES: usize = 4;
 
-/// Under a leader, the most batches that an author may have waiting to commit.
+/// On a chain or a DAG, the most batches that an author may have waiting to commit.
 pub const MEMPOOL_BATCHES: usize = 1_024;
+
+/// A vertex that has this many batches waits for no more. Their digests fill Narwhal's default
+/// header of 1,000 bytes.
+pub const FULL_VERTEX_BATCHES: usize = 32;
+
+/// `protocol.timeoutBackoff` makes the timer at most this many times as long.
+pub const MAX_BACKOFF: f64 = 32.0;
 
 /// The most that a message between validators may hold besides its batch.
 pub const MAX_HEAD_BYTES: usize = 8 << 20;

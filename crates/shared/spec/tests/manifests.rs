@@ -182,6 +182,71 @@ fn mistakes_are_placed_named_and_explained() {
             "leader-based",
         ),
         (
+            "protocol: {name: mysticeti, voteGrace: 1ms}",
+            "m.yaml:5: spec.protocol.voteGrace",
+            "on a chain",
+        ),
+        (
+            "{protocol: {name: mysticeti}, signatures: {verify: optimistic}}",
+            "m.yaml:5: spec.signatures.verify",
+            "has certificates",
+        ),
+        (
+            "{protocol: {name: mysticeti}, signatures: {scheme: bls-threshold}}",
+            "m.yaml:5: spec.signatures.scheme",
+            "has certificates",
+        ),
+        (
+            "{protocol: {name: mysticeti}, signatures: {scheme: bls-multi, keyAggregation: recompute}}",
+            "m.yaml:5: spec.signatures.keyAggregation",
+            "has certificates",
+        ),
+        (
+            "protocol: {name: mysticeti, leadersPerRound: 5}",
+            "m.yaml:5: spec.protocol.leadersPerRound",
+            "1 to 4",
+        ),
+        (
+            "protocol: {name: bullshark, leadersPerRound: 2}",
+            "m.yaml:5: spec.protocol.leadersPerRound",
+            "mysticeti",
+        ),
+        (
+            "protocol: {name: simplex, headerDelay: 1s}",
+            "m.yaml:5: spec.protocol.headerDelay",
+            "bullshark",
+        ),
+        (
+            "protocol: {name: tusk, headerDelay: 6s}",
+            "m.yaml:5: spec.protocol.headerDelay",
+            "5s",
+        ),
+        (
+            "protocol: {name: bullshark, headerDelay: 2s, timeout: 1s}",
+            "m.yaml:5: spec.protocol.timeout",
+            "headerDelay",
+        ),
+        (
+            "protocol: {timeoutBackoff: 0.5}",
+            "m.yaml:5: spec.protocol.timeoutBackoff",
+            "to 4",
+        ),
+        (
+            "protocol: {name: tusk, timeoutBackoff: 2}",
+            "m.yaml:5: spec.protocol.timeoutBackoff",
+            "waits for leaders",
+        ),
+        (
+            "protocol: {name: tusk, leaderOrder: reputation}",
+            "m.yaml:5: spec.protocol.leaderOrder",
+            "take turns",
+        ),
+        (
+            "protocol: {name: hotstuff, leader: stable, leaderOrder: reputation}",
+            "m.yaml:5: spec.protocol.leaderOrder",
+            "take turns",
+        ),
+        (
             "protocol: {name: jumbo, fairness: 1.5}",
             "m.yaml:5: spec.protocol.fairness",
             "to 1",

@@ -28,5 +28,5 @@ pub use crate::{
         Round, Setup, Statement, Task, TaskId, TaskResult, Time, Wire,
     },
     parts::compute::Keyring,
-    protocols::{asynchronous::JournalPage, leader_based::rounds::VotingState},
+    protocols::{lane_based::JournalPage, leader_based::rounds::VotingState},
 };

@@ -210,7 +210,7 @@ mod tests {
 
     #[test]
     fn a_protocol_that_takes_one_batch_at_a_time_lets_it_fill_while_it_has_no_room() {
-        let mut batcher = Batcher::new(&spec(ProtocolName::Tusk));
+        let mut batcher = Batcher::new(&spec(ProtocolName::DumboNg));
         batcher.add(ms(0), 1, 100);
         assert_eq!(batcher.state(ms(60), false), BatchState::AwaitsRoom);
         assert_eq!(batcher.state(ms(60), true), BatchState::Ready);

@@ -64,6 +64,7 @@ async fn info(State(node): NodeRef) -> ApiResult<Json<Info>> {
             contract::CONDITIONS,
             contract::LEADER_ORDER,
             contract::LEADER_DRAWS,
+            contract::LEADER_REPUTATION,
             contract::STAGES,
         ]
         .map(String::from)

@@ -1,10 +1,15 @@
 //! The manifest's `protocol` section, and the traits of each protocol.
 
+use std::time::Duration;
+
 use super::{Batching, ProtocolTraits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::quantity::{Size, Span};
+use crate::{
+    limits::MAX_BACKOFF,
+    quantity::{Size, Span},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -13,14 +18,20 @@ pub struct Protocol {
     pub name: ProtocolName,
     /// How long a round may last before validators give up on its leader, from 10ms to 10m. In an asynchronous protocol, how long they go without progress before they repeat messages.
     pub timeout: Span,
+    /// Protocols with leaders only: the [factor](protocols.md#timeouts) by which `timeout` grows after each round that times out, from 1 to 4. The default is 1, which keeps it fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_backoff: Option<f64>,
     /// A batch closes once it holds this much, up to 16MB.
     pub batch_size: Size,
     /// A batch also closes once it holds this many transactions, up to 1,000,000.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch_transactions: Option<u64>,
-    /// A batch closes this long after its first transaction if it is not full by then, up to 5s. In an asynchronous protocol it then goes on filling until its slot opens.
+    /// A batch closes this long after its first transaction if it is not full by then, up to 5s. In `dumbo-ng`, `jumbo`, `fin` and `fin-ng` it then goes on filling until its slot opens.
     pub batch_delay: Span,
-    /// Leader-based protocols only: how long a validator that has a quorum of votes waits for the rest.
+    /// DAG protocols only: how long after its last vertex a validator [waits for batches](protocols.md#on-a-dag) for the next, up to 5s. The default is `batchDelay`, and at most 50ms in `mysticeti`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header_delay: Option<Span>,
+    /// Protocols on a chain only: how long a validator that has a quorum of votes waits for the rest.
     pub vote_grace: Span,
     /// `moonshot` only: whether validators also vote to commit each certified block, as in Commit Moonshot.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,7 +39,10 @@ pub struct Protocol {
     /// `hotstuff` only: a `rotating` leader, the default, keeps two rounds; a `stable` one stays until a round times out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leader: Option<Leader>,
-    /// The order in which validators take turns to lead: `shuffled` anew for each repeat, or as `listed`. With `stake`, each turn's leader is [drawn by stake](protocols.md#who-leads). The default is `shuffled`, and `listed` with an `image`.
+    /// `mysticeti` only: how many leaders each round has, from 1 to the number of validators; 2 when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leaders_per_round: Option<usize>,
+    /// The order in which validators take turns to lead: `shuffled` anew for each repeat, or as `listed`. With `stake`, each turn's leader is [drawn by stake](protocols.md#who-leads), and with `reputation` only from those that have lately taken part. The default is `shuffled`, and `listed` with an `image`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leader_order: Option<LeaderOrder>,
     /// `jumbo` only: the paper's β, from 0 (no limit) to 1; 0.5 when left out. No lane runs more than 1/β times as fast as a quorum does.
@@ -41,15 +55,46 @@ impl Default for Protocol {
         Self {
             name: ProtocolName::Jolteon,
             timeout: Span::secs(5),
+            timeout_backoff: None,
             batch_size: Size(500_000),
             batch_transactions: None,
             batch_delay: Span::millis(50),
+            header_delay: None,
             vote_grace: Span::millis(0),
             commit_votes: None,
             leader: None,
+            leaders_per_round: None,
             leader_order: None,
             fairness: None,
         }
+    }
+}
+
+impl Protocol {
+    /// The timer of a round, when `expiries` rounds have timed out since the last commit.
+    pub fn timeout_after(&self, expiries: u32) -> Duration {
+        let factor = self.timeout_backoff.unwrap_or(1.0);
+        let growth = factor.powf(expiries.into()).min(MAX_BACKOFF);
+        self.timeout.0.mul_f64(growth)
+    }
+
+    /// The most that `timeoutBackoff` can make of the timer.
+    pub fn longest_timeout(&self) -> Duration {
+        self.timeout_after(u32::MAX)
+    }
+
+    /// About what `headerDelay` adds to a commit, where a message takes `delay` and no vertex fills.
+    pub fn waits_for_batches(&self, delay: Duration) -> Duration {
+        let traits = self.name.traits();
+        let Some((delays, wait)) = traits.delays_in_a_dag_round.zip(self.header_delay) else {
+            return Duration::ZERO;
+        };
+        let rounds = (2 * traits.round_trips_to_first_commit - 1) / delays;
+        rounds * wait.0.saturating_sub(delays * delay)
+    }
+
+    pub fn has_reputation(&self) -> bool {
+        self.leader_order == Some(LeaderOrder::Reputation)
     }
 }
 
@@ -64,6 +109,10 @@ pub enum ProtocolName {
     Jumbo,
     Fin,
     FinNg,
+    Simplex,
+    Tendermint,
+    Bullshark,
+    Mysticeti,
 }
 
 impl ProtocolName {
@@ -71,8 +120,11 @@ impl ProtocolName {
         // Each entry starts from the nearest protocol, and says how it differs.
         let jolteon = ProtocolTraits {
             has_leaders: true,
+            skips_absent_leaders: false,
+            delays_in_a_dag_round: None,
             has_coin: false,
             has_erasure_code: false,
+            has_signatures: true,
             has_certificates: true,
             batching: Batching::ClosesWhenDue,
             round_trips_to_first_commit: 4,
@@ -81,7 +133,7 @@ impl ProtocolName {
             lanes_run_ahead: false,
             proposers_choose_inputs: false,
         };
-        let tusk = ProtocolTraits {
+        let asynchronous = ProtocolTraits {
             has_leaders: false,
             has_coin: true,
             batching: Batching::FillsUntilTaken,
@@ -94,12 +146,13 @@ impl ProtocolName {
             certificates_in_a_message: |code| code.shards + 4,
             lanes_run_ahead: true,
             proposers_choose_inputs: true,
-            ..tusk
+            ..asynchronous
         };
         let fin = ProtocolTraits {
+            has_signatures: false,
             has_certificates: false,
             proposers_choose_inputs: true,
-            ..tusk
+            ..asynchronous
         };
         match self {
             Self::Jolteon | Self::Moonshot => jolteon,
@@ -107,7 +160,28 @@ impl ProtocolName {
                 round_trips_to_first_commit: 5,
                 ..jolteon
             },
-            Self::Tusk => tusk,
+            Self::Simplex | Self::Tendermint => ProtocolTraits {
+                round_trips_to_first_commit: 3,
+                ..jolteon
+            },
+            Self::Tusk => ProtocolTraits {
+                delays_in_a_dag_round: Some(3),
+                batching: Batching::ClosesWhenDue,
+                ..asynchronous
+            },
+            Self::Bullshark => ProtocolTraits {
+                delays_in_a_dag_round: Some(3),
+                round_trips_to_first_commit: 7,
+                round_trips_between_commits: 8,
+                ..jolteon
+            },
+            Self::Mysticeti => ProtocolTraits {
+                skips_absent_leaders: true,
+                delays_in_a_dag_round: Some(1),
+                has_certificates: false,
+                round_trips_to_first_commit: 3,
+                ..jolteon
+            },
             Self::DumboNg => dumbo_ng,
             // JUMBO sends its vector of certificates in coded parts, one in each message.
             Self::Jumbo => ProtocolTraits {
@@ -141,4 +215,5 @@ pub enum LeaderOrder {
     Shuffled,
     Listed,
     Stake,
+    Reputation,
 }

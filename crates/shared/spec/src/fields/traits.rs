@@ -7,11 +7,17 @@ use crate::weights::ErasureCode;
 pub struct ProtocolTraits {
     /// Whether rounds wait for a leader until `protocol.timeout`, so that a dead leader costs time.
     pub has_leaders: bool,
+    /// Whether it stops waiting for the leaders that a timeout has shown to be down.
+    pub skips_absent_leaders: bool,
+    /// The one-way delays from one round of its DAG to the next. `None` if it has no DAG.
+    pub delays_in_a_dag_round: Option<u32>,
     /// Whether it tosses a common coin, for which validators need shares of a threshold key.
     pub has_coin: bool,
     /// Whether it sends each validator one shard of an erasure code.
     pub has_erasure_code: bool,
-    /// Whether it signs votes and forms certificates, so that `signatures` applies.
+    /// Whether it signs anything but its coin, so that `signatures.scheme` applies.
+    pub has_signatures: bool,
+    /// Whether it forms certificates of signatures, so that all of `signatures` applies.
     pub has_certificates: bool,
     pub batching: Batching,
     /// An upper estimate for a healthy committee. `plan` warns of a shorter warm-up.
@@ -26,6 +32,17 @@ pub struct ProtocolTraits {
     /// Whether a proposer picks which validators' batches to order, which the fault
     /// `minimal-inputs` abuses.
     pub proposers_choose_inputs: bool,
+}
+
+impl ProtocolTraits {
+    pub fn has_dag(&self) -> bool {
+        self.delays_in_a_dag_round.is_some()
+    }
+
+    /// Whether its leaders extend a chain of certified blocks, one at a time.
+    pub fn has_chain(&self) -> bool {
+        self.has_leaders && !self.has_dag()
+    }
 }
 
 /// What becomes of a batch that is not full when `protocol.batchDelay` has passed.

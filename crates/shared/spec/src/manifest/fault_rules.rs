@@ -61,7 +61,8 @@ pub(super) fn warnings(spec: &Spec) -> Vec<Finding> {
             Span(round_trip),
             Span(2 * round.0),
         );
-        (round >= timeout).then(|| Finding::new(format!("faults[{index}].{field}"), message))
+        (round.0 >= spec.protocol.longest_timeout())
+            .then(|| Finding::new(format!("faults[{index}].{field}"), message))
     };
     let mut warnings = Vec::new();
     if spec.protocol.name.traits().has_leaders {

@@ -2,17 +2,32 @@
 
 use super::rules::Review;
 use crate::{
-    Protocol, ProtocolName, Signatures, Spec,
+    KeyAggregation, Leader, ProtocolName, SchemeName, Signatures, Spec, Verify,
     limits::MAX_HEAD_BYTES,
+    quantity::Span,
     spelling,
     weights::{CoinShares, ErasureCode, Weights},
 };
 
-pub(super) fn fill_defaults(protocol: &mut Protocol) {
+const HAS_CERTIFICATES: &str = "a protocol that has certificates";
+/// A longer `headerDelay` would set the pace of Mysticeti's short rounds even between continents.
+const LONGEST_DEFAULT_MYSTICETI_DELAY: Span = Span::millis(50);
+
+pub(super) fn fill_defaults(spec: &mut Spec) {
+    let protocol = &mut spec.protocol;
     match protocol.name {
         ProtocolName::Moonshot => _ = protocol.commit_votes.get_or_insert_default(),
         ProtocolName::Hotstuff => _ = protocol.leader.get_or_insert_default(),
         ProtocolName::Jumbo => _ = protocol.fairness.get_or_insert(0.5),
+        ProtocolName::Tusk | ProtocolName::Bullshark => {
+            protocol.header_delay.get_or_insert(protocol.batch_delay);
+        }
+        ProtocolName::Mysticeti => {
+            let delay = protocol.batch_delay.min(LONGEST_DEFAULT_MYSTICETI_DELAY);
+            protocol.header_delay.get_or_insert(delay);
+            protocol.leaders_per_round.get_or_insert(2);
+            spec.signatures.verify = Some(Verify::Each);
+        }
         _ => {}
     }
 }
@@ -34,20 +49,96 @@ pub(super) fn drop_inapplicable(spec: &mut Spec, review: &mut Review) {
     if name != ProtocolName::Jumbo {
         review.drop_field(&mut protocol.fairness, "protocol.fairness", "`name: jumbo`");
     }
-    if !name.traits().has_leaders {
+    if name != ProtocolName::Mysticeti {
+        review.drop_field(
+            &mut protocol.leaders_per_round,
+            "protocol.leadersPerRound",
+            "`name: mysticeti`",
+        );
+    }
+    let traits = name.traits();
+    if !traits.has_chain() {
         review.drop_field(
             &mut protocol.vote_grace,
             "protocol.voteGrace",
-            "a leader-based protocol",
+            "a leader-based protocol on a chain",
         );
     }
-    if !name.traits().has_certificates {
+    if !traits.has_dag() {
+        review.drop_field(
+            &mut protocol.header_delay,
+            "protocol.headerDelay",
+            "`name: tusk`, `bullshark` or `mysticeti`",
+        );
+    }
+    if !traits.has_leaders {
+        review.drop_field(
+            &mut protocol.timeout_backoff,
+            "protocol.timeoutBackoff",
+            "a protocol that waits for leaders",
+        );
+    }
+    let takes_turns = traits.has_leaders && protocol.leader != Some(Leader::Stable);
+    if protocol.has_reputation() && !takes_turns {
+        review.drop_field(
+            &mut protocol.leader_order,
+            "protocol.leaderOrder",
+            "a protocol whose leaders take turns, for `reputation`",
+        );
+    }
+    if !traits.has_signatures {
         let given = std::mem::take(&mut spec.signatures);
         let is_default =
             given.variant() == Signatures::default().variant() && !given.verifies_each();
         if !is_default {
-            review.note_dropped("signatures", "a protocol that has certificates");
+            review.note_dropped("signatures", HAS_CERTIFICATES);
         }
+    } else if !traits.has_certificates {
+        drop_certificate_settings(&mut spec.signatures, review);
+    }
+}
+
+/// Leaves what decides how one validator signs, and how another checks that signature.
+fn drop_certificate_settings(signatures: &mut Signatures, review: &mut Review) {
+    if signatures.verify == Some(Verify::Optimistic) {
+        let needs = format!("{HAS_CERTIFICATES}, for `optimistic`");
+        review.drop_field(&mut signatures.verify, "signatures.verify", &needs);
+    }
+    if signatures.key_aggregation == Some(KeyAggregation::Recompute) {
+        review.drop_field(
+            &mut signatures.key_aggregation,
+            "signatures.keyAggregation",
+            HAS_CERTIFICATES,
+        );
+    }
+    if signatures.scheme == SchemeName::BlsThreshold {
+        // Its shares are plain BLS signatures.
+        signatures.scheme = SchemeName::BlsMulti;
+        let needs = format!("{HAS_CERTIFICATES}, for `bls-threshold`");
+        review.note_dropped("signatures.scheme", &needs);
+    }
+}
+
+pub(super) fn check_ranges(spec: &Spec, review: &mut Review) {
+    let protocol = &spec.protocol;
+    if protocol
+        .timeout_backoff
+        .is_some_and(|factor| !(1.0..=4.0).contains(&factor))
+    {
+        review.refuse(
+            "protocol.timeoutBackoff",
+            "use 1, for a fixed timeout, to 4",
+        );
+    }
+    // The default follows `batchDelay`, whose own limit is the same.
+    if let Some(delay) = protocol.header_delay
+        && delay != protocol.batch_delay
+    {
+        let path = "protocol.headerDelay";
+        review.within(path, delay, Span::default(), Span::secs(5));
+    }
+    if let Some(leaders) = protocol.leaders_per_round {
+        review.within("protocol.leadersPerRound", leaders, 1, spec.validators);
     }
 }
 

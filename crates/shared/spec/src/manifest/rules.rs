@@ -43,7 +43,7 @@ impl Spec {
     /// Fills in the defaults that depend on other fields.
     pub fn fill_defaults(&mut self) {
         self.signatures.fill_defaults();
-        protocol_rules::fill_defaults(&mut self.protocol);
+        protocol_rules::fill_defaults(self);
         // Another image may have an order of its own.
         let order = if self.image.is_some() {
             LeaderOrder::Listed
@@ -226,6 +226,7 @@ impl Review {
             Size(1 << 40),
         );
         load_rules::check_ranges(spec, self);
+        protocol_rules::check_ranges(spec, self);
         if let Some(count) = protocol.batch_transactions {
             self.within("protocol.batchTransactions", count, 1, 1_000_000);
         }
@@ -296,17 +297,28 @@ impl Review {
         let longest = spec.topology().longest_round_trip();
         let delay = longest / 2 + spec.network.jitter.0;
         // A leader enters its round one delay before the others, and learns that it ended last.
-        let round = 3 * delay + protocol.vote_grace.0;
-        if protocol.timeout.0 <= round {
+        let mut round = 3 * delay + protocol.vote_grace.0;
+        let mut wait = "voteGrace";
+        let traits = protocol.name.traits();
+        if traits.has_leaders && traits.has_dag() {
+            round += protocol.header_delay.unwrap_or_default().0;
+            wait = "headerDelay";
+        }
+        if protocol.longest_timeout() <= round {
             self.refuse(
                 "protocol.timeout",
                 format!(
-                    "{} would end healthy rounds, which take up to {} here (three one-way delays and voteGrace); \
+                    "{} would end healthy rounds, which take up to {} here (three one-way delays and {wait}); \
                      use {} or more",
                     protocol.timeout,
                     Span(round),
                     Span(2 * round),
                 ),
+            );
+        } else if protocol.timeout.0 <= round {
+            self.warn(
+                "protocol.timeout",
+                "ends healthy rounds, so each commit waits for timeoutBackoff to lengthen it",
             );
         } else if protocol.timeout.0 < 2 * round {
             self.warn(
@@ -317,9 +329,10 @@ impl Review {
                 ),
             );
         }
-        let round_trips = protocol.name.traits().round_trips_to_first_commit;
-        let first_commit =
-            2 * round_trips * delay + 3 * protocol.vote_grace.0 + protocol.batch_delay.0;
+        let first_commit = 2 * traits.round_trips_to_first_commit * delay
+            + 3 * protocol.vote_grace.0
+            + protocol.batch_delay.0
+            + protocol.waits_for_batches(delay);
         if spec.warmup.0 < first_commit {
             self.warn(
                 "warmup",

@@ -96,12 +96,12 @@ impl Spec {
         self.victims_of(|fault| fault.kind.silences() && fault.length.is_none())
     }
 
-    /// `None` when no leader is dead for good, or when so many are that nothing commits.
+    /// `None` when no leader is dead for good, when the dead lose their turns, or when so many are
+    /// dead that nothing commits.
     pub fn dead_leaders(&self) -> Option<DeadLeaders> {
         let topology = self.topology();
         let dead = self.dead_for_good();
-        if dead.is_empty() || topology.exceeds_f(&dead) || !self.protocol.name.traits().has_leaders
-        {
+        if dead.is_empty() || topology.exceeds_f(&dead) || !self.waits_for_dead_leaders() {
             return None;
         }
         let share = topology.stake_of(dead.iter().copied()) as f64

@@ -104,7 +104,7 @@ impl Spec {
     pub fn varies_leaders(&self) -> bool {
         matches!(
             self.protocol.leader_order,
-            Some(LeaderOrder::Shuffled | LeaderOrder::Stake)
+            Some(LeaderOrder::Shuffled | LeaderOrder::Stake | LeaderOrder::Reputation)
         )
     }
 
@@ -125,7 +125,8 @@ impl Spec {
 
     /// What the leaders are drawn from, in the repeat that has `seed`. `None` if they take turns.
     pub fn leader_seed(&self, seed: u64) -> Option<[u8; 32]> {
-        (self.protocol.leader_order == Some(LeaderOrder::Stake))
+        let protocol = &self.protocol;
+        (protocol.leader_order == Some(LeaderOrder::Stake) || protocol.has_reputation())
             .then(|| blake3::derive_key("quorumbench leaders", &seed.to_be_bytes()))
     }
 
@@ -140,6 +141,12 @@ impl Spec {
 
     /// Whether every validator is due to lead, whatever happens to the others.
     pub fn rotates_leaders(&self) -> bool {
-        self.protocol.name.traits().has_leaders && self.protocol.leader != Some(Leader::Stable)
+        self.waits_for_dead_leaders() && self.protocol.leader != Some(Leader::Stable)
+    }
+
+    /// Whether a dead leader costs a timeout whenever its turn comes.
+    fn waits_for_dead_leaders(&self) -> bool {
+        let traits = self.protocol.name.traits();
+        traits.has_leaders && !traits.skips_absent_leaders && !self.protocol.has_reputation()
     }
 }

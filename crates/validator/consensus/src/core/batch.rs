@@ -91,6 +91,21 @@ pub struct BatchRef {
     pub handle: Handle,
 }
 
+impl BatchRef {
+    /// Names the batches that share one slot of a lane.
+    pub(crate) fn all_in_slot(
+        author: usize,
+        sequence: u64,
+        handles: &[Handle],
+    ) -> impl Iterator<Item = Self> {
+        handles.iter().map(move |&handle| Self {
+            author,
+            sequence,
+            handle,
+        })
+    }
+}
+
 impl Batch {
     pub(super) fn payload_mut(&mut self) -> Option<&mut Payload> {
         Some(&mut self.payload)

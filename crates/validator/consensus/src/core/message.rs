@@ -48,7 +48,7 @@ pub trait FamilyMessage: Serialize + DeserializeOwned + Debug + Send + Sync + 's
     }
 
     /// A copy with `forgery` in place of the sender's signature, for the fault `bad-signatures`.
-    /// `None` unless that signature is meant for a certificate.
+    /// `None` unless that signature is on a vote.
     fn with_forged_share(&self, _forgery: &Signature) -> Option<Self> {
         None
     }

@@ -8,7 +8,7 @@ use quorumbench_crypto::{BadSigners, Certificate, Digest, Signature, Signed};
 use quorumbench_spec::weights::ErasureCode;
 use serde::{Deserialize, Serialize};
 
-use super::{Handle, Payload, Round};
+use super::{BlockRef, Handle, Payload, Round};
 
 /// What a signature is for. All families share these names, and one run has only one protocol, so a
 /// new protocol picks those that fit its steps.
@@ -47,6 +47,15 @@ pub struct Statement {
 }
 
 impl Statement {
+    pub(crate) fn on_block(kind: Kind, block: BlockRef) -> Self {
+        Self {
+            kind,
+            round: block.round,
+            value: block.id,
+            detail: 0,
+        }
+    }
+
     /// The bytes that are signed.
     pub(crate) fn bytes(&self, instance: &Digest) -> Vec<u8> {
         let round = self.round.to_be_bytes();

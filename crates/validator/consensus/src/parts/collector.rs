@@ -132,9 +132,12 @@ impl Collector {
         signature: Signature,
         fx: &mut Effects,
     ) {
-        let subject = Statement {
-            detail: 0,
-            ..statement
+        let subject = match statement.kind {
+            Kind::Timeout => Statement {
+                detail: 0,
+                ..statement
+            },
+            _ => statement,
         };
         let earlier = || {
             self.latest[signer]

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use quorumbench_crypto::Committee;
 use quorumbench_spec::weights::{ErasureCode, Weights};
+use serde::{Deserialize, Serialize};
 
 /// A committee's thresholds. All stake here is in the units of `weights`.
 #[derive(Clone, Debug)]
@@ -68,8 +69,8 @@ impl Quorums {
 }
 
 /// A set of validators.
-#[derive(Clone, Default)]
-pub(crate) struct Voters {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Voters {
     bits: Vec<u64>,
 }
 
@@ -92,6 +93,11 @@ impl Voters {
 
     pub fn is_empty(&self) -> bool {
         self.bits.is_empty()
+    }
+
+    /// Whether a set from a peer is no larger than one of `validators` can be.
+    pub fn fits(&self, validators: usize) -> bool {
+        self.bits.len() <= validators.div_ceil(64)
     }
 }
 

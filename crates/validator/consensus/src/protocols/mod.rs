@@ -3,16 +3,17 @@
 //! A family of protocols is a folder beside this file. It imports `core` and `parts`, and no other
 //! family.
 
-pub mod asynchronous;
+pub mod lane_based;
 pub mod leader_based;
 
 use quorumbench_spec::ProtocolName;
 
 use self::{
-    asynchronous::{Engine, Epochs, Tusk, Variant},
+    lane_based::{Bullshark, Engine, Epochs, Mysticeti, Narwhal, Ordering, Tusk, Variant},
     leader_based::{
-        HotStuff, Jolteon, Moonshot, chain,
-        rounds::{self, Replica},
+        HotStuff, Jolteon, Moonshot, Replica, Simplex, Tendermint, Voting, chain,
+        rounds::{self, Rounds},
+        simplex, tendermint,
     },
 };
 use crate::core::{Decoder, Message, Payload, Protocol, Record, Setup, decode};
@@ -24,7 +25,9 @@ const MESSAGES: &[Decoder<Message>] = &[
     Decoder::message::<chain::Pruned>(),
     Decoder::BETWEEN_TWINS,
     Decoder::message::<rounds::Message>(),
-    Decoder::message::<asynchronous::Message>(),
+    Decoder::message::<lane_based::Message>(),
+    Decoder::message::<simplex::Message>(),
+    Decoder::message::<tendermint::Message>(),
 ];
 
 const RECORDS: &[Decoder<Record>] = &[
@@ -33,8 +36,10 @@ const RECORDS: &[Decoder<Record>] = &[
     Decoder::record::<chain::Checkpoint>(),
     Decoder::LANE,
     Decoder::record::<rounds::VotingState>(),
-    Decoder::record::<asynchronous::JournalPage>(),
-    Decoder::record::<asynchronous::Decision>(),
+    Decoder::record::<lane_based::JournalPage>(),
+    Decoder::record::<lane_based::Decision>(),
+    Decoder::record::<simplex::VotingState>(),
+    Decoder::record::<tendermint::VotingState>(),
 ];
 
 /// The safety suite runs every protocol with its default settings, and also with these.
@@ -46,17 +51,39 @@ pub(crate) const SUITE_VARIANTS: &[&str] = &[
 
 /// The protocol that `setup` names, without any Byzantine behaviour.
 pub(crate) fn create_correct(setup: &Setup, registers: &[Record]) -> Box<dyn Protocol> {
-    let in_epochs = |variant| Box::new(Engine::new(Epochs::new(variant, setup), setup, registers));
+    let in_epochs = |variant| on_lanes(Epochs::new(variant, setup), setup, registers);
     match setup.spec.protocol.name {
-        ProtocolName::Jolteon => Box::new(Replica::new(Jolteon, setup, registers)),
-        ProtocolName::Hotstuff => Box::new(Replica::new(HotStuff::new(setup), setup, registers)),
-        ProtocolName::Moonshot => Box::new(Replica::new(Moonshot::new(setup), setup, registers)),
-        ProtocolName::Tusk => Box::new(Engine::new(Tusk::new(setup), setup, registers)),
+        ProtocolName::Jolteon => on_chain(Rounds::new(Jolteon, setup, registers), setup),
+        ProtocolName::Hotstuff => {
+            on_chain(Rounds::new(HotStuff::new(setup), setup, registers), setup)
+        }
+        ProtocolName::Moonshot => {
+            on_chain(Rounds::new(Moonshot::new(setup), setup, registers), setup)
+        }
+        ProtocolName::Simplex => on_chain(Simplex::new(setup, registers), setup),
+        ProtocolName::Tendermint => on_chain(Tendermint::new(setup, registers), setup),
+        ProtocolName::Tusk => on_lanes(Narwhal::new(Tusk::new(setup), setup), setup, registers),
+        ProtocolName::Bullshark => {
+            on_lanes(Narwhal::new(Bullshark::new(setup), setup), setup, registers)
+        }
+        ProtocolName::Mysticeti => on_lanes(Mysticeti::new(setup), setup, registers),
         ProtocolName::DumboNg => in_epochs(Variant::DumboNg),
         ProtocolName::Jumbo => in_epochs(Variant::Jumbo),
         ProtocolName::Fin => in_epochs(Variant::Fin),
         ProtocolName::FinNg => in_epochs(Variant::FinNg),
     }
+}
+
+fn on_chain(voting: impl Voting, setup: &Setup) -> Box<dyn Protocol> {
+    Box::new(Replica::new(voting, setup))
+}
+
+fn on_lanes(
+    ordering: impl Ordering + 'static,
+    setup: &Setup,
+    registers: &[Record],
+) -> Box<dyn Protocol> {
+    Box::new(Engine::new(ordering, setup, registers))
 }
 
 impl Message {

@@ -4,7 +4,7 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    assert_caught, has_leaders, over, over_everything,
+    assert_caught, has_chain, has_lanes, has_leaders, once_over, over, over_everything,
     world::{World, ms},
 };
 use crate::core::{Message, Observation};
@@ -69,7 +69,16 @@ fn restarts_at_any_moment() {
 
 #[test]
 fn a_restart_that_loses_the_voting_state_is_caught() {
-    for name in ["jolteon", "tusk", "jumbo", "fin-ng"] {
+    for name in [
+        "jolteon",
+        "tusk",
+        "jumbo",
+        "fin-ng",
+        "simplex",
+        "tendermint",
+        "bullshark",
+        "mysticeti",
+    ] {
         assert_caught(
             "contradicted itself",
             json!({"protocol": {"name": name}}),
@@ -155,7 +164,7 @@ fn a_validator_that_was_away_fetches_every_commit() {
 #[test]
 fn a_validator_beyond_retention_rejoins_from_a_checkpoint() {
     over_everything(json!({}), |mut world| {
-        world.retention = if world.spec.protocol.name.traits().has_coin {
+        world.retention = if has_lanes(world.spec.protocol.name) {
             60
         } else {
             120
@@ -177,7 +186,7 @@ fn a_validator_beyond_retention_rejoins_from_a_checkpoint() {
 
 #[test]
 fn batches_that_reach_one_peer_are_fetched_by_the_rest() {
-    over(has_leaders, json!({}), |mut world| {
+    over(has_chain, json!({}), |mut world| {
         world.filter = Box::new(|from, to, message| {
             from != 0 || to == 1 || !matches!(message, Message::Batch(_))
         });
@@ -188,6 +197,25 @@ fn batches_that_reach_one_peer_are_fetched_by_the_rest() {
         };
         let height = world.audit.order.values().find(holds).unwrap().height;
         assert!(world.audit.heights.iter().all(|reached| *reached >= height));
+    });
+}
+
+#[test]
+fn blocks_that_their_author_withholds_from_one_peer_are_fetched() {
+    once_over(has_leaders, json!({}), |mut world| {
+        world.filter =
+            Box::new(|from, to, message| (from, to) != (0, 3) || message.kind() != "proposal");
+        world.run_loaded(ms(4_000));
+        world.run_for(ms(6_000));
+        assert!(
+            world.audit.committed() > 30 && world.audit.is_settled(&[0, 1, 2, 3]),
+            "{}",
+            world.audit.describe()
+        );
+        assert_eq!(
+            world.observed(|seen| matches!(seen, Observation::Rejoined { .. })),
+            []
+        );
     });
 }
 

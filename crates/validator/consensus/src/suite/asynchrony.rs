@@ -1,4 +1,4 @@
-//! What only the asynchronous protocols promise.
+//! What only the asynchronous protocols promise, and what all on lanes do.
 
 use std::cell::Cell;
 
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{
     byzantine::{planning, switch_on},
-    is_asynchronous, over, spec,
+    has_lanes, is_asynchronous, over, spec,
     world::{World, ms},
 };
 use crate::core::{Message, Observation};
@@ -45,7 +45,7 @@ fn the_rest_commit_without_a_timeout_while_f_are_starved() {
 #[test]
 fn a_healthy_committee_sends_each_batch_once_and_then_falls_silent() {
     over(
-        is_asynchronous,
+        has_lanes,
         json!({"protocol": {"timeout": NEVER}}),
         |mut world| {
             world.run_loaded(ms(2_000));
@@ -76,7 +76,7 @@ fn a_healthy_committee_sends_each_batch_once_and_then_falls_silent() {
 
 #[test]
 fn a_validator_that_an_author_leaves_out_pulls_its_batches() {
-    over(is_asynchronous, json!({}), |mut world| {
+    over(has_lanes, json!({}), |mut world| {
         world.filter = Box::new(|from, to, message| {
             (from, to) != (0, 3) || !matches!(message, Message::Batch(_))
         });

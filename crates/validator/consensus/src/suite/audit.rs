@@ -157,6 +157,10 @@ impl Audit {
         .count()
     }
 
+    pub fn has_signed(&self, signer: usize, kind: Kind) -> bool {
+        self.signed.keys().any(|it| (it.0, it.1) == (signer, kind))
+    }
+
     pub fn committed(&self) -> usize {
         self.height_of.len()
     }

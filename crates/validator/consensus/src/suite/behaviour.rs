@@ -6,7 +6,7 @@ use quorumbench_spec::{Leader, ProtocolName};
 use serde_json::json;
 
 use super::{
-    has_leaders, over, spec,
+    has_chain, over, spec,
     world::{World, ms},
 };
 use crate::core::Observation;
@@ -24,7 +24,7 @@ fn certificate_sizes(world: &World) -> Vec<usize> {
 
 #[test]
 fn a_healthy_committee_never_times_out_or_sends_a_batch_twice() {
-    over(has_leaders, json!({}), |mut world| {
+    over(has_chain, json!({}), |mut world| {
         world.run_loaded(ms(4_000));
         world.assert_recovers();
         assert_eq!(
@@ -132,7 +132,7 @@ fn each_verifies_a_quorum_of_votes_and_optimistic_none() {
 
 #[test]
 fn a_bad_signer_is_blocklisted_once_and_nobody_else_is() {
-    over(has_leaders, json!({}), |mut world| {
+    over(has_chain, json!({}), |mut world| {
         world.forgers = vec![2];
         world.run_loaded(ms(10_000));
         assert!(world.audit.committed() > 50);

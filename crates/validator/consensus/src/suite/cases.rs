@@ -2,7 +2,7 @@
 //! allow must pass validation. `--show-output` prints the cases of each scenario.
 
 use quorumbench_crypto::Digest;
-use quorumbench_spec::{ProtocolName, Signatures, Spec, spelling};
+use quorumbench_spec::{ProtocolName, SchemeName, Signatures, Spec, Verify, spelling};
 use serde_json::{Value, json};
 
 use super::world::World;
@@ -18,6 +18,20 @@ struct Case {
 
 pub fn has_leaders(protocol: ProtocolName) -> bool {
     protocol.traits().has_leaders
+}
+
+pub fn has_chain(protocol: ProtocolName) -> bool {
+    protocol.traits().has_chain()
+}
+
+pub fn has_lanes(protocol: ProtocolName) -> bool {
+    !has_chain(protocol)
+}
+
+/// Whether each round ends in a certificate of votes or of timeouts, which the next proposal carries.
+pub fn has_jolteon_s_rounds(protocol: ProtocolName) -> bool {
+    use ProtocolName::{Hotstuff, Jolteon, Moonshot};
+    matches!(protocol, Jolteon | Moonshot | Hotstuff)
 }
 
 pub fn is_asynchronous(protocol: ProtocolName) -> bool {
@@ -62,16 +76,29 @@ fn schemes() -> Vec<(u64, Value)> {
     ]
 }
 
-fn is_default(signatures: &Signatures) -> bool {
-    signatures.scheme == Default::default() && !signatures.verifies_each()
+fn has_default_scheme(spec: &Spec) -> bool {
+    let traits = spec.protocol.name.traits();
+    let must_verify_each = traits.has_signatures && !traits.has_certificates;
+    spec.signatures.scheme == Default::default()
+        && spec.signatures.verifies_each() == must_verify_each
+}
+
+/// Whether these settings mean anything only for certificates.
+fn needs_certificates(signatures: &Signatures) -> bool {
+    signatures.verify == Some(Verify::Optimistic)
+        || signatures.key_aggregation.is_some()
+        || signatures.scheme == SchemeName::BlsThreshold
 }
 
 /// Whether the protocol and the scheme have every trait that the other settings call for.
 fn applies(spec: &Spec) -> bool {
     let protocol = spec.protocol.name;
     let traits = protocol.traits();
-    (traits.has_certificates || is_default(&spec.signatures))
-        && (traits.has_leaders || spec.protocol.vote_grace.0.is_zero())
+    let takes_the_scheme = traits.has_certificates
+        || has_default_scheme(spec)
+        || (traits.has_signatures && !needs_certificates(&spec.signatures));
+    takes_the_scheme
+        && (traits.has_chain() || spec.protocol.vote_grace.0.is_zero())
         && (!spec.signatures.scheme.needs_equal_stake() || spec.topology().has_equal_stake())
         && spec
             .faults
@@ -122,20 +149,23 @@ fn cases(is_wanted: fn(ProtocolName) -> bool, settings: &Value) -> Vec<Case> {
     cases
 }
 
-fn number_in(variable: &str) -> Option<u64> {
+pub fn number_in(variable: &str) -> Option<u64> {
     std::env::var(variable)
         .ok()
         .map(|text| text.parse().unwrap())
 }
 
-/// An asynchronous protocol signs n times as much, so by default each scenario gives it the default
-/// scheme and a third of the others. The test's name chooses which third. Schemes weigh stake alike
-/// under every protocol, so with unequal stake an asynchronous one gets only the default.
+/// Protocols that sign more than Jolteon take longer, and some sign n times as much. So by default
+/// each scenario gives an asynchronous one the default scheme and a third of the others, and the rest
+/// the default and a seventh. The test's name chooses which. Schemes weigh stake alike under every
+/// protocol, so with unequal stake they get only the default.
 fn runs_by_default(number: u64, spec: &Spec) -> bool {
+    let protocol = spec.protocol.name;
     let thread = std::thread::current();
     let offset = u64::from(Digest::of(thread.name().unwrap_or_default().as_bytes()).0[0]);
-    let is_its_turn = (number + offset).is_multiple_of(3) && spec.topology().has_equal_stake();
-    !is_asynchronous(spec.protocol.name) || is_default(&spec.signatures) || is_its_turn
+    let one_in = if is_asynchronous(protocol) { 3 } else { 7 };
+    let is_its_turn = (number + offset).is_multiple_of(one_in) && spec.topology().has_equal_stake();
+    has_jolteon_s_rounds(protocol) || has_default_scheme(spec) || is_its_turn
 }
 
 fn seeds(number: u64, case: &Case) -> Vec<u64> {
@@ -165,8 +195,13 @@ pub fn over(is_wanted: fn(ProtocolName) -> bool, settings: Value, scenario: impl
 /// Runs `scenario` once with every protocol and the default scheme. It suits rules that are the
 /// same under every scheme.
 pub fn over_protocols(settings: Value, scenario: impl Fn(World)) {
-    let mut cases = cases(|_| true, &settings);
-    cases.retain(|case| is_default(&case.spec.signatures));
+    once_over(|_| true, settings, scenario);
+}
+
+/// The same for every protocol that `is_wanted`.
+pub fn once_over(is_wanted: fn(ProtocolName) -> bool, settings: Value, scenario: impl Fn(World)) {
+    let mut cases = cases(is_wanted, &settings);
+    cases.retain(|case| has_default_scheme(&case.spec));
     let once = |case| Case { seeds: 1, ..case };
     run(cases.into_iter().map(once).collect(), scenario);
 }

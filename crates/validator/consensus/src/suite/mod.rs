@@ -10,16 +10,32 @@ mod audit;
 mod behaviour;
 mod byzantine;
 mod cases;
+mod leaders;
 mod rewind;
+mod schedules;
 mod stake;
+mod stand_in;
 mod twins;
+mod witness;
 mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use cases::{has_leaders, is_asynchronous, over, over_everything, over_protocols, spec};
+pub use cases::{
+    has_chain, has_jolteon_s_rounds, has_lanes, has_leaders, is_asynchronous, once_over, over,
+    over_everything, over_protocols, spec,
+};
 use serde_json::Value;
 use world::World;
+
+use crate::parts::flaw::{Flaw, PLANTED};
+
+/// Runs `test` with a rule broken on purpose.
+fn with_flaw(flaw: Flaw, test: impl FnOnce()) {
+    PLANTED.set(Some(flaw));
+    test();
+    PLANTED.set(None);
+}
 
 /// Shows that the suite can fail: `scenario` must break the audit's `rule` under one of the first
 /// seeds, and in the same way when that seed is replayed.

@@ -8,15 +8,14 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    assert_caught, has_leaders, over,
+    assert_caught, has_jolteon_s_rounds, over, with_flaw,
     world::{World, ms},
 };
 use crate::{
     core::{BlockRef, Message, Round, Setup, Statement, Task, TaskResult},
-    parts::{compute::Keyring, leaders::Leaders, mempool::Ledger},
+    parts::{compute::Keyring, flaw::Flaw, leaders::Leaders, mempool::Ledger},
     protocols::leader_based::{
         chain::{Block, Contents, Qc},
-        flaw::{Flaw, PLANTED},
         rounds,
     },
 };
@@ -99,6 +98,7 @@ impl Rewinder {
             round: block.round,
             parent: qc.block,
             batches: Vec::new(),
+            voters: Default::default(),
             ledger,
         });
         self.note(&substitute, Some(&qc));
@@ -155,7 +155,7 @@ fn rewind_after_timeouts(mut world: World) -> usize {
 #[test]
 fn a_leader_cannot_take_back_a_certified_block() {
     let rewound = Cell::new(0);
-    over(has_leaders, json!({}), |world| {
+    over(has_jolteon_s_rounds, json!({}), |world| {
         rewound.set(rewound.get() + rewind_after_timeouts(world))
     });
     assert!(rewound.get() > 0);
@@ -169,12 +169,12 @@ fn a_missing_high_qc_check_or_lock_is_caught() {
         (Flaw::NoLock, "hotstuff", 7),
     ];
     for (flaw, protocol, validators) in cases {
-        PLANTED.set(Some(flaw));
-        assert_caught(
-            "disagrees",
-            json!({"validators": validators, "protocol": {"name": protocol}}),
-            |world| _ = rewind_after_timeouts(world),
-        );
+        with_flaw(flaw, || {
+            assert_caught(
+                "disagrees",
+                json!({"validators": validators, "protocol": {"name": protocol}}),
+                |world| _ = rewind_after_timeouts(world),
+            )
+        });
     }
-    PLANTED.set(None);
 }

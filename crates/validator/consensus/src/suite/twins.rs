@@ -7,7 +7,7 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    assert_caught, over_everything,
+    assert_caught, has_jolteon_s_rounds, over_everything,
     world::{World, ms},
 };
 
@@ -44,19 +44,18 @@ pub(super) fn split_brains(mut world: World, byzantine: &[usize]) -> usize {
     }
     let mut rounds = vec![0; instances];
     let step = Rc::new(Cell::new(0));
-    let is_asynchronous = world.spec.protocol.name.traits().has_coin;
+    let follows_rounds = has_jolteon_s_rounds(world.spec.protocol.name);
     let clock = step.clone();
     world.filter = Box::new(move |from, to, message| {
         rounds[from] = message
             .statement()
             .map_or(rounds[from], |statement| statement.round as usize);
-        // Without timeouts a side that has no quorum stays in its round, so there time changes the
-        // split.
+        // Elsewhere statements do not number their rounds alike, so time changes the split.
         sides
-            .get(if is_asynchronous {
-                clock.get() / 2
-            } else {
+            .get(if follows_rounds {
                 rounds[from]
+            } else {
+                clock.get() / 2
             })
             .is_none_or(|side| side[from] == side[to])
     });
@@ -100,7 +99,18 @@ fn f_pairs_of_twins_split_nobody() {
 
 #[test]
 fn one_pair_too_many_is_caught() {
-    for name in ["jolteon", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng"] {
+    for name in [
+        "jolteon",
+        "tusk",
+        "dumbo-ng",
+        "jumbo",
+        "fin",
+        "fin-ng",
+        "simplex",
+        "tendermint",
+        "bullshark",
+        "mysticeti",
+    ] {
         assert_caught("disagrees", json!({"protocol": {"name": name}}), |world| {
             _ = split_any(world, 2)
         });

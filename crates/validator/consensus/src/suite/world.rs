@@ -10,7 +10,7 @@ use quorumbench_crypto::{Committee, Digest, Scheme, schemes};
 use quorumbench_spec::{FaultKind, Spec, rotation::Rotation, spelling};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-use super::{audit::Audit, rewind::Rewinder};
+use super::{audit::Audit, rewind::Rewinder, stand_in::StandIn};
 use crate::{
     core::{
         Action, Effects, Event, Handle, Key, Message, Observation, Payload, Protocol, Recipient,
@@ -25,6 +25,7 @@ pub const fn ms(millis: u64) -> Duration {
 }
 
 type Filter = Box<dyn FnMut(usize, usize, &Message) -> bool>;
+type Lag = Box<dyn FnMut(usize, usize, &Message) -> Duration>;
 
 pub struct World {
     pub now: Time,
@@ -41,6 +42,8 @@ pub struct World {
     /// Says whether a message gets through. Like every index here, its two name instances: see
     /// [`World::add_twin`].
     pub filter: Filter,
+    /// Says how much later than others a message arrives.
+    pub lag: Lag,
     /// How many batches and blocks a store keeps.
     pub retention: usize,
     /// Validators whose signatures are for the wrong message.
@@ -116,6 +119,13 @@ impl World {
         Self::with_committee(self.spec, self.seed, heads)
     }
 
+    /// A world without real signatures, for a test that needs very many schedules.
+    pub fn with_stand_ins(spec: Spec, seed: u64) -> Self {
+        let committee = Committee::new(&spec.topology().stakes());
+        let views = StandIn::members(&committee, seed);
+        Self::with_schemes(spec, seed, committee, views.clone(), views)
+    }
+
     fn with_committee(spec: Spec, seed: u64, committee: Committee) -> Self {
         let secret = Digest::of(&seed.to_be_bytes()).0;
         let certificates = schemes::members(&spec.signatures, &committee, &secret).unwrap();
@@ -124,6 +134,16 @@ impl World {
         } else {
             certificates.clone()
         };
+        Self::with_schemes(spec, seed, committee, certificates, coin)
+    }
+
+    fn with_schemes(
+        spec: Spec,
+        seed: u64,
+        committee: Committee,
+        certificates: Vec<Arc<dyn Scheme>>,
+        coin: Vec<Arc<dyn Scheme>>,
+    ) -> Self {
         let validators = std::iter::zip(certificates, coin)
             .enumerate()
             .map(|(me, views)| Validator::new(me, views.into()));
@@ -147,6 +167,7 @@ impl World {
             loss: 0.0,
             duplication: 0.0,
             filter: Box::new(|_, _, _| true),
+            lag: Box::new(|_, _, _| Duration::ZERO),
             retention: usize::MAX,
             forgers: Vec::new(),
             corruption: 0.0,
@@ -277,6 +298,7 @@ impl World {
         self.corruption = 0.0;
         self.delay = ms(20)..=ms(60);
         self.filter = Box::new(|_, _, _| true);
+        self.lag = Box::new(|_, _, _| Duration::ZERO);
         let live: Vec<_> = (0..self.spec.validators)
             .filter(|it| self.is_up(*it) && self.audit.is_correct(*it))
             .collect();
@@ -431,6 +453,7 @@ impl World {
             };
             let is_starved = self.starved.contains(&from) || self.starved.contains(&to);
             let arrival = self.now
+                + (self.lag)(from, to, &message)
                 + self.rng.random_range(self.delay.clone()) * if is_starved { 1_000 } else { 1 };
             let from = self.validators[from].identity;
             self.steps += 1;

@@ -3,7 +3,10 @@
 use quorumbench_crypto::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::core::{BatchRef, encode};
+use crate::{
+    core::{BatchRef, encode},
+    parts::reputation::Reports,
+};
 
 /// Keeps a proposal within the transport's frame limit.
 pub const MAX_BLOCK_BATCHES: usize = 16_384;
@@ -19,6 +22,8 @@ pub struct Ledger {
     pub hash: Digest,
     /// For each author, the lowest sequence number that a later block may hold.
     pub next: Vec<u64>,
+    /// Empty unless leaders are drawn by reputation.
+    pub reports: Reports,
 }
 
 impl Ledger {
@@ -27,6 +32,7 @@ impl Ledger {
             height: 0,
             hash: Digest::default(),
             next: vec![0; validators],
+            reports: Reports::default(),
         }
     }
 
@@ -49,6 +55,7 @@ impl Ledger {
             height: self.height + 1,
             hash: Digest::of(&encode(&(self.hash, batches))),
             next,
+            reports: self.reports.clone(),
         })
     }
 

@@ -16,7 +16,7 @@
 //!
 //! # Deviations from the paper
 //!
-//! Besides those that [`super::rounds`] lists for the whole family:
+//! Besides those that [`super::rounds`] lists:
 //!
 //! - There are no filler blocks for skipped rounds, which is why rule 4 asks for consecutive
 //!   rounds.
@@ -29,9 +29,9 @@ use quorumbench_spec::Leader;
 
 use crate::{
     core::{BlockRef, Effects, Round, Setup},
+    parts::flaw::Flaw,
     protocols::leader_based::{
         chain::{Block, Chain, Checkpoint, CommitProof, Qc, VoteKind},
-        flaw::Flaw,
         rounds::{Rules, State},
     },
 };
@@ -93,10 +93,7 @@ impl Rules for HotStuff {
         })?;
         Some((
             second.parent,
-            CommitProof {
-                descendants: vec![second.clone(), third.clone()],
-                qc: qc.clone(),
-            },
+            CommitProof::new(vec![second.clone(), third.clone()], qc.clone()),
         ))
     }
 

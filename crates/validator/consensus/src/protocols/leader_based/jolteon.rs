@@ -21,7 +21,7 @@
 //!
 //! # Deviations from the paper
 //!
-//! Only those that [`super::rounds`] lists for the whole family.
+//! Only those that [`super::rounds`] lists.
 
 use crate::{
     core::Effects,

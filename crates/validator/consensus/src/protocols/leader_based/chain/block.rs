@@ -1,13 +1,11 @@
 //! Blocks, their certificates, and the checkpoints that prove a commit.
 
-use std::{ops::Deref, sync::Arc};
-
 use quorumbench_crypto::{Certificate, Digest};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{BatchRef, BlockRef, FamilyRecord, Item, Key, Register, Round, encode},
-    parts::mempool::Ledger,
+    core::{BatchRef, BlockRef, FamilyRecord, Item, Key, Register, Round},
+    parts::{counting::Voters, hashed::Hashed, mempool::Ledger},
 };
 
 /// Certificates travel beside a block, so its id does not depend on who signed.
@@ -16,29 +14,28 @@ pub struct Contents {
     pub round: Round,
     pub parent: BlockRef,
     pub batches: Vec<BatchRef>,
+    /// Those whom its leader had seen voting. Empty unless leaders are drawn by reputation.
+    pub voters: Voters,
     /// The digest of the [`Ledger`] after this block. It lets a certificate vouch for a checkpoint.
     pub ledger: Digest,
 }
 
-/// A block with its id, which is computed from the contents and never taken from the wire.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Block {
-    id: Digest,
-    contents: Arc<Contents>,
+impl Contents {
+    /// The ledger after this block, unless the block breaks a rule.
+    pub fn apply_to(&self, parent: &Ledger) -> Option<Ledger> {
+        let mut ledger = parent.apply(&self.batches)?;
+        ledger.reports.add(self.round, &self.voters);
+        self.voters.fits(ledger.next.len()).then_some(ledger)
+    }
 }
 
-impl Block {
-    pub fn new(contents: Contents) -> Self {
-        Self {
-            id: Digest::of(&encode(&contents)),
-            contents: Arc::new(contents),
-        }
-    }
+pub type Block = Hashed<Contents>;
 
+impl Block {
     pub fn reference(&self) -> BlockRef {
         BlockRef {
             round: self.round,
-            id: self.id,
+            id: self.id(),
         }
     }
 }
@@ -51,26 +48,6 @@ impl FamilyRecord for Block {
     }
 }
 
-impl Deref for Block {
-    type Target = Contents;
-
-    fn deref(&self) -> &Contents {
-        &self.contents
-    }
-}
-
-impl Serialize for Block {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        self.contents.serialize(output)
-    }
-}
-
-impl<'de> Deserialize<'de> for Block {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Contents::deserialize(input).map(Self::new)
-    }
-}
-
 /// A quorum's votes for a block. The default stands for genesis.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Qc {
@@ -79,7 +56,7 @@ pub struct Qc {
     pub certificate: Certificate,
 }
 
-/// A certificate's votes are all of one kind. Only Moonshot has more than the first.
+/// A certificate's votes are all of one kind. Jolteon and HotStuff have only the first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum VoteKind {
     #[default]
@@ -94,6 +71,32 @@ pub enum VoteKind {
 pub struct CommitProof {
     pub descendants: Vec<Block>,
     pub qc: Qc,
+    /// Tendermint's view in which the votes were cast. Elsewhere that is the block's own round.
+    pub view: Option<Round>,
+}
+
+impl CommitProof {
+    pub fn new(descendants: Vec<Block>, qc: Qc) -> Self {
+        Self {
+            descendants,
+            qc,
+            view: None,
+        }
+    }
+
+    /// A certificate of votes to commit `block` itself.
+    pub fn by_commit_votes(block: BlockRef, certificate: Certificate) -> Self {
+        let qc = Qc {
+            kind: VoteKind::Commit,
+            block,
+            certificate,
+        };
+        Self::new(Vec::new(), qc)
+    }
+
+    pub fn is_by_commit_votes(&self) -> bool {
+        self.qc.kind == VoteKind::Commit && self.descendants.is_empty()
+    }
 }
 
 /// Enough to carry on from a committed block without anything that came before it.

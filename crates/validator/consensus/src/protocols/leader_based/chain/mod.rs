@@ -22,6 +22,7 @@ use crate::{
         fetcher::{Fetcher, OneAtATime, Policy},
         leaders::Leaders,
         mempool::{Ledger, Mempool},
+        reputation::Reputation,
     },
 };
 
@@ -35,6 +36,7 @@ const FETCH_WINDOW_BYTES: u64 = 16 << 20;
 pub(crate) struct Chain {
     committee: Committee,
     leaders: Leaders,
+    reputation: Option<Reputation>,
     tree: Tree,
     mempool: Mempool,
     fetcher: Fetcher<OneAtATime>,
@@ -80,9 +82,15 @@ impl Chain {
             window_bytes: FETCH_WINDOW_BYTES,
             tries_store: restarted,
         };
+        let reputation = setup.spec.protocol.has_reputation().then(|| {
+            let mut reputation = Reputation::new(&setup.committee);
+            reputation.on_committed(&ledger.reports);
+            reputation
+        });
         Self {
             committee: setup.committee.clone(),
             leaders,
+            reputation,
             mempool: Mempool::new(setup, &ledger, reserved),
             tree: Tree::new(root, ledger),
             fetcher: Fetcher::new(policy, OneAtATime::new(setup.me, setup.committee.size())),
@@ -112,6 +120,30 @@ impl Chain {
         self.tree.get(block)
     }
 
+    /// The proof of the last commit that came with one.
+    pub fn last_proof(&self) -> Option<&CommitProof> {
+        Some(&self.delivery.checkpoint.as_ref()?.proof)
+    }
+
+    pub fn has_reputation(&self) -> bool {
+        self.reputation.is_some()
+    }
+
+    /// With reputation, a commit can change the answer.
+    pub fn leader(&self, round: Round) -> usize {
+        match &self.reputation {
+            Some(reputation) => reputation.leader(round, &self.leaders),
+            None => self.leaders.of(round),
+        }
+    }
+
+    /// Call it for each vote and timeout, since they earn a validator its reputation.
+    pub fn on_vote(&mut self, voter: usize, round: Round) {
+        if let Some(reputation) = &mut self.reputation {
+            reputation.on_vote(voter, round);
+        }
+    }
+
     /// Sets the highest block that is known to be certified.
     pub fn set_certified(&mut self, block: BlockRef) {
         self.certified = block;
@@ -127,8 +159,19 @@ impl Chain {
         }
     }
 
-    pub fn proposed(&self) -> Option<BlockRef> {
-        self.proposed
+    /// Whether `block` may be voted for. If it lacks anything, that is fetched.
+    pub fn await_availability(&mut self, block: &Block, fx: &mut Effects) -> bool {
+        if self.proposed != Some(block.reference()) {
+            self.set_proposed(Some(block), fx);
+            self.poll(fx);
+        }
+        self.is_available(block.reference())
+    }
+
+    /// A late proposal's block needs no signature if a certified block names it.
+    pub fn on_late_proposal(&mut self, from: usize, block: &Block, fx: &mut Effects) {
+        self.poll(fx);
+        self.on_blocks(from, std::slice::from_ref(block), fx);
     }
 
     /// Keeps a block that may yet be certified.
@@ -185,13 +228,16 @@ impl Chain {
         if skip_if_idle && batches.is_empty() && !unannounced && !undecided() {
             return None;
         }
-        let ledger = ledger.apply(&batches)?.digest();
-        Some(Block::new(Contents {
+        let reputation = self.reputation.as_ref();
+        let mut contents = Contents {
             round,
             parent,
             batches,
-            ledger,
-        }))
+            voters: reputation.map_or_else(Default::default, |it| it.report(parent.round)),
+            ledger: Default::default(),
+        };
+        contents.ledger = contents.apply_to(ledger)?.digest();
+        Some(Block::new(contents))
     }
 
     pub fn submit(&mut self, payload: Payload, fx: &mut Effects) {
@@ -258,7 +304,7 @@ impl Chain {
         }
         let block = checkpoint.block.reference();
         if block.round > self.tree.root.round {
-            self.tree.reroot(block, checkpoint.ledger.clone());
+            self.reroot(block, checkpoint.ledger.clone());
         }
         self.decision
             .take_if(|(decided, _)| decided.round <= block.round);
@@ -338,6 +384,13 @@ impl Chain {
         }
     }
 
+    fn reroot(&mut self, block: BlockRef, ledger: Ledger) {
+        if let Some(reputation) = &mut self.reputation {
+            reputation.on_committed(&ledger.reports);
+        }
+        self.tree.reroot(block, ledger);
+    }
+
     fn insert(&mut self, block: &Block, fx: &mut Effects) -> bool {
         let new = self.tree.insert(block);
         if new {
@@ -378,7 +431,7 @@ impl Chain {
             };
             self.delivery
                 .push(block, confirmed, &ledger, Some(Arc::new(checkpoint)));
-            self.tree.reroot(tip, ledger);
+            self.reroot(tip, ledger);
         }
         decided_batches
     }
@@ -389,8 +442,8 @@ impl Chain {
         match self.tree.link(tip) {
             Link::Missing(block) => {
                 let item = Item::Block(block);
-                self.fetcher
-                    .need(item, block.round, self.leaders.of(block.round), Some(now));
+                let author = self.leader(block.round);
+                self.fetcher.need(item, block.round, author, Some(now));
                 self.awaited.insert(item);
             }
             Link::Valid => {
@@ -420,7 +473,7 @@ impl Chain {
                 (batch.author, now)
             } else {
                 (
-                    self.leaders.of(block.round),
+                    self.leader(block.round),
                     now + self.mempool.fetch_delay(batch, now),
                 )
             };

@@ -107,7 +107,7 @@ impl Tree {
         for block in unchecked.cloned().collect::<Vec<_>>().into_iter().rev() {
             let ledger = self
                 .ledger(block.parent)
-                .and_then(|parent| parent.apply(&block.batches));
+                .and_then(|parent| block.apply_to(parent));
             if let Some(node) = self.nodes.get_mut(&block.reference()) {
                 node.ledger = ledger.filter(|ledger| ledger.digest() == block.ledger);
             }

@@ -28,7 +28,7 @@
 //!
 //! # Deviations from the paper
 //!
-//! Besides those that [`super::rounds`] lists for the whole family:
+//! Besides those that [`super::rounds`] lists:
 //!
 //! - The lock that a fallback proposal extends may be higher than any QC in its TC.
 //! - A TC for a later view raises the timeout view without a timeout being sent for it.
@@ -141,7 +141,7 @@ impl Rules for Moonshot {
             state.try_propose(self.held_on(state.voter.high_qc().block, view).cloned(), fx);
         }
         while let Some((kind, block)) = self.next_vote(state)
-            && state.await_availability(&block, fx)
+            && state.chain.await_availability(&block, fx)
         {
             state.voter.vote(kind, block.reference(), fx);
             self.voted = Some(block.reference());
@@ -152,20 +152,15 @@ impl Rules for Moonshot {
     /// Rule 10 (commit), and rule 3 of Commit Moonshot.
     fn commit_rule(chain: &Chain, qc: &Qc) -> Option<(BlockRef, CommitProof)> {
         match qc.kind {
-            VoteKind::Commit if qc.block.round > chain.decided() => Some((
-                qc.block,
-                CommitProof {
-                    descendants: Vec::new(),
-                    qc: qc.clone(),
-                },
-            )),
+            VoteKind::Commit if qc.block.round > chain.decided() => {
+                Some((qc.block, CommitProof::new(Vec::new(), qc.clone())))
+            }
             _ => two_chain(chain, qc),
         }
     }
 
     fn proves_commit(checkpoint: &Checkpoint) -> bool {
-        let CommitProof { descendants, qc } = &checkpoint.proof;
-        (qc.kind == VoteKind::Commit && descendants.is_empty()) || is_two_chain(checkpoint)
+        checkpoint.proof.is_by_commit_votes() || is_two_chain(checkpoint)
     }
 
     fn wants_old_qc(&self, state: &State, qc: &Qc) -> bool {

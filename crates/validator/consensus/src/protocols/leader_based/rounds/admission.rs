@@ -3,27 +3,17 @@
 use quorumbench_crypto::Signed;
 
 use super::{
-    Replica, Rules,
+    Rounds, Rules,
     messages::{Entry, Message, Tc, verify_qc, verify_tc},
 };
 use crate::{
     core::{FamilyMessage, Round, Task},
-    protocols::leader_based::chain::{Block, Pruned},
+    protocols::leader_based::chain::Block,
 };
 
-impl<R: Rules> Replica<R> {
+impl<R: Rules> Rounds<R> {
     /// The checks that `message` must pass. `None` when it is malformed or of no use.
-    pub(super) fn checks(&self, from: usize, message: &crate::core::Message) -> Option<Vec<Task>> {
-        if let Some(Pruned { item, checkpoint }) = message.get::<Pruned>() {
-            let is_useful =
-                self.state.chain.could_skip(item, checkpoint) && R::proves_commit(checkpoint);
-            return (is_useful && checkpoint.is_linked())
-                .then(|| vec![verify_qc(&checkpoint.proof.qc)]);
-        }
-        self.round_checks(from, message.get::<Message>()?)
-    }
-
-    fn round_checks(&self, from: usize, message: &Message) -> Option<Vec<Task>> {
+    pub(super) fn round_checks(&self, from: usize, message: &Message) -> Option<Vec<Task>> {
         let (mut checks, block, signature) = match message {
             Message::Proposal {
                 block,
@@ -49,7 +39,7 @@ impl<R: Rules> Replica<R> {
                 signature: signature.clone(),
             },
         ));
-        (from == self.state.leaders.of(block.round)).then_some(checks)
+        (from == self.state.chain.leader(block.round)).then_some(checks)
     }
 
     /// Rule 3 (vote), as far as it concerns certificates. A vote relies on the proposal's own

@@ -6,10 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     core::{BlockRef, ByteCounts, FamilyMessage, Kind, Round, Statement, Task},
-    protocols::leader_based::{
-        chain::{Block, Qc, VoteKind},
-        flaw::Flaw,
-    },
+    parts::{flaw::Flaw, outbox::Signable},
+    protocols::leader_based::chain::{Block, Qc, VoteKind},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,7 +86,7 @@ impl Entry {
 }
 
 pub fn proposal(block: BlockRef) -> Statement {
-    statement_on(Kind::Proposal, block)
+    Statement::on_block(Kind::Proposal, block)
 }
 
 /// A leader may make one optimistic proposal for each parent, so the detail names the parent.
@@ -96,7 +94,7 @@ pub fn optimistic_proposal(block: &Block) -> Statement {
     let detail = u64::from_be_bytes(std::array::from_fn(|at| block.parent.id.0[at]));
     Statement {
         detail,
-        ..statement_on(Kind::OptimisticProposal, block.reference())
+        ..Statement::on_block(Kind::OptimisticProposal, block.reference())
     }
 }
 
@@ -109,7 +107,7 @@ const VOTES: [(VoteKind, Kind); 4] = [
 ];
 
 pub fn vote(kind: VoteKind, block: BlockRef) -> Statement {
-    statement_on(VOTES[kind as usize].1, block)
+    Statement::on_block(VOTES[kind as usize].1, block)
 }
 
 pub fn vote_kind(statement: &Statement) -> Option<VoteKind> {
@@ -117,15 +115,6 @@ pub fn vote_kind(statement: &Statement) -> Option<VoteKind> {
         .iter()
         .find(|(_, kind)| *kind == statement.kind)
         .map(|(kind, _)| *kind)
-}
-
-fn statement_on(kind: Kind, block: BlockRef) -> Statement {
-    Statement {
-        kind,
-        round: block.round,
-        value: block.id,
-        detail: 0,
-    }
 }
 
 pub fn timeout(round: Round, high_qc: Round) -> Statement {
@@ -149,8 +138,8 @@ pub fn verify_tc(tc: &Tc) -> Task {
     Task::VerifyCertificate(statements.collect(), tc.certificate.clone())
 }
 
-impl Message {
-    pub fn signature_mut(&mut self) -> Option<&mut Signature> {
+impl Signable for Message {
+    fn signature_mut(&mut self) -> Option<&mut Signature> {
         match self {
             Self::Proposal { signature, .. }
             | Self::OptimisticProposal { signature, .. }

@@ -1,12 +1,11 @@
-//! What leader-based protocols share above the chain: rounds that end with a certificate of votes
-//! (QC) or of timeouts (TC), the checks on messages, and the stored voting state. A protocol adds
-//! its [`Rules`]. The rule numbers here are those of [`super::jolteon`], unless they name another
-//! protocol.
+//! The rounds that Jolteon, Moonshot and HotStuff share. Each ends with a certificate of votes (QC)
+//! or of timeouts (TC). A protocol adds its [`Rules`]. The rule numbers here are those of
+//! [`super::jolteon`], unless they name another protocol.
 //!
 //! # Deviations from the papers
 //!
-//! - A block names batches by digest, and a vote waits until they are in the store.
-//! - A leader with nothing to commit holds its proposal back for a quarter of the timeout.
+//! Besides those that the family's module lists:
+//!
 //! - A timeout is repeated at every expiry, and carries the TC of the round before, so that any
 //!   message brings a validator up to date.
 
@@ -23,123 +22,52 @@ pub use voter::VotingState;
 
 pub(crate) use self::state::{Proposal, State};
 use crate::{
-    core::{
-        BlockRef, Effects, Event, Key, Observation, Protocol, Record, Register, Round, Setup,
-        TaskId, TaskResult,
+    core::{BlockRef, Effects, Observation, Record, Round, Setup, Task, Time},
+    parts::collector::Formed,
+    protocols::leader_based::{
+        chain::{Chain, Checkpoint, CommitProof, Qc},
+        replica::{Parts, Voting},
     },
-    parts::{collector::Formed, inbox::Inbox},
-    protocols::leader_based::chain::{Blocks, Fetch, Pruned, Qc},
 };
 
-/// One validator of a leader-based protocol.
-pub(crate) struct Replica<R> {
+pub(crate) struct Rounds<R> {
     rules: R,
     state: State,
-    inbox: Inbox,
     /// How many rounds this validator has entered since it started.
     entered: Round,
 }
 
-impl<R: Rules> Protocol for Replica<R> {
-    fn handle(&mut self, event: Event, fx: &mut Effects) {
-        let State {
-            chain,
-            voter,
-            leads_this_round,
-            leads_next_round,
-            ..
-        } = &mut self.state;
-        match event {
-            // Nearly all events are batches that no block waits for.
-            Event::Message {
-                from,
-                message: crate::core::Message::Batch(batch),
-            } => {
-                if !chain.on_batch(from, batch, fx) {
-                    return;
-                }
-            }
-            Event::Stored(Key::Log(item)) => {
-                let was_awaited = chain.on_stored(item, fx.now);
-                // A leader may want to propose any batch.
-                if !was_awaited && !*leads_this_round && !*leads_next_round {
-                    return;
-                }
-            }
-            Event::Start => {
-                chain.set_certified(voter.high_qc().block);
-                self.state.start_round(fx);
-            }
-            Event::Payload(payload) => chain.submit(payload, fx),
-            Event::Message { from, message } => self.on_message(from, message, fx),
-            Event::Timer | Event::Misbehave(_) => {}
-            Event::Stored(Key::Register(Register::Voting)) => voter.on_stored(),
-            Event::Loaded(Key::Log(item), record) => chain.on_loaded(item, record, fx),
-            Event::Stored(_) | Event::Loaded(..) => {}
-            Event::Computed(task, result) => self.on_computed(task, result, fx),
-        }
-        self.advance(fx);
+impl<R: Rules> Voting for Rounds<R> {
+    type Message = Message;
+
+    fn chain(&self) -> &Chain {
+        &self.state.chain
     }
 
-    fn has_room(&self) -> bool {
-        self.state.chain.has_room()
-    }
-}
-
-impl<R: Rules> Replica<R> {
-    pub fn new(rules: R, setup: &Setup, registers: &[Record]) -> Self {
-        Self {
-            state: State::new(setup, rules.term(), registers),
-            rules,
-            inbox: Inbox::new(setup.committee.size()),
-            entered: 0,
+    fn parts(&mut self) -> Parts<'_, Message> {
+        Parts {
+            chain: &mut self.state.chain,
+            collector: &mut self.state.collector,
+            outbox: &mut self.state.voter.outbox,
         }
     }
 
-    fn on_message(&mut self, from: usize, message: crate::core::Message, fx: &mut Effects) {
-        match message.get::<Message>() {
-            // The collector verifies votes, so they need not wait in the inbox.
-            Some(vote @ Message::Vote { .. }) => self.accept(from, vote, fx),
-            Some(_) => self.inbox.push(from, message),
-            None => self.on_chain_message(from, message, fx),
-        }
+    fn start(&mut self, fx: &mut Effects) {
+        let certified = self.state.voter.high_qc().block;
+        self.state.chain.set_certified(certified);
+        self.state.start_round(fx);
     }
 
-    fn on_chain_message(&mut self, from: usize, message: crate::core::Message, fx: &mut Effects) {
-        if let Some(&Fetch { item, have }) = message.get::<Fetch>() {
-            self.state.chain.on_fetch(from, item, have, fx);
-        } else if let Some(Blocks(blocks)) = message.get::<Blocks>() {
-            self.state.chain.on_blocks(from, blocks, fx);
-        } else if message.get::<Pruned>().is_some() {
-            self.inbox.push(from, message);
-        }
+    fn may_propose(&self) -> bool {
+        self.state.leads_this_round || self.state.leads_next_round
     }
 
-    fn on_computed(&mut self, task: TaskId, result: TaskResult, fx: &mut Effects) {
-        if let Some(formed) = self.state.collector.on_computed(task, &result, fx) {
-            self.on_formed(formed, fx);
-        }
-        match result {
-            TaskResult::Signed(signature) => self.state.voter.on_signed(task, signature),
-            TaskResult::Verified(valid) => {
-                if let Some((from, message)) = self.inbox.on_verified(task, valid) {
-                    self.on_admitted(from, message, fx);
-                }
-            }
-            _ => {}
-        }
+    fn is_vote(message: &Message) -> bool {
+        matches!(message, Message::Vote { .. })
     }
 
-    /// Acts on a message that has passed its checks.
-    fn on_admitted(&mut self, from: usize, message: crate::core::Message, fx: &mut Effects) {
-        if let Some(message) = message.get::<Message>() {
-            self.accept(from, message, fx);
-        } else if let Some(Pruned { item, checkpoint }) = message.get::<Pruned>() {
-            self.on_certificates(&checkpoint.proof.qc, None, fx);
-            self.state
-                .chain
-                .on_pruned(from, *item, checkpoint.clone(), fx);
-        }
+    fn checks(&self, from: usize, message: &Message) -> Option<Vec<Task>> {
+        self.round_checks(from, message)
     }
 
     /// Acts on a message whose certificates are valid. Votes and timeouts go to the collector.
@@ -169,7 +97,12 @@ impl<R: Rules> Replica<R> {
                 block,
                 signature,
             } => {
-                if R::BROADCASTS_VOTES || self.collector_of(*block) == self.state.me {
+                self.state.chain.on_vote(from, block.round);
+                // With reputation, the voter may know of a commit that makes this validator the leader.
+                if R::BROADCASTS_VOTES
+                    || self.state.chain.has_reputation()
+                    || self.collector_of(*block) == self.state.me
+                {
                     self.state.collector.add(
                         from,
                         messages::vote(*kind, *block),
@@ -184,6 +117,7 @@ impl<R: Rules> Replica<R> {
                 signature,
             } => {
                 self.on_certificates(&entry.qc, entry.tc.as_ref(), fx);
+                self.state.chain.on_vote(from, *round);
                 self.state.collector.add(
                     from,
                     messages::timeout(*round, entry.qc.block.round),
@@ -197,9 +131,25 @@ impl<R: Rules> Replica<R> {
         }
     }
 
-    /// Rule 3 (vote): the next leader collects the votes.
-    fn collector_of(&self, block: BlockRef) -> usize {
-        self.state.leaders.of(block.round.saturating_add(1))
+    fn on_refused(&mut self, from: usize, message: &Message, fx: &mut Effects) {
+        match message {
+            Message::Proposal { block, .. } | Message::OptimisticProposal { block, .. } => {
+                self.state.chain.on_late_proposal(from, block, fx);
+            }
+            // A stable leader could otherwise leave one validator behind for good.
+            Message::Timeout { round, .. } if round.saturating_add(2) < self.state.round() => {
+                fx.send(from, self.state.advance_message());
+            }
+            _ => {}
+        }
+    }
+
+    fn proof_check(checkpoint: &Checkpoint) -> Option<Task> {
+        R::proves_commit(checkpoint).then(|| messages::verify_qc(&checkpoint.proof.qc))
+    }
+
+    fn on_proof(&mut self, proof: &CommitProof, fx: &mut Effects) {
+        self.on_certificates(&proof.qc, None, fx);
     }
 
     /// The collector has formed a QC, or a TC by rule 5 (Moonshot's rule 9).
@@ -245,13 +195,59 @@ impl<R: Rules> Replica<R> {
                 }),
                 fx,
             );
-            let leader = self.state.leaders.of(self.state.round());
+            let leader = self.state.chain.leader(self.state.round());
             if !R::BROADCASTS_VOTES {
                 fx.broadcast(self.state.advance_message());
             } else if leader != self.state.me {
                 fx.send(leader, self.state.advance_message());
             }
         }
+    }
+
+    fn send(&mut self, me: usize, message: Message, fx: &mut Effects) {
+        match &message {
+            Message::Vote { block, .. } if !R::BROADCASTS_VOTES => {
+                match self.collector_of(*block) {
+                    next if next == me => self.accept(me, &message, fx),
+                    next => fx.send(next, message),
+                }
+            }
+            Message::Vote { .. } | Message::Timeout { .. } => {
+                self.accept(me, &message, fx);
+                fx.broadcast(message);
+            }
+            _ => fx.broadcast(message),
+        }
+    }
+
+    fn step(&mut self, fx: &mut Effects) -> Time {
+        if self.state.timer.is_overdue(fx.now) {
+            self.state.time_out(fx);
+        }
+        self.try_commit(None);
+        self.state.chain.poll(fx);
+        if self.state.chain.has_reputation() {
+            self.state.find_own_turns();
+        }
+        self.rules.step(&mut self.state, fx);
+        self.state
+            .timer
+            .deadline(fx.now, self.state.should_propose())
+    }
+}
+
+impl<R: Rules> Rounds<R> {
+    pub fn new(rules: R, setup: &Setup, registers: &[Record]) -> Self {
+        Self {
+            state: State::new(setup, rules.term(), registers),
+            rules,
+            entered: 0,
+        }
+    }
+
+    /// Rule 3 (vote): the next leader collects the votes.
+    fn collector_of(&self, block: BlockRef) -> usize {
+        self.state.chain.leader(block.round.saturating_add(1))
     }
 
     /// Rule 1 (advance). It ignores a certificate that would change nothing, because admission does
@@ -289,71 +285,6 @@ impl<R: Rules> Replica<R> {
     fn wants(&self, qc: &Qc) -> bool {
         qc.block.round > self.state.voter.high_qc().block.round
             || self.rules.wants_old_qc(&self.state, qc)
-    }
-
-    /// Takes every step that the last event, or the time, has made possible.
-    fn advance(&mut self, fx: &mut Effects) {
-        while let Some(message) = self.state.voter.release() {
-            self.send(message, fx);
-        }
-        while let Some((from, message)) = self.inbox.pop() {
-            self.screen(from, message, fx);
-        }
-        if self.state.is_overdue(fx.now) {
-            self.state.time_out(fx);
-        }
-        self.state.collector.tick(fx);
-        self.try_commit(None);
-        self.state.chain.poll(fx);
-        self.rules.step(&mut self.state, fx);
-        fx.wake_by(self.state.deadline(fx.now));
-    }
-
-    /// Starts the checks on a message from the inbox.
-    fn screen(&mut self, from: usize, message: crate::core::Message, fx: &mut Effects) {
-        match self.checks(from, &message) {
-            Some(checks) if checks.is_empty() => self.on_admitted(from, message, fx),
-            Some(checks) => self.inbox.verify(from, message, checks, fx),
-            None => self.on_refused(from, &message, fx),
-        }
-    }
-
-    /// Makes what use it safely can of a message that was not admitted, usually for being late.
-    fn on_refused(&mut self, from: usize, message: &crate::core::Message, fx: &mut Effects) {
-        match message.get::<Message>() {
-            // A late proposal's block needs no signature if a certified block names it.
-            Some(Message::Proposal { block, .. } | Message::OptimisticProposal { block, .. }) => {
-                self.state.chain.poll(fx);
-                self.state
-                    .chain
-                    .on_blocks(from, std::slice::from_ref(block), fx);
-            }
-            // A stable leader could otherwise leave one validator behind for good.
-            Some(Message::Timeout { round, .. })
-                if round.saturating_add(2) < self.state.round() =>
-            {
-                fx.send(from, self.state.advance_message());
-            }
-            _ => {}
-        }
-    }
-
-    /// Sends a signed message whose voting state is stored, and counts this validator's own vote.
-    fn send(&mut self, message: Message, fx: &mut Effects) {
-        let me = self.state.me;
-        match &message {
-            Message::Vote { block, .. } if !R::BROADCASTS_VOTES => {
-                match self.collector_of(*block) {
-                    next if next == me => self.accept(me, &message, fx),
-                    next => fx.send(next, message),
-                }
-            }
-            Message::Vote { .. } | Message::Timeout { .. } => {
-                self.accept(me, &message, fx);
-                fx.broadcast(message);
-            }
-            _ => fx.broadcast(message),
-        }
     }
 
     /// Rule 6 (commit), or the protocol's own rule. It uses the high QC unless `qc` is given.

@@ -1,4 +1,4 @@
-//! The trait that a leader-based protocol implements, and the two-chain commit rule.
+//! The trait that a protocol with Jolteon's rounds implements, and the two-chain commit rule.
 
 use super::{State, messages::Tc};
 use crate::{
@@ -61,10 +61,7 @@ pub(crate) fn two_chain(chain: &Chain, qc: &Qc) -> Option<(BlockRef, CommitProof
     })?;
     Some((
         child.parent,
-        CommitProof {
-            descendants: vec![child.clone()],
-            qc: qc.clone(),
-        },
+        CommitProof::new(vec![child.clone()], qc.clone()),
     ))
 }
 

@@ -1,13 +1,11 @@
-//! What a leader-based protocol's rules read and act on.
-
-use std::time::Duration;
+//! What a protocol's [`super::Rules`] read and act on.
 
 use quorumbench_crypto::Committee;
 
 use super::{VotingState, messages::Message, voter::Voter};
 use crate::{
-    core::{Effects, Record, Round, Setup, Time},
-    parts::{collector::Collector, leaders::Leaders},
+    core::{Effects, Record, Round, Setup},
+    parts::{collector::Collector, leaders::Leaders, round_timer::RoundTimer},
     protocols::leader_based::chain::{Block, Chain},
 };
 
@@ -22,10 +20,7 @@ pub(crate) struct State {
     pub proposal: Option<Proposal>,
     pub leads_this_round: bool,
     pub leads_next_round: bool,
-    timeout: Duration,
-    /// When an idle leader proposes anyway.
-    heartbeat_at: Time,
-    timeout_at: Time,
+    pub timer: RoundTimer,
 }
 
 pub(crate) struct Proposal {
@@ -47,9 +42,7 @@ impl State {
             proposal: None,
             leads_this_round: false,
             leads_next_round: false,
-            timeout: setup.spec.protocol.timeout.0,
-            heartbeat_at: Time::ZERO,
-            timeout_at: Time::ZERO,
+            timer: RoundTimer::new(setup),
         }
     }
 
@@ -58,13 +51,18 @@ impl State {
     }
 
     pub fn start_round(&mut self, fx: &mut Effects) {
-        self.timeout_at = fx.now + self.timeout;
-        self.heartbeat_at = fx.now + self.timeout / 4;
-        self.leads_this_round = self.leaders.of(self.round()) == self.me;
-        self.leads_next_round = self.leaders.of(self.round().saturating_add(1)) == self.me;
+        self.timer.on_decided(self.chain.decided());
+        self.timer.on_timed_out(self.voter.timed_out());
+        self.timer.start(fx.now);
+        self.find_own_turns();
         self.proposal = None;
         self.chain.set_proposed(None, fx);
         self.collector.enter(self.round(), fx);
+    }
+
+    pub fn find_own_turns(&mut self) {
+        self.leads_this_round = self.chain.leader(self.round()) == self.me;
+        self.leads_next_round = self.chain.leader(self.round().saturating_add(1)) == self.me;
     }
 
     /// Tells others what brought this validator into its round.
@@ -77,26 +75,8 @@ impl State {
 
     /// Rule 4 (time out). The timer starts again, so that the timeout is repeated.
     pub fn time_out(&mut self, fx: &mut Effects) {
-        self.timeout_at = fx.now + self.timeout;
+        self.timer.repeat(fx.now);
         self.voter.time_out(fx);
-    }
-
-    pub fn is_overdue(&self, now: Time) -> bool {
-        now >= self.timeout_at
-    }
-
-    /// When the next timer event is needed.
-    pub fn deadline(&self, now: Time) -> Time {
-        let heartbeat = Some(self.heartbeat_at).filter(|at| *at > now && self.should_propose());
-        let deadlines = [
-            heartbeat,
-            self.collector.deadline(now),
-            self.chain.deadline(),
-        ];
-        deadlines
-            .into_iter()
-            .flatten()
-            .fold(self.timeout_at, Time::min)
     }
 
     pub fn should_propose(&self) -> bool {
@@ -110,7 +90,7 @@ impl State {
             return;
         }
         let after_timeout = self.voter.entry().tc.is_some();
-        let may_wait = fx.now < self.heartbeat_at && !after_timeout;
+        let may_wait = self.timer.may_idle(fx.now) && !after_timeout;
         if let Some(block) = prepared.or_else(|| {
             self.chain
                 .build(self.round(), self.voter.high_qc().block, may_wait, fx.now)
@@ -127,16 +107,7 @@ impl State {
     }
 
     pub fn set_proposal(&mut self, proposal: Proposal, fx: &mut Effects) {
-        self.await_availability(&proposal.block, fx);
+        self.chain.await_availability(&proposal.block, fx);
         self.proposal = Some(proposal);
-    }
-
-    /// Whether `block` may be voted for. If it lacks anything, that is fetched.
-    pub fn await_availability(&mut self, block: &Block, fx: &mut Effects) -> bool {
-        if self.chain.proposed() != Some(block.reference()) {
-            self.chain.set_proposed(Some(block), fx);
-            self.chain.poll(fx);
-        }
-        self.chain.is_available(block.reference())
     }
 }

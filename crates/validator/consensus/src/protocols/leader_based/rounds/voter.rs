@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::messages::{Entry, Message, Tc};
 use crate::{
-    core::{BlockRef, Effects, FamilyMessage, FamilyRecord, Key, Register, Round, Task, TaskId},
+    core::{BlockRef, Effects, FamilyRecord, Key, Register, Round},
+    parts::outbox::Outbox,
     protocols::leader_based::chain::{Block, Qc, VoteKind},
 };
 
@@ -37,16 +38,7 @@ impl FamilyRecord for VotingState {
 pub(crate) struct Voter {
     state: VotingState,
     last_proposed: Round,
-    stores_asked: u64,
-    stores_done: u64,
-    drafts: Vec<Draft>,
-}
-
-/// A message that waits for its signature and for the first `stores` stores.
-struct Draft {
-    message: Message,
-    signing: Option<TaskId>,
-    stores: u64,
+    pub outbox: Outbox<Message>,
 }
 
 impl Voter {
@@ -54,9 +46,7 @@ impl Voter {
         Self {
             last_proposed: state.may_have_proposed,
             state,
-            stores_asked: 0,
-            stores_done: 0,
-            drafts: Vec::new(),
+            outbox: Outbox::new(),
         }
     }
 
@@ -126,10 +116,10 @@ impl Voter {
         if block.round > self.state.may_have_proposed {
             self.store(fx);
         }
-        self.draft(
+        self.outbox.draft(
             Message::Proposal {
                 block,
-                entry: self.entry().clone(),
+                entry: self.state.entry.clone(),
                 signature: Signature::default(),
             },
             fx,
@@ -139,7 +129,7 @@ impl Voter {
     /// Moonshot's rule 4. The proposal is for the next round, and the store of the vote before it
     /// already covers it.
     pub fn propose_optimistically(&mut self, block: Block, fx: &mut Effects) {
-        self.draft(
+        self.outbox.draft(
             Message::OptimisticProposal {
                 block,
                 signature: Signature::default(),
@@ -157,7 +147,7 @@ impl Voter {
             VoteKind::Commit => {}
         }
         self.store(fx);
-        self.draft(
+        self.outbox.draft(
             Message::Vote {
                 kind,
                 block,
@@ -171,62 +161,24 @@ impl Voter {
     pub fn time_out(&mut self, fx: &mut Effects) {
         let round = self.round();
         // A stuck disk must not pile up copies.
-        if self.drafts.iter().any(
-            |draft| matches!(draft.message, Message::Timeout { round: its, .. } if its == round),
-        ) {
+        let is_copy = |message: &Message| matches!(message, Message::Timeout { round: its, .. } if *its == round);
+        if self.outbox.waiting().any(is_copy) {
             return;
         }
         self.state.timed_out = round;
         self.store(fx);
-        self.draft(
+        self.outbox.draft(
             Message::Timeout {
                 round,
-                entry: self.entry().clone(),
+                entry: self.state.entry.clone(),
                 signature: Signature::default(),
             },
             fx,
         );
     }
 
-    pub fn on_stored(&mut self) {
-        self.stores_done += 1;
-    }
-
-    pub fn on_signed(&mut self, task: TaskId, signed: Signature) {
-        if let Some(draft) = self
-            .drafts
-            .iter_mut()
-            .find(|draft| draft.signing == Some(task))
-            && let Some(signature) = draft.message.signature_mut()
-        {
-            *signature = signed;
-            draft.signing = None;
-        }
-    }
-
-    /// Takes a message that is signed and whose voting state is stored.
-    pub fn release(&mut self) -> Option<Message> {
-        let ready = self
-            .drafts
-            .iter()
-            .position(|draft| draft.signing.is_none() && draft.stores <= self.stores_done)?;
-        Some(self.drafts.remove(ready).message)
-    }
-
     fn store(&mut self, fx: &mut Effects) {
         self.state.may_have_proposed = self.round() + 1;
-        self.stores_asked += 1;
-        fx.store(self.state.clone());
-    }
-
-    fn draft(&mut self, message: Message, fx: &mut Effects) {
-        let signing = message
-            .statement()
-            .map(|statement| fx.compute(Task::Sign(statement)));
-        self.drafts.push(Draft {
-            message,
-            signing,
-            stores: self.stores_asked,
-        });
+        self.outbox.store(self.state.clone(), fx);
     }
 }
