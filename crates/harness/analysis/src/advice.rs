@@ -1,6 +1,6 @@
 //! Ranks signature schemes for a pattern of communication, by arithmetic on measured costs. The
 //! patterns are those of Kate, Mukherjee, Saleem and Shrestha, "Which Signature Scheme to Pick for
-//! Your Distributed Protocol?".
+//! Your Distributed Protocol?", and those of Simplex and Tendermint, which vote twice in a round.
 
 use std::str::FromStr;
 
@@ -26,17 +26,22 @@ pub enum Pattern {
     Spqm,
     Mpqm,
     Mpcm,
+    Simplex,
+    Tendermint,
 }
 
-const NAMES: [(&str, Pattern); 10] = [
+const NAMES: [(&str, Pattern); 13] = [
     ("splm", Pattern::Splm),
     ("spqm", Pattern::Spqm),
     ("mpqm", Pattern::Mpqm),
     ("mpcm", Pattern::Mpcm),
+    ("simplex", Pattern::Simplex),
+    ("tendermint", Pattern::Tendermint),
     ("jolteon", Pattern::Splm),
     ("hotstuff", Pattern::Splm),
     ("moonshot", Pattern::Spqm),
     ("tusk", Pattern::Mpqm),
+    ("bullshark", Pattern::Mpqm),
     ("dumbo-ng", Pattern::Mpqm),
     ("jumbo", Pattern::Mpqm),
 ];
@@ -51,7 +56,7 @@ impl FromStr for Pattern {
             .find(|(known, _)| known.eq_ignore_ascii_case(name))
         {
             Some((_, pattern)) => Ok(*pattern),
-            None if ["fin", "fin-ng"].contains(&name.to_lowercase().as_str()) => {
+            None if ["fin", "fin-ng", "mysticeti"].contains(&name.to_lowercase().as_str()) => {
                 Err("that protocol has no certificates to choose a scheme for".into())
             }
             None => Err(suggest(name, &NAMES.map(|(known, _)| known))),
@@ -82,6 +87,12 @@ impl Pattern {
                 "all propose; votes go back to each proposer, which sends its certificate to all"
             }
             Self::Mpcm => "all propose; votes go to all, and each forms every certificate",
+            Self::Simplex => {
+                "one proposer; two votes go to all, and each forms both certificates and sends them to all"
+            }
+            Self::Tendermint => {
+                "one proposer; two votes go to all, each forms both certificates, and the next proposer sends one to all"
+            }
         }
     }
 
@@ -121,6 +132,18 @@ impl Pattern {
                 sent_certificates: 0,
                 stored_certificates: all,
             },
+            Self::Simplex => Round {
+                signs: 2,
+                forms: 2,
+                verifies: 0,
+                sent_signatures: 2 * others,
+                sent_certificates: 2 * others,
+                stored_certificates: 1,
+            },
+            Self::Tendermint => Round {
+                sent_certificates: others,
+                ..Self::Simplex.round(validators)
+            },
         }
     }
 
@@ -130,6 +153,8 @@ impl Pattern {
             Self::Spqm => Some(ProtocolName::Moonshot),
             Self::Mpqm => Some(ProtocolName::Tusk),
             Self::Mpcm => None,
+            Self::Simplex => Some(ProtocolName::Simplex),
+            Self::Tendermint => Some(ProtocolName::Tendermint),
         }
     }
 }
@@ -302,7 +327,7 @@ impl Question {
         let protocol = self
             .pattern
             .protocol()
-            .ok_or("no protocol here has this pattern; the other three have one")?;
+            .ok_or("no protocol here has this pattern; each of the others has one")?;
         let rtt = self.rtt.0;
         // A tenth of the upload, so that the schemes and not the batches decide.
         let rate = (self.bandwidth.0 / (80 * 512)).clamp(1, 10_000);

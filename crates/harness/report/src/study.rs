@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use quorumbench_results::{Bottleneck, Results, Run, RunStatus, Series, figures::Figure};
-use quorumbench_spec::{Spec, settings::flatten, spelling};
+use quorumbench_spec::{LeaderOrder, Spec, settings::flatten, spelling};
 use quorumbench_stats::Estimate;
 
 use crate::axes::{self, Axis};
@@ -86,19 +86,50 @@ fn split(spec: &Spec) -> (Spec, Spec) {
         &mut contender.protocol.fairness,
         &mut conditions.protocol.fairness,
     );
+    // Only some protocols have these, so as conditions they would part those from the rest.
+    contender.protocol.timeout_backoff = conditions.protocol.timeout_backoff.take();
+    let mut usual = spec.clone();
+    usual.protocol.header_delay = None;
+    usual.protocol.leaders_per_round = None;
+    usual.fill_defaults();
+    let header_delay = conditions.protocol.header_delay.take();
+    if header_delay != usual.protocol.header_delay {
+        contender.protocol.header_delay = header_delay;
+    }
+    let leaders = conditions.protocol.leaders_per_round.take();
+    if leaders != usual.protocol.leaders_per_round {
+        contender.protocol.leaders_per_round = leaders;
+    }
+    if spec.protocol.has_reputation() {
+        let order = &mut conditions.protocol.leader_order;
+        contender.protocol.leader_order = order.replace(LeaderOrder::Shuffled);
+    }
     (contender, conditions)
 }
 
+/// The settings whose values say nothing by themselves.
+const NAMED_WITH_VALUES: [&str; 3] = [
+    "protocol.timeoutBackoff",
+    "protocol.headerDelay",
+    "protocol.leadersPerRound",
+];
+
 /// The name of the contender `spec`, whose values are at `index` in `axes`.
 fn contender_name(spec: &Spec, axes: &[Axis], index: usize) -> String {
-    let has_scheme = spec.protocol.name.traits().has_certificates;
+    let has_scheme = spec.protocol.name.traits().has_signatures;
     let words = axes
         .iter()
         .filter_map(|axis| match axis.values[index].as_str() {
             _ if axis.path.starts_with("signatures.") && !has_scheme => None,
+            "" if axis.path == "protocol.leaderOrder" && axes.len() == 1 => {
+                Some("no reputation".into())
+            }
             "" => None,
             name if axis.path == axes::CASE => Some(name.to_owned()),
             value if axis.path == "protocol.fairness" => Some(format!("β={value}")),
+            value if NAMED_WITH_VALUES.contains(&axis.path.as_str()) => {
+                Some(format!("{}={value}", axis.name()))
+            }
             "false" => None,
             "true" => Some(axis.name().to_owned()),
             value => Some(value.to_owned()),

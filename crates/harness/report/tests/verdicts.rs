@@ -71,3 +71,36 @@ fn a_protocol_gains_nothing_from_load_that_it_never_committed() {
         "{text}"
     );
 }
+
+#[test]
+fn settings_that_only_some_protocols_have_do_not_part_the_contenders() {
+    let with = |protocol: Value, ms| {
+        let mut runs = runs(protocol["name"].as_str().unwrap(), "ok", ms, ms);
+        for run in &mut runs {
+            run["parameters"]["protocol"] = protocol.clone();
+        }
+        runs
+    };
+    let text = verdict(&[
+        with(
+            json!({"name": "mysticeti", "leaderOrder": "reputation", "timeoutBackoff": 2}),
+            100.0,
+        ),
+        with(json!({"name": "jumbo", "leaderOrder": "shuffled"}), 900.0),
+    ]);
+    assert!(
+        text.starts_with("mysticeti timeoutBackoff=2") && text.contains("is worse"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_stored_tusk_run_opens_with_the_wait_that_its_vertices_had() {
+    let mut runs = runs("tusk", "ok", 1.0, 1.0);
+    runs[0]["parameters"]["protocol"]["batchDelay"] = json!("200ms");
+    let stored = json!({"formatVersion": 1, "experiment": "test", "backend": "local", "environment": {}, "runs": runs});
+    let opened = Results::from_json(&stored.to_string()).unwrap();
+    let protocol = &opened.runs[0].parameters.protocol;
+    assert_eq!(protocol.header_delay, Some(protocol.batch_delay));
+    assert_eq!(protocol.timeout_after(3), protocol.timeout.0);
+}

@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// splm, spqm, mpqm or mpcm, or a protocol's name
+    /// splm, spqm, mpqm, mpcm, simplex or tendermint, or another protocol's name
     #[arg(long, visible_alias = "protocol")]
     pattern: Pattern,
     /// The size of the committee, from 4 to 1,000

@@ -15,6 +15,7 @@ mod report;
 mod restarts;
 mod runs;
 mod schemes;
+mod shipped;
 mod simulator;
 mod transports;
 mod unlike;

@@ -145,6 +145,7 @@ fn advice_follows_the_pattern_the_bandwidth_and_the_stake_and_can_be_tested() {
         ("jolteon --bandwidth 100Gbit", "ed25519"),
         ("moonshot", "bls-multi"),
         ("mpqm", "bls-threshold"),
+        ("bullshark", "bls-threshold"),
         ("mpcm", "ed25519"),
     ] {
         assert_eq!(
@@ -160,6 +161,16 @@ fn advice_follows_the_pattern_the_bandwidth_and_the_stake_and_can_be_tested() {
         figures,
         [5.0 + 1.0 + 99.0, 99.0 * 100.0, 100.0 * 50.0 * 31_557_600.0]
     );
+
+    // Both sign, form and send votes twice as often as Moonshot, and Simplex its certificates too.
+    let terms = |protocol: &str| {
+        let best = best(&format!("--validators 100 --pattern {protocol}"));
+        ["cpuTerms", "byteTerms"]
+            .map(|terms| [0, 1].map(|at| best[terms][at]["count"].as_f64().unwrap()))
+    };
+    assert_eq!(terms("moonshot"), [[1.0, 1.0], [99.0, 99.0]]);
+    assert_eq!(terms("simplex"), [[2.0, 2.0], [198.0, 198.0]]);
+    assert_eq!(terms("tendermint"), [[2.0, 2.0], [198.0, 99.0]]);
 
     let (text, _) = advise(
         "--protocol moonshot --validators 4 --stake 4,3,2,1 --manifest test.yaml",
@@ -203,6 +214,7 @@ fn advice_follows_the_pattern_the_bandwidth_and_the_stake_and_can_be_tested() {
             "--pattern splm --validators 5 --bandwidth 1Kbit",
             "--bandwidth",
         ),
+        ("--pattern mysticeti --validators 4", "no certificates"),
         ("--pattern slpm --validators 5", "splm"),
     ] {
         assert!(advise(arguments, 2).1.contains(complaint), "{arguments}");

@@ -241,6 +241,10 @@ impl Clues<'_> {
         let dead = spec.victims_of(|fault| fault.kind.silences() || fault.kind.is_byzantine());
         let slow = spec.victims_of(|fault| fault.delay.is_some());
         let (validators, advice) = match (dead.is_empty(), slow.is_empty()) {
+            (false, _) if spec.rotates_leaders() => (
+                dead,
+                "Lower protocol.timeout, so that a faulty leader costs less, or set protocol.leaderOrder to reputation.",
+            ),
             (false, _) => (
                 dead,
                 "Lower protocol.timeout, so that a faulty leader costs less.",

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use quorumbench_contract::SIGNATURE_ACTIVITIES;
 use quorumbench_results::{Bottleneck, Resource, tally::Tally};
-use quorumbench_spec::{Batching, Durability, Verify, trial::Timing};
+use quorumbench_spec::{
+    Batching, Durability, Protocol, Verify, limits::FULL_VERTEX_BATCHES, quantity::Span,
+    trial::Timing,
+};
 use quorumbench_stats::median;
 
 use super::{Clues, DOMINANT_SHARE, Remedy, bottleneck, millis};
@@ -53,6 +56,7 @@ impl Clues<'_> {
     pub(super) fn parts(&self) -> Vec<Part> {
         let parts = [
             Some(self.batching()),
+            self.header_delay(),
             self.execution(),
             self.timeouts(),
             self.stranded_load(),
@@ -134,6 +138,23 @@ impl Clues<'_> {
         let remedy = Remedy(setting, format!("Lower {setting}."));
         let subject = "Waiting for batches to close";
         Part::new(ms, Resource::Batching, validators, subject, remedy)
+    }
+
+    /// The rounds of a DAG last longer than their messages take while vertices wait for batches.
+    fn header_delay(&self) -> Option<Part> {
+        let protocol = &self.spec.protocol;
+        let header_delay = protocol.header_delay?;
+        let filling_ms = self.by_load(|id| self.batch_time(id).0) * FULL_VERTEX_BATCHES as f64;
+        let filling = Duration::try_from_secs_f64(filling_ms / 1e3).ok()?;
+        let as_run = Protocol {
+            header_delay: Some(header_delay.min(Span(filling))),
+            ..protocol.clone()
+        };
+        let delay = Duration::try_from_secs_f64(self.quorum_round_trip_ms / 2e3).ok()?;
+        let ms = in_ms(as_run.waits_for_batches(delay));
+        let remedy = Remedy("protocol.headerDelay", "Lower protocol.headerDelay.".into());
+        let subject = "Vertices' waits for batches";
+        (ms > 0.0).then(|| Part::new(ms, Resource::Batching, self.everyone(), subject, remedy))
     }
 
     fn execution(&self) -> Option<Part> {
@@ -268,7 +289,7 @@ impl Clues<'_> {
     /// From CPU times: the leader certifies, and then a voter checks the proposal and signs.
     fn signature_ms_per_round(&self) -> Option<f64> {
         const CERTIFYING: [&str; 2] = ["verify_vote", "assemble"];
-        if !self.spec.protocol.name.traits().has_leaders {
+        if !self.spec.protocol.name.traits().has_chain() {
             return None;
         }
         let round_ms = self.measurement.round_ms?;

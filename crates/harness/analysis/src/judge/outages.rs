@@ -14,6 +14,8 @@ use super::backlog::Backlog;
 const USUAL_LATENCIES: f64 = 4.0;
 /// One gap in a million between Poisson arrivals is this many times their mean.
 const LONGEST_POISSON_GAP: f64 = 14.0;
+/// A timer that needs more steps than this to grow has halted the committee.
+const MOST_BACKOFFS: u32 = 100;
 
 pub(super) fn overlap(a: &Range<f64>, b: &Range<f64>) -> f64 {
     (a.end.min(b.end) - a.start.max(b.start)).max(0.0)
@@ -173,7 +175,6 @@ impl<'a> Outages<'a> {
         if !self.spec.protocol.name.traits().has_leaders {
             return self.ordinary_gap;
         }
-        let timeout = self.spec.protocol.timeout.0.as_secs_f64();
         let touching = self
             .episodes
             .iter()
@@ -182,7 +183,9 @@ impl<'a> Outages<'a> {
             .flat_map(|episode| &episode.affected)
             .copied()
             .collect();
-        self.ordinary_gap + timeout * f64::from(self.rotation.timeouts_in_a_row(&dead))
+        let timers = (0..self.rotation.timeouts_in_a_row(&dead))
+            .map(|expiries| self.spec.protocol.timeout_after(expiries));
+        self.ordinary_gap + timers.sum::<Duration>().as_secs_f64()
     }
 
     /// The longest gap in `window` that nothing explains.
@@ -264,6 +267,17 @@ fn wait_for_load(spec: &Spec) -> f64 {
     transactions / profile.lowest() as f64
 }
 
+/// How long rounds time out before `timeoutBackoff` has made their timer long enough.
+fn wait_for_backoff(spec: &Spec, round_trip: Duration) -> Duration {
+    let round = 3 * round_trip / 2;
+    if spec.protocol.longest_timeout() <= round {
+        return Duration::ZERO;
+    }
+    let timers = (0..MOST_BACKOFFS).map(|expiries| spec.protocol.timeout_after(expiries));
+    let too_short = timers.take_while(|timer| *timer <= round);
+    too_short.map(|timer| timer + round_trip).sum()
+}
+
 /// The longest that a healthy committee takes over a transaction, in seconds: its batch, a slow
 /// decision, and a client's second try.
 pub(super) fn ordinary_delay(spec: &Spec, usual_latency: f64) -> f64 {
@@ -272,16 +286,12 @@ pub(super) fn ordinary_delay(spec: &Spec, usual_latency: f64) -> f64 {
     let slowed = |fault: &Fault| {
         fault.rtt.map_or(healthy, |rtt| rtt.0) + 2 * fault.delay.unwrap_or_default().0
     };
-    let round_trip = spec
-        .faults
-        .iter()
-        .map(slowed)
-        .fold(healthy, Ord::max)
-        .as_secs_f64();
+    let round_trip = spec.faults.iter().map(slowed).fold(healthy, Ord::max);
+    let waits = protocol.waits_for_batches(healthy / 2) + wait_for_backoff(spec, round_trip);
     let round_trips = f64::from(protocol.name.traits().round_trips_between_commits);
     let failover = spec.load.failover.filter(|_| !spec.faults.is_empty());
-    (protocol.batch_delay.0 + failover.unwrap_or_default().0).as_secs_f64()
+    (protocol.batch_delay.0 + waits + failover.unwrap_or_default().0).as_secs_f64()
         + wait_for_load(spec)
-        + round_trips * round_trip
+        + round_trips * round_trip.as_secs_f64()
         + USUAL_LATENCIES * usual_latency
 }

@@ -444,6 +444,25 @@ fn a_small_batch_size_leaves_the_links_idle() {
 }
 
 #[test]
+fn vertices_that_wait_for_batches() {
+    for protocol in ["protocol.name=bullshark", "protocol.name=mysticeti"] {
+        plant(&[
+            protocol,
+            "protocol.headerDelay=300ms",
+            "load.rate=400",
+            "protocol.batchSize=500KB",
+        ])
+        .is(
+            RunStatus::Ok,
+            Resource::Batching,
+            &ALL,
+            "protocol.headerDelay",
+        )
+        .helped_by("protocol.headerDelay=20ms");
+    }
+}
+
+#[test]
 fn round_trips_in_every_protocol_and_to_slow_validators() {
     for protocol in [
         "protocol.name=jolteon",
@@ -454,6 +473,10 @@ fn round_trips_in_every_protocol_and_to_slow_validators() {
         "protocol.name=jumbo",
         "protocol.name=fin",
         "protocol.name=fin-ng",
+        "protocol.name=simplex",
+        "protocol.name=tendermint",
+        "protocol.name=bullshark",
+        "protocol.name=mysticeti",
     ] {
         plant(&[
             protocol,

@@ -5,8 +5,19 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use crate::{costs, plan, run};
 
-pub const PROTOCOLS: [&str; 8] = [
-    "jolteon", "moonshot", "hotstuff", "tusk", "dumbo-ng", "jumbo", "fin", "fin-ng",
+pub const PROTOCOLS: [&str; 12] = [
+    "jolteon",
+    "moonshot",
+    "hotstuff",
+    "tusk",
+    "dumbo-ng",
+    "jumbo",
+    "fin",
+    "fin-ng",
+    "simplex",
+    "tendermint",
+    "bullshark",
+    "mysticeti",
 ];
 
 struct Setting {
@@ -101,7 +112,7 @@ fn nineteen_in_twenty_runs_well_under_the_line_rate_are_ok() {
 
 #[test]
 fn no_search_reports_more_than_the_line_rate() {
-    for setting in settings(8) {
+    for setting in settings(12) {
         let run = setting.run("search");
         let reported =
             (run.measurement.offered_tps as f64).max(run.measurement.throughput_tps.unwrap());

@@ -7,6 +7,7 @@ mod line_rate;
 mod load;
 mod phases;
 mod protocols;
+mod shipped;
 mod stages;
 mod stake;
 mod statuses;

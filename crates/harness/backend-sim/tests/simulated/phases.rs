@@ -123,7 +123,7 @@ fn a_closed_loop_has_phases_too() {
 fn load_that_never_committed_counts_as_the_latest() {
     // The validator that is cut off pushes back once its clients' socket is full.
     let run = simulate(
-        "network: {rtt: 20ms}, protocol: {name: tusk}, load: {rate: 8000, transactionSize: 2KB}, \
+        "network: {rtt: 20ms}, protocol: {name: dumbo-ng}, load: {rate: 8000, transactionSize: 2KB}, \
          faults: [{kind: partition, ids: [3], at: 4s, for: 12s}]",
     );
     let during = run.phase(During).unwrap();

@@ -7,7 +7,7 @@ use quorumbench_results::{Measurement, RunStatus};
 use crate::{assert_near, costs, first_trial, plan};
 
 /// `case` is a flow map over a light experiment, whose leaders are as listed.
-fn outcome(case: &str, costs: &Costs) -> TrialResult {
+pub fn outcome(case: &str, costs: &Costs) -> TrialResult {
     let light = "load: {rate: 400}, network: {rtt: 100ms}, protocol: {timeout: 1s, leaderOrder: listed}, warmup: 2s, duration: 20s";
     first_trial(
         &plan(&format!("{{{light}, cases: [{case}]}}")).runs[0],
@@ -15,7 +15,7 @@ fn outcome(case: &str, costs: &Costs) -> TrialResult {
     )
 }
 
-fn simulate(case: &str) -> Measurement {
+pub fn simulate(case: &str) -> Measurement {
     outcome(case, &costs()).measurement
 }
 
@@ -301,7 +301,17 @@ fn a_bad_signer_gives_no_validator_another_coin() {
 #[test]
 fn in_overload_every_protocol_still_carries_about_its_peak() {
     for name in [
-        "jolteon", "moonshot", "hotstuff", "tusk", "dumbo-ng", "jumbo", "fin-ng",
+        "jolteon",
+        "moonshot",
+        "hotstuff",
+        "tusk",
+        "dumbo-ng",
+        "jumbo",
+        "fin-ng",
+        "simplex",
+        "tendermint",
+        "bullshark",
+        "mysticeti",
     ] {
         for (seed, rate) in [(1, 3_900), (2, 6_500)] {
             let spec = format!(

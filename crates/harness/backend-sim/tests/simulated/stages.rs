@@ -24,8 +24,10 @@ fn each_planted_delay_shows_in_its_own_stage_under_every_protocol() {
         let plain = stages(protocol, "");
         assert!(plain.admission < 1.0, "{protocol}: {plain:?}");
         assert!(plain.execution == 0.0, "{protocol}: {plain:?}");
-        // A batch must reach a quorum, and no protocol decides within one round trip.
-        assert!(plain.inclusion > 20.0, "{protocol}: {plain:?}");
+        // A batch must reach a quorum, and no protocol decides within one round trip. In Mysticeti
+        // it waits only for its author's next block, which takes half a delay.
+        let least_inclusion = if protocol == "mysticeti" { 5.0 } else { 20.0 };
+        assert!(plain.inclusion > least_inclusion, "{protocol}: {plain:?}");
         assert!(plain.agreement > 40.0, "{protocol}: {plain:?}");
 
         // A transaction waits for half of the delay, on average.
@@ -116,8 +118,15 @@ fn signature_costs(scale: f64, sync_micros: f64) -> Costs {
 
 #[test]
 fn the_wait_for_signatures_is_about_what_free_ones_would_save() {
-    let settings = "network: {rtt: 100ms}, duration: 30s";
     for protocol in PROTOCOLS {
+        // The costs also decide which of Tusk's vertices miss the quorum, and so which of its leaders
+        // are skipped. That changes the latency by chance, unless the quorum takes all who are up.
+        let settings = match protocol {
+            "tusk" => {
+                "network: {rtt: 100ms}, duration: 30s, stake: [1000, 1000, 1000, 1], faults: [{kind: crash, ids: [3]}]"
+            }
+            _ => "network: {rtt: 100ms}, duration: 30s",
+        };
         let [free, dear] =
             [0.0, 1.0].map(|scale| simulate(protocol, settings, &signature_costs(scale, 0.0)));
         assert_eq!(free.signatures_ms.unwrap().total(), 0.0, "{protocol}");

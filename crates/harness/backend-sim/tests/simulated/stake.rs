@@ -12,7 +12,7 @@ fn every_protocol_keeps_up_while_most_of_the_heads_are_down() {
     let plan = plan(&format!(
         "{{{COMMITTEE}, load: {{rate: 220}}, network: {{rtt: 20ms}}, protocol: {{timeout: 300ms}}, duration: 30s, repeats: 1, \
          faults: [{{kind: crash, ids: [0, 1, 2, 3, 4, 5, 6]}}], \
-         matrix: {{protocol.name: [jolteon, moonshot, hotstuff, tusk, dumbo-ng, jumbo, fin, fin-ng], protocol.leaderOrder: [shuffled, stake]}}}}"
+         matrix: {{protocol.name: [jolteon, moonshot, hotstuff, tusk, dumbo-ng, jumbo, fin, fin-ng, simplex, tendermint, bullshark, mysticeti], protocol.leaderOrder: [shuffled, stake]}}}}"
     ));
     for run in &plan.runs {
         let measurement = first_trial(run, &costs()).measurement;
