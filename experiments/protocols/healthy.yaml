@@ -9,7 +9,8 @@ spec:
   resources: {cpu: 4}
   network: {profile: aws-4-regions}
   load: {rate: 10000}
-  protocol: {timeout: 2s}
+  # FIN takes one batch from each validator for each decision, so small batches would cap it.
+  protocol: {timeout: 2s, batchSize: 4MB}
   duration: 20s
   cases:
     - {protocol: {name: jolteon}, signatures: {scheme: ed25519}}
