@@ -28,7 +28,10 @@ use super::{
 };
 use crate::{
     core::{Batch, BatchRef, Effects, Handle, MIN_RECORD_WEIGHT, Setup, TaskId, Time},
-    parts::{bracha::Bracha, counting::Voters},
+    parts::{
+        bracha::Bracha,
+        counting::{Quorums, Voters},
+    },
 };
 
 /// How a slot gets settled.
@@ -198,6 +201,7 @@ impl Lanes {
             has_work: false,
             decoding: BTreeMap::new(),
         };
+        let quorums = Quorums::of(&setup.committee);
         for entry in journal {
             match entry {
                 Entry::Slot {
@@ -209,13 +213,15 @@ impl Lanes {
                     if record.settled.is_some() {
                         lane.highest = lane.highest.max(*slot);
                     }
-                    lane.slots.insert(
-                        *slot,
-                        Slot {
-                            record: (**record).clone(),
-                            ..Slot::default()
-                        },
-                    );
+                    let mut restored = Slot {
+                        record: (**record).clone(),
+                        ..Slot::default()
+                    };
+                    // Peers repeat their readies, and a quorum may need this validator's too.
+                    if let Some(handle) = record.ready {
+                        restored.bracha.on_ready(setup.me, handle, &quorums);
+                    }
+                    lane.slots.insert(*slot, restored);
                 }
                 Entry::Own(slot, content) => {
                     lanes.own = Some(OpenSlot::restored(*slot, (**content).clone()))
