@@ -54,9 +54,7 @@ pub(crate) fn choice(study: &Study, rankings: &[Ranking]) -> Option<String> {
         .filter(|it| own(*it).next().is_some())
         .filter(|it| !own(*it).any(|(ranking, entry)| is_beaten(ranking, entry)))
         .collect();
-    let is_best = |(_, entry): (&Ranking, &Entry)| {
-        matches!(entry.standing, Standing::Leads | Standing::Equivalent)
-    };
+    let is_best = |(_, entry): (&Ranking, &Entry)| entry.standing.is_best();
     // A rival that cannot win need not be shown to be worse, if the others are best everywhere.
     let mut hopeful = unbeaten.clone();
     hopeful.retain(|it| !own(*it).any(|(_, entry)| entry.cannot_win));

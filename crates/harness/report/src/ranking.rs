@@ -26,6 +26,12 @@ pub(crate) enum Standing {
     Ended(RunStatus),
 }
 
+impl Standing {
+    pub fn is_best(self) -> bool {
+        matches!(self, Self::Leads | Self::Equivalent)
+    }
+}
+
 pub(crate) struct Entry<'a> {
     pub cell: &'a Cell<'a>,
     pub standing: Standing,

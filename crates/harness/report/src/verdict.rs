@@ -311,7 +311,7 @@ fn across_settings(study: &Study, rankings: &[Ranking]) -> String {
     records.sort_by(|a, b| behind(&a.1).total_cmp(&behind(&b.1)));
     records.sort_by_key(|(_, own)| {
         own.iter()
-            .filter(|(_, entry)| !matches!(entry.standing, Standing::Leads | Standing::Equivalent))
+            .filter(|(_, entry)| !entry.standing.is_best())
             .count()
     });
     let mut clauses: Vec<_> = records
