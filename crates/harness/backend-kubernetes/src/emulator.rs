@@ -57,13 +57,13 @@ impl<'a> Emulators<'a> {
         let Some(reason) = reason_for_builtin else {
             return Ok(Emulator::ChaosMesh.into());
         };
-        if automatic.iter().any(|spec| spec.network.is_lossy()) {
+        if let Some(field) = automatic.iter().find_map(|spec| spec.needs_packets()) {
             let cause = format!(
-                "only Chaos Mesh drops packets, and `auto` means the built-in emulator, since {reason}"
+                "only Chaos Mesh drops packets and shows TCP the network, and `auto` means the built-in emulator, since {reason}"
             );
             return Err(Refusal::new(
-                "network.loss",
-                format!("{cause}; mend that, or give the loss an experiment of its own"),
+                field,
+                format!("{cause}; mend that, or give this setting an experiment of its own"),
             ));
         }
         Ok(Emulation {

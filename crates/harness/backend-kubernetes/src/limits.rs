@@ -91,10 +91,10 @@ fn check_emulator(spec: &Spec) -> Result<(), Refusal> {
     let Some(obstacle) = emulator::obstacle(spec) else {
         return Ok(());
     };
-    if spec.network.is_lossy() {
+    if let Some(field) = spec.needs_packets() {
         return Err(Refusal::new(
-            "network.loss",
-            format!("only Chaos Mesh drops packets, and {obstacle}"),
+            field,
+            format!("only Chaos Mesh drops packets and shows TCP the network, and {obstacle}"),
         ));
     }
     if spec.network.emulator == Emulator::ChaosMesh {

@@ -69,16 +69,11 @@ impl Engines {
 
 fn no_packets(spec: &Spec) -> Refusal {
     let reason = format!(
-        "the packet emulator, which `loss` needs in any setting of the experiment, cannot run `{}`; \
+        "the packet emulator, which `loss`, `noDelay: false` or `congestionControl` needs in any setting of the experiment, cannot run `{}`; \
          use `--backend kubernetes`",
         spec.engine.name
     );
-    let field = if spec.network.is_lossy() {
-        "network.loss"
-    } else {
-        "network.emulator"
-    };
-    Refusal::new(field, reason)
+    Refusal::new(spec.needs_packets().unwrap_or("network.emulator"), reason)
 }
 
 pub(crate) fn limits(spec: &Spec) -> Result<(), Refusal> {

@@ -47,12 +47,12 @@ pub struct Local {
     limiter: RefCell<Limiter>,
 }
 
-/// What `auto` means for these settings: only the packet emulator can lose packets.
+/// What `auto` means for these settings: the packet emulator if any of them needs it.
 pub fn auto_emulation(settings: &[Spec]) -> Emulation {
-    let is_lossy = settings
+    let needs_packets = settings
         .iter()
-        .any(|spec| spec.network.emulator == Emulator::Auto && spec.network.is_lossy());
-    let emulator = if is_lossy {
+        .any(|spec| spec.network.emulator == Emulator::Auto && spec.needs_packets().is_some());
+    let emulator = if needs_packets {
         Emulator::Packets
     } else {
         Emulator::Builtin

@@ -127,6 +127,7 @@ pub const SHARED: &[Field] = {
         Any("storage.retention"),
         Any("storage.sync"),
         // The model of links.
+        Any("transport.noDelay"),
         Any("network.profile"),
         Any("network.rtt"),
         Any("network.jitter"),
@@ -173,6 +174,7 @@ pub const SHARED: &[Field] = {
 pub const REAL_TRANSPORTS: &[Field] = &[
     Field::Any("transport.name"),
     Field::Any("transport.secure"),
+    Field::Any("transport.congestionControl"),
     Field::Any("transport.timers"),
     Field::Any("transport.initialRto"),
     Field::Any("transport.minRto"),

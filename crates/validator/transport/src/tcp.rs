@@ -34,8 +34,8 @@ pub fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
 
 impl Tcp {
     pub fn new(listener: std::net::TcpListener, settings: Arc<Settings>) -> io::Result<Self> {
-        // A kernel that lacks a timer must refuse the run, and not just every connection.
-        kernel::set_timers(&SockRef::from(&listener), &settings.transport)?;
+        // A kernel that lacks an option must refuse the run, and not just every connection.
+        kernel::set_options(&SockRef::from(&listener), &settings.transport)?;
         Ok(Self {
             listener: TcpListener::from_std(listener)?,
             settings,
@@ -43,8 +43,8 @@ impl Tcp {
     }
 
     fn configure(&self, stream: &TcpStream) -> io::Result<()> {
-        kernel::set_timers(&SockRef::from(stream), &self.settings.transport)?;
-        stream.set_nodelay(true)
+        kernel::set_options(&SockRef::from(stream), &self.settings.transport)?;
+        stream.set_nodelay(!self.settings.transport.uses_nagle())
     }
 }
 
@@ -81,7 +81,7 @@ impl Carrier for Tcp {
     }
 }
 
-/// Linux's socket options for TCP's timers and statistics.
+/// Linux's socket options for TCP's congestion control, timers and statistics.
 mod kernel {
     use std::{io, time::Duration};
 
@@ -89,7 +89,7 @@ mod kernel {
         getsockopt_impl, libc, setsockopt_impl, sockopt_impl,
         sys::socket::{getsockopt, setsockopt},
     };
-    use quorumbench_spec::Transport;
+    use quorumbench_spec::{Transport, spelling};
     use socket2::Socket;
 
     use crate::carrier::{Meter, Reading};
@@ -107,7 +107,18 @@ mod kernel {
     const NOTSENT_BYTES: usize = 144;
     const DELIVERY_RATE: usize = 160;
 
-    pub fn set_timers(socket: &Socket, timers: &Transport) -> io::Result<()> {
+    pub fn set_options(socket: &Socket, transport: &Transport) -> io::Result<()> {
+        if let Some(name) = transport.congestion_control.as_ref().map(spelling) {
+            socket.set_tcp_congestion(name.as_bytes()).map_err(|error| {
+                io::Error::other(format!(
+                    "transport.congestionControl: {error}; add `{name}` to the sysctl net.ipv4.tcp_allowed_congestion_control"
+                ))
+            })?;
+        }
+        set_timers(socket, transport)
+    }
+
+    fn set_timers(socket: &Socket, timers: &Transport) -> io::Result<()> {
         let advice = "it takes Linux 6.15 or later, and two ticks of its clock or more";
         let explain = |field: &str, error: nix::Error| {
             io::Error::other(format!("transport.{field}: {error}; {advice}"))

@@ -31,7 +31,7 @@ use serde::{Deserialize, Serialize};
 pub use signatures::{Group, KeyAggregation, SchemeName, Signatures, Verify};
 pub use simulation::{CostSource, Simulation};
 pub use traits::{Batching, ProtocolTraits};
-pub use transport::{Timers, Transport, TransportName};
+pub use transport::{CongestionControl, Timers, Transport, TransportName};
 
 use crate::{
     Topology,

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Spec,
     quantity::{Bandwidth, Percent, Span},
     topology::RoundTrips,
 };
@@ -24,7 +25,7 @@ pub struct Network {
     pub rtt: Option<Span>,
     /// Each one-way delay varies evenly by up to this much either way. Chaos Mesh then reorders packets.
     pub jitter: Span,
-    /// The share of packets that each link drops, up to 50%. Needs Chaos Mesh, or `packets` locally.
+    /// The share of packets that each link drops, up to 50%. The `builtin` emulator drops none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub loss: Option<Percent>,
     /// Each validator's upload, from 100Kbit to 1000Gbit.
@@ -39,7 +40,7 @@ pub struct Network {
     /// AWS regions, or sites of `roundTrips`, that take the validators in turn and give their round trips. Repeat a name to weight it. With `emulator: none`, also the sites of [your own clusters](clusters.md).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub regions: Option<Vec<String>>,
-    /// What shapes the links. `auto` is `none` where a cloud has the `regions`. Otherwise it is one emulator for the whole experiment: `chaos-mesh` on Kubernetes if that can do every setting, `packets` locally if any has loss, and else `builtin`.
+    /// What shapes the links. `auto` is `none` where a cloud has the `regions`. Otherwise it is one emulator for the whole experiment: `chaos-mesh` on Kubernetes if that can do every setting, `packets` in the simulator, and locally if any setting [needs it](transports.md#loss-on-the-local-backend), and else `builtin`.
     pub emulator: Emulator,
 }
 
@@ -64,6 +65,23 @@ pub enum Emulator {
     Builtin,
     Packets,
     None,
+}
+
+impl Spec {
+    /// The first field that only an emulator below the transport can honour. Above it, TCP would
+    /// meet neither the loss nor the round trip.
+    pub fn needs_packets(&self) -> Option<&'static str> {
+        let is_shaped = self.topology().is_shaped();
+        if self.network.is_lossy() {
+            Some("network.loss")
+        } else if is_shaped && self.transport.uses_nagle() {
+            Some("transport.noDelay")
+        } else if is_shaped && self.transport.congestion_control.is_some() {
+            Some("transport.congestionControl")
+        } else {
+            None
+        }
+    }
 }
 
 impl Network {

@@ -13,6 +13,12 @@ pub struct Transport {
     /// Whether links use mutual TLS or DTLS; `quic` always does, and the others do not when left out. Links are always authenticated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secure: Option<bool>,
+    /// `tcp`: whether a small segment leaves at once, as it does when left out. `false` leaves [Nagle's algorithm](transports.md#tcp) on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_delay: Option<bool>,
+    /// `tcp`: the kernel's congestion control. When left out it is the host's default, and `cubic` in the simulator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub congestion_control: Option<CongestionControl>,
     /// `rudp` and `sctp`: a ready set of the four timers below, each of which overrides it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timers: Option<Timers>,
@@ -41,6 +47,15 @@ pub enum TransportName {
     Quic,
 }
 
+/// Each is spelt as Linux names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CongestionControl {
+    Cubic,
+    Bbr,
+    Reno,
+}
+
 /// Table 2 of von Seck et al.'s study of HotStuff over four transports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -63,8 +78,15 @@ impl Transport {
         self.secure == Some(true) || self.name == TransportName::Quic
     }
 
+    pub fn uses_nagle(&self) -> bool {
+        self.no_delay == Some(false)
+    }
+
     pub(crate) fn fill_defaults(&mut self) {
         self.secure = Some(self.is_secure());
+        if self.name == TransportName::Tcp {
+            self.no_delay.get_or_insert(true);
+        }
         let millis = match (self.timers, self.name) {
             (Some(Timers::Default), _) | (None, TransportName::Sctp) => [3_000, 1_000, 60_000, 200],
             (Some(Timers::TcpMock), _) => [200, 200, 120_000, 200],

@@ -279,10 +279,12 @@ impl Review {
                 "`none` cannot give the delay, loss or bandwidth asked for; use `auto`",
             );
         }
-        if network.emulator == Emulator::Builtin && network.is_lossy() {
+        if network.emulator == Emulator::Builtin
+            && let Some(field) = spec.needs_packets()
+        {
             self.refuse(
-                "network.loss",
-                "the built-in emulator drops no packets; use `emulator: auto`",
+                field,
+                "the built-in emulator drops no packets, and hides the network from TCP; use `emulator: auto`",
             );
         }
         let shortest = spec.topology().shortest_round_trip();

@@ -10,6 +10,12 @@ pub(super) fn drop_inapplicable(transport: &mut Transport, review: &mut Review) 
         let needs = "transports other than `quic`, when it is `false`";
         review.drop_field(&mut transport.secure, "transport.secure", needs);
     }
+    if name != TransportName::Tcp {
+        let needs = "`tcp`";
+        review.drop_field(&mut transport.no_delay, "transport.noDelay", needs);
+        let path = "transport.congestionControl";
+        review.drop_field(&mut transport.congestion_control, path, needs);
+    }
     if !name.has_all_timers() {
         let needs = "`rudp` and `sctp`";
         review.drop_field(&mut transport.timers, "transport.timers", needs);

@@ -11,7 +11,7 @@ impl Device {
         use nix::sched::{CloneFlags, unshare};
 
         let lacking = |what: &str, error: io::Error| {
-            io::Error::other(format!("network.loss needs {what}: {error}"))
+            io::Error::other(format!("the packet emulator needs {what}: {error}"))
         };
         unshare(CloneFlags::CLONE_NEWNET)
             .or_else(|_| unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWUSER))

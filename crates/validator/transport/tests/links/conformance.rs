@@ -27,11 +27,11 @@ fn variants() -> impl Iterator<Item = spec::Transport> {
         spec::Transport {
             name,
             secure: Some(secure),
-            timers: None,
             initial_rto,
             min_rto,
             max_rto,
             ack_delay,
+            ..Default::default()
         }
     })
 }
