@@ -4,6 +4,7 @@
 
 pub mod advice;
 mod bottleneck;
+mod first_commit;
 pub mod judge;
 mod merge;
 mod order;

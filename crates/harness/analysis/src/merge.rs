@@ -10,7 +10,7 @@ use quorumbench_results::{
 use quorumbench_spec::{ExecutionMode, Spec, engines, plan::PlannedRun, trial::Timing};
 
 use crate::{
-    bottleneck,
+    bottleneck, first_commit,
     judge::{Evidence, Observed, Progress, judge},
     order, phases, stages, usage,
     utilisation::Uses,
@@ -88,6 +88,7 @@ pub fn analyse(run: &PlannedRun, observations: &Observations) -> TrialResult {
     order::add(&mut measurement, spec, observations.compared);
     usage::add_adapter(&mut measurement, before, after, last_snapshot);
     stages::add(&mut measurement, &tally);
+    first_commit::add(&mut measurement, observations);
     measurement
         .warnings
         .extend(execution_warning(spec, observations));

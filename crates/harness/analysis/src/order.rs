@@ -6,6 +6,8 @@ use quorumbench_contract::{Hex, OrderCheckpoint};
 use quorumbench_results::{Measurement, OrderReport, RunStatus};
 use quorumbench_spec::Spec;
 
+use crate::first_commit::{Commits, Leads};
+
 /// A validator that is further behind than this is not compared until it has caught up.
 const KEPT_HEIGHTS: usize = 1 << 18;
 
@@ -21,12 +23,18 @@ pub struct OrderAudit {
     byzantine: BTreeSet<usize>,
     /// Describes the first disagreement.
     pub divergence: Option<String>,
+    /// The caller sets it while what it records was committed in the window.
+    pub is_in_window: bool,
+    /// Of the window's heights that are no longer in `first_reports`.
+    leads: Leads,
 }
 
 struct FirstReport {
     validator: usize,
     hash: Hex,
     is_compared: bool,
+    /// `None` for a height outside the window.
+    commits: Option<Commits>,
 }
 
 impl OrderAudit {
@@ -38,6 +46,8 @@ impl OrderAudit {
             heights: vec![0; validators],
             byzantine: BTreeSet::new(),
             divergence: None,
+            is_in_window: false,
+            leads: Leads::default(),
         }
     }
 
@@ -56,8 +66,14 @@ impl OrderAudit {
         }
     }
 
+    /// The mean time from a transaction's earliest commit to the one at its own validator.
+    pub fn first_commit_lead_ms(&self) -> Option<f64> {
+        let open = self.first_reports.values().flat_map(|it| &it.commits);
+        open.fold(self.leads, Leads::with).mean_ms()
+    }
+
     pub fn record(&mut self, validator: usize, checkpoints: Vec<OrderCheckpoint>) {
-        for OrderCheckpoint { height, hash } in checkpoints {
+        for OrderCheckpoint { height, hash, time } in checkpoints {
             self.heights[validator] = height;
             if self.byzantine.contains(&validator) {
                 continue;
@@ -69,7 +85,11 @@ impl OrderAudit {
                     validator,
                     hash: hash.clone(),
                     is_compared: false,
+                    commits: self.is_in_window.then(Commits::default),
                 });
+            if let Some((commits, time)) = first.commits.as_mut().zip(time) {
+                commits.add(time);
+            }
             let other = first.validator;
             if other != validator {
                 self.compared_heights += u64::from(!first.is_compared);
@@ -89,7 +109,10 @@ impl OrderAudit {
             if oldest >= lowest && self.first_reports.len() <= KEPT_HEIGHTS {
                 break;
             }
-            self.first_reports.pop_first();
+            let passed = self.first_reports.pop_first();
+            if let Some(commits) = passed.and_then(|(_, first)| first.commits) {
+                self.leads = self.leads.with(&commits);
+            }
         }
     }
 }
@@ -132,8 +155,32 @@ mod tests {
             .map(|(height, hash)| OrderCheckpoint {
                 height: *height,
                 hash: Hex(vec![*hash]),
+                time: None,
             })
             .collect()
+    }
+
+    #[test]
+    fn the_lead_of_the_first_commit_is_a_mean_over_the_window_s_transactions() {
+        let commit = |height, ms: u64, own_transactions| OrderCheckpoint {
+            height,
+            hash: Hex(Vec::new()),
+            time: Some(quorumbench_contract::CommitTime {
+                micros: 1_000 * ms,
+                own_transactions,
+            }),
+        };
+        let mut audit = OrderAudit::new(3).ignoring([2].into());
+        audit.record(0, vec![commit(1, 900, 50)]);
+        audit.record(1, vec![commit(1, 100, 50)]);
+        assert_eq!(audit.first_commit_lead_ms(), None);
+        audit.is_in_window = true;
+        audit.record(2, vec![commit(2, 0, 9), commit(3, 0, 9)]);
+        audit.record(0, vec![commit(2, 1_040, 3), commit(3, 2_000, 4)]);
+        audit.is_in_window = false;
+        audit.record(1, vec![commit(2, 1_000, 1), commit(3, 2_090, 2)]);
+        let expected = (3.0 * 40.0 + 2.0 * 90.0) / 10.0;
+        assert_eq!(audit.first_commit_lead_ms(), Some(expected));
     }
 
     #[test]

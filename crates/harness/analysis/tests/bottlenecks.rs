@@ -60,6 +60,7 @@ fn measure(
             heights: 100,
             validators: 4,
         },
+        first_commit_lead_ms: None,
         network: None,
         network_fault: None,
         placement: None,

@@ -114,6 +114,7 @@ impl SimulatedTrial<'_> {
             if stops.contains(&now) {
                 self.switch_faults(now);
             }
+            audit.is_in_window = timing.window.start < now && now <= timing.window.end;
             for validator in 0..spec.validators {
                 audit.record(validator, self.simulation.take_order(validator));
             }
@@ -153,6 +154,7 @@ impl SimulatedTrial<'_> {
             end: now,
             faults,
             compared: audit.compared(),
+            first_commit_lead_ms: audit.first_commit_lead_ms(),
             divergence: audit.divergence,
             network: Some(network),
             network_fault: None,

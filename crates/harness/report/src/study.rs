@@ -100,6 +100,12 @@ fn split(spec: &Spec, among_engines: bool) -> (Spec, Spec) {
     );
     // Only some protocols have these, so as conditions they would part those from the rest.
     contender.protocol.timeout_backoff = conditions.protocol.timeout_backoff.take();
+    let shared = &mut conditions.protocol;
+    contender.protocol.batch_acks = std::mem::take(&mut shared.batch_acks);
+    contender.protocol.optimistic_batches = std::mem::take(&mut shared.optimistic_batches);
+    contender.protocol.inline_batches = std::mem::take(&mut shared.inline_batches);
+    contender.protocol.header_batches = shared.header_batches.take();
+    contender.protocol.coin = shared.coin.take();
     let mut usual = spec.clone();
     usual.protocol.header_delay = None;
     usual.protocol.leaders_per_round = None;
@@ -120,7 +126,8 @@ fn split(spec: &Spec, among_engines: bool) -> (Spec, Spec) {
 }
 
 /// The settings whose values say nothing by themselves.
-const NAMED_WITH_VALUES: [&str; 3] = [
+const NAMED_WITH_VALUES: [&str; 4] = [
+    "protocol.headerBatches",
     "protocol.timeoutBackoff",
     "protocol.headerDelay",
     "protocol.leadersPerRound",

@@ -62,6 +62,9 @@ pub struct Measurement {
     pub offered_tps: u64,
     pub throughput_tps: Option<f64>,
     pub latency_ms: Option<Latency>,
+    /// The mean latency up to the earliest commit at any correct validator. Only where they all
+    /// read one clock.
+    pub first_commit_latency_ms: Option<f64>,
     pub stages_ms: Option<Stages>,
     pub signatures_ms: Option<SignatureTime>,
     pub bottleneck: Option<Bottleneck>,

@@ -27,6 +27,9 @@ pub struct Observations {
     /// How two correct validators' commit orders differed, if they did.
     pub divergence: Option<String>,
     pub compared: OrderReport,
+    /// The mean time from a transaction's earliest commit to the one at its own validator, by the
+    /// validators' clocks.
+    pub first_commit_lead_ms: Option<f64>,
     pub network: Option<NetworkReport>,
     /// How the network differed from the one that was asked for, if it did.
     pub network_fault: Option<String>,

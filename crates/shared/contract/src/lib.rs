@@ -228,6 +228,25 @@ pub struct OrderCheckpoint {
     pub height: u64,
     /// A running hash of everything committed up to this height.
     pub hash: Hex,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<CommitTime>,
+}
+
+/// [`Recent`] counts a checkpoint by its hash.
+impl AsRef<[u8]> for OrderCheckpoint {
+    fn as_ref(&self) -> &[u8] {
+        &self.hash.0
+    }
+}
+
+/// When a validator committed a height, for `firstCommitLatencyMs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CommitTime {
+    /// A reading of [`machine_clock`].
+    pub micros: u64,
+    /// How many of the height's transactions came from this validator's clients.
+    pub own_transactions: u64,
 }
 
 /// The body of `POST /v1/probe`.

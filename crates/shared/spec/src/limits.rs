@@ -17,7 +17,7 @@ pub const LENGTH_PREFIX_BYTES: usize = 4;
 /// On a chain or a DAG, the most batches that an author may have waiting to commit.
 pub const MEMPOOL_BATCHES: usize = 1_024;
 
-/// A vertex that has this many batches waits for no more. Their digests fill Narwhal's default
+/// The default of `protocol.headerBatches`. The digests of so many batches fill Narwhal's default
 /// header of 1,000 bytes.
 pub const FULL_VERTEX_BATCHES: usize = 32;
 

@@ -227,6 +227,36 @@ fn mistakes_are_placed_named_and_explained() {
             "headerDelay",
         ),
         (
+            "protocol: {name: jumbo, batchAcks: true}",
+            "m.yaml:5: spec.protocol.batchAcks",
+            "on a chain",
+        ),
+        (
+            "protocol: {name: tusk, batchAcks: true, inlineBatches: true}",
+            "m.yaml:5: spec.protocol.batchAcks",
+            "without `inlineBatches`",
+        ),
+        (
+            "protocol: {optimisticBatches: true}",
+            "m.yaml:5: spec.protocol.optimisticBatches",
+            "batchAcks",
+        ),
+        (
+            "protocol: {inlineBatches: true}",
+            "m.yaml:5: spec.protocol.inlineBatches",
+            "mysticeti",
+        ),
+        (
+            "protocol: {name: tusk, headerBatches: 0}",
+            "m.yaml:5: spec.protocol.headerBatches",
+            "1 to ",
+        ),
+        (
+            "protocol: {name: jumbo, coin: round-robin}",
+            "m.yaml:5: spec.protocol.coin",
+            "tusk",
+        ),
+        (
             "protocol: {timeoutBackoff: 0.5}",
             "m.yaml:5: spec.protocol.timeoutBackoff",
             "to 4",

@@ -88,6 +88,7 @@ impl Ledger {
         let checkpoint = |(height, hash): (u64, &Vec<u8>)| OrderCheckpoint {
             height,
             hash: Hex(hash.clone()),
+            time: None,
         };
         let commits = self.commits.borrow();
         commits.hashes.after(height).map(checkpoint).collect()

@@ -60,7 +60,7 @@ impl Batcher {
             },
             full_transactions: limits.into_iter().flatten().fold(u64::MAX, u64::min),
             delay: spec.protocol.batch_delay.0,
-            batching: spec.protocol.name.traits().batching,
+            batching: spec.protocol.batching(),
             bytes: 0,
             transactions: 0,
             opened: None,

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use quorumbench_consensus::{Commit, Counts};
-use quorumbench_contract::{Hex, OrderCheckpoint, Recent, ValidatorStatus};
+use quorumbench_contract::{OrderCheckpoint, Recent, ValidatorStatus, machine_clock};
 
 use crate::usage;
 
@@ -12,7 +12,7 @@ use crate::usage;
 pub(crate) struct Counters {
     pub counts: Mutex<Counts>,
     /// The commit order's running hash at each recent height.
-    order: Mutex<Recent<[u8; 32]>>,
+    order: Mutex<Recent<OrderCheckpoint>>,
 }
 
 impl Counters {
@@ -25,10 +25,11 @@ impl Counters {
         result
     }
 
-    pub fn committed(&self, commit: &Commit) {
+    pub fn committed(&self, me: usize, commit: &Commit) {
+        let checkpoint = commit.checkpoint(me, machine_clock());
         self.order
             .lock()
-            .push(Instant::now(), commit.height, commit.hash.0);
+            .push(Instant::now(), commit.height, checkpoint);
         self.counts.lock().committed(commit);
     }
 
@@ -36,10 +37,7 @@ impl Counters {
         self.order
             .lock()
             .after(height)
-            .map(|(height, hash)| OrderCheckpoint {
-                height,
-                hash: Hex(hash.into()),
-            })
+            .map(|(_, checkpoint)| checkpoint.clone())
             .collect()
     }
 

@@ -158,7 +158,7 @@ impl Driver {
     }
 
     fn commit(&mut self, commit: &Commit) {
-        self.counters.committed(commit);
+        self.counters.committed(self.me, commit);
         self.clock.on_commit();
         let now = machine_clock();
         let batches = commit.batches.iter().zip(0..).map(|(batch, place)| {

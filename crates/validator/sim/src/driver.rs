@@ -5,7 +5,6 @@ use std::time::Duration;
 use quorumbench_consensus::{
     Action, Commit, Event, Key, Keyring, Observation, Record, Register, Task, TaskId, Wire,
 };
-use quorumbench_contract::{Hex, OrderCheckpoint};
 use quorumbench_intake::PathTime;
 use quorumbench_spec::Durability;
 
@@ -78,10 +77,8 @@ impl Simulation {
     fn commit(&mut self, me: usize, commit: &Commit) {
         let validator = &mut self.validators[me];
         validator.usage.counts.committed(commit);
-        validator.order.push(OrderCheckpoint {
-            height: commit.height,
-            hash: Hex(commit.hash.0.into()),
-        });
+        let now = Duration::from_nanos(self.now);
+        validator.order.push(commit.checkpoint(me, now));
         self.execute_commit(me, commit);
     }
 

@@ -276,7 +276,7 @@ impl Clues<'_> {
             return None;
         }
         let spec = self.spec;
-        let takes_one = spec.protocol.name.traits().batching == Batching::FillsUntilTaken;
+        let takes_one = spec.protocol.batching() == Batching::FillsUntilTaken;
         let (batch_ms, closing_setting) = self.batch_time(peak.busiest);
         let bytes_per_ms = self.rate_at(peak.busiest) / 1e3 * spec.load.mean_bytes();
         let window_bytes = MEMPOOL_BATCHES as f64 * batch_ms * bytes_per_ms;

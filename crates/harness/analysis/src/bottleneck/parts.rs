@@ -5,10 +5,7 @@ use std::time::Duration;
 
 use quorumbench_contract::SIGNATURE_ACTIVITIES;
 use quorumbench_results::{Bottleneck, Resource, tally::Tally};
-use quorumbench_spec::{
-    Batching, Durability, Protocol, Verify, limits::FULL_VERTEX_BATCHES, quantity::Span,
-    trial::Timing,
-};
+use quorumbench_spec::{Batching, Durability, Protocol, Verify, quantity::Span, trial::Timing};
 use quorumbench_stats::median;
 
 use super::{Clues, DOMINANT_SHARE, Remedy, bottleneck, millis};
@@ -57,6 +54,7 @@ impl Clues<'_> {
         let parts = [
             Some(self.batching()),
             self.header_delay(),
+            self.batch_acks(),
             self.execution(),
             self.timeouts(),
             self.stranded_load(),
@@ -112,7 +110,7 @@ impl Clues<'_> {
 
     /// How long a batch must wait for its turn anyway, in milliseconds.
     fn slot_ms(&self) -> f64 {
-        match self.spec.protocol.name.traits().batching {
+        match self.spec.protocol.batching() {
             Batching::ClosesWhenDue => 0.0,
             Batching::FillsUntilTaken => self.quorum_round_trip_ms,
         }
@@ -144,7 +142,7 @@ impl Clues<'_> {
     fn header_delay(&self) -> Option<Part> {
         let protocol = &self.spec.protocol;
         let header_delay = protocol.header_delay?;
-        let filling_ms = self.by_load(|id| self.batch_time(id).0) * FULL_VERTEX_BATCHES as f64;
+        let filling_ms = self.by_load(|id| self.batch_time(id).0) * protocol.full_vertex() as f64;
         let filling = Duration::try_from_secs_f64(filling_ms / 1e3).ok()?;
         let as_run = Protocol {
             header_delay: Some(header_delay.min(Span(filling))),
@@ -155,6 +153,17 @@ impl Clues<'_> {
         let remedy = Remedy("protocol.headerDelay", "Lower protocol.headerDelay.".into());
         let subject = "Vertices' waits for batches";
         (ms > 0.0).then(|| Part::new(ms, Resource::Batching, self.everyone(), subject, remedy))
+    }
+
+    /// With `optimisticBatches`, only the few batches that their own authors propose wait.
+    fn batch_acks(&self) -> Option<Part> {
+        let protocol = &self.spec.protocol;
+        let advice = "Set protocol.batchAcks to false.";
+        let remedy = Remedy("protocol.batchAcks", advice.into());
+        let subject = "Waiting for a quorum to acknowledge each batch";
+        let ms = self.quorum_round_trip_ms;
+        (protocol.batch_acks && !protocol.optimistic_batches)
+            .then(|| Part::new(ms, Resource::Batching, self.everyone(), subject, remedy))
     }
 
     fn execution(&self) -> Option<Part> {

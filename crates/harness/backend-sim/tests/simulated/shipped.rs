@@ -99,6 +99,37 @@ fn a_vertex_waits_for_header_delay_unless_it_fills() {
 }
 
 #[test]
+fn header_batches_end_a_vertex_s_wait() {
+    let protocol = "name: mysticeti, headerDelay: 5s, batchDelay: 95ms, headerBatches: 2";
+    let run = simulate(&format!("{{protocol: {{{protocol}}}}}"));
+    // Each validator gets a transaction every 10 ms, and so closes a batch every 100 ms.
+    assert_near(run.round_ms, 200.0, 0.05);
+}
+
+#[test]
+fn an_inline_batch_waits_only_for_its_vertex() {
+    let mean = |settings: &str| {
+        let protocol = format!("protocol: {{name: mysticeti, headerDelay: 0ms, {settings}}}");
+        let load = "load: {rate: 2000, arrivals: poisson}, network: {rtt: 200ms}";
+        let case = format!("{{{protocol}, {load}}}");
+        let run = outcome(&case, &costs().with_free_crypto()).measurement;
+        assert_eq!(run.status, RunStatus::Ok, "{run:?}");
+        run.latency_ms.map(|it| it.mean)
+    };
+    let inline = mean("inlineBatches: true, batchDelay: 0ms");
+    assert_near(mean("batchDelay: 80ms"), inline.unwrap() + 40.0, 0.03);
+}
+
+#[test]
+fn under_jolteon_the_first_commit_is_a_message_delay_before_the_others() {
+    let case = "{validators: 10, load: {rate: 2000}, network: {rtt: 200ms}}";
+    let run = outcome(case, &costs().with_free_crypto()).measurement;
+    // One author in ten forms the certificate itself.
+    let lead = run.latency_ms.unwrap().mean - run.first_commit_latency_ms.unwrap();
+    assert_near(Some(lead), 90.0, 0.03);
+}
+
+#[test]
 fn with_reputation_latency_returns_to_normal_while_f_are_down() {
     for name in ["jolteon", "moonshot", "hotstuff"]
         .into_iter()

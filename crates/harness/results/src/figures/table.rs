@@ -421,6 +421,14 @@ pub const ALL: &[Figure] = &[
     ADAPTER_CPU,
     ADAPTER_BUSIEST,
     ADAPTER_MEMORY,
+    Figure {
+        column: "firstCommitLatencyMs",
+        name: "mean latency to the earliest commit at any validator",
+        unit: "ms",
+        read: |run| run.measurement.first_commit_latency_ms,
+        is_latency: true,
+        ..PLAIN
+    },
 ];
 
 pub const ADAPTER_CPU: Figure = Figure {

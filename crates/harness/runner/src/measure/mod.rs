@@ -111,6 +111,7 @@ pub(crate) async fn measure(
         end: samples.end,
         faults: sampler.fault_reports.get().cloned().unwrap_or_default(),
         compared: poller.audit.compared(),
+        first_commit_lead_ms: poller.audit.first_commit_lead_ms(),
         divergence: poller.audit.divergence,
         network,
         network_fault: record.network_fault.clone().or(unexpected_drops),
@@ -216,6 +217,7 @@ impl Sampler<'_> {
         let mut due = Duration::ZERO;
         loop {
             sleep_until(start + due).await;
+            poller.audit.is_in_window = timing.window.start < due && due <= timing.window.end;
             let snapshot = poller.snapshot(backend, start).await?;
             if has_kernel_queues && due >= timing.window.start && snapshots.at_window_end.is_none()
             {

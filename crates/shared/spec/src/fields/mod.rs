@@ -25,7 +25,7 @@ pub use goals::{RankBy, Require};
 pub use load::{Arrivals, Burst, Ingress, Load, SizeShare, Trace};
 pub use network::{Emulator, Network, Profile};
 pub use pod::{Effect, Operator, Placement, Resources, Toleration};
-pub use protocol::{Leader, LeaderOrder, Protocol, ProtocolName};
+pub use protocol::{Coin, Leader, LeaderOrder, Protocol, ProtocolName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use signatures::{Group, KeyAggregation, SchemeName, Signatures, Verify};

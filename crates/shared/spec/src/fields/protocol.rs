@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Batching, ProtocolTraits};
+use super::{Batching, ProtocolTraits, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    limits::MAX_BACKOFF,
+    limits::{FULL_VERTEX_BATCHES, MAX_BACKOFF},
     quantity::{Size, Span},
 };
 
@@ -28,6 +28,18 @@ pub struct Protocol {
     pub batch_transactions: Option<u64>,
     /// A batch closes this long after its first transaction if it is not full by then, up to 5s. In `dumbo-ng`, `jumbo`, `fin` and `fin-ng` it then goes on filling until its slot opens.
     pub batch_delay: Span,
+    /// On a chain, and in `tusk` and `bullshark`: whether a batch goes to consensus only once a quorum has [acknowledged](protocols.md#acknowledged-batches) it. It does not wait when this is left out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub batch_acks: bool,
+    /// On a chain, with `batchAcks`: whether only a batch's author waits for them, while other leaders propose it as soon as they have it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub optimistic_batches: bool,
+    /// DAG protocols only: whether a batch goes on filling until its vertex is made, and leaves with it. A vertex then holds one batch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inline_batches: bool,
+    /// DAG protocols only: a vertex that has this many batches no longer waits for `headerDelay`, from 1 to 1,024; 32 when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header_batches: Option<usize>,
     /// DAG protocols only: how long after its last vertex a validator [waits for batches](protocols.md#on-a-dag) for the next, up to 5s. The default is `batchDelay`, and at most 50ms in `mysticeti`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header_delay: Option<Span>,
@@ -42,6 +54,9 @@ pub struct Protocol {
     /// `mysticeti` only: how many leaders each round has, from 1 to the number of validators; 2 when left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leaders_per_round: Option<usize>,
+    /// `tusk` only: its [coin](protocols.md#the-coin) is a `threshold` signature when this is left out. With `round-robin` there is none, and leaders take turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coin: Option<Coin>,
     /// The order in which validators take turns to lead: `shuffled` anew for each repeat, or as `listed`. With `stake`, each turn's leader is [drawn by stake](protocols.md#who-leads), and with `reputation` only from those that have lately taken part. The default is `shuffled`, and `listed` with an `image`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leader_order: Option<LeaderOrder>,
@@ -59,11 +74,16 @@ impl Default for Protocol {
             batch_size: Size(500_000),
             batch_transactions: None,
             batch_delay: Span::millis(50),
+            batch_acks: false,
+            optimistic_batches: false,
+            inline_batches: false,
+            header_batches: None,
             header_delay: None,
             vote_grace: Span::millis(0),
             commit_votes: None,
             leader: None,
             leaders_per_round: None,
+            coin: None,
             leader_order: None,
             fairness: None,
         }
@@ -83,14 +103,35 @@ impl Protocol {
         self.timeout_after(u32::MAX)
     }
 
-    /// About what `headerDelay` adds to a commit, where a message takes `delay` and no vertex fills.
+    pub fn batching(&self) -> Batching {
+        if self.inline_batches {
+            Batching::FillsUntilTaken
+        } else {
+            self.name.traits().batching
+        }
+    }
+
+    /// A vertex with this many batches waits for no more.
+    pub fn full_vertex(&self) -> usize {
+        self.header_batches.unwrap_or(FULL_VERTEX_BATCHES)
+    }
+
+    /// How long a vertex waits for batches under load. `headerBatches` can end that wait early.
+    pub fn header_wait(&self) -> Option<Duration> {
+        let filling = self.header_batches.map_or(Duration::MAX, |batches| {
+            self.batch_delay.0.saturating_mul(batches as u32)
+        });
+        Some(self.header_delay?.0.min(filling))
+    }
+
+    /// About what [`Self::header_wait`] adds to a commit, where a message takes `delay`.
     pub fn waits_for_batches(&self, delay: Duration) -> Duration {
         let traits = self.name.traits();
-        let Some((delays, wait)) = traits.delays_in_a_dag_round.zip(self.header_delay) else {
+        let Some((delays, wait)) = traits.delays_in_a_dag_round.zip(self.header_wait()) else {
             return Duration::ZERO;
         };
         let rounds = (2 * traits.round_trips_to_first_commit - 1) / delays;
-        rounds * wait.0.saturating_sub(delays * delay)
+        rounds * wait.saturating_sub(delays * delay)
     }
 
     pub fn has_reputation(&self) -> bool {
@@ -207,6 +248,13 @@ pub enum Leader {
     #[default]
     Rotating,
     Stable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Coin {
+    Threshold,
+    RoundRobin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -39,6 +39,12 @@ impl ProtocolTraits {
         self.delays_in_a_dag_round.is_some()
     }
 
+    /// Whether its batches can wait for acknowledgements. A lane's slot waits for a quorum anyway,
+    /// and an uncertified DAG exists to wait for none.
+    pub fn takes_batch_acks(&self) -> bool {
+        self.has_chain() || (self.has_dag() && self.has_certificates)
+    }
+
     /// Whether its leaders extend a chain of certified blocks, one at a time.
     pub fn has_chain(&self) -> bool {
         self.has_leaders && !self.has_dag()

@@ -2,14 +2,15 @@
 
 use super::rules::Review;
 use crate::{
-    KeyAggregation, Leader, ProtocolName, SchemeName, Signatures, Spec, Verify,
-    limits::MAX_HEAD_BYTES,
+    Coin, KeyAggregation, Leader, Protocol, ProtocolName, SchemeName, Signatures, Spec, Verify,
+    limits::{MAX_HEAD_BYTES, MEMPOOL_BATCHES},
     quantity::Span,
     spelling,
     weights::{CoinShares, ErasureCode, Weights},
 };
 
 const HAS_CERTIFICATES: &str = "a protocol that has certificates";
+const HAS_DAG: &str = "`name: tusk`, `bullshark` or `mysticeti`";
 /// A longer `headerDelay` would set the pace of Mysticeti's short rounds even between continents.
 const LONGEST_DEFAULT_MYSTICETI_DELAY: Span = Span::millis(50);
 
@@ -56,6 +57,11 @@ pub(super) fn drop_inapplicable(spec: &mut Spec, review: &mut Review) {
             "`name: mysticeti`",
         );
     }
+    protocol.coin.take_if(|coin| *coin == Coin::Threshold);
+    if name != ProtocolName::Tusk {
+        review.drop_field(&mut protocol.coin, "protocol.coin", "`name: tusk`");
+    }
+    drop_batch_settings(protocol, review);
     let traits = name.traits();
     if !traits.has_chain() {
         review.drop_field(
@@ -65,11 +71,7 @@ pub(super) fn drop_inapplicable(spec: &mut Spec, review: &mut Review) {
         );
     }
     if !traits.has_dag() {
-        review.drop_field(
-            &mut protocol.header_delay,
-            "protocol.headerDelay",
-            "`name: tusk`, `bullshark` or `mysticeti`",
-        );
+        review.drop_field(&mut protocol.header_delay, "protocol.headerDelay", HAS_DAG);
     }
     if !traits.has_leaders {
         review.drop_field(
@@ -95,6 +97,36 @@ pub(super) fn drop_inapplicable(spec: &mut Spec, review: &mut Review) {
         }
     } else if !traits.has_certificates {
         drop_certificate_settings(&mut spec.signatures, review);
+    }
+}
+
+fn drop_batch_settings(protocol: &mut Protocol, review: &mut Review) {
+    let traits = protocol.name.traits();
+    if !traits.has_dag() {
+        review.drop_field(
+            &mut protocol.inline_batches,
+            "protocol.inlineBatches",
+            HAS_DAG,
+        );
+    }
+    if !traits.has_dag() || protocol.inline_batches {
+        let needs = format!("{HAS_DAG}, without `inlineBatches`");
+        review.drop_field(
+            &mut protocol.header_batches,
+            "protocol.headerBatches",
+            &needs,
+        );
+    }
+    if !traits.takes_batch_acks() || protocol.inline_batches {
+        let needs = "a protocol on a chain, or `tusk` or `bullshark` without `inlineBatches`";
+        review.drop_field(&mut protocol.batch_acks, "protocol.batchAcks", needs);
+    }
+    if !traits.has_chain() || !protocol.batch_acks {
+        review.drop_field(
+            &mut protocol.optimistic_batches,
+            "protocol.optimisticBatches",
+            "a protocol on a chain, with `batchAcks: true`",
+        );
     }
 }
 
@@ -136,6 +168,9 @@ pub(super) fn check_ranges(spec: &Spec, review: &mut Review) {
     {
         let path = "protocol.headerDelay";
         review.within(path, delay, Span::default(), Span::secs(5));
+    }
+    if let Some(batches) = protocol.header_batches {
+        review.within("protocol.headerBatches", batches, 1, MEMPOOL_BATCHES);
     }
     if let Some(leaders) = protocol.leaders_per_round {
         review.within("protocol.leadersPerRound", leaders, 1, spec.validators);

@@ -309,7 +309,7 @@ impl Review {
         let mut wait = "voteGrace";
         let traits = protocol.name.traits();
         if traits.has_leaders && traits.has_dag() {
-            round += protocol.header_delay.unwrap_or_default().0;
+            round += protocol.header_wait().unwrap_or_default();
             wait = "headerDelay";
         }
         if protocol.longest_timeout() <= round {
@@ -340,6 +340,7 @@ impl Review {
         let first_commit = 2 * traits.round_trips_to_first_commit * delay
             + 3 * protocol.vote_grace.0
             + protocol.batch_delay.0
+            + 2 * u32::from(protocol.batch_acks) * delay
             + protocol.waits_for_batches(delay);
         if spec.warmup.0 < first_commit {
             self.warn(

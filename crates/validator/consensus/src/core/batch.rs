@@ -91,6 +91,15 @@ pub struct BatchRef {
     pub handle: Handle,
 }
 
+/// What validators say of batches under `protocol.batchAcks`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ack {
+    /// To the author of a batch that has arrived.
+    Received(BatchRef),
+    /// From an author to all: a quorum has received its batches up to this sequence number.
+    Quorum(u64),
+}
+
 impl BatchRef {
     /// Names the batches that share one slot of a lane.
     pub(crate) fn all_in_slot(

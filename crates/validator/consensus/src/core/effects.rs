@@ -1,5 +1,6 @@
 //! What a protocol asks of its driver.
 
+use quorumbench_contract::{CommitTime, Hex, OrderCheckpoint};
 use quorumbench_crypto::Digest;
 
 use super::{BatchRef, Handle, Key, Message, Record, Round, Task, TaskId, Time};
@@ -40,6 +41,21 @@ pub struct Commit {
     /// The running hash of the order so far.
     pub hash: Digest,
     pub batches: Vec<BatchRef>,
+}
+
+impl Commit {
+    /// What validator `me`, which committed this `now`, tells the harness of it.
+    pub fn checkpoint(&self, me: usize, now: Time) -> OrderCheckpoint {
+        let own = self.batches.iter().filter(|batch| batch.author == me);
+        OrderCheckpoint {
+            height: self.height,
+            hash: Hex(self.hash.0.into()),
+            time: Some(CommitTime {
+                micros: now.as_micros() as u64,
+                own_transactions: own.map(|batch| u64::from(batch.handle.count)).sum(),
+            }),
+        }
+    }
 }
 
 /// For metrics and logs only.

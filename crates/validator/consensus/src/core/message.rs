@@ -9,18 +9,20 @@ use quorumbench_spec::weights::ErasureCode;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Batch, Decoder, Payload, Statement, Wire, encode,
+    Ack, Batch, Decoder, Payload, Statement, Wire, encode,
     wire::{decode_body, encoded_size},
 };
 
 const BATCH_TAG: u32 = 0;
 const BETWEEN_TWINS_TAG: u32 = 4;
+const ACK_TAG: u32 = 9;
 
 /// A message of any protocol. A clone is cheap, so the simulator passes it on without encoding it.
 #[derive(Clone, Debug)]
 pub enum Message {
     /// From its author, or in answer to a request.
     Batch(Batch),
+    Ack(Ack),
     /// The head of a message between the twins of two equivocators. Correct validators ignore it.
     BetweenTwins(Vec<u8>),
     Family(Arc<dyn AnyMessage>),
@@ -106,13 +108,17 @@ impl Message {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Batch(_) => "batch",
+            Self::Ack(Ack::Received(_)) => "vote",
+            Self::Ack(Ack::Quorum(_)) => "certificate",
             Self::BetweenTwins(_) => "proposal",
             Self::Family(message) => message.kind(),
         }
     }
 
     pub fn priority(&self) -> Priority {
-        if self.payload().is_some() {
+        // Receipts travel with the batches. Under Nagle's algorithm, so many small messages would
+        // otherwise hold back every vote.
+        if self.payload().is_some() || matches!(self, Self::Ack(Ack::Received(_))) {
             Priority::Bulk
         } else {
             Priority::Urgent
@@ -139,7 +145,7 @@ impl Message {
                 payload: batch.payload.handle.length as usize,
                 ..ByteCounts::default()
             },
-            Self::BetweenTwins(_) => ByteCounts::default(),
+            Self::Ack(_) | Self::BetweenTwins(_) => ByteCounts::default(),
             Self::Family(message) => message.byte_counts(code),
         }
     }
@@ -162,7 +168,7 @@ impl Message {
     fn family(&self) -> Option<&dyn AnyMessage> {
         match self {
             Self::Family(message) => Some(&**message),
-            Self::Batch(_) | Self::BetweenTwins(_) => None,
+            Self::Batch(_) | Self::Ack(_) | Self::BetweenTwins(_) => None,
         }
     }
 }
@@ -177,7 +183,7 @@ impl Wire for Message {
     fn payload(&self) -> Option<&Payload> {
         match self {
             Self::Batch(batch) => Some(&batch.payload),
-            Self::BetweenTwins(_) => None,
+            Self::Ack(_) | Self::BetweenTwins(_) => None,
             Self::Family(message) => message.payload(),
         }
     }
@@ -185,6 +191,7 @@ impl Wire for Message {
     fn head(&self) -> Vec<u8> {
         match self {
             Self::Batch(batch) => encode(&(BATCH_TAG, batch)),
+            Self::Ack(ack) => encode(&(ACK_TAG, ack)),
             Self::BetweenTwins(head) => encode(&(BETWEEN_TWINS_TAG, head)),
             Self::Family(message) => message.head(),
         }
@@ -193,6 +200,7 @@ impl Wire for Message {
     fn head_size(&self) -> usize {
         match self {
             Self::Batch(batch) => encoded_size(&(BATCH_TAG, batch)),
+            Self::Ack(ack) => encoded_size(&(ACK_TAG, ack)),
             Self::BetweenTwins(head) => encoded_size(&(BETWEEN_TWINS_TAG, head)),
             Self::Family(message) => message.head_size(),
         }
@@ -203,6 +211,11 @@ impl Decoder<Message> {
     pub const BATCH_MESSAGE: Self = Self {
         tag: BATCH_TAG,
         decode: |body, payload| decode_body(body, payload, Batch::payload_mut).map(Message::Batch),
+    };
+
+    pub const ACK: Self = Self {
+        tag: ACK_TAG,
+        decode: |body, payload| decode_body(body, payload, |_| None).map(Message::Ack),
     };
 
     pub const BETWEEN_TWINS: Self = Self {

@@ -1,5 +1,6 @@
 //! What protocols are built from. No part knows a protocol, so any family may use any of them.
 
+pub mod acks;
 pub mod bracha;
 pub mod coding;
 pub mod coin;

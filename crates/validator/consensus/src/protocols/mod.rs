@@ -6,10 +6,12 @@
 pub mod lane_based;
 pub mod leader_based;
 
-use quorumbench_spec::ProtocolName;
+use quorumbench_spec::{Coin, ProtocolName};
 
 use self::{
-    lane_based::{Bullshark, Engine, Epochs, Mysticeti, Narwhal, Ordering, Tusk, Variant},
+    lane_based::{
+        Bullshark, Engine, Epochs, Mysticeti, Narwhal, Ordering, RoundRobin, Tusk, Variant,
+    },
     leader_based::{
         HotStuff, Jolteon, Moonshot, Replica, Simplex, Tendermint, Voting, chain,
         rounds::{self, Rounds},
@@ -28,6 +30,7 @@ const MESSAGES: &[Decoder<Message>] = &[
     Decoder::message::<lane_based::Message>(),
     Decoder::message::<simplex::Message>(),
     Decoder::message::<tendermint::Message>(),
+    Decoder::ACK,
 ];
 
 const RECORDS: &[Decoder<Record>] = &[
@@ -47,6 +50,10 @@ const RECORDS: &[Decoder<Record>] = &[
 pub(crate) const SUITE_VARIANTS: &[&str] = &[
     r#"{"name": "moonshot", "commitVotes": true}"#,
     r#"{"name": "hotstuff", "leader": "stable"}"#,
+    r#"{"name": "jolteon", "batchAcks": true}"#,
+    r#"{"name": "tusk", "coin": "round-robin"}"#,
+    r#"{"name": "bullshark", "batchAcks": true, "headerBatches": 2}"#,
+    r#"{"name": "mysticeti", "inlineBatches": true}"#,
 ];
 
 /// The protocol that `setup` names, without any Byzantine behaviour.
@@ -62,6 +69,11 @@ pub(crate) fn create_correct(setup: &Setup, registers: &[Record]) -> Box<dyn Pro
         }
         ProtocolName::Simplex => on_chain(Simplex::new(setup, registers), setup),
         ProtocolName::Tendermint => on_chain(Tendermint::new(setup, registers), setup),
+        ProtocolName::Tusk if setup.spec.protocol.coin == Some(Coin::RoundRobin) => on_lanes(
+            Narwhal::new(RoundRobin::new(setup), setup),
+            setup,
+            registers,
+        ),
         ProtocolName::Tusk => on_lanes(Narwhal::new(Tusk::new(setup), setup), setup, registers),
         ProtocolName::Bullshark => {
             on_lanes(Narwhal::new(Bullshark::new(setup), setup), setup, registers)

@@ -2,7 +2,7 @@
 //! allow must pass validation. `--show-output` prints the cases of each scenario.
 
 use quorumbench_crypto::Digest;
-use quorumbench_spec::{ProtocolName, SchemeName, Signatures, Spec, Verify, spelling};
+use quorumbench_spec::{Protocol, ProtocolName, SchemeName, Signatures, Spec, Verify, spelling};
 use serde_json::{Value, json};
 
 use super::world::World;
@@ -155,12 +155,20 @@ pub fn number_in(variable: &str) -> Option<u64> {
         .map(|text| text.parse().unwrap())
 }
 
+/// Whether it has a setting that changes nothing about the certificates, so that one scheme will do.
+fn has_unsigned_variant(protocol: &Protocol) -> bool {
+    protocol.batch_acks || protocol.inline_batches || protocol.coin.is_some()
+}
+
 /// Protocols that sign more than Jolteon take longer, and some sign n times as much. So by default
 /// each scenario gives an asynchronous one the default scheme and a third of the others, and the rest
 /// the default and a seventh. The test's name chooses which. Schemes weigh stake alike under every
 /// protocol, so with unequal stake they get only the default.
 fn runs_by_default(number: u64, spec: &Spec) -> bool {
     let protocol = spec.protocol.name;
+    if has_unsigned_variant(&spec.protocol) {
+        return has_default_scheme(spec);
+    }
     let thread = std::thread::current();
     let offset = u64::from(Digest::of(thread.name().unwrap_or_default().as_bytes()).0[0]);
     let one_in = if is_asynchronous(protocol) { 3 } else { 7 };

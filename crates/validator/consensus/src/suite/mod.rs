@@ -7,6 +7,7 @@
 mod adversity;
 mod asynchrony;
 mod audit;
+mod batches;
 mod behaviour;
 mod byzantine;
 mod cases;

@@ -54,10 +54,28 @@ fn random_protocol(given: &Value, rng: &mut StdRng) -> Value {
     if name == ProtocolName::Mysticeti {
         protocol["leadersPerRound"] = json!(rng.random_range(1..=4));
     }
+    draw_batch_settings(&mut protocol, name, rng);
     for (field, value) in given.as_object().unwrap() {
         protocol[field] = value.clone();
     }
     protocol
+}
+
+fn draw_batch_settings(protocol: &mut Value, name: ProtocolName, rng: &mut StdRng) {
+    let traits = name.traits();
+    let has_acks =
+        protocol["batchAcks"] == true || (traits.takes_batch_acks() && rng.random_bool(0.3));
+    protocol["batchAcks"] = json!(has_acks);
+    if has_acks && traits.has_chain() {
+        protocol["optimisticBatches"] = json!(rng.random_bool(0.5));
+    }
+    if traits.has_dag() && protocol["inlineBatches"].is_null() {
+        if !has_acks && rng.random_bool(0.2) {
+            protocol["inlineBatches"] = json!(true);
+        } else {
+            protocol["headerBatches"] = json!([1, 2, 32].choose(rng));
+        }
+    }
 }
 
 /// As many as have at most f of the stake.

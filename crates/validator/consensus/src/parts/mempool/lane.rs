@@ -15,6 +15,8 @@ pub(super) struct Lane {
     pub floor: u64,
     /// No batch that is held has a higher sequence number.
     ceiling: u64,
+    /// With `batchAcks`: a quorum has received the batches with lower sequence numbers.
+    pub acknowledged: u64,
     /// When the author's last batch came, and its number.
     pub latest: Option<(Time, u64)>,
 }

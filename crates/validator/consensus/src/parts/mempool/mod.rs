@@ -14,8 +14,12 @@ use ledger::MAX_LANE_ADVANCE;
 pub use ledger::{Ledger, MAX_BLOCK_BATCHES};
 use quorumbench_spec::limits::MEMPOOL_BATCHES;
 
-use crate::core::{
-    Batch, BatchRef, Effects, Item, Key, Message, Observation, Payload, Record, Setup, Time,
+use crate::{
+    core::{
+        Ack, Batch, BatchRef, Effects, Item, Key, Message, Observation, Payload, Record, Setup,
+        Time,
+    },
+    parts::acks::{self, Acks},
 };
 
 /// Sequence numbers are reserved in the store this far ahead, so a restart uses none again.
@@ -33,6 +37,10 @@ pub(crate) struct Mempool {
     own_bytes: u64,
     next_sequence: u64,
     reserved: u64,
+    acks: Option<Acks>,
+    ack_patience: Duration,
+    /// Whether other authors' batches are proposed without a word of their acknowledgements.
+    is_optimistic: bool,
 }
 
 impl Mempool {
@@ -51,6 +59,9 @@ impl Mempool {
             own_bytes: 0,
             next_sequence: reserved,
             reserved,
+            acks: Acks::new(setup),
+            ack_patience: acks::patience(setup),
+            is_optimistic: setup.spec.protocol.optimistic_batches,
         }
     }
 
@@ -74,7 +85,50 @@ impl Mempool {
             payload,
         };
         fx.broadcast(Message::Batch(batch.clone()));
+        if let Some(acks) = &mut self.acks {
+            acks.on_sent(batch.reference(), fx.now);
+        }
         self.keep(batch, true, fx);
+        self.release_acknowledged(fx);
+    }
+
+    /// Returns whether more batches may now be proposed.
+    pub fn on_ack(&mut self, from: usize, ack: Ack, fx: &mut Effects) -> bool {
+        let Some(acks) = &mut self.acks else {
+            return false;
+        };
+        match ack {
+            Ack::Received(batch) => {
+                acks.on_ack(from, &batch);
+                self.release_acknowledged(fx)
+            }
+            Ack::Quorum(sequence) => {
+                let lane = &mut self.lanes[from];
+                lane.acknowledged = lane.acknowledged.max(sequence.saturating_add(1));
+                true
+            }
+        }
+    }
+
+    /// Lets leaders propose those of this validator's batches that a quorum has received. Returns
+    /// whether there were any.
+    fn release_acknowledged(&mut self, fx: &mut Effects) -> bool {
+        let released = std::iter::from_fn(|| self.acks.as_mut()?.release(fx.now));
+        let Some(last) = released.last() else {
+            return false;
+        };
+        self.lanes[self.me].acknowledged = last.sequence + 1;
+        if !self.is_optimistic {
+            fx.broadcast(Message::Ack(Ack::Quorum(last.sequence)));
+        }
+        true
+    }
+
+    fn awaits_acks(&self, author: usize, held: &Held, now: Time) -> bool {
+        self.acks.is_some()
+            && (author == self.me || !self.is_optimistic)
+            && held.sequence >= self.lanes[author].acknowledged
+            && now < held.since + self.ack_patience
     }
 
     /// Takes a batch that `from` sent. Unless a block has `needed` it, `from` must be its author,
@@ -90,6 +144,9 @@ impl Mempool {
         // Twice the author's own limit, since it may learn of a commit before this validator does.
         let fits = lane.bytes < 2 * self.window_bytes && lane.len() < 2 * MEMPOOL_BATCHES;
         if needed || (from_author && fits) {
+            if from_author && self.acks.is_some() {
+                fx.send(from, Message::Ack(Ack::Received(batch.reference())));
+            }
             self.keep(batch, from_author, fx);
         }
     }
@@ -186,7 +243,8 @@ impl Mempool {
                 // who may have them, get the first chance.
                 let early =
                     sequence > next && author != self.me && now < held.since + self.timeout / 10;
-                if !held.stored || early || batches.len() == limit {
+                let is_ready = held.stored && !self.awaits_acks(author, held, now);
+                if !is_ready || early || batches.len() == limit {
                     break;
                 }
                 if sequence >= next {

@@ -20,6 +20,8 @@ pub(crate) struct BatchStore {
     quorums: Quorums,
     /// How long a batch that may be on its way gets to arrive before it is pulled.
     grace: Duration,
+    /// How many slots after its own a batch may still be ordered.
+    max_age: u64,
     held: BTreeMap<BatchRef, Storage>,
     fetcher: Fetcher<Doubling>,
     /// No pull is due before this. A batch that arrives does not move it.
@@ -36,7 +38,7 @@ enum Storage {
 }
 
 impl BatchStore {
-    pub fn new(me: usize, quorums: Quorums, timeout: Duration) -> Self {
+    pub fn new(me: usize, quorums: Quorums, timeout: Duration, max_age: u64) -> Self {
         // The lanes' windows already bound how much can be missing.
         let policy = Policy {
             retry: timeout / 4,
@@ -45,6 +47,7 @@ impl BatchStore {
         };
         Self {
             grace: timeout / 20,
+            max_age,
             held: BTreeMap::new(),
             fetcher: Fetcher::new(policy, Doubling::new(me, quorums.size, 4 * timeout)),
             deadline: None,
@@ -184,10 +187,19 @@ impl BatchStore {
         }
     }
 
+    /// Whether a batch that the store lacks was ordered and dropped. One whose slot is ordered may
+    /// yet come in a later vertex, so it counts only if it was here.
+    pub fn was_ordered(&self, batch: &BatchRef, ordered: &[u64]) -> bool {
+        let age = if self.has(batch) { 0 } else { self.max_age };
+        let last = ordered.get(batch.author);
+        last.is_some_and(|last| batch.sequence.saturating_add(age) <= *last)
+    }
+
     /// `ordered` has the last ordered slot of each lane.
     pub fn forget_up_to(&mut self, ordered: &[u64]) {
         let is_ordered = |batch: &BatchRef| batch.sequence <= ordered[batch.author];
-        self.held.retain(|batch, _| !is_ordered(batch));
+        self.held
+            .retain(|batch, _| batch.sequence.saturating_add(self.max_age) > ordered[batch.author]);
         self.pruned_by.retain(|batch, _| !is_ordered(batch));
         self.fetcher
             .forget_where(|item, _| is_ordered(&batch_of(*item)));
@@ -211,7 +223,7 @@ mod tests {
     #[test]
     fn a_pull_tries_the_store_then_ever_more_peers_and_gives_up_only_on_a_correct_one_s_word() {
         let mut batch_store =
-            BatchStore::new(2, Quorums::with_stakes(&[1; 7]), Duration::from_secs(4));
+            BatchStore::new(2, Quorums::with_stakes(&[1; 7]), Duration::from_secs(4), 0);
         let batch = Batch {
             author: 0,
             sequence: 1,

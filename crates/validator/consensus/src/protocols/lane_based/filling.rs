@@ -3,7 +3,10 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use super::ordering::{Context, Opening, Ordering};
+use super::{
+    lanes::Worker,
+    ordering::{Context, Opening, Ordering},
+};
 use crate::core::{Observation, Payload, Setup, Time};
 
 /// A driver needs a moment to notice that there is room for a batch.
@@ -13,6 +16,7 @@ pub(super) struct Filling {
     payloads: VecDeque<Payload>,
     batch_delay: Duration,
     header_delay: Duration,
+    is_inline: bool,
     batch_bytes: u64,
     pub has_room: bool,
     /// When the last slot opened, and what share of a full batch it had.
@@ -29,6 +33,7 @@ impl Filling {
             payloads: VecDeque::new(),
             batch_delay: protocol.batch_delay.0.max(LEAST_BATCH_DELAY),
             header_delay: protocol.header_delay.unwrap_or_default().0,
+            is_inline: protocol.inline_batches,
             batch_bytes: setup.spec.batch_bytes(),
             has_room: false,
             last_opened: Time::ZERO,
@@ -61,7 +66,6 @@ impl Filling {
         }
     }
 
-    /// As in Narwhal, a vertex waits until it is full, or until `headerDelay` after the last one.
     fn fill_vertex(
         &mut self,
         opening: Opening,
@@ -77,13 +81,11 @@ impl Filling {
             let slot = ordering.next_slot(lanes);
             lanes.worker.spread(slot, payload, services, fx);
         }
-        let worker = &lanes.worker;
-        self.has_room = worker.has_room();
-        let due = match opening {
-            Opening::NotYet => return None,
-            Opening::Now { is_needed: false } if worker.is_empty() => return None,
-            Opening::Now { .. } if !worker.is_full() => self.last_opened + self.header_delay,
-            Opening::Now { .. } | Opening::Late => fx.now,
+        lanes.worker.release_acknowledged(fx.now);
+        let due = if self.is_inline {
+            self.inline_vertex_due(opening, &lanes.worker, fx.now)?
+        } else {
+            self.vertex_due(opening, &lanes.worker, fx.now)?
         };
         if due > fx.now {
             return Some(due);
@@ -91,6 +93,33 @@ impl Filling {
         self.on_opening(opening, context);
         ordering.open_vertex(context);
         None
+    }
+
+    /// As in Narwhal, a vertex waits until it is full, or until `headerDelay` after the last one.
+    fn vertex_due(&mut self, opening: Opening, worker: &Worker, now: Time) -> Option<Time> {
+        self.has_room = worker.has_room();
+        match opening {
+            Opening::NotYet => None,
+            Opening::Now { is_needed: false } if worker.is_empty() => None,
+            Opening::Now { .. } if !worker.is_full() => Some(self.last_opened + self.header_delay),
+            Opening::Now { .. } | Opening::Late => Some(now),
+        }
+    }
+
+    /// With `inlineBatches`, there is room for a batch only from when its vertex could be made.
+    fn inline_vertex_due(&mut self, opening: Opening, worker: &Worker, now: Time) -> Option<Time> {
+        self.has_room = false;
+        let idle_since = self.idle_since?;
+        let ready_at = match opening {
+            Opening::Late => idle_since,
+            _ => idle_since.max(self.last_opened + self.header_delay),
+        };
+        if ready_at > now || !worker.is_empty() {
+            return Some(ready_at);
+        }
+        let empty_at = opening.is_needed().then_some(ready_at + LEAST_BATCH_DELAY);
+        self.has_room = worker.has_room() && empty_at.is_none_or(|time| now < time);
+        empty_at
     }
 
     fn fill_slot(&mut self, opening: Opening, context: &mut Context) -> Option<Time> {

@@ -22,7 +22,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use committer::Committer;
 pub use committer::Decision;
-pub(crate) use dag::{Bullshark, Mysticeti, Narwhal, Tusk};
+pub(crate) use dag::{Bullshark, Mysticeti, Narwhal, RoundRobin, Tusk};
 pub(crate) use epochs::{Epochs, Variant};
 use filling::Filling;
 use journal::Entry;
@@ -36,8 +36,8 @@ use verifier::Received;
 use self::{messages::Audience, services::Services};
 use crate::{
     core::{
-        Effects, Event, Item, Key, Kind, Observation, Protocol, Record, Setup, TaskId, TaskResult,
-        Time,
+        Ack, Effects, Event, Item, Key, Kind, Observation, Protocol, Record, Setup, TaskId,
+        TaskResult, Time,
     },
     parts::collector::Formed,
 };
@@ -120,6 +120,7 @@ impl<O: Ordering> Protocol for Engine<O> {
             self.stuck_at,
             self.ordering.deadline(fx.now),
             self.services.batch_store.deadline(),
+            self.lanes.worker.deadline(),
         ];
         fx.wake_by(
             deadlines
@@ -177,6 +178,9 @@ impl<O: Ordering> Engine<O> {
         services.batch_store.on_heard(from);
         if let crate::core::Message::Batch(batch) = message {
             return lanes.on_batch(from, batch, services, fx);
+        }
+        if let crate::core::Message::Ack(Ack::Received(batch)) = message {
+            return lanes.worker.on_ack(from, &batch);
         }
         let Some(message) = message.into_shared::<Message>() else {
             return;
@@ -271,11 +275,8 @@ impl<O: Ordering> Engine<O> {
                 lanes.on_stored(batch, services, fx);
             }
             (Key::Log(Item::Batch(batch)), _) => {
-                let is_ordered = committer
-                    .last
-                    .ordered
-                    .get(batch.author)
-                    .is_some_and(|last| batch.sequence <= *last);
+                let ordered = &committer.last.ordered;
+                let is_ordered = services.batch_store.was_ordered(&batch, ordered);
                 services.batch_store.on_loaded(batch, None, is_ordered, fx);
             }
             _ => {}

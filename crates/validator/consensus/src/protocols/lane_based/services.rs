@@ -11,6 +11,7 @@ use super::{
     Message,
     batch_store::BatchStore,
     journal::Journal,
+    lanes::max_batch_age,
     messages::{Audience, Outgoing},
     verifier::Verifier,
 };
@@ -44,7 +45,7 @@ impl Services {
             journal: Journal::default(),
             collector: Collector::new(setup),
             verifier: Verifier::new(quorums.size),
-            batch_store: BatchStore::new(me, quorums.clone(), timeout),
+            batch_store: BatchStore::new(me, quorums.clone(), timeout, max_batch_age(setup)),
             quorums,
             loopback: VecDeque::new(),
             signing: BTreeMap::new(),

@@ -89,6 +89,14 @@ impl<V: Voting> Protocol for Replica<V> {
                     return;
                 }
             }
+            Event::Message {
+                from,
+                message: Message::Ack(ack),
+            } => {
+                if !chain.on_ack(from, ack, fx) || !self.voting.may_propose() {
+                    return;
+                }
+            }
             Event::Stored(Key::Log(item)) => {
                 let was_awaited = chain.on_stored(item, fx.now);
                 if !was_awaited && !self.voting.may_propose() {

@@ -19,12 +19,17 @@ impl LeaderWait {
         }
     }
 
-    /// The first call for a round starts its timer.
-    pub fn is_over(&mut self, round: Round, now: Time) -> bool {
+    /// Starts the round's timer, unless it is running.
+    pub fn start(&mut self, round: Round, now: Time) {
         if round != self.round {
             self.round = round;
             self.timer.start(now);
         }
+    }
+
+    /// Starts the round's timer too, if need be.
+    pub fn is_over(&mut self, round: Round, now: Time) -> bool {
+        self.start(round, now);
         let is_over = self.timer.is_overdue(now);
         if is_over {
             self.timer.on_timed_out(round);

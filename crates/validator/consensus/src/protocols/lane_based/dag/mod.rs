@@ -12,4 +12,4 @@ mod schedule;
 pub(crate) use mysticeti::Mysticeti;
 pub use mysticeti::SignedBlock;
 pub use narwhal::Vertex;
-pub(crate) use narwhal::{Bullshark, Narwhal, Tusk};
+pub(crate) use narwhal::{Bullshark, Narwhal, RoundRobin, Tusk};

@@ -39,7 +39,14 @@ impl Content {
     }
 
     pub fn references(&self, author: usize, slot: u64) -> impl Iterator<Item = BatchRef> {
-        BatchRef::all_in_slot(author, slot, self.handles())
+        let alone = self.batch().map(|handle| BatchRef {
+            author,
+            sequence: slot,
+            handle,
+        });
+        let vertex = self.vertex().into_iter();
+        let named = vertex.flat_map(move |vertex| vertex.references(author, slot));
+        alone.into_iter().chain(named)
     }
 
     pub fn has_transactions(&self) -> bool {

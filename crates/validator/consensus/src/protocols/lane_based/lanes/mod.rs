@@ -24,7 +24,7 @@ use own::OpenSlot;
 use quorumbench_crypto::{Certificate, Digest};
 use quorumbench_spec::limits::{LENGTH_PREFIX_BYTES, MAX_TRANSACTION_BYTES};
 use serde::{Deserialize, Serialize};
-use worker::Worker;
+pub(crate) use worker::{Worker, max_batch_age};
 
 use super::{
     Message, committer::Decision, dag::Vertex, journal::Entry, messages::Audience,
@@ -342,6 +342,9 @@ impl Lanes {
                 }
                 Mode::Coded => false,
             };
+        if is_offer {
+            self.worker.acknowledge(reference, fx);
+        }
         if is_offer || services.batch_store.wants(&reference) {
             services.batch_store.keep(batch, fx);
         }
@@ -350,19 +353,17 @@ impl Lanes {
     /// Batches from before a restart may fill the author's window. Its lane must still go on.
     fn is_in_next_vertex(&self, batch: BatchRef) -> bool {
         let lane = &self.by_author[batch.author];
-        let offer = lane
-            .slots
-            .get(&batch.sequence)
-            .and_then(|it| it.offer.as_ref());
-        batch.sequence == lane.settled + 1
-            && offer.is_some_and(|it| it.handles().contains(&batch.handle))
+        let next = lane.settled + 1;
+        let offer = lane.slots.get(&next).and_then(|it| it.offer.as_ref());
+        offer.is_some_and(|offer| offer.references(batch.author, next).any(|it| it == batch))
     }
 
     pub fn on_header(&mut self, author: usize, slot: u64, vertex: &Arc<Vertex>) {
         let is_plausible = self.mode == Mode::Dag
             && slot > self.by_author[author].ordered
             && vertex.edges.len() == self.by_author.len()
-            && self.worker.fit_a_vertex(&vertex.batches);
+            && self.worker.fit_a_vertex(&vertex.batches)
+            && self.worker.may_bear_earlier_slots(vertex, slot);
         if let Some(state) = self.slot(author, slot).filter(|_| is_plausible) {
             state
                 .offer
@@ -372,7 +373,9 @@ impl Lanes {
     }
 
     pub fn on_stored(&mut self, batch: BatchRef, services: &mut Services, fx: &mut Effects) {
-        self.candidates.insert((batch.author, batch.sequence));
+        for slot in batch.sequence..=batch.sequence.saturating_add(self.worker.max_age) {
+            self.candidates.insert((batch.author, slot));
+        }
         if self.mode == Mode::Coded {
             self.advance_broadcast(batch.author, batch.sequence, services, fx);
         }

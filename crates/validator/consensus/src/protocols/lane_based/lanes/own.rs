@@ -67,9 +67,11 @@ impl OpenSlot {
                 .send(audience, Message::Header { slot, vertex });
         }
         for payload in self.payloads.iter().filter(|_| !self.is_spread) {
+            let mut named = self.content.references(author, slot);
+            let reference = named.find(|it| it.handle == payload.handle);
             let batch = Batch {
                 author,
-                sequence: slot,
+                sequence: reference.map_or(slot, |it| it.sequence),
                 payload: payload.clone(),
             };
             match &self.coded {
@@ -171,7 +173,8 @@ impl Lanes {
     /// Takes back a payload of the open slot after a restart, if `batch` has one.
     pub fn recover_own(&mut self, batch: &Batch) {
         if let Some(own) = &mut self.own
-            && (batch.author, batch.sequence) == (self.me, own.slot)
+            && batch.author == self.me
+            && (own.content.references(self.me, own.slot)).any(|it| it == batch.reference())
             && own.lacks(batch.payload.handle)
         {
             own.payloads.push(batch.payload.clone());

@@ -17,7 +17,7 @@ use server::Server;
 use tree::{Link, Tree};
 
 use crate::{
-    core::{Batch, BatchRef, BlockRef, Effects, Item, Payload, Record, Round, Setup, Time},
+    core::{Ack, Batch, BatchRef, BlockRef, Effects, Item, Payload, Record, Round, Setup, Time},
     parts::{
         fetcher::{Fetcher, OneAtATime, Policy},
         leaders::Leaders,
@@ -251,6 +251,11 @@ impl Chain {
             .on_arrival(from, Item::Batch(batch.reference()));
         self.mempool.receive(from, batch, needed, fx);
         needed
+    }
+
+    /// Returns whether more batches may now be proposed.
+    pub fn on_ack(&mut self, from: usize, ack: Ack, fx: &mut Effects) -> bool {
+        self.mempool.on_ack(from, ack, fx)
     }
 
     pub fn on_fetch(&mut self, from: usize, item: Item, have: Round, fx: &mut Effects) {

@@ -308,13 +308,13 @@ impl Ordering for Mysticeti {
         };
         self.own_round = round;
         self.own_slot += 1;
-        let payloads = lanes.worker.take(self.own_slot, services, fx);
+        let batches = lanes.worker.take(self.own_slot, services, fx);
         let block = Block::new(Contents {
             author: self.me,
             round,
             slot: self.own_slot,
             links: self.dag.links_for(round),
-            batches: payloads.iter().map(|payload| payload.handle).collect(),
+            batches: batches.iter().map(|batch| batch.payload.handle).collect(),
         });
         self.signing = Some((fx.compute(Task::Sign(block.statement())), block));
     }

@@ -15,7 +15,8 @@
 //!
 //! - Rule 6 has the thresholds of the authors' code.
 //! - A validator waits for nothing once over f of the stake is in the next round.
-//! - The timer is `timeout`. In the authors' code, it is also the header's delay.
+//! - The timer is `timeout`, from the validator's own vertex. In the authors' code, it is also the
+//!   header's delay.
 
 use super::{Dag, Election};
 use crate::{
@@ -68,6 +69,10 @@ impl Election for Bullshark {
     fn on_committed(&mut self, dag: &Dag, _: &mut Context) {
         self.schedule.on_committed(&dag.marks());
         self.wait.on_committed(dag.committed);
+    }
+
+    fn on_entered(&mut self, round: Round, now: Time) {
+        self.wait.start(round, now);
     }
 
     fn may_leave(&mut self, round: Round, dag: &Dag, now: Time) -> bool {

@@ -3,6 +3,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    iter::{repeat, zip},
     sync::Arc,
 };
 
@@ -23,6 +24,19 @@ pub struct Vertex {
     /// parents.
     pub edges: Vec<u64>,
     pub batches: Vec<Handle>,
+    /// The slots that the first of those bear, if they waited for acknowledgements beyond them.
+    pub earlier_slots: Vec<u64>,
+}
+
+impl Vertex {
+    pub fn references(&self, author: usize, slot: u64) -> impl Iterator<Item = BatchRef> {
+        let slots = self.earlier_slots.iter().copied().chain(repeat(slot));
+        zip(&self.batches, slots).map(move |(&handle, sequence)| BatchRef {
+            author,
+            sequence,
+            handle,
+        })
+    }
 }
 
 pub(crate) struct Dag {
@@ -254,7 +268,7 @@ impl Dag {
             marks[author] = round;
             ordered[author] = slot;
             if let Some(vertex) = self.lanes[author].vertex(slot) {
-                batches.extend(BatchRef::all_in_slot(author, slot, &vertex.batches));
+                batches.extend(vertex.references(author, slot));
             }
         }
         last.followed_by(batches, ordered, marks)

@@ -21,17 +21,19 @@
 //!
 //! - A vertex also names the newest older vertex of every lane, as DAG-Rider's weak edges do. No
 //!   vertex is then left out, and garbage collection drops exactly what is ordered.
-//! - A validator is its own single worker. It names a batch without waiting for acknowledgements,
-//!   since the vertex's signatures vouch for the batch anyway.
+//! - A validator is its own single worker. It waits for a batch's acknowledgements only with
+//!   `batchAcks`, since the vertex's signatures vouch for the batch anyway.
 
 mod bullshark;
 mod certified;
+mod round_robin;
 mod tusk;
 
 pub(crate) use bullshark::Bullshark;
 use certified::Dag;
 pub use certified::Vertex;
 use quorumbench_crypto::Certificate;
+pub(crate) use round_robin::RoundRobin;
 pub(crate) use tusk::Tusk;
 
 use crate::{
@@ -56,6 +58,9 @@ pub(crate) trait Election: Send {
 
     /// Called when the DAG may have grown.
     fn on_extended(&mut self, _dag: &Dag, _context: &mut Context) {}
+
+    /// Called when this validator makes its vertex of `round`.
+    fn on_entered(&mut self, _round: Round, _now: Time) {}
 
     /// Whether this validator, which has a quorum of the vertices in `round`, may go on to the next.
     fn may_leave(&mut self, _round: Round, _dag: &Dag, _now: Time) -> bool {
@@ -191,12 +196,16 @@ impl<E: Election> Ordering for Narwhal<E> {
             return;
         };
         let slot = lanes.next_slot();
-        let payloads = lanes.worker.take(slot, services, fx);
+        let batches = lanes.worker.take(slot, services, fx);
+        let slots = batches.iter().map(|batch| batch.sequence);
         let vertex = Vertex {
             round: round + 1,
             edges: self.dag.edges_up_to(round),
-            batches: payloads.iter().map(|payload| payload.handle).collect(),
+            batches: batches.iter().map(|batch| batch.payload.handle).collect(),
+            earlier_slots: slots.take_while(|borne| *borne < slot).collect(),
         };
+        self.election.on_entered(vertex.round, fx.now);
+        let payloads = batches.into_iter().map(|batch| batch.payload).collect();
         lanes.open_vertex(vertex, payloads);
     }
 
