@@ -77,7 +77,7 @@ fn a_refusal_names_what_to_remove_and_the_backends_that_can_do_it() {
         (
             sim,
             json!({"transport": {"name": "rudp"}}),
-            "transport",
+            "transport.name",
             "`--backend local` or `--backend kubernetes`,",
         ),
         (
@@ -90,7 +90,7 @@ fn a_refusal_names_what_to_remove_and_the_backends_that_can_do_it() {
             kubernetes,
             json!({"network": {"emulator": "packets"}}),
             "network.emulator",
-            "`--backend local`,",
+            "`--backend local` or `--backend sim`,",
         ),
     ];
     for (backend, spec, field, advice) in cases {
@@ -102,7 +102,7 @@ fn a_refusal_names_what_to_remove_and_the_backends_that_can_do_it() {
         );
     }
     assert_eq!(
-        sim.check(&resolved(json!({"network": {"loss": "0%"}})), &[]),
+        sim.check(&resolved(json!({"network": {"loss": "1%"}})), &[]),
         Ok(())
     );
 }

@@ -36,6 +36,7 @@ const QUANTITIES: [Quantity; 5] = [
             "require.p50",
             "require.p99",
             "require.recovery",
+            "simulation.disk.sync",
             "transport.ackDelay",
             "transport.initialRto",
             "transport.maxRto",
@@ -56,7 +57,11 @@ const QUANTITIES: [Quantity; 5] = [
     },
     Quantity {
         unit: "Mbit/s",
-        paths: &["network.bandwidth", "network.linkBandwidth"],
+        paths: &[
+            "network.bandwidth",
+            "network.linkBandwidth",
+            "simulation.download",
+        ],
         read: |text| text.parse().ok().map(Bandwidth::as_mbit),
     },
     Quantity {

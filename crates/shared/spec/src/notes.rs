@@ -15,6 +15,7 @@ pub(crate) fn of(spec: &Spec) -> Vec<String> {
     {
         notes.extend(round_trips(topology));
     }
+    notes.extend(machines(topology));
     let is_indirect = |fault: &Fault| {
         fault.validators == Some(Count::Tolerated) || fault.site.is_some() || fault.stake.is_some()
     };
@@ -47,6 +48,19 @@ fn committee(spec: &Spec) -> String {
         topology.size(),
         within_f.count() + 1
     )
+}
+
+fn machines(topology: Topology) -> Option<String> {
+    let names: BTreeSet<_> = topology
+        .validators()
+        .filter_map(|validator| Some(topology.machine(validator)?.name))
+        .collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "machines: {}; estimates from the provider's figures, with the processor of `simulation.costs`",
+            Vec::from_iter(names).join(", ")
+        )
+    })
 }
 
 fn round_trips(topology: Topology) -> Option<String> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Disk, is_default};
 use crate::quantity::{Bandwidth, Coordinates, Cores, Stake};
 
 /// Once planned, it has no `file` and no `top`, and one member for each validator.
@@ -50,6 +51,12 @@ pub struct Member {
     /// The upload of each; `network.bandwidth` when left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bandwidth: Option<Bandwidth>,
+    /// Simulator only: the instance type of each; `simulation.machine` when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    /// Simulator only: the disk of each; `simulation.disk` gives what is left out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disk: Disk,
 }
 
 impl Committee {

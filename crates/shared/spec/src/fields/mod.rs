@@ -29,7 +29,7 @@ pub use protocol::{Leader, LeaderOrder, Protocol, ProtocolName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use signatures::{Group, KeyAggregation, SchemeName, Signatures, Verify};
-pub use simulation::{CostSource, Simulation};
+pub use simulation::{CostSource, Disk, Simulation};
 pub use traits::{Batching, ProtocolTraits};
 pub use transport::{CongestionControl, Timers, Transport, TransportName};
 

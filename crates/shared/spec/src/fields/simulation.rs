@@ -1,10 +1,10 @@
 //! The manifest's `simulation` section.
 
-use super::Spec;
+use super::{Spec, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::quantity::Cores;
+use crate::quantity::{Bandwidth, Cores, DiskSpeed, Span};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -15,6 +15,26 @@ pub struct Simulation {
     /// Simulator only: all validators and the load generator share this many cores, as on the local backend.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_cores: Option<Cores>,
+    /// Simulator only: an [instance type](simulator.md#machines), like `t3.medium`. It gives the cores, upload, download and disk speed that are left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    /// Simulator only: each validator's download, from 100Kbit to 1000Gbit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub download: Option<Bandwidth>,
+    /// Simulator only: each validator's disk.
+    #[serde(skip_serializing_if = "is_default")]
+    pub disk: Disk,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Disk {
+    /// Simulator only: how fast the disk writes, from 1KB/s to 100GB/s. It has no limit when left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub speed: Option<DiskSpeed>,
+    /// Simulator only: how long a sync takes, up to 10s. The costs give that when it is left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sync: Option<Span>,
 }
 
 impl Spec {

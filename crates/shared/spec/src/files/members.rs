@@ -216,6 +216,7 @@ impl Table<'_> {
             bandwidth: cell(BANDWIDTH)
                 .map(|text| quantity(text, self.unit_of(BANDWIDTH)))
                 .transpose()?,
+            ..Member::default()
         })
     }
 

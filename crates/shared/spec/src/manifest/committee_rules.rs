@@ -5,6 +5,7 @@ use std::{cmp::Reverse, sync::Arc};
 use super::{
     problem::Finding,
     rules::{MAX_BANDWIDTH, MAX_CORES, MIN_BANDWIDTH, MIN_CORES, Review},
+    simulation_rules::machine_problem,
 };
 use crate::{Committee, Member, Spec, VALIDATORS, files::some_of, quantity::Stake};
 
@@ -149,7 +150,7 @@ fn member_problem(member: &Member, others_have_stake: bool) -> Option<(&'static 
             format!("use a bandwidth of {MIN_BANDWIDTH} to {MAX_BANDWIDTH}"),
         ))
     } else {
-        None
+        machine_problem(member.machine.as_deref(), member.disk)
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) mod rules;
 mod schema;
 mod separators;
 mod shape;
+mod simulation_rules;
 mod site_rules;
 mod source;
 mod transport_rules;

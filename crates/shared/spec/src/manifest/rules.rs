@@ -5,12 +5,11 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::{
-    committee_rules, engine_rules, fault_rules, load_rules, pod_rules,
-    problem::{Finding, suggest},
-    protocol_rules, site_rules, transport_rules,
+    committee_rules, engine_rules, fault_rules, load_rules, pod_rules, problem::Finding,
+    protocol_rules, simulation_rules, site_rules, transport_rules,
 };
 use crate::{
-    CostSource, Emulator, LeaderOrder, RankBy, SchemeName, Spec, VALIDATORS, Verify,
+    Emulator, LeaderOrder, RankBy, SchemeName, Spec, VALIDATORS, Verify,
     limits::LONGEST_WINDOW,
     quantity::{Bandwidth, Cores, Percent, Rate, Size, Span},
 };
@@ -95,7 +94,7 @@ pub(crate) fn resolve(spec: &mut Spec, written: &Value) -> Review {
         review.check_timing(spec);
         load_rules::check(spec, &mut review);
         protocol_rules::check(spec, &mut review);
-        review.check_simulation(spec);
+        simulation_rules::check(spec, &mut review);
         review.check_goals(spec);
         review.errors.extend(fault_rules::check(spec));
         review.errors.extend(pod_rules::check(spec));
@@ -358,27 +357,6 @@ impl Review {
             self.refuse(
                 "load.maxP99",
                 "no commit is that fast on this network; raise it above 1.5 round trips",
-            );
-        }
-    }
-
-    fn check_simulation(&mut self, spec: &Spec) {
-        if let Some(cores) = spec.simulation.shared_cores {
-            self.within("simulation.sharedCores", cores, MIN_CORES, MAX_CORES);
-            if spec.topology().most_cores().is_some() {
-                self.refuse(
-                    "simulation.sharedCores",
-                    "`resources.cpu` or a member's `cpu` gives validators their own; remove one of the two",
-                );
-            }
-        }
-        if let CostSource::File(path) = CostSource::of(spec)
-            && (!path.ends_with(".json") || path.len() > 512)
-        {
-            let advice = suggest(path, &CostSource::PROFILES);
-            self.refuse(
-                "simulation.costs",
-                format!("neither a profile nor a `.json` file of up to 512 characters; {advice}"),
             );
         }
     }

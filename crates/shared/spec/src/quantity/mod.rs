@@ -4,6 +4,7 @@ mod bandwidth;
 mod coordinates;
 mod cores;
 mod count;
+mod disk_speed;
 mod dollars;
 mod percent;
 mod rate;
@@ -15,6 +16,7 @@ pub use bandwidth::Bandwidth;
 pub use coordinates::Coordinates;
 pub use cores::Cores;
 pub use count::Count;
+pub use disk_speed::DiskSpeed;
 pub use dollars::Dollars;
 pub use percent::Percent;
 pub use rate::Rate;
@@ -60,6 +62,7 @@ int_or_string!(Size);
 int_or_string!(Span);
 int_or_string!(Stake, ["number", "string"]);
 int_or_string!(Coordinates, "string");
+int_or_string!(DiskSpeed, "string");
 
 /// Splits `1.5 MB` into its number and its unit.
 fn split(text: &str) -> Option<(f64, &str)> {

@@ -4,6 +4,7 @@
 //! module knows how a manifest describes its committee.
 
 pub mod distance;
+pub mod machines;
 pub mod regions;
 mod round_trips;
 
@@ -13,10 +14,11 @@ use std::{
     time::Duration,
 };
 
+use machines::Machine;
 pub use round_trips::RoundTrips;
 
 use crate::{
-    Emulator, Member, Spec,
+    Disk, Emulator, Member, Spec,
     quantity::{Bandwidth, Coordinates, Cores, Stake},
 };
 
@@ -181,14 +183,45 @@ impl<'a> Topology<'a> {
 
     /// Whether validators differ in nothing, so that it cannot matter which of them leads when.
     pub fn is_uniform(self) -> bool {
-        let machines = self.grouped_by(|validator| (self.cores(validator), self.upload(validator)));
-        !self.has_sites() && self.has_equal_stake() && machines.len() == 1
+        let hardware = |it| {
+            (
+                self.cores(it),
+                self.upload(it),
+                self.download(it),
+                self.disk(it),
+            )
+        };
+        let are_alike = self.validators().all(|it| hardware(it) == hardware(0));
+        !self.has_sites() && self.has_equal_stake() && are_alike
+    }
+
+    /// The named machine that gives a simulated validator what the manifest leaves out.
+    pub fn machine(self, validator: usize) -> Option<&'static Machine> {
+        let own = self.member(validator).and_then(|it| it.machine.as_deref());
+        machines::named(own.or(self.spec.simulation.machine.as_deref())?)
+    }
+
+    pub fn disk(self, validator: usize) -> Disk {
+        let own = self.member(validator).map(|it| it.disk).unwrap_or_default();
+        let common = self.spec.simulation.disk;
+        let of_machine = || self.machine(validator)?.disk_speed;
+        Disk {
+            speed: own.speed.or(common.speed).or_else(of_machine),
+            sync: own.sync.or(common.sync),
+        }
+    }
+
+    /// The rate that all links to a validator share. `None` when it has no limit.
+    pub fn download(self, validator: usize) -> Option<Bandwidth> {
+        let of_machine = || Some(self.machine(validator)?.bandwidth);
+        self.spec.simulation.download.or_else(of_machine)
     }
 
     /// `None` when the manifest leaves that to the backend.
     pub fn cores(self, validator: usize) -> Option<Cores> {
         let own = self.member(validator).and_then(|member| member.cpu);
-        own.or(self.spec.resources.cpu)
+        let of_machine = || Some(self.machine(validator)?.cores);
+        own.or(self.spec.resources.cpu).or_else(of_machine)
     }
 
     /// The field in which the manifest gives this validator its cores.
@@ -208,7 +241,8 @@ impl<'a> Topology<'a> {
 
     /// The rate that all of a validator's links share. `None` when it has no limit.
     pub fn upload(self, validator: usize) -> Option<Bandwidth> {
-        self.own_upload(validator).or(self.spec.network.bandwidth)
+        let given = self.own_upload(validator).or(self.spec.network.bandwidth);
+        given.or_else(|| Some(self.machine(validator)?.bandwidth))
     }
 
     /// The upload that the committee gives this validator in place of `network.bandwidth`.
@@ -349,6 +383,11 @@ impl<'a> Topology<'a> {
             ("network.loss", network.is_lossy()),
             ("network.bandwidth", network.bandwidth.is_some()),
             ("network.linkBandwidth", network.link_bandwidth.is_some()),
+            ("simulation.machine", self.spec.simulation.machine.is_some()),
+            (
+                "simulation.download",
+                self.spec.simulation.download.is_some(),
+            ),
             ("committee.members", self.slowest_upload().is_some()),
         ];
         asked
