@@ -9,7 +9,8 @@ use quorumbench_stats::{Difference, Verdict};
 use crate::{
     Study,
     format::list,
-    ranking::{Entry, MODEL_ERROR, Ranking, Standing},
+    model_error,
+    ranking::{Entry, Ranking, Standing},
     study::Cell,
 };
 
@@ -163,15 +164,12 @@ fn by_another_figure(study: &Study, rankings: &[Ranking], figure: Figure) -> Opt
         let leader = ranking.leader()?.cell;
         let rivals = ranking.entries[1..].iter();
         let (rival, least) = rivals
-            .filter_map(|entry| Some((entry.cell.contender, estimate(entry.cell)?)))
+            .filter_map(|entry| Some((entry.cell, estimate(entry.cell)?)))
             .min_by(|(_, a), (_, b)| a.mean.total_cmp(&b.mean))?;
-        let allowance = if leader.is_simulated() {
-            MODEL_ERROR
-        } else {
-            0.0
-        };
+        let allowance = model_error::allowance(leader, rival);
         let difference = Difference::unpaired(&estimate(leader)?, &least);
-        matches!(difference.verdict(comparisons, allowance), Verdict::Lower).then_some(rival)
+        matches!(difference.verdict(comparisons, allowance), Verdict::Lower)
+            .then_some(rival.contender)
     };
     let mut winners: Vec<_> = rankings.iter().filter_map(challenger).collect();
     let extent = match (winners.len(), rankings.len()) {

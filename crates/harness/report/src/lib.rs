@@ -10,6 +10,7 @@ mod engines;
 mod export;
 mod format;
 mod html;
+mod model_error;
 mod panels;
 mod plot;
 mod ranking;

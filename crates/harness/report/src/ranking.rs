@@ -4,10 +4,7 @@ use quorumbench_results::{PhaseName, Run, RunStatus, figures::Figure};
 use quorumbench_spec::{Episode, RankBy, Spec, quantity::Rate, trial::Timing};
 use quorumbench_stats::{Difference, EQUIVALENCE_MARGIN, Estimate, Verdict};
 
-use crate::{Study, study::Cell};
-
-/// Two simulated contenders must differ by this share, since the model errs differently for each.
-pub(crate) const MODEL_ERROR: f64 = 0.10;
+use crate::{Study, model_error, study::Cell};
 
 /// How a contender compares with the leader.
 #[derive(Clone, Copy, PartialEq)]
@@ -129,11 +126,7 @@ impl<'a> Ranking<'a> {
             let best = &ranked[0];
             let difference = paired(&best.runs, runs, figure)
                 .unwrap_or_else(|| Difference::unpaired(&best.estimate, estimate));
-            let allowance = if cell.is_simulated() {
-                MODEL_ERROR
-            } else {
-                0.0
-            };
+            let allowance = model_error::allowance(best.cell, cell);
             let standing = match difference.verdict(comparisons, allowance) {
                 _ if place == 0 => Standing::Leads,
                 Verdict::Equivalent => Standing::Equivalent,

@@ -8,6 +8,7 @@ use quorumbench_spec::spelling;
 use crate::{
     Study, engines,
     format::{emulator_note, number, printable, with_decimals_of},
+    model_error,
     ranking::Ranking,
     study::{Cell, emulators},
 };
@@ -15,7 +16,7 @@ use crate::{
 /// `make validate-sim` writes the second part.
 pub(crate) const SIMULATED: &str = concat!(
     "Simulated figures are predictions. Their intervals cover the leaders' order and the calibration's spread, and not the \
-     model's error. Published cloud runs of Jolteon had 30% and more latency than it predicts, and where small batches fill \
+     model's error. Where small batches fill \
      shared cores its rounds are up to twice too long. ",
     include_str!("validated.txt")
 );
@@ -153,6 +154,7 @@ pub(crate) fn explanations(study: &Study) -> Vec<String> {
     let mut notes = study.abbreviations.clone();
     if study.cells.iter().any(Cell::is_simulated) {
         notes.push(SIMULATED.trim_end().to_owned());
+        notes.push(model_error::describe(&study.cells));
     }
     notes
 }

@@ -9,7 +9,7 @@ use super::tables::{folded, table};
 use crate::{
     Study,
     format::{number, or_dash},
-    ranking::MODEL_ERROR,
+    model_error::LEAST_ALLOWANCE,
     study::Cell,
     table::{RunIndex, Table},
 };
@@ -120,7 +120,8 @@ pub(super) fn method(study: &Study) -> Markup {
              meet the same order of leaders. Intervals use Student’s t. Each contender is compared with the leading one \
              repeat by repeat. It is equivalent when the 95% interval of their difference lies within "
             (100.0 * EQUIVALENCE_MARGIN) "%. It is worse when that interval, widened for the number of comparisons, \
-             excludes zero, or in a simulation " (100.0 * MODEL_ERROR) "%. Otherwise it is inconclusive. A run that \
+             excludes zero, or in a simulation the error that was measured for such contenders, and at least "
+            (100.0 * LEAST_ALLOWANCE) "%. Otherwise it is inconclusive. A run that \
              measured the host, and the latency of a saturated one, are never compared. The validators’ commit orders \
              are compared in every run."
         }
