@@ -17,7 +17,7 @@ export ENGINES ?= cometbft
 BIN ?= $(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 COMMONWARE := --locked --manifest-path engines/commonware/Cargo.toml
 
-.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-schedules test-cluster test-netem bench bench-crypto bench-engines findings validate-sim dist generate images push \
+.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-schedules test-cluster test-netem bench bench-crypto bench-engines findings published validate-sim dist generate images push \
   cometbft commonware login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -70,7 +70,7 @@ test-dashboards: .tools/test/installed .tools/test/bin/promtool ## Have a real P
 	cargo build --workspace --all-targets --locked
 	$(WITH_TOOLS) pytest tests/dashboards
 
-test-findings: .tools/test/installed ## Check docs/findings.md against its stored results
+test-findings: .tools/test/installed ## Check docs/findings.md and docs/published.md against their stored results
 	cargo build --workspace --all-targets --locked
 	$(WITH_TOOLS) pytest tests/findings
 
@@ -114,8 +114,11 @@ bench-crypto: ## Time our certificate operations beside the bare library calls a
 bench-engines: build ## Measure the figures in docs/engines.md, after `make cometbft commonware` (about 25 minutes; ARGS name studies)
 	python3 tools/bench_engines.py "$(BINARY)" $(ARGS)
 
-findings: build .tools/test/installed ## Rewrite docs/findings.md and its plots from stored results; AGAIN=all or AGAIN='loss flood' runs studies anew
+findings: build .tools/test/installed ## Rewrite docs/findings.md and its plots from stored results; AGAIN=missing, all or 'loss flood' first runs studies
 	$(WITH_TOOLS) python tools/findings/main.py "$(BINARY)" $(AGAIN)
+
+published: build .tools/test/installed ## Simulate published cloud runs, print every row and rewrite docs/published.md; ROWS='steady tusk' only prints those
+	$(WITH_TOOLS) python tools/findings/published.py "$(BINARY)" $(ROWS) $(ARGS)
 
 validate-sim: build ## Compare the simulator with local runs, for docs/simulator.md and the reports (about 10 minutes)
 	python3 tools/validate_sim.py "$(BINARY)"

@@ -1,5 +1,5 @@
-# At which committee size does BLS fall behind EdDSA? The last case charges the BLS costs of Li, Sonnino and
-# Jovanovic's own validator, so run it with `--backend sim`.
+# At which committee size does BLS fall behind EdDSA? This is our own validator on four AWS regions;
+# experiments/published has that of Li, Sonnino and Jovanovic. Run it with `--backend sim`.
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:
@@ -8,13 +8,12 @@ spec:
   protocol: {batchDelay: 200ms}
   network: {profile: aws-4-regions}
   load: {rate: 10000}
-  warmup: 5s
-  duration: 20s
-  repeats: 2
+  warmup: 3s
+  duration: 10s
+  repeats: 5
   matrix:
     validators: [4, 20, 40, 60, 80, 160, 256]
   cases:
     - {signatures: {scheme: ed25519, verify: each}}
     - {signatures: {scheme: bls-multi, verify: optimistic}}
     - {signatures: {scheme: bls-multi, verify: each}}
-    - {signatures: {scheme: bls-multi, verify: each, group: g2}, simulation: {costs: slow-bls}}

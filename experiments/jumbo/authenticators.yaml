@@ -18,3 +18,4 @@ spec:
   cases:
     - {protocol: {name: jumbo}, signatures: {scheme: bls-multi}}
     - {protocol: {name: dumbo-ng}, signatures: {scheme: ecdsa}}
+    - {protocol: {name: tusk}}

@@ -21,3 +21,4 @@ spec:
     - {protocol: {name: fin-ng}}
     - {protocol: {name: dumbo-ng}, signatures: {scheme: ecdsa}}
     - {protocol: {name: fin}}
+    - {protocol: {name: tusk}}

@@ -1,56 +1,50 @@
 """The central question: from which committee size does BLS lose to EdDSA?"""
 
-from studies import Runs
+from claims import ABOVE
+from intervals import Interval
+from results import MEAN, Runs, ratio
+from studies import runs_of
 
-MARGIN = 0.10
-EDDSA, OPTIMISTIC, EACH, SLOW = "Ed25519", "BLS, optimistic", "BLS, each vote", "slow BLS, each vote"
-# Mean latency in ms at 10,000 tx/s, from the results that Li, Sonnino and Jovanovic published.
-PAPER = {
-    "EdDSA": {4: 706, 20: 752, 40: 761, 60: 2173, 80: 2573},
-    "BLS": {4: 726, 20: 833, 40: 972, 60: 7409, 80: 24983},
-}
+EDDSA, OPTIMISTIC, EACH = "Ed25519", "BLS, optimistic", "BLS, each vote"
 
 
-def curves() -> dict[str, dict[int, Runs]]:
-    runs = Runs.of("latency")
-    bls = runs.where("signatures.scheme", "bls-multi").where("simulation.costs", None)
-    contenders = {
-        EDDSA: runs.where("signatures.scheme", "ed25519"),
-        OPTIMISTIC: bls.where("signatures.verify", "optimistic"),
-        EACH: bls.where("signatures.verify", "each"),
-        SLOW: runs.where("simulation.costs", "slow-bls"),
-    }
-    sizes = runs.values("validators")
-    return {name: {size: own.where("validators", size) for size in sizes} for name, own in contenders.items()}
+def contender(runs: Runs, name: str) -> Runs:
+    if name == EDDSA:
+        return runs.where("signatures.scheme", "ed25519")
+    verify = "each" if name == EACH else "optimistic"
+    return runs.where("signatures.scheme", "bls-multi").where("signatures.verify", verify)
 
 
-def latency(runs: Runs) -> float:
-    """The mean, which is what the paper gives."""
-    return runs.mean("latencyMs.mean")
+def by_size(runs: Runs, name: str) -> dict[int, Runs]:
+    return {size: contender(runs, name).where("validators", size) for size in runs.values("validators")}
 
 
-def excess(name: str, size: int) -> float:
-    return latency(curves()[name][size]) / latency(curves()[EDDSA][size]) - 1
+def ratios(runs: Runs, name: str) -> dict[int, Interval]:
+    """Its latency over that of Ed25519, by committee size."""
+    eddsa = by_size(runs, EDDSA)
+    return {size: ratio(MEAN, own, eddsa[size]) for size, own in by_size(runs, name).items()}
 
 
-def first_loss(name: str) -> int | None:
-    return next((size for size, runs in curves()[name].items() if not runs.is_ok or excess(name, size) > MARGIN), None)
+def first_loss(runs: Runs, name: str) -> int | None:
+    return next((size for size, it in ratios(runs, name).items() if it.low - it.below > ABOVE), None)
+
+
+def excess(interval: Interval) -> str:
+    return f"{interval.mean - 1:+.0%} ± {interval.high - interval.mean:.0%}"
 
 
 def answer(name: str) -> str:
-    size, largest = first_loss(name), max(curves()[name])
+    runs = runs_of("latency")
+    size, largest = first_loss(runs, name), max(runs.values("validators"))
     verdict = f"loses from {size} validators" if size else f"does not lose up to {largest} validators"
-    return f"**{verdict}** ({excess(name, largest):+.0%} at {largest})"
+    return f"**{verdict}** ({excess(ratios(runs, name)[largest])} at {largest})"
 
 
-def rows() -> list[list[str]]:
-    def cell(runs: Runs) -> str:
-        return f"{'' if runs.is_ok else '≥ '}{latency(runs):,.0f}"
-
-    sizes = list(curves()[EDDSA])
-    ours = [[f"{name} (simulated)", *map(cell, curve.values())] for name, curve in curves().items()]
-    theirs = [
-        [f"the paper's {name}, on AWS", *(f"{curve[size]:,}" if size in curve else "" for size in sizes)]
-        for name, curve in PAPER.items()
-    ]
-    return [["mean latency (ms)", *map(str, sizes)], *ours, *theirs]
+def places() -> dict[tuple[str, str], Runs]:
+    """The map's runs, by cores and round trip."""
+    runs = runs_of("crossover")
+    return {
+        (cores, rtt): runs.where("resources.cpu", cores).where("network.rtt", rtt)
+        for cores in runs.values("resources.cpu")
+        for rtt in runs.values("network.rtt")
+    }

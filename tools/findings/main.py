@@ -1,82 +1,73 @@
-"""Writes docs/findings.md and its plots from stored results, after running the studies that have none.
+"""Writes docs/findings.md and its plots from stored results, after running the studies that are named.
 
-Usage: main.py BINARY [all | STUDY...]. The studies that are named run again.
+Usage: main.py BINARY [all | missing | STUDY...]. An interrupted study goes on where it stopped.
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
-from string import Template
 
 import claims
-import crossover
 import plots
+import sections
 import studies
-from studies import ROOT, STUDIES, Runs
+from pages import fill, table
+from results import ROOT, scheme_error
+from studies import REPEATS, STUDIES, has_run
 
 PAGE = ROOT / "docs/findings.md"
 
 
-def table(rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
-
-
-def verdicts(paper: Iterable[claims.Claim]) -> str:
-    def row(claim: claims.Claim) -> list[str]:
-        study = STUDIES[claim.study]
-        manifest = f"[{claim.study}](../experiments/{study.manifest}.yaml)"
-        backend = "simulated" if study.backend == "sim" else study.backend
-        outcome = ": ".join(filter(None, [claim.outcome.value, claim.reason]))
-        return [claim.text, f"{manifest}, {backend}", claim.theirs, claim.ours, outcome]
-
-    return table([["claim", "manifest", "theirs", "ours", "outcome"], *map(row, paper)])
-
-
-def under_loss(study: str, path: str) -> str:
-    def cell(runs: Runs) -> str:
-        if any(run["latencyMs"] is None for run in runs.runs):
-            return f"{runs.tps:,.0f} / –"
-        return f"{runs.tps:,.0f} / {'' if runs.is_ok else '≥ '}{runs.mean('latencyMs.p99'):,.0f}"
-
-    runs = Runs.of(study)
-    rows = [["loss", "probed", *(f"`{name}`" for name in runs.values(path))]]
-    for loss in runs.values("network.loss"):
-        own = runs.where("network.loss", loss)
-        probed = f"{own.mean('network.measuredLossPercent'):.2f}%"
-        rows.append([loss, probed, *(cell(own.where(path, name)) for name in runs.values(path))])
-    return table(rows)
+def section(write: Callable[[], str], *needs: str) -> str:
+    missing = [sections.link(name) for name in needs if not has_run(name)]
+    return f"Not run yet: {', '.join(missing)}." if missing else write()
 
 
 def page() -> str:
-    settings = [[name, f"`{study.settings}`"] for name, study in STUDIES.items() if study.settings]
-    return Template(Path(__file__).with_name("page.md").read_text()).substitute(
-        margin=f"{crossover.MARGIN:.0%}",
-        each=crossover.answer(crossover.EACH),
-        optimistic=crossover.answer(crossover.OPTIMISTIC),
-        slow=crossover.answer(crossover.SLOW),
-        latencies=table(crossover.rows()),
-        eddsa_vs_bls=verdicts(claims.eddsa_vs_bls()),
-        which_signature_scheme=verdicts(claims.which_signature_scheme()),
-        jumbo=verdicts(claims.jumbo()),
-        transport_protocols=verdicts(claims.transport_protocols()),
-        loss=under_loss("loss", "transport.name"),
-        timers=under_loss("timeouts", "transport.timers"),
-        machines=" and ".join(
-            sorted({"{cores} cores of an {cpu}".format(**studies.stored(name)["environment"]) for name in STUDIES})
-        ),
-        settings=table([["study", "`--set`"], *settings]),
+    def settings(name: str) -> list[str]:
+        study = STUDIES[name]
+        return [sections.link(name), study.backend, " ".join(f"`{it}`" for it in study.settings)]
+
+    environments = [studies.stored(name)["environment"] for name in STUDIES if has_run(name)]
+    machines = sorted({"{cores} cores of an {cpu}".format(**it) for it in environments})
+    return fill(
+        "page.md",
+        margin=f"{claims.MARGIN:.0%}",
+        repeats=REPEATS,
+        scheme_error=f"{scheme_error():.0%}",
+        four_regions=section(sections.four_regions, "latency"),
+        map=section(sections.crossover_map, "crossover"),
+        eddsa_vs_bls=sections.verdicts(claims.EDDSA_VS_BLS),
+        curves=section(sections.curves, "eddsa", "bls"),
+        better_design=section(sections.better_design, "better-design"),
+        which_signature_scheme=sections.verdicts(claims.WHICH_SIGNATURE_SCHEME),
+        moonshot=section(sections.moonshot, "moonshot"),
+        jumbo=sections.verdicts(claims.JUMBO),
+        search_check=section(sections.search_check, "search-check"),
+        capacities=section(sections.capacities, "global-64"),
+        transport_protocols=sections.verdicts(claims.TRANSPORT_PROTOCOLS),
+        loss=section(sections.loss, "loss"),
+        timers=section(sections.timers, "timeouts"),
+        machines=f"The studies ran on {' and '.join(machines)}. " if machines else "",
+        settings=table([["study", "backend", "`--set`"], *map(settings, STUDIES)]),
     )
 
 
-def main(binary: str, again: list[str]) -> None:
-    if unknown := set(again) - {"all", *STUDIES}:
-        sys.exit(f"AGAIN: there is no study {min(unknown)}; name all, or some of {', '.join(STUDIES)}")
-    for name in STUDIES:
-        if "all" in again or name in again or not studies.results_file(name).exists():
-            studies.run(str(Path(binary).resolve()), name)
+def write() -> None:
     PAGE.write_text(page())
-    plots.draw_crossover()
-    plots.draw_loss()
+    for draw, needs in plots.OF_FINDINGS:
+        if has_run(*needs):
+            draw()
+
+
+def main(binary: str, again: list[str]) -> None:
+    if unknown := set(again) - {"all", "missing", *STUDIES}:
+        sys.exit(f"AGAIN: there is no study {min(unknown)}; name all, missing, or some of {', '.join(STUDIES)}")
+    for name in STUDIES:
+        if "all" in again or name in again or ("missing" in again and not has_run(name)):
+            studies.run(Path(binary).resolve(), name)
+            PAGE.write_text(page())
+    write()
 
 
 if __name__ == "__main__":

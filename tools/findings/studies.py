@@ -1,20 +1,14 @@
 """The runs behind docs/findings.md, and their stored results."""
 
 import json
-import shlex
-import statistics
-import subprocess
-import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from results import ROOT, Json, Runs, carry_out
 
-ROOT = Path(__file__).parent.parent.parent
 STORE = ROOT / "docs/findings"
+REPEATS = 5
 
 
 @dataclass(frozen=True)
@@ -23,34 +17,87 @@ class Study:
 
     manifest: str
     backend: str
-    settings: str = ""
+    settings: list[str]
 
 
-ONCE = "repeats=1"
-SHORT = "warmup=1s duration=6s repeats=2"
+def simulated(manifest: str, *settings: str) -> Study:
+    return Study(manifest, "sim", list(settings))
+
+
+def local(manifest: str, *settings: str) -> Study:
+    return Study(f"transport-protocols/{manifest}", "local", ["warmup=2s", "duration=15s", *settings])
+
+
+def cases(*each: str) -> str:
+    return f"cases=[{', '.join(each)}]"
+
+
+def at_256_on_100_mbit(case: str, *settings: str) -> Study:
+    return simulated("jumbo/global", "validators=256", "load.rate=60k", cases(case), *settings)
+
+
+SHORT = ["warmup=4s", "duration=10s"]
+CURVES = ["matrix.validators=[4, 20, 40, 60, 80]", "matrix.load.rate=[10k, 30k, 50k, 70k, 90k]"]
+OUR_BLS = "simulation: {costs: calibrated}"
+OPTIMISTIC = "signatures: {group: g1, verify: optimistic}"
+JUMBO = "{protocol: {name: jumbo}, signatures: {scheme: bls-multi}}"
+DUMBO_NG = "{protocol: {name: dumbo-ng}, signatures: {scheme: ecdsa}}"
+FIN = "{protocol: {name: fin}}"
+# On 100 Mbit, a full batch takes 20 s to reach 255 peers.
+MINUTES = ["warmup=1m", "duration=4m"]
+
+# The cheapest come first.
 STUDIES = {
-    "latency": Study("eddsa-vs-bls/latency", "sim"),
-    "capacity": Study(
-        "eddsa-vs-bls/capacity",
-        "sim",
-        f"{ONCE} duration=20s load.rate=80k simulation.costs=slow-bls matrix.validators=[40,60,80]",
+    "key-aggregation": simulated("eddsa-vs-bls/key-aggregation", "validators=100", "duration=2s"),
+    "flood": simulated("jumbo/flood"),
+    "better-design": simulated(
+        "published/bls",
+        "validators=80",
+        *SHORT,
+        cases(
+            "{name: as published}",
+            f"{{name: blst, {OUR_BLS}}}",
+            f"{{name: optimistic, {OUR_BLS}, {OPTIMISTIC}}}",
+            f"{{name: no delay, {OUR_BLS}, {OPTIMISTIC}, transport: {{noDelay: true}}}}",
+        ),
     ),
-    "key-aggregation": Study("eddsa-vs-bls/key-aggregation", "sim", f"{ONCE} validators=100"),
-    "moonshot": Study("which-signature-scheme/moonshot", "sim", f"{ONCE} validators=300 duration=6s"),
-    "threshold": Study("which-signature-scheme/threshold", "sim", f"{ONCE} validators=100"),
-    "line-rate": Study("jumbo/line-rate", "sim", ONCE),
-    "authenticators": Study(
-        "jumbo/authenticators", "sim", f"{ONCE} warmup=5s duration=12s 'matrix.validators=[16, 128]'"
+    "threshold": simulated("which-signature-scheme/threshold", "validators=100", "duration=3s"),
+    "authenticators": simulated("jumbo/authenticators", "warmup=6s", "duration=15s", "matrix.validators=[16, 64]"),
+    "search-check": simulated("jumbo/line-rate", "validators=16", "matrix.load.rate=[search, 320k]"),
+    "latency": simulated("eddsa-vs-bls/latency"),
+    "eddsa": simulated("published/eddsa", *SHORT, *CURVES),
+    "bls": simulated("published/bls", *SHORT, *CURVES),
+    "timeouts": local("timeouts", "network.loss=1%"),
+    "saturation": local(
+        "saturation",
+        "load.transactionSize=8B",
+        "protocol.batchTransactions=25",
+        "matrix.load.outstanding=[11200, 44800]",
     ),
-    "global": Study("jumbo/global", "sim", f"{ONCE} validators=64 load.rate=40k duration=30s"),
-    "bad-signatures": Study("jumbo/bad-signatures", "sim", f"{ONCE} validators=64 duration=40s"),
-    "flood": Study("jumbo/flood", "sim", ONCE),
-    "loss": Study("transport-protocols/loss", "local", SHORT),
-    "timeouts": Study("transport-protocols/timeouts", "local", SHORT),
-    "secure-channels": Study("transport-protocols/secure-channels", "local", f"{SHORT} validators=16"),
-    "saturation": Study(
-        "transport-protocols/saturation", "local", f"{SHORT} load.transactionSize=8B protocol.batchTransactions=25"
+    "secure-channels": local(
+        "secure-channels",
+        "validators=16",
+        "matrix.transport=[{name: tcp, secure: false}, {name: tcp, secure: true}, {name: udp, secure: true}]",
     ),
+    "global-64": simulated("jumbo/global", "validators=64", "load.rate=60k", "warmup=30s"),
+    "moonshot": simulated("which-signature-scheme/moonshot", "validators=300", "warmup=2s", "duration=2s"),
+    "crossover": simulated("eddsa-vs-bls/crossover"),
+    "line-rate": simulated("jumbo/line-rate", "load.rate=300k"),
+    "loss": local("loss", "matrix.network.loss=[0.25%, 1%, 2%, 4%]"),
+    "crashes": simulated(
+        "jumbo/line-rate",
+        "network.profile=regional",
+        "duration=30s",
+        # A third of the second load is due at validators that are down.
+        cases(
+            "{name: healthy, load: {rate: 600k}}",
+            "{name: crashed, load: {rate: 900k}, faults: [{kind: crash, validators: f}]}",
+        ),
+    ),
+    "bad-signatures": simulated("jumbo/bad-signatures"),
+    "jumbo-256": at_256_on_100_mbit(JUMBO, *MINUTES),
+    "dumbo-ng-256": at_256_on_100_mbit(DUMBO_NG, "protocol.timeout=10m", "warmup=10m", "duration=30m"),
+    "fin-256": at_256_on_100_mbit(FIN, *MINUTES),
 }
 
 
@@ -58,18 +105,15 @@ def results_file(name: str) -> Path:
     return STORE / name / "results.json"
 
 
-def run(binary: str, name: str) -> None:
+def run(binary: Path, name: str) -> None:
     study = STUDIES[name]
-    settings = [word for setting in shlex.split(study.settings) for word in ("--set", setting)]
-    with tempfile.TemporaryDirectory() as out:
-        command = [binary, "run", f"experiments/{study.manifest}.yaml", "--backend", study.backend, "--out", out]
-        subprocess.run([*command, *settings], check=True, cwd=ROOT, stdout=subprocess.DEVNULL)
-        store(name, json.loads(Path(out, "results.json").read_text()))
-
-
-def store(name: str, results: Json) -> None:
+    results = carry_out(binary, study.manifest, [f"repeats={REPEATS}", *study.settings], ["--backend", study.backend])
+    # The rows of single validators would be nearly all of the file.
+    for each in results["runs"]:
+        each["validators"] = None
     results_file(name).parent.mkdir(parents=True, exist_ok=True)
     results_file(name).write_text(json.dumps(results, separators=(",", ":")) + "\n")
+    stored.cache_clear()
 
 
 @cache
@@ -78,39 +122,10 @@ def stored(name: str) -> Json:
     return results
 
 
-def at(value: Any, path: str) -> Any:
-    for key in path.split("."):
-        value = value.get(key) if value else None
-    return value
+def has_run(*names: str) -> bool:
+    """Whether each study has stored results with enough repeats."""
+    return all(results_file(name).exists() and min(runs_of(name).values("repeats")) >= REPEATS for name in names)
 
 
-@dataclass(frozen=True)
-class Runs:
-    """Some of a study's runs. Figures are means over them."""
-
-    runs: list[Json]
-
-    @classmethod
-    def of(cls, name: str) -> "Runs":
-        return cls(stored(name)["runs"])
-
-    def where(self, path: str, value: object) -> "Runs":
-        return Runs([run for run in self.runs if at(run["parameters"], path) == value])
-
-    def values(self, path: str) -> list[Any]:
-        return list(dict.fromkeys(at(run["parameters"], path) for run in self.runs))
-
-    def mean(self, figure: str | Callable[[Json], float]) -> float:
-        return float(statistics.mean(at(run, figure) if isinstance(figure, str) else figure(run) for run in self.runs))
-
-    @property
-    def tps(self) -> float:
-        return self.mean("throughputTps")
-
-    @property
-    def median(self) -> float:
-        return self.mean("latencyMs.p50")
-
-    @property
-    def is_ok(self) -> bool:
-        return all(run["status"] == "ok" for run in self.runs)
+def runs_of(name: str) -> Runs:
+    return Runs(stored(name)["runs"])

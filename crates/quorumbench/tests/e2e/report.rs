@@ -188,7 +188,7 @@ fn show_hostile_text(browser: &Browser, workspace: &Workspace) {
 fn results_from_before_stages_and_bottlenecks_open_whole_and_export() {
     let _machine = machine();
     let workspace = Workspace::new("{}");
-    let stored = checkout().join("docs/findings/bad-signatures/results.json");
+    let stored = checkout().join("crates/quorumbench/tests/e2e/released-results.json");
     fs::create_dir(workspace.path("old")).unwrap();
     fs::copy(stored, workspace.path("old/results.json")).unwrap();
     let runs = workspace.results("old").runs;
