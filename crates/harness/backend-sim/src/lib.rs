@@ -29,9 +29,9 @@ pub const SUPPORT: Support = Support {
     fields: &[
         support::SHARED,
         &[
-            // The model has messages, and no packets.
-            Field::Only("network.loss", &["0%"]),
-            Field::Only("network.emulator", &["auto", "builtin", "none"]),
+            Field::Only("transport.congestionControl", &["cubic"]),
+            Field::Any("network.loss"),
+            Field::Only("network.emulator", &["auto", "builtin", "packets", "none"]),
             Field::Any("simulation.costs"),
             Field::Any("simulation.sharedCores"),
             Field::Any("simulation.machine"),
@@ -54,6 +54,12 @@ fn limits(spec: &Spec) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// What `auto` means: TCP on packets, as on a real network. A network that is not shaped has no
+/// emulator, though TCP is modelled there too.
+pub fn auto_emulation() -> Emulation {
+    Emulator::Packets.into()
+}
+
 /// Simulates one trial. `costs` must cover the run. `on_progress` gets the length of each stretch
 /// of warm-up and window that has been simulated.
 pub fn trial(
@@ -62,24 +68,10 @@ pub fn trial(
     costs: &Costs,
     on_progress: impl Fn(Duration),
 ) -> TrialResult {
-    altered_trial(planned, trial, costs, |_| {}, on_progress)
-}
-
-/// As [`trial`], but `alter` first changes the committee in a way that its manifest does not say.
-/// The analysis then knows no more than it would of a real machine's flaw.
-pub fn altered_trial(
-    planned: &PlannedRun,
-    trial: Trial,
-    costs: &Costs,
-    alter: impl FnOnce(&mut Simulation),
-    on_progress: impl Fn(Duration),
-) -> TrialResult {
     let run = &planned.for_trial(trial);
-    let mut simulation = Simulation::new(run, trial.rate, &costs.drawn(run.seed()));
-    alter(&mut simulation);
     let simulated = SimulatedTrial {
         run,
-        simulation,
+        simulation: Simulation::new(run, trial.rate, &costs.drawn(run.seed())),
         episodes: run.parameters.episodes(),
         in_force: BTreeSet::new(),
     };
@@ -150,9 +142,13 @@ impl SimulatedTrial<'_> {
             now = next;
         };
 
-        // The links are the built-in emulator's, and exactly as asked for, so there is nothing to
-        // probe.
-        let network = probe::unprobed(spec, &Emulation::from(Emulator::Builtin).of(spec));
+        let emulation = if spec.topology().is_shaped() {
+            auto_emulation().of(spec)
+        } else {
+            Emulator::None.into()
+        };
+        // The links are exactly as asked for, so there is nothing to probe.
+        let network = probe::unprobed(spec, &emulation);
         Observations {
             tallies,
             snapshots,

@@ -12,6 +12,8 @@ const MAX_MICROS: f64 = 60e6;
 
 /// How many certificates go into the aggregate that the calibration times.
 pub const AGGREGATED: usize = 8;
+/// How many shards the coding makes that the calibration times.
+pub const CODED_SHARDS: usize = 16;
 
 /// The contents of a costs file: one machine's calibration.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +53,20 @@ pub struct HostCosts {
     pub store_per_kb: f64,
     /// How long the disk takes to make a record durable. This is waiting, not CPU time.
     pub sync: f64,
+    /// The parts of `message`, `emulation` and `store` that go into waking threads on idle cores.
+    /// A busy validator is spared them.
+    #[serde(default)]
+    pub message_wake: f64,
+    #[serde(default)]
+    pub emulation_wake: f64,
+    #[serde(default)]
+    pub store_wake: f64,
+    /// Checking one hash of a Merkle proof.
+    #[serde(default)]
+    pub merkle_step: f64,
+    /// What each shard beyond [`CODED_SHARDS`] adds to `encode`, with its proof.
+    #[serde(default)]
+    pub encode_per_shard: f64,
 }
 
 impl HostCosts {
@@ -69,6 +85,11 @@ impl HostCosts {
             &mut self.store,
             &mut self.store_per_kb,
             &mut self.sync,
+            &mut self.message_wake,
+            &mut self.emulation_wake,
+            &mut self.store_wake,
+            &mut self.merkle_step,
+            &mut self.encode_per_shard,
         ]
     }
 }

@@ -15,7 +15,7 @@ pub struct Shaping {
     /// The most that goes to any one validator.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link_bits_per_second: Option<u64>,
-    /// The share of packets that are dropped, in millionths. Only the packet emulator is given any.
+    /// The share of packets that are dropped, in millionths. The built-in emulator is given none.
     #[serde(default)]
     pub loss: u32,
     /// The validators that a partition keeps this one from.

@@ -27,6 +27,6 @@ pub use crate::{
         MIN_RECORD_WEIGHT, Message, Observation, Payload, Protocol, Recipient, Record, Register,
         Round, Setup, Statement, Task, TaskId, TaskResult, Time, Wire,
     },
-    parts::compute::Keyring,
+    parts::{coding::proves, compute::Keyring},
     protocols::{lane_based::JournalPage, leader_based::rounds::VotingState},
 };

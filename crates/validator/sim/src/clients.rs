@@ -130,23 +130,24 @@ impl Clients {
         self.resume_reading(now);
     }
 
-    /// For each of the commit's batches, the ids that this validator has to announce.
-    pub fn on_commit(&mut self, commit: &Commit) -> Vec<Option<Vec<Range<u64>>>> {
+    /// The ids that this validator has to announce, with their batch's place in the commit.
+    pub fn on_commit(&mut self, commit: &Commit) -> Vec<(usize, Vec<Range<u64>>)> {
         // A restart may repeat the last commits.
-        let is_new = commit.height > self.committed_height;
-        self.committed_height = self.committed_height.max(commit.height);
+        if commit.height <= self.committed_height {
+            return Vec::new();
+        }
+        self.committed_height = commit.height;
         let me = self.account.validator();
-        let ids = |batch: &BatchRef| {
-            if !is_new || batch.author != me {
-                return None;
-            }
+        let ids = |(place, batch): (usize, &BatchRef)| {
             let ids = self.uncommitted.remove(&batch.handle);
             if ids.is_none() {
                 self.repeated += u64::from(batch.handle.count);
             }
-            ids
+            Some((place, ids?))
         };
-        commit.batches.iter().map(ids).collect()
+        let batches = commit.batches.iter().enumerate();
+        let own = batches.filter(|(_, batch)| batch.author == me);
+        own.filter_map(ids).collect()
     }
 
     pub fn tally(&mut self, now: Duration) -> Tally {

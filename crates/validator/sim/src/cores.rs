@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use quorumbench_spec::quantity::Cores;
 
-use crate::{Nanos, queue::TimeQueue};
+use crate::{CONGESTED_AFTER, Nanos};
 
 /// Names some threads of one machine that take jobs from one queue, in order.
 #[derive(Clone, Copy)]
@@ -13,24 +13,38 @@ pub(crate) struct Pool(usize);
 pub(crate) struct Machines<J> {
     machines: Vec<Machine>,
     pools: Vec<PoolState<J>>,
-    /// When each machine next finishes a job, unless it has a newer forecast.
-    forecasts: TimeQueue<usize>,
+    /// How many pools are overloaded.
+    overloaded: usize,
+}
+
+/// When a machine next finishes a job. The caller must then call [`Machines::finish`].
+pub(crate) struct Forecast {
+    pub time: Nanos,
+    pub machine: usize,
 }
 
 struct Machine {
     cores: Cores,
-    /// The pool and the thread of each running job, by the `progress` at which it is done.
-    running: TimeQueue<(usize, usize)>,
+    /// The one that is done first comes last.
+    running: Vec<Running>,
     /// The work that one thread would have done by `updated`, had it always run.
     progress: Nanos,
     updated: Nanos,
     forecast: Option<Nanos>,
 }
 
+struct Running {
+    /// The machine's `progress` at which the job is done.
+    done_at: Nanos,
+    pool: u32,
+    thread: u32,
+}
+
 struct PoolState<J> {
     machine: usize,
     /// What each thread is doing.
     threads: Vec<Option<J>>,
+    idle_threads: usize,
     waiting: VecDeque<(Nanos, J)>,
     /// The sum of the costs in `waiting`.
     backlog: Nanos,
@@ -39,8 +53,8 @@ struct PoolState<J> {
 impl Machine {
     /// The thousandths of a core that the running threads ask for, if the machine has fewer.
     fn excess_demand(&self) -> Option<u128> {
-        let demand = 1_000 * self.running.len() as u128;
-        (demand > u128::from(self.cores.0)).then_some(demand)
+        let demand = 1_000 * self.running.len() as u64;
+        (demand > self.cores.0).then_some(demand.into())
     }
 
     fn advance(&mut self, now: Nanos) {
@@ -52,14 +66,32 @@ impl Machine {
         };
     }
 
-    fn next_finish(&self) -> Option<Nanos> {
-        let (done_at, _) = self.running.first()?;
-        let work_left = done_at.saturating_sub(self.progress);
+    fn start(&mut self, cost: Nanos, pool: usize, thread: usize) {
+        let done_at = self.progress + cost;
+        let place = self.running.partition_point(|job| job.done_at > done_at);
+        let job = Running {
+            done_at,
+            pool: pool as u32,
+            thread: thread as u32,
+        };
+        self.running.insert(place, job);
+    }
+
+    /// When it next finishes a job, if that has changed.
+    fn new_forecast(&mut self) -> Option<Nanos> {
+        let work_left = self.running.last()?.done_at.saturating_sub(self.progress);
         let time_left = match self.excess_demand() {
             Some(demand) => (u128::from(work_left) * demand).div_ceil(self.cores.0.into()) as Nanos,
             None => work_left,
         };
-        Some(self.updated + time_left)
+        let time = self.updated + time_left;
+        (self.forecast.replace(time) != Some(time)).then_some(time)
+    }
+}
+
+impl<J> PoolState<J> {
+    fn is_overloaded(&self) -> bool {
+        self.backlog > CONGESTED_AFTER
     }
 }
 
@@ -68,7 +100,7 @@ impl<J> Machines<J> {
     pub fn new(cores: impl IntoIterator<Item = Cores>) -> Self {
         let machine = |cores| Machine {
             cores,
-            running: TimeQueue::default(),
+            running: Vec::new(),
             progress: 0,
             updated: 0,
             forecast: None,
@@ -76,15 +108,15 @@ impl<J> Machines<J> {
         Self {
             machines: cores.into_iter().map(machine).collect(),
             pools: Vec::new(),
-            forecasts: TimeQueue::default(),
+            overloaded: 0,
         }
     }
 
     pub fn add_pool(&mut self, machine: usize, threads: usize) -> Pool {
-        let threads = (0..threads).map(|_| None).collect();
         self.pools.push(PoolState {
             machine,
-            threads,
+            threads: (0..threads).map(|_| None).collect(),
+            idle_threads: threads,
             waiting: VecDeque::new(),
             backlog: 0,
         });
@@ -96,73 +128,85 @@ impl<J> Machines<J> {
         self.add_pool(self.pools[other.0].machine, 1)
     }
 
-    /// The work that waits for a thread.
-    pub fn backlog(&self, pool: Pool) -> Nanos {
-        self.pools[pool.0].backlog
+    /// Whether so much work waits for the pool that the links behind it count as congested.
+    pub fn is_overloaded(&self, pool: Pool) -> bool {
+        self.pools[pool.0].is_overloaded()
+    }
+
+    pub fn is_any_overloaded(&self) -> bool {
+        self.overloaded > 0
+    }
+
+    /// Whether the machine of `pool` has one.
+    pub fn has_idle_core(&self, pool: Pool) -> bool {
+        let machine = &self.machines[self.pools[pool.0].machine];
+        1_000 * (machine.running.len() as u64) < machine.cores.0
+    }
+
+    /// Whether a job for `pool` would have to wake both a thread and a core.
+    pub fn is_asleep(&self, pool: Pool) -> bool {
+        self.pools[pool.0].idle_threads > 0 && self.has_idle_core(pool)
     }
 
     /// Drops the jobs that wait. Those that run still finish.
     pub fn clear(&mut self, pool: Pool) {
-        let queue = &mut self.pools[pool.0];
-        queue.waiting = VecDeque::new();
-        queue.backlog = 0;
+        self.pools[pool.0].waiting = VecDeque::new();
+        self.set_backlog(pool.0, 0);
     }
 
-    pub fn submit(&mut self, now: Nanos, pool: Pool, cost: Nanos, job: J) {
+    #[inline]
+    #[must_use]
+    pub fn submit(&mut self, now: Nanos, pool: Pool, cost: Nanos, job: J) -> Option<Forecast> {
         let queue = &mut self.pools[pool.0];
         let Some(thread) = queue.threads.iter().position(Option::is_none) else {
-            queue.backlog += cost;
             queue.waiting.push_back((cost, job));
-            return;
+            let backlog = queue.backlog + cost;
+            self.set_backlog(pool.0, backlog);
+            return None;
         };
         queue.threads[thread] = Some(job);
+        queue.idle_threads -= 1;
         let index = queue.machine;
-        let machine = &mut self.machines[queue.machine];
-        machine.advance(now);
-        machine
-            .running
-            .push(machine.progress + cost, (pool.0, thread));
-        self.forecast(index);
-    }
-
-    pub fn next_finish(&mut self) -> Option<Nanos> {
-        loop {
-            let (time, machine) = self.forecasts.first()?;
-            if self.machines[*machine].forecast == Some(time) {
-                return Some(time);
-            }
-            self.forecasts.pop();
-        }
-    }
-
-    /// The job that is done at the time that [`Self::next_finish`] has just given.
-    pub fn finish(&mut self) -> Option<J> {
-        let (now, index) = self.forecasts.pop()?;
         let machine = &mut self.machines[index];
-        machine.forecast = None;
         machine.advance(now);
-        let (_, (pool, thread)) = machine.running.pop()?;
+        machine.start(cost, pool.0, thread);
+        self.forecast(index)
+    }
+
+    /// The job that is done now. `None` if the machine has had another forecast since this one.
+    #[inline]
+    pub fn finish(&mut self, now: Nanos, index: usize) -> Option<J> {
+        let machine = &mut self.machines[index];
+        machine.forecast.take_if(|time| *time == now)?;
+        machine.advance(now);
+        let job = machine.running.pop()?;
+        let [pool, thread] = [job.pool, job.thread].map(|it| it as usize);
         let queue = &mut self.pools[pool];
         let done = queue.threads[thread].take();
         if let Some((cost, job)) = queue.waiting.pop_front() {
-            queue.backlog -= cost;
             queue.threads[thread] = Some(job);
-            machine
-                .running
-                .push(machine.progress + cost, (pool, thread));
+            machine.start(cost, pool, thread);
+            let backlog = queue.backlog - cost;
+            self.set_backlog(pool, backlog);
+        } else {
+            queue.idle_threads += 1;
         }
-        self.forecast(index);
         done
     }
 
-    fn forecast(&mut self, index: usize) {
-        let machine = &mut self.machines[index];
-        if let Some(time) = machine.next_finish()
-            && machine.forecast != Some(time)
-        {
-            machine.forecast = Some(time);
-            self.forecasts.push(time, index);
-        }
+    /// Call it after [`Self::finish`]. `None` if the last forecast holds, or no job runs.
+    #[inline]
+    #[must_use]
+    pub fn forecast(&mut self, machine: usize) -> Option<Forecast> {
+        let time = self.machines[machine].new_forecast()?;
+        Some(Forecast { time, machine })
+    }
+
+    fn set_backlog(&mut self, pool: usize, backlog: Nanos) {
+        let queue = &mut self.pools[pool];
+        self.overloaded -= usize::from(queue.is_overloaded());
+        queue.backlog = backlog;
+        self.overloaded += usize::from(queue.is_overloaded());
     }
 }
 
@@ -175,13 +219,15 @@ mod tests {
     fn finishes(thousandths: u64, jobs: &[(usize, Nanos)]) -> Vec<(usize, Nanos)> {
         let mut machines = Machines::new([Cores(thousandths)]);
         let pools = [1, 3].map(|threads| machines.add_pool(0, threads));
+        let mut next = None;
         for (job, (pool, cost)) in jobs.iter().enumerate() {
-            machines.submit(0, pools[*pool], *cost, job);
+            next = machines.submit(0, pools[*pool], *cost, job).or(next);
         }
         std::iter::from_fn(|| {
-            machines
-                .next_finish()
-                .map(|time| (machines.finish().unwrap(), time))
+            let time = next.take()?.time;
+            let job = machines.finish(time, 0).unwrap();
+            next = machines.forecast(0);
+            Some((job, time))
         })
         .collect()
     }

@@ -1,8 +1,8 @@
 //! How long each piece of work takes in one run, from a machine's calibration.
 
-use quorumbench_consensus::Task;
+use quorumbench_consensus::{Message, Task};
 use quorumbench_crypto::schemes::{self, Sizes};
-use quorumbench_machine::costs::{AGGREGATED, Costs, HostCosts, SchemeCosts, Timing};
+use quorumbench_machine::costs::{AGGREGATED, CODED_SHARDS, Costs, HostCosts, SchemeCosts, Timing};
 use quorumbench_spec::{
     Signatures, Spec,
     weights::{CoinShares, ErasureCode, Weights},
@@ -15,7 +15,11 @@ fn nanos(micros: f64) -> Nanos {
 }
 
 pub(crate) struct CostModel {
+    /// As they are for a thread that is awake.
     host: HostCosts,
+    pub wakes: Wakes,
+    /// One step of the protocol.
+    pub event: Nanos,
     /// The scheme for certificates, and the one for the coin. Their costs are by the number of signers.
     pub schemes: [(Sizes, Vec<OperationCosts>); 2],
     /// `None` where each validator holds one share, or there is no coin.
@@ -23,6 +27,13 @@ pub(crate) struct CostModel {
     /// Coding is timed with equal stake, and its work follows the bytes of all shards. This is how
     /// many times as many they are in this committee.
     coded_bytes: f64,
+}
+
+/// What work costs more when it finds its thread and a core asleep.
+pub(crate) struct Wakes {
+    pub socket: Nanos,
+    pub emulation: Nanos,
+    pub store: Nanos,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -84,16 +95,25 @@ impl CostModel {
         let is_emulated = spec.topology().is_shaped()
             || spec.faults.iter().any(|fault| fault.kind.reshapes_links());
         // Validators with cores of their own stand for a real network, which needs no emulator.
-        let emulation = if is_emulated && spec.simulation.shared_cores.is_some() {
-            costs.host.emulation
-        } else {
-            0.0
+        let mut host = costs.host;
+        if !is_emulated || spec.simulation.shared_cores.is_none() {
+            host.emulation = 0.0;
+        }
+        let split_off = |cost: &mut f64, wake: f64| {
+            let wake = wake.min(*cost);
+            *cost -= wake;
+            nanos(wake)
+        };
+        let wakes = Wakes {
+            // The calibration gives each end half, but only the receiver ever sleeps.
+            socket: 2 * split_off(&mut host.message, host.message_wake),
+            emulation: split_off(&mut host.emulation, host.emulation_wake),
+            store: split_off(&mut host.store, host.store_wake),
         };
         Self {
-            host: HostCosts {
-                emulation,
-                ..costs.host
-            },
+            host,
+            wakes,
+            event: nanos(host.event),
             schemes,
             coin_shares,
             coded_bytes: weights.erasure_code().expansion()
@@ -103,22 +123,26 @@ impl CostModel {
 
     pub fn coding(&self, task: &Task) -> Nanos {
         let kb = |bytes: usize| self.coded_bytes * bytes as f64 / 1e3;
-        let encode = |bytes: usize| nanos(self.host.encode + kb(bytes) * self.host.encode_per_kb);
+        let encode = |bytes: usize, code: &ErasureCode| {
+            let further_shards = code.shards as f64 - CODED_SHARDS as f64;
+            let proofs = further_shards * self.host.encode_per_shard;
+            nanos(self.host.encode + proofs + kb(bytes) * self.host.encode_per_kb)
+        };
         let decode = |bytes: usize| nanos(self.host.decode + kb(bytes) * self.host.decode_per_kb);
         match task {
-            Task::Encode { payload, .. } => encode(payload.handle.length as usize),
+            Task::Encode { payload, code } => encode(payload.handle.length as usize, code),
             Task::Decode { whole, .. } => decode(whole.length as usize),
-            Task::Recast { shards, .. } => {
+            Task::Recast { shards, code, .. } => {
                 let bytes = shards.iter().map(|(_, bytes)| bytes.len()).sum();
-                decode(bytes) + encode(bytes)
+                decode(bytes) + encode(bytes, code)
             }
             _ => 0,
         }
     }
 
-    /// One step of the protocol.
-    pub fn event(&self) -> Nanos {
-        nanos(self.host.event)
+    /// Checking the Merkle proof in a message, if it has one.
+    pub fn proof(&self, message: &Message) -> Nanos {
+        nanos(message.merkle_steps() as f64 * self.host.merkle_step)
     }
 
     /// Writing to a socket, or reading from one, `times` over with `bytes` in all.

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use quorumbench_consensus::{
-    Action, Commit, Event, Key, Keyring, Observation, Record, Register, Task, TaskId, Wire,
-};
+use quorumbench_consensus::{Action, Commit, Event, Keyring, Observation, Task, TaskId};
 use quorumbench_contract::{Hex, OrderCheckpoint};
 use quorumbench_intake::PathTime;
-use quorumbench_spec::Durability;
 
 use crate::{Nanos, Simulation, events::SimEvent, jobs::Work, symbolic::SymbolicScheme};
 
@@ -36,7 +33,7 @@ impl Simulation {
         protocol.handle(event, &mut validator.effects);
         if !had_room && protocol.has_room() && self.now > self.load_start {
             validator.next_client_poll = self.now;
-            self.events.push(self.now, SimEvent::PollClients(me));
+            self.agenda.push(self.now, me, SimEvent::PollClients);
         }
         if !validator.effects.actions.is_empty() {
             let mut actions = std::mem::take(&mut validator.effects.actions);
@@ -54,7 +51,7 @@ impl Simulation {
             Action::SetTimer(time) => {
                 let due = self.now.max(time.as_nanos() as Nanos);
                 self.validators[me].timer = due;
-                self.events.push(due, SimEvent::Timer(me));
+                self.agenda.push(due, me, SimEvent::Timer);
             }
             Action::Store(record) => self.store(me, record),
             Action::Load(key) => self.load(me, key),
@@ -83,74 +80,6 @@ impl Simulation {
             hash: Hex(commit.hash.0.into()),
         });
         self.execute_commit(me, commit);
-    }
-
-    fn load(&mut self, me: usize, key: Key) {
-        let record = self.disks.get(me, key);
-        let bytes = record
-            .as_ref()
-            .map_or(0, |record| record.wire_size() as u64);
-        let cost = self.disk_time(me, bytes) + self.costs.hash(bytes);
-        self.submit_store_job(me, key, cost, Work::Load(key, record.map(Box::new)));
-    }
-
-    fn store(&mut self, me: usize, record: Record) {
-        let key = record.key();
-        let is_synced = match self.spec.storage.sync {
-            Durability::None => false,
-            Durability::Votes => is_vote(key),
-            Durability::All => true,
-        };
-        let bytes = match record.payload() {
-            Some(payload) => u64::from(payload.handle.length),
-            None => record.wire_size() as u64,
-        };
-        let validator = &mut self.validators[me];
-        validator.unstored_bytes += batch_bytes(&record);
-        let resources = &mut validator.usage.counts.resources;
-        resources.stored(is_vote(key), 1, bytes);
-        let work = if is_synced {
-            Work::Sync(Box::new(record))
-        } else {
-            Work::Store(record)
-        };
-        self.submit_store_job(me, key, self.disk_time(me, bytes), work);
-    }
-
-    fn disk_time(&self, me: usize, bytes: u64) -> Nanos {
-        self.disks.slowdowns[me] * self.costs.store(bytes)
-    }
-
-    /// Starts a sync of the record with this key, and says when the disk has made it durable.
-    pub(crate) fn sync(&mut self, me: usize, key: Key) -> Nanos {
-        let done = self.now + self.disks.slowdowns[me] * self.costs.sync();
-        let usage = &mut self.validators[me].usage;
-        // Syncs that overlap keep the disk busy only once.
-        let earlier_done = std::mem::replace(&mut usage.synced_at[usize::from(is_vote(key))], done);
-        let added = Duration::from_nanos(done - earlier_done.max(self.now));
-        usage.counts.resources.used_disk(is_vote(key), added);
-        done
-    }
-
-    pub(crate) fn on_stored(&mut self, me: usize, record: Record, cause: PathTime) {
-        let key = record.key();
-        self.validators[me].unstored_bytes -= batch_bytes(&record);
-        self.disks.put(me, key, record);
-        self.handle_caused(me, Event::Stored(key), Some(cause));
-    }
-
-    fn submit_store_job(&mut self, me: usize, key: Key, cost: Nanos, work: Work) {
-        let validator = &mut self.validators[me];
-        validator.usage.store += cost;
-        let resources = &mut validator.usage.counts.resources;
-        resources.used_disk(is_vote(key), Duration::from_nanos(cost));
-        let threads = &validator.threads;
-        let pool = if is_vote(key) {
-            threads.voting_store
-        } else {
-            threads.store
-        };
-        self.submit_job(me, pool, cost, work);
     }
 
     /// Runs the task at once to learn its cost. The protocol gets the result when that time has passed.
@@ -188,14 +117,4 @@ impl Simulation {
         };
         self.submit_job(me, pool, cost, work);
     }
-}
-
-fn is_vote(key: Key) -> bool {
-    key == Key::Register(Register::Voting)
-}
-
-fn batch_bytes(record: &Record) -> usize {
-    record
-        .payload()
-        .map_or(0, |payload| payload.handle.length as usize)
 }

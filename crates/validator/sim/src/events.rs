@@ -1,34 +1,47 @@
-//! What is scheduled for a later time and needs no core meanwhile.
+//! What is scheduled for a later time.
 
 use std::rc::Rc;
 
 use quorumbench_consensus::Event;
+use quorumbench_netmodel::tcp::Stream;
 
 use crate::{Simulation, jobs::Job, links::SentMessage};
 
-/// Each number is the validator that the event is for.
 pub(crate) enum SimEvent {
-    Arrival(usize, Rc<SentMessage>),
-    Timer(usize),
-    PollClients(usize),
-    FailOver(usize),
+    /// A machine is done with a job, unless its forecast has changed since.
+    Finish,
+    /// The link has brought the message, which has yet to pass the download.
+    Arrival(Rc<SentMessage>),
+    Downloaded(Rc<SentMessage>),
+    /// A connection can go on sending.
+    Wake(Stream),
+    Timer,
+    PollClients,
+    FailOver,
     /// The job has waited for something other than a core, such as the disk's sync.
     Waited(Box<Job>),
 }
 
 impl Simulation {
-    pub(crate) fn dispatch(&mut self, event: SimEvent) {
+    /// `me` is the validator that the event is for, or the machine.
+    pub(crate) fn dispatch(&mut self, me: usize, event: SimEvent) {
         match event {
-            SimEvent::Arrival(me, sent) => self.receive(me, sent),
-            SimEvent::Timer(me) if self.validators[me].timer == self.now => {
+            SimEvent::Finish => self.finish_job(me),
+            SimEvent::Arrival(sent) => self.download(me, sent),
+            SimEvent::Downloaded(sent) => self.receive(me, sent),
+            SimEvent::Wake(stream) => {
+                let uplink = &mut self.validators[me].uplink;
+                uplink.wake(self.now, stream, &mut self.agenda);
+            }
+            SimEvent::Timer if self.validators[me].timer == self.now => {
                 self.handle(me, Event::Timer)
             }
-            SimEvent::PollClients(me) if self.validators[me].next_client_poll == self.now => {
+            SimEvent::PollClients if self.validators[me].next_client_poll == self.now => {
                 self.poll_clients(me)
             }
-            // It was rescheduled, and the queue cannot remove an entry.
-            SimEvent::Timer(_) | SimEvent::PollClients(_) => {}
-            SimEvent::FailOver(home) => self.fail_over(home),
+            // It was rescheduled, and the agenda cannot remove an entry.
+            SimEvent::Timer | SimEvent::PollClients => {}
+            SimEvent::FailOver => self.fail_over(me),
             SimEvent::Waited(job) => self.complete(*job),
         }
     }

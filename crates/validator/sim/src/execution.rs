@@ -1,8 +1,11 @@
 //! Runs the real validator's executor on simulated threads.
 
-use std::{collections::VecDeque, ops::Range};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::Range,
+};
 
-use quorumbench_consensus::{BatchRef, Commit, Event};
+use quorumbench_consensus::{Commit, Event};
 use quorumbench_intake::{Committed, Executor, PathTime, Share};
 
 use crate::{Nanos, Simulation, cores::Pool, jobs::Work};
@@ -76,18 +79,18 @@ impl Simulation {
         let validator = &mut self.validators[me];
         validator.clock.on_commit();
         let own_ids = validator.clients.on_commit(commit);
-        let announcement = |(ids, batch): (Option<_>, &BatchRef)| {
-            Some(Announcement {
-                ids: ids?,
-                committed: validator.clock.on_committed(now, &batch.handle),
-            })
+        let announcement = |(place, ids): (usize, _)| {
+            let handle = &commit.batches[place].handle;
+            let committed = validator.clock.on_committed(now, handle);
+            (place, Announcement { ids, committed })
         };
-        let notices = Vec::from_iter(std::iter::zip(own_ids, &commit.batches).map(announcement));
+        let mut notices = BTreeMap::from_iter(own_ids.into_iter().map(announcement));
         let Some(execution) = &mut validator.execution else {
-            return self.announce(me, notices.into_iter().flatten());
+            return self.announce(me, notices.into_values());
         };
-        let counts = commit.batches.iter().map(|batch| batch.handle.count);
-        for share in execution.executor.push(counts.zip(notices)) {
+        let batches = commit.batches.iter().enumerate();
+        let batches = batches.map(|(place, batch)| (batch.handle.count, notices.remove(&place)));
+        for share in execution.executor.push(batches) {
             self.start_share(me, share);
         }
     }
@@ -99,8 +102,8 @@ impl Simulation {
         };
         match &mut execution.threads[share.thread] {
             Thread::Spinning(pool) => {
-                let cost = share.cpu.as_nanos() as Nanos;
-                self.machines.submit(self.now, *pool, cost, job);
+                let pool = *pool;
+                self.start_job(pool, share.cpu.as_nanos() as Nanos, job);
             }
             Thread::Waiting(until) => {
                 *until = self.now.max(*until) + share.elapsed.as_nanos() as Nanos;

@@ -26,7 +26,7 @@ impl Simulation {
         }
         if let Some(next) = self.validators[home].clients.account.next_failover(now) {
             let due = self.load_start + next.as_nanos() as Nanos;
-            self.events.push(due, SimEvent::FailOver(home));
+            self.agenda.push(due, home, SimEvent::FailOver);
         }
     }
 

@@ -1,13 +1,12 @@
 //! Passes clients' batches to a protocol. The real validator's gate decides when, from the state
 //! of the simulated links, cores and disk.
 
-use std::time::Duration;
-
 use quorumbench_consensus::Event;
 use quorumbench_intake::{Backlog, RECHECK_PERIOD};
-use quorumbench_netmodel::CONGESTED_AFTER;
 
-use crate::{Nanos, Simulation, clients::ClosedBatch, cores::Pool, events::SimEvent, jobs::Work};
+use crate::{
+    CONGESTED_AFTER, Nanos, Simulation, clients::ClosedBatch, events::SimEvent, jobs::Work,
+};
 
 impl Simulation {
     /// Passes a batch on if one is ready and the gate admits it, and schedules the next call.
@@ -28,14 +27,16 @@ impl Simulation {
         }
         let due = self.load_start + next.as_nanos() as Nanos;
         self.validators[me].next_client_poll = due;
-        self.events.push(due, SimEvent::PollClients(me));
+        self.agenda.push(due, me, SimEvent::PollClients);
     }
 
     /// Charges for reading the batch from the socket and hashing it. Then the protocol gets it.
     fn read_batch(&mut self, me: usize, batch: ClosedBatch) {
         let bytes = u64::from(batch.payload.handle.length);
-        let reading = self.costs.transfer(batch.writes, bytes);
         let intake = self.validators[me].threads.intake;
+        // Each end of the socket bears half of waking the reader.
+        let waking = batch.writes * self.waking(intake, self.costs.wakes.socket) / 2;
+        let reading = self.costs.transfer(batch.writes, bytes) + waking;
         self.submit_job(me, intake, reading, Work::Nothing);
         if self.spec.simulation.shared_cores.is_some() {
             // The generator's end takes the same cores, but is no validator's work.
@@ -72,7 +73,10 @@ impl Simulation {
 
     fn admits(&mut self, me: usize, has_room: bool) -> bool {
         // A real validator could not have read the batch yet.
-        if self.is_overloaded(self.validators[me].threads.intake) {
+        if self
+            .machines
+            .is_overloaded(self.validators[me].threads.intake)
+        {
             return false;
         }
         let execution = self.validators[me].execution.as_ref();
@@ -99,27 +103,27 @@ impl Simulation {
 
     /// The stake of the running peers whose links are congested. A full upload congests them all.
     fn congested_stake(&self, me: usize) -> u128 {
-        let validator = &self.validators[me];
-        let now = Duration::from_nanos(self.now);
-        let queued =
-            validator.uplink.backlog(now) + validator.uplink.time_for(validator.unsent_bytes);
-        let is_upload_full = queued > CONGESTED_AFTER;
-        let is_full =
-            |peer| is_upload_full || validator.uplink.backlog_to(now, peer) > CONGESTED_AFTER;
-        let congested = (0..self.validators.len())
-            .filter(|peer| *peer != me && self.validators[*peer].is_up())
-            .filter(|peer| is_full(*peer) || self.link_waits_for_cores(me, *peer));
-        self.committee.stake_of(congested)
+        let uplink = &self.validators[me].uplink;
+        let is_upload_full = uplink.is_full(self.now, self.validators[me].unsent_bytes);
+        // A look at every peer is costly, and mostly there is nothing to find.
+        let may_wait = self.has_limited_receivers || self.machines.is_any_overloaded();
+        let is_congested = |peer: &usize| {
+            is_upload_full
+                || uplink.is_congested(self.now, *peer)
+                || (may_wait && self.link_waits_for_its_ends(me, *peer))
+        };
+        let running = (0..self.validators.len()).filter(|peer| *peer != me && self.is_up[*peer]);
+        self.committee.stake_of(running.filter(is_congested))
     }
 
-    fn link_waits_for_cores(&self, sender: usize, receiver: usize) -> bool {
+    fn link_waits_for_its_ends(&self, from: usize, to: usize) -> bool {
+        let receiver = &self.validators[to];
+        let download = receiver.downlink.as_ref().map(|it| it.backlog(self.now));
         // A real validator stops reading a link while it has not stored what came over it.
-        self.is_overloaded(self.socket_thread(sender, receiver))
-            || self.is_overloaded(self.socket_thread(receiver, sender))
-            || self.is_overloaded(self.validators[receiver].threads.store)
-    }
-
-    fn is_overloaded(&self, pool: Pool) -> bool {
-        self.machines.backlog(pool) > CONGESTED_AFTER.as_nanos() as Nanos
+        self.machines.is_overloaded(self.socket_thread(from, to))
+            || self.machines.is_overloaded(self.socket_thread(to, from))
+            || self.machines.is_overloaded(receiver.threads.store)
+            || receiver.disk.backlog(self.now) > CONGESTED_AFTER
+            || download.is_some_and(|backlog| backlog > CONGESTED_AFTER)
     }
 }

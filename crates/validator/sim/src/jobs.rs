@@ -7,7 +7,11 @@ use quorumbench_contract::SignatureWork;
 use quorumbench_intake::{PathTime, Share};
 
 use crate::{
-    Nanos, Simulation, clients::ClosedBatch, cores::Pool, events::SimEvent, links::SentMessage,
+    Nanos, Simulation,
+    clients::ClosedBatch,
+    cores::{Forecast, Pool},
+    events::SimEvent,
+    links::SentMessage,
 };
 
 /// Time has to pass even where everything is free, or a committee could spin in one instant.
@@ -30,10 +34,14 @@ pub(crate) enum Work {
     Send(Rc<SentMessage>, Range<usize>),
     /// Gives the protocol a batch from the clients.
     Submit(Box<ClosedBatch>),
-    /// Waits for the disk to sync, and then becomes `Store`.
-    Sync(Box<Record>),
+    /// Waits for the disk, and then becomes `Store`.
+    Write {
+        record: Record,
+        bytes: u32,
+        is_synced: bool,
+    },
     Store(Record),
-    Load(Key, Option<Box<Record>>),
+    Load(Box<(Key, Option<Record>)>),
     Compute {
         id: TaskId,
         result: TaskResult,
@@ -55,20 +63,44 @@ impl Simulation {
 
     /// The job needs no core.
     pub(crate) fn complete_at(&mut self, time: Nanos, job: Job) {
-        self.events.push(time, SimEvent::Waited(Box::new(job)));
+        self.agenda
+            .push(time, job.me, SimEvent::Waited(Box::new(job)));
+    }
+
+    /// What it adds to a job for `pool` now, if waking a thread takes `cost`.
+    pub(crate) fn waking(&self, pool: Pool, cost: Nanos) -> Nanos {
+        cost * Nanos::from(self.machines.is_asleep(pool))
+    }
+
+    pub(crate) fn start_job(&mut self, pool: Pool, cost: Nanos, job: Job) {
+        let forecast = self.machines.submit(self.now, pool, cost, job);
+        self.schedule_finish(forecast);
+    }
+
+    pub(crate) fn finish_job(&mut self, machine: usize) {
+        if let Some(job) = self.machines.finish(self.now, machine) {
+            self.complete(job);
+            let forecast = self.machines.forecast(machine);
+            self.schedule_finish(forecast);
+        }
+    }
+
+    fn schedule_finish(&mut self, forecast: Option<Forecast>) {
+        if let Some(Forecast { time, machine }) = forecast {
+            self.agenda.push(time, machine, SimEvent::Finish);
+        }
     }
 
     pub(crate) fn submit_job(&mut self, me: usize, pool: Pool, mut cost: Nanos, work: Work) {
         let validator = &mut self.validators[me];
         let ends_in_protocol_step = !matches!(work, Work::Nothing | Work::Send(..));
         if ends_in_protocol_step {
-            validator.usage.protocol += self.costs.event();
-            cost += self.costs.event();
+            validator.usage.protocol += self.costs.event;
+            cost += self.costs.event;
         }
         validator.usage.cpu += cost;
         let job = self.job(me, work);
-        self.machines
-            .submit(self.now, pool, cost.max(MIN_JOB_COST), job);
+        self.start_job(pool, cost.max(MIN_JOB_COST), job);
     }
 
     pub(crate) fn complete(&mut self, job: Job) {
@@ -92,17 +124,24 @@ impl Simulation {
             }
             Work::Send(sent, peers) => self.on_written(&sent, peers),
             Work::Submit(batch) => self.submit_batch(me, *batch),
-            Work::Sync(record) => {
-                let done = self.sync(me, record.key());
+            Work::Write {
+                record,
+                bytes,
+                is_synced,
+            } => {
+                let done = self.write(me, &record, bytes, is_synced);
+                if done <= self.now {
+                    return self.on_stored(me, record, cause);
+                }
                 let job = Job {
                     cause,
-                    ..self.job(me, Work::Store(*record))
+                    ..self.job(me, Work::Store(record))
                 };
                 self.complete_at(done, job);
             }
             Work::Store(record) => self.on_stored(me, record, cause),
-            Work::Load(key, record) => {
-                let record = record.map(|record| *record);
+            Work::Load(loaded) => {
+                let (key, record) = *loaded;
                 self.handle_caused(me, Event::Loaded(key, record), Some(cause));
             }
             Work::Compute {

@@ -1,13 +1,13 @@
 //! Drives a committee in virtual time. The protocols, the batcher, the gate and the executor are
-//! the real ones. Cores, links, disks, payloads and signatures are models, and
+//! the real ones. Cores, links, TCP, disks, payloads and signatures are models, and
 //! `docs/simulator.md` says what each leaves out.
 //!
-//! Two things move time on: a [`Job`] finishes on a core, or a [`SimEvent`] falls due.
+//! Time moves on from one [`SimEvent`] to the next. Most are the end of a [`Job`] on a core.
 
+mod agenda;
 mod clients;
 mod cores;
 mod cost_model;
-mod disks;
 mod driver;
 mod events;
 mod execution;
@@ -15,8 +15,10 @@ mod failover;
 mod intake;
 mod jobs;
 mod links;
-mod queue;
+mod records;
+mod store;
 mod symbolic;
+mod uplink;
 mod validator;
 
 use std::time::Duration;
@@ -27,23 +29,23 @@ use quorumbench_crypto::{Committee, Digest};
 use quorumbench_intake::{Gate, StageClock};
 use quorumbench_load::{Mark, Offer};
 use quorumbench_machine::costs::Costs;
-use quorumbench_netmodel::Shaping;
+use quorumbench_netmodel::{Nanos, Shaping};
 use quorumbench_results::tally::Tally;
 use quorumbench_spec::{Spec, plan::PlannedRun, rotation::Rotation};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{
+    agenda::{Agenda, Entry},
     cores::Machines,
     cost_model::CostModel,
-    disks::Disks,
     events::SimEvent,
     jobs::Job,
-    queue::CalendarQueue,
+    records::Records,
+    store::Disk,
     validator::{Threads, Validator},
 };
 
-/// Virtual time, or a length of it.
-type Nanos = u64;
+const CONGESTED_AFTER: Nanos = quorumbench_netmodel::CONGESTED_AFTER.as_nanos() as Nanos;
 
 /// One committee under one rate of load. Its methods' times count from the start of load.
 /// The same arguments and calls give the same results.
@@ -56,10 +58,14 @@ pub struct Simulation {
     costs: CostModel,
     now: Nanos,
     load_start: Nanos,
-    events: CalendarQueue<SimEvent>,
+    agenda: Agenda<SimEvent>,
     machines: Machines<Job>,
-    disks: Disks,
+    records: Records,
     validators: Vec<Validator>,
+    /// By validator. It is apart from them because every copy of a message asks.
+    is_up: Vec<bool>,
+    /// Whether any validator's download or disk has a limit.
+    has_limited_receivers: bool,
 }
 
 impl Simulation {
@@ -81,6 +87,8 @@ impl Simulation {
             Some(cores) => Machines::new([cores]),
             None => Machines::new((0..size).map(own_cores)),
         };
+        let cost_model = CostModel::new(costs, spec);
+        let shapings = Vec::from_iter((0..size).map(|me| Shaping::of(spec, me, seed)));
         let mut validators = Vec::new();
         for (me, account) in accounts.into_iter().enumerate() {
             let (machine, socket_threads) = match shared_cores {
@@ -91,9 +99,13 @@ impl Simulation {
                 .crypto_threads
                 .map_or(socket_threads, |most| socket_threads.min(most.into()));
             let threads = Threads::new(&mut machines, machine, socket_threads, crypto_threads);
-            let shaping = Shaping::of(spec, me, seed);
-            validators.push(Validator::new(spec, threads, shaping, account));
+            let disk = Disk::new(spec.topology().disk(me), cost_model.sync());
+            let shaping = shapings[me].clone();
+            validators.push(Validator::new(spec, threads, shaping, disk, account));
         }
+        let is_limited = |it: &Validator| it.downlink.is_some() || it.disk.has_limit();
+        // Shared cores, and clients that fail over, tie validators together without any delay.
+        let are_apart = shared_cores.is_none() && spec.load.failover.is_none();
 
         // Load meets an idle committee at some point of some leader's turn, as it does a real one.
         let timeout = spec.protocol.timeout.0.as_nanos() as Nanos;
@@ -103,14 +115,19 @@ impl Simulation {
             committee: Committee::new(&spec.topology().stakes()),
             rotation: run.rotation(),
             instance: Digest::of(&seed.to_be_bytes()),
-            costs: CostModel::new(costs, spec),
+            costs: cost_model,
             now: 0,
             load_start,
-            events: CalendarQueue::default(),
+            agenda: Agenda::new(are_apart),
+            is_up: vec![false; size],
+            has_limited_receivers: validators.iter().any(is_limited),
             validators,
             machines,
-            disks: Disks::new(size, spec.storage.retention.0),
+            records: Records::new(size, spec.storage.retention.0),
         };
+        for (me, shaping) in shapings.into_iter().enumerate() {
+            simulation.reshape(me, shaping);
+        }
         for me in 0..size {
             simulation.start(me);
         }
@@ -124,21 +141,9 @@ impl Simulation {
 
     pub fn run_until(&mut self, time: Duration) {
         let end = self.load_start + time.as_nanos() as Nanos;
-        loop {
-            let next_finish = self.machines.next_finish().unwrap_or(Nanos::MAX);
-            let next_event = self.events.next_time().unwrap_or(Nanos::MAX);
-            let next = next_finish.min(next_event);
-            if next > end {
-                break;
-            }
-            self.now = next;
-            if next_finish <= next_event {
-                if let Some(job) = self.machines.finish() {
-                    self.complete(job);
-                }
-            } else if let Some(event) = self.events.pop() {
-                self.dispatch(event);
-            }
+        while let Some(Entry { time, owner, item }) = self.agenda.pop(end) {
+            self.now = time;
+            self.dispatch(owner, item);
         }
         self.now = self.now.max(end);
     }
@@ -156,6 +161,8 @@ impl Simulation {
             self.machines.clear(pool);
         }
         validator.clients.disconnect(now);
+        self.is_up[me] = false;
+        self.disconnect(me);
         self.stop_execution(me);
         self.set_backup_up(me, false);
     }
@@ -171,21 +178,12 @@ impl Simulation {
 
     pub fn set_conditions(&mut self, me: usize, conditions: Conditions) {
         if let Some(shaping) = conditions.emulation {
-            // What a partition held back goes out when it heals.
-            let released = self.validators[me].uplink.reshape(shaping);
-            for transmission in released {
-                self.transmit(transmission.to, &transmission.contents);
-            }
+            self.reshape(me, shaping);
         }
         self.validators[me]
             .behaviours
             .clone_from(&conditions.behaviours);
         self.handle(me, Event::Misbehave(conditions.behaviours));
-    }
-
-    /// Makes the validator's disk take `times` as long as the costs say.
-    pub fn slow_disk(&mut self, me: usize, times: u64) {
-        self.disks.slowdowns[me] = times;
     }
 
     /// Starts to time the recovery from a fault.
@@ -197,10 +195,7 @@ impl Simulation {
     }
 
     pub fn statuses(&mut self) -> Vec<ValidatorStatus> {
-        self.validators
-            .iter_mut()
-            .map(|validator| validator.usage.status())
-            .collect()
+        self.validators.iter_mut().map(Validator::status).collect()
     }
 
     /// What the validator has committed since the last call.
@@ -238,7 +233,8 @@ impl Simulation {
             rotation: self.rotation.clone(),
         };
         self.start_execution(me);
-        let registers = self.disks.registers(me);
+        self.is_up[me] = true;
+        let registers = self.records.registers(me);
         let restarted_at = (!registers.is_empty()).then(|| self.load_time());
         let validator = &mut self.validators[me];
         validator.clock = StageClock::new(restarted_at);

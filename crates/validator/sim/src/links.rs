@@ -1,19 +1,25 @@
-//! A message's path: the sender's socket thread, its upload, the delay, and the receiver's socket thread.
+//! A message's path: the sender's socket thread, its upload, the link, the receiver's download, and
+//! the receiver's socket thread.
 
-use std::{ops::Range, rc::Rc, time::Duration};
+use std::{ops::Range, rc::Rc};
 
 use quorumbench_consensus::{Message, Recipient, Wire};
 use quorumbench_intake::PathTime;
-use quorumbench_netmodel::{FRAME_HEADER_BYTES, STALE_AFTER, Transmission};
+use quorumbench_netmodel::{FRAME_HEADER_BYTES, Priority, STALE_AFTER, Shaping, Transmission};
 
-use crate::{Nanos, Simulation, cores::Pool, events::SimEvent, jobs::Work};
+use crate::{Nanos, Simulation, agenda, cores::Pool, events::SimEvent, jobs::Work};
 
-/// A message with its size on a link, shared by all its recipients.
+/// A message, shared by all its recipients.
 pub(crate) struct SentMessage {
     pub from: usize,
     pub message: Message,
-    pub bytes: u64,
     pub cause: PathTime,
+    sent_at: Nanos,
+    priority: Priority,
+    /// Its size on a link.
+    bytes: u64,
+    /// What it costs a thread that is awake to read and check it.
+    reading: Nanos,
 }
 
 impl Simulation {
@@ -25,16 +31,28 @@ impl Simulation {
     }
 
     pub(crate) fn send(&mut self, me: usize, recipient: Recipient, message: Message) {
+        // As in a real validator, an answer to a fetch is dropped on a link that is behind.
+        if let Recipient::One(to) = recipient
+            && matches!(message, Message::Batch(_))
+            && self.validators[me].uplink.is_overdue(self.now, to)
+        {
+            return;
+        }
         let size = self.validators.len();
         let bytes = (FRAME_HEADER_BYTES + message.wire_size()) as u64;
         let payload_bytes = message.payload().map_or(0, |payload| payload.handle.length);
+        let transfer = self.costs.transfer(1, bytes);
         // A link's tag covers the head, and the payload through the digest that it has already.
         let tagging = self.costs.hash(bytes - u64::from(payload_bytes));
+        let writing = transfer + tagging + self.costs.emulation();
         let sent = Rc::new(SentMessage {
             from: me,
-            message,
-            bytes,
             cause: self.validators[me].clock.path(),
+            sent_at: self.now,
+            priority: message.priority(),
+            bytes,
+            reading: transfer + self.costs.hash(bytes) + self.costs.proof(&message),
+            message,
         });
         let peers = match recipient {
             Recipient::One(to) => to..to + 1,
@@ -42,16 +60,16 @@ impl Simulation {
         };
         let mut copies = 0;
         let peers_per_job = self.validators[me].peers_per_job;
+        // The emulator's thread is woken once for all the copies.
+        let own_thread = self.socket_thread(me, me);
+        let mut waking =
+            self.costs.wakes.emulation * u64::from(self.machines.has_idle_core(own_thread));
         for first in peers.clone().step_by(peers_per_job) {
             let group = first..peers.end.min(first + peers_per_job);
             copies += group.len() as u64 - u64::from(group.contains(&me));
             // A copy for a peer that is down counts as sent, but costs no time.
-            let writes = group
-                .clone()
-                .filter(|to| *to != me && self.validators[*to].is_up())
-                .count() as u64;
-            let cost = self.costs.transfer(writes, writes * bytes)
-                + writes * (tagging + self.costs.emulation());
+            let writes = group.clone().filter(|to| *to != me && self.is_up[*to]);
+            let cost = writes.count() as u64 * writing + std::mem::take(&mut waking);
             let thread = self.socket_thread(me, first);
             self.submit_job(me, thread, cost, Work::Send(sent.clone(), group));
         }
@@ -67,44 +85,71 @@ impl Simulation {
     }
 
     pub(crate) fn on_written(&mut self, sent: &Rc<SentMessage>, peers: Range<usize>) {
+        let validator = &mut self.validators[sent.from];
         for to in peers.filter(|to| *to != sent.from) {
-            self.validators[sent.from].unsent_bytes -= sent.bytes;
-            self.transmit(to, sent);
+            validator.unsent_bytes -= sent.bytes;
+            let copy = Transmission {
+                to,
+                priority: sent.priority,
+                bytes: sent.bytes as usize,
+                contents: sent.clone(),
+            };
+            let uplink = &mut validator.uplink;
+            uplink.send(self.now, copy, self.is_up[to], &mut self.agenda);
         }
     }
 
-    /// Puts one copy on the sender's upload, and schedules its arrival unless the link is cut.
-    pub(crate) fn transmit(&mut self, to: usize, sent: &Rc<SentMessage>) {
-        let is_up = self.validators[to].is_up();
-        let uplink = &mut self.validators[sent.from].uplink;
-        // No upload is spent on a peer that is down.
-        let bytes = if is_up || uplink.is_cut(to) {
-            sent.bytes as usize
-        } else {
-            0
-        };
-        let transmission = Transmission {
-            to,
-            priority: sent.message.priority(),
-            bytes,
-            contents: sent.clone(),
-        };
-        let now = Duration::from_nanos(self.now);
-        if let Some((arrival, transmission)) = uplink.send(now, transmission) {
-            let event = SimEvent::Arrival(to, transmission.contents);
-            self.events.push(arrival.as_nanos() as Nanos, event);
+    pub(crate) fn reshape(&mut self, me: usize, shaping: Shaping) {
+        let peers = (0..self.validators.len()).filter(|peer| *peer != me);
+        for peer in peers {
+            let delay = 1_000 * shaping.delay_micros[peer];
+            self.validators[peer].uplink.set_return_delay(me, delay);
+            if delay < agenda::SLICE + 1_000 * shaping.jitter_micros {
+                self.agenda.keep_strict_order();
+            }
         }
+        let uplink = &mut self.validators[me].uplink;
+        for copy in uplink.reshape(self.now, shaping, &mut self.agenda) {
+            let is_up = self.is_up[copy.to];
+            uplink.send(self.now, copy, is_up, &mut self.agenda);
+        }
+    }
+
+    /// Ends every connection from and to a validator.
+    pub(crate) fn disconnect(&mut self, me: usize) {
+        for peer in 0..self.validators.len() {
+            self.validators[me].uplink.reconnect(peer);
+            self.validators[peer].uplink.reconnect(me);
+        }
+    }
+
+    pub(crate) fn download(&mut self, me: usize, sent: Rc<SentMessage>) {
+        if !self.is_up[me] {
+            return self.receive(me, sent);
+        }
+        let bytes = self.validators[me].uplink.on_arrival(self.now, sent.bytes);
+        let Ok([receiver, sender]) = self.validators.get_disjoint_mut([me, sent.from]) else {
+            return;
+        };
+        if let Some(downlink) = &mut receiver.downlink {
+            let earliest = sent.sent_at + sender.uplink.delay(me);
+            let done = downlink.pass(self.now, earliest, sent.priority, bytes);
+            if done > self.now {
+                return self.agenda.push(done, me, SimEvent::Downloaded(sent));
+            }
+        }
+        self.receive(me, sent);
     }
 
     pub(crate) fn receive(&mut self, me: usize, sent: Rc<SentMessage>) {
-        if !self.validators[me].is_up() {
+        if !self.is_up[me] {
             self.drop_stale(me);
             self.validators[me].undelivered.push_back((self.now, sent));
             return;
         }
-        let cost = self.costs.transfer(1, sent.bytes) + self.costs.hash(sent.bytes);
         let thread = self.socket_thread(me, sent.from);
-        self.submit_job(me, thread, cost, Work::Receive(sent));
+        let waking = self.waking(thread, self.costs.wakes.socket);
+        self.submit_job(me, thread, sent.reading + waking, Work::Receive(sent));
     }
 
     /// Gives a restarted validator what its peers would still have queued for it.

@@ -6,7 +6,7 @@ use quorumbench_consensus::{Counts, Effects, Handle, Protocol};
 use quorumbench_contract::{OrderCheckpoint, ValidatorStatus};
 use quorumbench_intake::{Gate, StageClock};
 use quorumbench_load::Account;
-use quorumbench_netmodel::{Shaping, Uplink};
+use quorumbench_netmodel::{Downlink, Shaping};
 use quorumbench_spec::{FaultKind, Spec};
 
 use crate::{
@@ -16,6 +16,8 @@ use crate::{
     execution::Execution,
     jobs::Job,
     links::SentMessage,
+    store::Disk,
+    uplink::Uplink,
 };
 
 pub(crate) struct Validator {
@@ -32,7 +34,10 @@ pub(crate) struct Validator {
     pub threads: Threads,
     /// A broadcast is split into jobs for this many peers each, which the socket threads share.
     pub peers_per_job: usize,
-    pub uplink: Uplink<Rc<SentMessage>>,
+    pub uplink: Uplink,
+    /// `None` if its download has no limit.
+    pub downlink: Option<Downlink>,
+    pub disk: Disk,
     /// The bytes that its socket threads have yet to hand to the upload.
     pub unsent_bytes: u64,
     /// The messages that arrived while it was down, and when. Real peers would send them again.
@@ -53,7 +58,14 @@ pub(crate) struct Validator {
 
 impl Validator {
     /// It is down until it is given a protocol.
-    pub fn new(spec: &Spec, threads: Threads, shaping: Shaping, account: Account) -> Self {
+    pub fn new(
+        spec: &Spec,
+        threads: Threads,
+        shaping: Shaping,
+        disk: Disk,
+        account: Account,
+    ) -> Self {
+        let me = account.validator();
         Self {
             protocol: None,
             effects: Effects::default(),
@@ -63,7 +75,9 @@ impl Validator {
             behaviours: Vec::new(),
             peers_per_job: (spec.validators / (2 * threads.sockets.len())).clamp(1, 8),
             threads,
-            uplink: Uplink::new(shaping),
+            uplink: Uplink::new(spec, me, shaping),
+            downlink: spec.topology().download(me).map(|it| Downlink::new(it.0)),
+            disk,
             unsent_bytes: 0,
             undelivered: VecDeque::new(),
             clients: Clients::new(spec, account),
@@ -77,8 +91,11 @@ impl Validator {
         }
     }
 
-    pub fn is_up(&self) -> bool {
-        self.protocol.is_some()
+    pub fn status(&mut self) -> ValidatorStatus {
+        ValidatorStatus {
+            retransmissions: self.uplink.retransmissions(),
+            ..self.usage.status()
+        }
     }
 }
 
@@ -123,17 +140,18 @@ pub(crate) struct Usage {
     pub cpu: Nanos,
     /// The parts of `cpu` that are charged too often to go through `counts` each time.
     pub protocol: Nanos,
-    pub store: Nanos,
-    /// When the last sync of the log, and of the voting state, is done.
-    pub synced_at: [Nanos; 2],
+    /// For the log, and for the voting state.
+    pub store: [Nanos; 2],
 }
 
 impl Usage {
-    pub fn status(&mut self) -> ValidatorStatus {
+    fn status(&mut self) -> ValidatorStatus {
         let protocol = Duration::from_nanos(std::mem::take(&mut self.protocol));
         self.counts.worked("protocol", protocol);
-        let store = Duration::from_nanos(std::mem::take(&mut self.store));
-        self.counts.worked("store", store);
+        let [log, votes] = std::mem::take(&mut self.store).map(Duration::from_nanos);
+        self.counts.worked("store", log + votes);
+        self.counts.resources.used_disk(false, log);
+        self.counts.resources.used_disk(true, votes);
         self.counts.status(Duration::from_nanos(self.cpu))
     }
 }

@@ -6,14 +6,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use quorumbench_netmodel::{CONGESTED_AFTER, LINK_QUEUE_BYTES, STALE_AFTER};
+use quorumbench_netmodel::{
+    CONGESTED_AFTER, CONGESTED_BYTES, LINK_QUEUE_BYTES, NEGLIGIBLE_BYTES, STALE_AFTER,
+};
 use tokio::sync::Notify;
 
 use crate::{Frame, LinkState, carrier::Meter};
-
-const CONGESTED_BYTES: usize = 128 << 10;
-/// A link that has carried little has no measure of its speed, so this much is never a backlog.
-const NEGLIGIBLE_BYTES: usize = 8 << 10;
 
 pub(crate) struct SendQueue {
     state: Mutex<State>,

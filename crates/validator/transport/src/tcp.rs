@@ -89,6 +89,7 @@ mod kernel {
         getsockopt_impl, libc, setsockopt_impl, sockopt_impl,
         sys::socket::{getsockopt, setsockopt},
     };
+    use quorumbench_netmodel::UNSENT_SOCKET_BYTES;
     use quorumbench_spec::{Transport, spelling};
     use socket2::Socket;
 
@@ -140,7 +141,7 @@ mod kernel {
 
     pub fn prepare_to_send(socket: Socket) -> io::Result<Meter> {
         // A backlog then forms in the queue, where it is seen, and not in the kernel.
-        socket.set_tcp_notsent_lowat(128 << 10)?;
+        socket.set_tcp_notsent_lowat(UNSENT_SOCKET_BYTES)?;
         socket.set_tcp_user_timeout(Some(Duration::from_secs(30)))?;
         Ok(Box::new(move || read(&socket).unwrap_or_default()))
     }

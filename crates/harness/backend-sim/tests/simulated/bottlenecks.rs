@@ -1,11 +1,8 @@
 //! Each kind of bottleneck is planted and must be named, with its validators. Relieving it must
 //! help, and relieving another resource must not.
 
-use quorumbench_analysis::trials;
-use quorumbench_backend_sim::altered_trial;
 use quorumbench_machine::costs::Costs;
 use quorumbench_results::{Measurement, Resource, RunStatus};
-use quorumbench_sim::Simulation;
 use quorumbench_spec::plan::{Plan, PlannedRun};
 
 use crate::{assert_near, costs, first_trial, plan, run};
@@ -300,12 +297,10 @@ fn slow_disks_at_a_few_validators() {
     costs.host.store_per_kb = 10.0;
     costs.host.sync = 800.0;
     let with_slow_disks = |ids: &[usize], settings: &[&str]| {
-        let run = planned(settings);
-        let trial = trials::next(&run.parameters, &[]).unwrap();
-        let alter = |committee: &mut Simulation| {
-            ids.iter().for_each(|id| committee.slow_disk(*id, 100));
-        };
-        altered_trial(&run, trial, &costs, alter, |_| {}).measurement
+        let slow = "{disk: {speed: 1MB/s, sync: 80ms}}";
+        let members = ALL.map(|id| if ids.contains(&id) { slow } else { "{}" });
+        let members = format!("committee.members=[{}]", members.join(", "));
+        measure(&[settings, &[&members]].concat(), &costs)
     };
     let writes = ["resources.cpu=4", "storage.sync=none"];
     // So little load that only the syncs are slow.

@@ -87,6 +87,9 @@ pub(super) async fn run(
     let out = choose_out()?;
     let mut archive = Archive::open(&out, plan, SIMULATOR, environment::describe(COMMIT), resume)
         .map_err(Failure::BadCall)?;
+    simulated::auto_emulation()
+        .check_continues(&archive.results)
+        .map_err(|error| Failure::BadCall(error.context("--resume")))?;
     archive.results.costs.extend(files);
     profiles::read_files(plan, manifest, &mut archive.results.costs).map_err(Failure::BadCall)?;
     if let Some(calibration) = calibration {

@@ -36,6 +36,11 @@ pub trait FamilyMessage: Serialize + DeserializeOwned + Debug + Send + Sync + 's
 
     fn byte_counts(&self, code: ErasureCode) -> ByteCounts;
 
+    /// How many hashes its Merkle proof has, which the simulator charges its recipient for.
+    fn merkle_steps(&self) -> usize {
+        0
+    }
+
     /// What the sender signed, if anything. The safety suite checks it for contradictions.
     fn statement(&self) -> Option<Statement> {
         None
@@ -109,6 +114,11 @@ impl Message {
             Self::BetweenTwins(_) => "proposal",
             Self::Family(message) => message.kind(),
         }
+    }
+
+    /// See [`FamilyMessage::merkle_steps`].
+    pub fn merkle_steps(&self) -> usize {
+        self.family().map_or(0, AnyMessage::merkle_steps)
     }
 
     pub fn priority(&self) -> Priority {
@@ -224,6 +234,7 @@ pub trait AnyMessage: Any + Debug + Send + Sync {
     fn head_size(&self) -> usize;
     fn kind(&self) -> &'static str;
     fn byte_counts(&self, code: ErasureCode) -> ByteCounts;
+    fn merkle_steps(&self) -> usize;
     fn statement(&self) -> Option<Statement>;
     #[cfg(test)]
     fn promise(&self, recipient: usize) -> Option<Promise>;
@@ -246,6 +257,10 @@ impl<M: FamilyMessage> AnyMessage for M {
 
     fn byte_counts(&self, code: ErasureCode) -> ByteCounts {
         FamilyMessage::byte_counts(self, code)
+    }
+
+    fn merkle_steps(&self) -> usize {
+        FamilyMessage::merkle_steps(self)
     }
 
     fn statement(&self) -> Option<Statement> {

@@ -79,7 +79,7 @@ pub(crate) fn encode(payload: &Payload, code: ErasureCode) -> Coded {
 }
 
 /// Whether `proof` shows that `shard` is the digest at `index` under `root`.
-pub(crate) fn proves(
+pub fn proves(
     proof: &[u8],
     root: &Digest,
     index: usize,

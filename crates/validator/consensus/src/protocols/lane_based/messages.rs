@@ -151,6 +151,17 @@ impl FamilyMessage for Message {
         }
     }
 
+    fn merkle_steps(&self) -> usize {
+        match self {
+            Self::Shard { proof, .. }
+            | Self::Step {
+                step: Step::Fragment { proof, .. } | Step::Recast { proof, .. },
+                ..
+            } => proof.len() / size_of::<Digest>(),
+            _ => 0,
+        }
+    }
+
     fn statement(&self) -> Option<Statement> {
         match self {
             Self::Share { statement, .. } => Some(*statement),

@@ -16,8 +16,8 @@ use tokio::runtime::Builder;
 
 use self::{
     links::time_links,
-    protocol::{time_coding, time_event},
-    store::{time_store, time_sync},
+    protocol::{time_coding, time_event, time_merkle},
+    store::{time_busy_store, time_store, time_sync},
 };
 use super::time;
 use crate::usage::thread_cpu;
@@ -27,6 +27,8 @@ const SPAN: Duration = Duration::from_millis(36);
 const PASSES: usize = 7;
 /// A fixed cost and one for each KB follow from these two sizes.
 const SIZES: [usize; 2] = [1_000, 129_000];
+/// So many messages or records at once keep a thread awake.
+const BURST: usize = 32;
 
 /// Nothing else in this process may run meanwhile. `scratch` is a folder on the disk that stores would use.
 /// Gives the costs, and half the width of each one's 95% interval.
@@ -58,9 +60,12 @@ fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {
     let bytes = Bytes::from(vec![1; SIZES[1]]);
     let hash = time(thread_cpu, SPAN, || Body::new(bytes.clone()));
     let hash_per_kb = hash.micros / (SIZES[1] as f64 / 1e3);
-    let [small, large, emulated] = time_links(&runtime)?;
-    let (transfer, transfer_per_kb) = fit_line([small, large]);
-    let (store, store_per_kb) = fit_line(time_store(&runtime, scratch)?);
+    let links = time_links(&runtime)?;
+    let [small, _] = links.transfer;
+    let (transfer, transfer_per_kb) = fit_line(links.transfer);
+    let appending = time_store(&runtime, scratch)?;
+    let (store, store_per_kb) = fit_line(appending);
+    let (merkle_step, encode_per_shard) = time_merkle()?;
     let [encoding, decoding] = time_coding()?;
     let (encode, encode_per_kb) = fit_line(encoding);
     let (decode, decode_per_kb) = fit_line(decoding);
@@ -69,7 +74,7 @@ fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {
         message: transfer / 2.0,
         // The receiver's hashing is charged by itself.
         message_per_kb: (transfer_per_kb - hash_per_kb).max(0.0) / 2.0,
-        emulation: 2.0 * (emulated - small).max(0.0),
+        emulation: links.emulation,
         hash_per_kb,
         encode,
         encode_per_kb,
@@ -79,6 +84,11 @@ fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {
         store,
         store_per_kb,
         sync: time_sync(&runtime, scratch)?,
+        message_wake: (small - links.awake_transfer).max(0.0) / 2.0,
+        emulation_wake: (links.emulation - links.awake_emulation).max(0.0),
+        store_wake: (appending[0] - time_busy_store(&runtime, scratch)?).max(0.0),
+        merkle_step,
+        encode_per_shard,
     })
 }
 

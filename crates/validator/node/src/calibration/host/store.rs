@@ -11,7 +11,7 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-use super::{SIZES, SPAN};
+use super::{BURST, SIZES, SPAN};
 use crate::{calibration::time, payload, store::Store, usage::process_cpu};
 
 fn with_store<T>(
@@ -55,6 +55,29 @@ pub(super) fn time_store(runtime: &Runtime, scratch: &Path) -> anyhow::Result<[f
             };
             time(process_cpu, SPAN / 2, append).micros
         })
+    })
+}
+
+/// A small record, when the store's thread has others to write already.
+pub(super) fn time_busy_store(runtime: &Runtime, scratch: &Path) -> anyhow::Result<f64> {
+    let payload = payload::from_body(Body::new(vec![1; SIZES[0]].into()));
+    let mut sequence = 0;
+    let mut next = || {
+        sequence += 1;
+        Record::Batch(Batch {
+            author: 0,
+            sequence,
+            payload: payload.clone(),
+        })
+    };
+    with_store(scratch, Durability::Votes, |store| {
+        let append = || {
+            for _ in 1..BURST {
+                store.put(next(), |_| {});
+            }
+            put(runtime, store, next());
+        };
+        time(process_cpu, SPAN / 2, append).micros / BURST as f64
     })
 }
 
