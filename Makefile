@@ -17,7 +17,7 @@ export ENGINES ?= cometbft
 BIN ?= $(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 COMMONWARE := --locked --manifest-path engines/commonware/Cargo.toml
 
-.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-schedules test-cluster test-netem bench bench-crypto bench-engines findings validate-sim dist generate images push \
+.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-schedules test-cluster test-netem bench bench-crypto bench-engines findings validate-sim validate-tcp bench-sim dist generate images push \
   cometbft commonware login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -117,8 +117,14 @@ bench-engines: build ## Measure the figures in docs/engines.md, after `make come
 findings: build .tools/test/installed ## Rewrite docs/findings.md and its plots from stored results; AGAIN=all or AGAIN='loss flood' runs studies anew
 	$(WITH_TOOLS) python tools/findings/main.py "$(BINARY)" $(AGAIN)
 
-validate-sim: build ## Compare the simulator with local runs, for docs/simulator.md and the reports (about 10 minutes)
-	python3 tools/validate_sim.py "$(BINARY)"
+validate-sim: build ## Compare the simulator with local runs, for docs/simulator.md and the reports (about 15 minutes)
+	python3 tools/validate_sim.py "$(BINARY)" local
+
+validate-tcp: build ## Compare the simulator's TCP with this kernel's, for docs/simulator.md (about 5 minutes)
+	python3 tools/validate_sim.py "$(BINARY)" tcp
+
+bench-sim: build ## Time the simulator on one core, in turn with OTHER=another/quorumbench if that is given (about 10 minutes)
+	python3 tools/bench_sim.py "$(BINARY)" $(OTHER)
 
 dist: build ## Pack the binary, the manifests, the dashboards and the manual into dist/
 	tools/dist.sh "$(BINARY)"

@@ -4,11 +4,9 @@ kind: Experiment
 metadata:
   name: crypto-bound
 spec:
-  network: {rtt: 4ms}
+  network: {rtt: 4ms, emulator: builtin}
   load: {rate: 1000}
   signatures: {scheme: bls-multi}
-  # At 50 ms, the 7,600 batches a second between 20 validators take as much of the cores as the signatures do.
-  protocol: {batchDelay: 200ms}
   warmup: 3s
   duration: 10s
   repeats: 2

@@ -4,6 +4,8 @@ kind: Experiment
 metadata:
   name: network-bound
 spec:
+  # The simulator then moves whole messages too, as the local backend does. tcp.yaml checks TCP.
+  network: {emulator: builtin}
   load: {rate: 4000}
   warmup: 3s
   duration: 10s
@@ -18,12 +20,16 @@ spec:
     - {validators: 10, network: {rtt: 50ms}}
     - {validators: 10, network: {rtt: 100ms}, signatures: {scheme: bls-multi, verify: each}}
     - {validators: 10, network: {rtt: 400ms}, signatures: {scheme: bls-multi}}
+    - {validators: 7, network: {rtt: 100ms}, protocol: {name: bullshark}}
+    - {validators: 8, network: {profile: aws-4-regions}, protocol: {name: mysticeti}}
+    - {validators: 4, network: {rtt: 100ms}, protocol: {name: tusk}}
+    - {validators: 4, network: {rtt: 100ms}, protocol: {name: jumbo}, signatures: {scheme: bls-multi}}
+    - {validators: 7, network: {rtt: 50ms}, protocol: {name: fin}}
     # The first two use 85% of the upload, and the third asks for more than it has.
-    - {validators: 4, network: {rtt: 50ms, bandwidth: 20Mbit}, load: {rate: 5500}, protocol: {batchDelay: 200ms}}
+    - {validators: 4, network: {rtt: 50ms, bandwidth: 20Mbit}, load: {rate: 5500}}
     - validators: 7
       network: {rtt: 100ms, bandwidth: 10Mbit}
       load: {rate: 2400}
-      protocol: {batchDelay: 400ms}
       signatures: {scheme: bls-multi}
     - validators: 4
       network: {rtt: 100ms}

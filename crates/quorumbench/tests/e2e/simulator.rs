@@ -67,8 +67,24 @@ fn what_a_backend_cannot_honour_is_refused_by_name_before_anything_starts() {
     .unwrap();
     for (arguments, complaint) in [
         (
-            "--backend sim --set network.loss=1%",
-            "spec.network.loss: the simulator does not support `1%`; use `--backend local` or `--backend kubernetes`",
+            "--backend sim --set transport.name=quic",
+            "spec.transport.name: the simulator does not support this; use `--backend local` or `--backend kubernetes`",
+        ),
+        (
+            "--backend sim --set transport.congestionControl=bbr",
+            "spec.transport.congestionControl: the simulator does not support `bbr`",
+        ),
+        (
+            "--backend sim --set simulation.machine=t3.meduim",
+            "did you mean `t3.medium`?",
+        ),
+        (
+            "--backend sim --set simulation.disk.speed=100Mb/s",
+            "write it like `125MB/s`",
+        ),
+        (
+            "--set network.rtt=20ms --set network.emulator=builtin --set transport.noDelay=false",
+            "spec.transport.noDelay: the built-in emulator",
         ),
         (
             "--backend sim --set resources.memory=1Gi",

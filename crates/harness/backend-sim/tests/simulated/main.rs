@@ -5,6 +5,7 @@ mod bottlenecks;
 mod intervals;
 mod line_rate;
 mod load;
+mod machines;
 mod phases;
 mod protocols;
 mod shipped;

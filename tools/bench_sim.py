@@ -1,0 +1,67 @@
+"""Times the simulator on one core, in turn with another binary if one is given.
+
+Usage: bench_sim.py BINARY [OTHER]. Each binary calibrates first, and that is not timed.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+MANIFEST = Path(__file__).parent.parent / "experiments/simulator/large-committees.yaml"
+
+
+@dataclass(frozen=True)
+class Case:
+    validators: int
+    batch_delay: str
+    duration: str
+    turns: int
+    is_compared: bool
+
+
+CASES = [Case(256, "50ms", "10s", 3, True), Case(1000, "200ms", "20s", 1, False)]
+
+
+def simulate(binary: str, case: Case, out: Path, *arguments: str) -> tuple[float, float]:
+    """The seconds that the command takes, and its most memory in MiB."""
+    setting = {"validators": case.validators, "protocol": {"batchDelay": case.batch_delay}}
+    command = [binary, "run", str(MANIFEST), "--backend", "sim", "--jobs", "1", "--out", str(out)]
+    command += ["--set", f"cases={json.dumps([setting])}", *arguments]
+    start = time.monotonic()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{binary} failed")
+    return time.monotonic() - start, usage.ru_maxrss / 1024
+
+
+def main(binaries: list[str]) -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    for case in CASES:
+        contenders = binaries if case.is_compared else binaries[:1]
+        timings: list[list[tuple[float, float]]] = [[] for _ in contenders]
+        with tempfile.TemporaryDirectory() as folder:
+            for number, binary in enumerate(contenders):
+                idle = ["--set", "load.rate=1", "--set", "warmup=0s", "--set", "duration=1s"]
+                simulate(binary, case, Path(folder, str(number)), *idle)
+            for turn in range(case.turns):
+                for number, binary in enumerate(contenders):
+                    timed = ["--costs", f"{folder}/{number}/costs.json", "--set", f"duration={case.duration}"]
+                    timings[number].append(simulate(binary, case, Path(folder, f"{number}-{turn}"), *timed))
+        print(f"{case.duration} of {case.validators} validators with batchDelay {case.batch_delay}:")
+        medians = [statistics.median(seconds for seconds, _ in turns) for turns in timings]
+        for binary, turns, median in zip(contenders, timings, medians, strict=True):
+            each = ", ".join(f"{seconds:.1f}" for seconds, _ in turns)
+            print(f"  {binary}: {median:.1f} s ({each}), {max(memory for _, memory in turns):,.0f} MiB")
+        if len(medians) == 2:
+            print(f"  the first is {medians[1] / medians[0]:.2f} times as fast")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
