@@ -182,8 +182,7 @@ def check_tcp(binary: str) -> bool:
     with ThreadPoolExecutor(TCP_RUNS_AT_ONCE) as pool:
         measured = list(pool.map(measure, specs))
     settings = [Setting(real, simulated, figures) for real, simulated in zip(measured, predicted, strict=True)]
-    cases = [without_tcp(spec) | {"name": str(number)} for number, spec in enumerate(specs)]
-    ideal = by_setting(run(binary, {"cases": cases}, "--backend", "sim"))
+    ideal = [run(binary, without_tcp(spec), "--backend", "sim", "--set", "repeats=1")["runs"] for spec in specs]
     controls = [Setting(real, simulated, figures) for real, simulated in zip(measured, ideal, strict=True)]
     kernel = ".".join(platform.release().split(".")[:2])
     write("validate-tcp", ["", f"On Linux {kernel}:", "", *table(settings, "without the model", controls)])
