@@ -71,6 +71,8 @@ struct Validator {
     running: Option<(Box<dyn Protocol>, Effects)>,
     life: u32,
     timer: Time,
+    /// With `inlineBatches`, the payload that waits for its vertex.
+    open_batch: Option<Handle>,
     /// Its view of the scheme, and of the coin.
     schemes: [Arc<dyn Scheme>; 2],
     registers: Vec<Record>,
@@ -86,6 +88,7 @@ impl Validator {
             running: None,
             life: 0,
             timer: Time::ZERO,
+            open_batch: None,
             schemes,
             registers: Vec::new(),
             store: BTreeMap::new(),
@@ -217,6 +220,7 @@ impl World {
     /// Loses the validator's memory and every store that had not finished.
     pub fn crash(&mut self, validator: usize) {
         self.validators[validator].running = None;
+        self.validators[validator].open_batch = None;
         self.validators[validator].life += 1;
         self.audit.on_crash(validator);
     }
@@ -251,17 +255,26 @@ impl World {
             length,
             count: 1,
         };
-        protocol.has_room().then(|| {
+        let may_wait =
+            self.spec.protocol.inline_batches && self.validators[validator].open_batch.is_none();
+        (protocol.has_room() || may_wait).then(|| {
             self.audit.on_submit(validator, handle, self.now);
-            self.handle(
-                validator,
-                Event::Payload(Payload {
-                    handle,
-                    ..Payload::default()
-                }),
-            );
+            self.validators[validator].open_batch = Some(handle);
+            self.pass_open_batch(validator);
             handle
         })
+    }
+
+    fn pass_open_batch(&mut self, me: usize) {
+        let validator = &mut self.validators[me];
+        let (protocol, _) = validator.running.as_ref().unwrap();
+        if let Some(handle) = validator.open_batch.take_if(|_| protocol.has_room()) {
+            let payload = Payload {
+                handle,
+                ..Payload::default()
+            };
+            self.handle(me, Event::Payload(payload));
+        }
     }
 
     /// Runs with a payload for a random validator every 100 ms.
@@ -346,6 +359,7 @@ impl World {
             }
         };
         self.handle(me, event);
+        self.pass_open_batch(me);
     }
 
     fn handle(&mut self, me: usize, event: Event) {
