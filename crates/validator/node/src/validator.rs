@@ -25,7 +25,7 @@ use crate::{
     execution::Execution,
     payload,
     probe::{Arrival, Prober},
-    store::Store,
+    store::{Store, expected_bytes},
 };
 
 pub(crate) struct Validator {
@@ -57,8 +57,13 @@ impl Validator {
         let code = setup.committee.erasure_code();
         let counters = Arc::new(Counters::default());
         let (inputs, inbox) = mpsc::unbounded_channel();
-        let (store, registers) =
-            Store::open(&node.options.data, &spec.storage, &counters, &node.fail)?;
+        let (store, registers) = Store::open(
+            &node.options.data,
+            &spec.storage,
+            expected_bytes(spec),
+            &counters,
+            &node.fail,
+        )?;
 
         // The transaction that fills a batch may run over its size.
         let max_body_bytes =

@@ -1,7 +1,9 @@
 //! A validator's disk. The voting state has a thread to itself, so a vote never waits behind batches.
 
+mod header;
 mod log;
 mod register;
+mod reserve;
 mod segment;
 
 use std::{
@@ -21,6 +23,7 @@ use log::Log;
 use quorumbench_consensus::{Key, Record, Register, Wire};
 use quorumbench_spec::{Durability, Storage};
 use register::RegisterFile;
+pub(crate) use reserve::expected_bytes;
 
 use crate::{FailureSender, counters::Counters};
 
@@ -52,6 +55,7 @@ impl Store {
     pub fn open(
         directory: &Path,
         settings: &Storage,
+        expected_bytes: u64,
         counters: &Arc<Counters>,
         fail: &FailureSender,
     ) -> anyhow::Result<(Self, Vec<Record>)> {
@@ -69,7 +73,7 @@ impl Store {
             };
             owner.registers.insert(register, file);
         }
-        let log = Log::open(&directory.join("log"), settings.retention.0);
+        let log = Log::open(&directory.join("log"), settings.retention.0, expected_bytes);
         others.log = Some(log.context("opening the log")?);
         voting.sync = settings.sync != Durability::None;
         others.sync = settings.sync == Durability::All;

@@ -1,28 +1,29 @@
 //! One file of the log. Each record is a header, its encoded head, and its payload if it has one.
+//!
+//! A file is written over when it is used again, so its records end at the first bad header, and
+//! not where the file does.
 
 use std::{
     collections::HashMap,
-    fs::File,
-    io::{self, IoSlice, Write},
+    fs::{self, File},
+    io::{self, IoSlice},
     os::unix::fs::FileExt,
     path::Path,
 };
 
 use bytes::Bytes;
-use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
-use quorumbench_consensus::{MIN_RECORD_WEIGHT, Record, Wire};
+use nix::{
+    fcntl::{PosixFadviseAdvice, posix_fadvise},
+    sys::uio::pwritev,
+};
+use quorumbench_consensus::{Key, MIN_RECORD_WEIGHT, Record, Wire};
 use quorumbench_transport::Body;
 
+use super::header::{HEADER_BYTES, Header, ShortKey};
 use crate::payload;
 
-/// The short key, and four bytes each for the lengths of the head and the body.
-const HEADER_BYTES: usize = 24;
-/// Stands in a header for the length of a body that is absent, which is not the same as empty.
-const NO_BODY: u32 = u32::MAX;
 const WRITE_BACK_BYTES: u64 = 2 << 20;
-
-/// Half of a key's digest. A load checks the whole key against the content.
-pub(super) type ShortKey = [u8; 16];
+const DISK_BLOCK_BYTES: u64 = 4 << 10;
 
 pub(super) struct Segment {
     /// Also the name of its file.
@@ -30,129 +31,162 @@ pub(super) struct Segment {
     /// What its records count for towards the retention.
     pub weight: u64,
     file: File,
+    /// Where its records end.
     length: u64,
     offsets: HashMap<ShortKey, u64>,
 }
 
-struct Header {
-    key: ShortKey,
-    head_bytes: usize,
-    body_bytes: Option<usize>,
-}
-
-impl Header {
-    fn decode(bytes: [u8; HEADER_BYTES]) -> Self {
-        let [key @ .., h0, h1, h2, h3, b0, b1, b2, b3] = bytes;
-        let head_bytes = u32::from_be_bytes([h0, h1, h2, h3]);
-        let body_bytes = u32::from_be_bytes([b0, b1, b2, b3]);
-        Self {
-            key,
-            head_bytes: head_bytes as usize,
-            body_bytes: (body_bytes != NO_BODY).then_some(body_bytes as usize),
-        }
-    }
-
-    fn content_bytes(&self) -> usize {
-        self.head_bytes + self.body_bytes.unwrap_or(0)
-    }
-}
-
 impl Segment {
-    /// Cuts off a record that a crash left unfinished.
+    /// Leaves out a record that a crash left unfinished.
     pub fn open(directory: &Path, number: u64) -> io::Result<Self> {
         let file = File::options()
             .read(true)
-            .append(true)
+            .write(true)
             .create(true)
+            .truncate(false)
             .open(directory.join(number.to_string()))?;
         let size = file.metadata()?.len();
-        let mut segment = Self {
+        let mut segment = Self::empty(file, number);
+        let mut next = segment.read_header(0, size)?;
+        while let Some(header) = next {
+            next = segment.read_header(segment.length + header.record_bytes(), size)?;
+            let is_last = next.is_none();
+            if is_last && segment.read(segment.length, &header)?.is_none() {
+                break;
+            }
+            segment.add_to_index(&header);
+        }
+        Ok(segment)
+    }
+
+    /// Makes its file that of a new segment. Writing over a file costs far less than filling a new one.
+    pub fn reuse(self, directory: &Path, number: u64) -> io::Result<Self> {
+        let [old, new] = [self.number, number].map(|it| directory.join(it.to_string()));
+        fs::rename(old, new)?;
+        Ok(Self::empty(self.file, number))
+    }
+
+    fn empty(file: File, number: u64) -> Self {
+        Self {
             number,
             weight: 0,
             file,
             length: 0,
             offsets: HashMap::new(),
-        };
-        while let Some(header) = segment.read_header(segment.length, size)? {
-            segment.add_to_index(header.key, HEADER_BYTES + header.content_bytes());
         }
-        if segment.length < size {
-            segment.file.set_len(segment.length)?;
-        }
-        Ok(segment)
     }
 
-    pub fn append(&mut self, key: ShortKey, record: &Record) -> io::Result<()> {
+    pub fn append(&mut self, key: Key, record: &Record) -> io::Result<()> {
         let head = record.head();
         let body = record.payload().map(|payload| &payload.bytes[..]);
-        let head_length = (head.len() as u32).to_be_bytes();
-        let body_length = body.map_or(NO_BODY, |body| body.len() as u32).to_be_bytes();
-        let mut parts = [
-            IoSlice::new(&key),
-            IoSlice::new(&head_length),
-            IoSlice::new(&body_length),
+        let header = Header {
+            key: short_key(key),
+            head_bytes: head.len(),
+            body_bytes: body.map(<[u8]>::len),
+            head_checksum: crc32fast::hash(&head),
+        };
+        let start = self.length;
+        let end = start + header.record_bytes();
+        self.write(&mut [
+            IoSlice::new(&header.encode(self.number)),
             IoSlice::new(&head),
             IoSlice::new(body.unwrap_or_default()),
-        ];
-        let bytes: usize = parts.iter().map(|part| part.len()).sum();
-        let mut rest = parts.as_mut_slice();
-        while !rest.is_empty() {
-            let written = self.file.write_vectored(rest)?;
-            IoSlice::advance_slices(&mut rest, written);
-        }
-        self.add_to_index(key, bytes);
-        let has_crossed_a_multiple = self.length % WRITE_BACK_BYTES < bytes as u64;
-        if has_crossed_a_multiple {
+            IoSlice::new(padding(start, end)),
+        ])?;
+        self.add_to_index(&header);
+        if start / WRITE_BACK_BYTES < end / WRITE_BACK_BYTES {
             self.start_write_back();
         }
         Ok(())
+    }
+
+    /// Frees what an earlier use of the file has left behind the records.
+    pub fn close(&self) -> io::Result<()> {
+        self.file.set_len(self.length)
     }
 
     pub fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
     }
 
-    pub fn offset_of(&self, key: &ShortKey) -> Option<u64> {
-        self.offsets.get(key).copied()
-    }
-
-    pub fn read(&self, offset: u64) -> io::Result<Option<Record>> {
-        let Some(header) = self.read_header(offset, self.length)? else {
+    /// `None` also for a record that was damaged.
+    pub fn get(&self, key: &ShortKey) -> io::Result<Option<Record>> {
+        let Some(&offset) = self.offsets.get(key) else {
             return Ok(None);
         };
-        let mut content = vec![0; header.content_bytes()];
+        match self.read_header(offset, self.length)? {
+            Some(header) => self.read(offset, &header),
+            None => Ok(None),
+        }
+    }
+
+    /// Writes at the end of the records.
+    fn write(&self, mut parts: &mut [IoSlice]) -> io::Result<()> {
+        let mut offset = self.length;
+        while !parts.is_empty() {
+            let written = pwritev(&self.file, parts, offset as i64)?;
+            IoSlice::advance_slices(&mut parts, written);
+            offset += written as u64;
+        }
+        Ok(())
+    }
+
+    /// `None` unless the content is what the header at `offset` says.
+    fn read(&self, offset: u64, header: &Header) -> io::Result<Option<Record>> {
+        let mut content = vec![0; header.record_bytes() as usize - HEADER_BYTES];
         self.file
             .read_exact_at(&mut content, offset + HEADER_BYTES as u64)?;
         let content = Bytes::from(content);
         let head = &content[..header.head_bytes];
+        if crc32fast::hash(head) != header.head_checksum {
+            return Ok(None);
+        }
         let body = header
             .body_bytes
             .map(|_| Body::new(content.slice(header.head_bytes..)));
-        Ok(Record::decode(head, body.map(payload::from_body)))
+        let record = Record::decode(head, body.map(payload::from_body));
+        Ok(record.filter(|record| short_key(record.key()) == header.key))
     }
 
-    /// `None` unless a whole record lies between `offset` and `end`.
+    /// `None` unless a record starts at `offset`, and ends by `end`.
     fn read_header(&self, offset: u64, end: u64) -> io::Result<Option<Header>> {
-        let Some(space) = (end - offset).checked_sub(HEADER_BYTES as u64) else {
+        if offset + HEADER_BYTES as u64 > end {
             return Ok(None);
-        };
+        }
         let mut bytes = [0; HEADER_BYTES];
         self.file.read_exact_at(&mut bytes, offset)?;
-        let header = Header::decode(bytes);
-        let is_whole = header.head_bytes > 0 && header.content_bytes() as u64 <= space;
-        Ok(is_whole.then_some(header))
+        let header = Header::decode(&bytes, self.number);
+        Ok(header.filter(|header| offset + header.record_bytes() <= end))
     }
 
     /// For the record that starts at `self.length`.
-    fn add_to_index(&mut self, key: ShortKey, bytes: usize) {
-        self.offsets.insert(key, self.length);
-        self.length += bytes as u64;
-        self.weight += MIN_RECORD_WEIGHT.max(bytes as u64);
+    fn add_to_index(&mut self, header: &Header) {
+        self.offsets.insert(header.key, self.length);
+        self.length += header.record_bytes();
+        self.weight += MIN_RECORD_WEIGHT.max(header.record_bytes());
     }
 
     /// Left alone, the kernel writes gigabytes at once, and a vote's sync waits behind them for a
-    /// second.
+    /// second. The block that the next record starts in stays in memory.
     fn start_write_back(&self) {
-        _ = posix_fadvise(&self.file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+        let whole_blocks = self.length - self.length % DISK_BLOCK_BYTES;
+        let advice = PosixFadviseAdvice::POSIX_FADV_DONTNEED;
+        _ = posix_fadvise(&self.file, 0, whole_blocks as i64, advice);
     }
+}
+
+/// Zeros up to the end of a block that a write enters. To change only a part of a used block, the
+/// kernel would first read it from the disk.
+fn padding(start: u64, end: u64) -> &'static [u8] {
+    static ZEROS: [u8; DISK_BLOCK_BYTES as usize] = [0; _];
+    let block_end = end.next_multiple_of(DISK_BLOCK_BYTES);
+    if start.next_multiple_of(DISK_BLOCK_BYTES) == block_end {
+        return &[];
+    }
+    &ZEROS[..(block_end - end) as usize]
+}
+
+pub(super) fn short_key(key: Key) -> ShortKey {
+    let digest = key.digest();
+    std::array::from_fn(|position| digest.0[position])
 }

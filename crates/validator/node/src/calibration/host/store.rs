@@ -27,7 +27,7 @@ fn with_store<T>(
         sync,
         ..Storage::default()
     };
-    let (store, _) = Store::open(folder.path(), &settings, &Arc::default(), &fail)?;
+    let (store, _) = Store::open(folder.path(), &settings, 0, &Arc::default(), &fail)?;
     let result = work(&store);
     match failures.try_recv() {
         Ok(failure) => Err(failure),
