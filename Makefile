@@ -1,6 +1,8 @@
 SHELL := bash
 MANIFEST ?=
 ARGS ?=
+# The reference Jolteon's `node`, or its folder; see docs/performance.md.
+REFERENCE ?=
 TOOLS := $(CURDIR)/.tools
 WEB := crates/harness/report/web
 BINARY := $(or $(CARGO_TARGET_DIR),target)/release/quorumbench
@@ -17,7 +19,7 @@ export ENGINES ?= cometbft
 BIN ?= $(or $(CARGO_HOME),$(HOME)/.cargo)/bin
 COMMONWARE := --locked --manifest-path engines/commonware/Cargo.toml
 
-.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-schedules test-cluster test-netem bench bench-crypto bench-engines findings validate-sim dist generate images push \
+.PHONY: help build run test test-safety test-crates lint test-dashboards test-findings test-engines test-commonware test-terraform test-testbed test-schedules test-cluster test-netem bench bench-reference bench-crypto bench-engines findings validate-sim dist generate images push \
   cometbft commonware login kind-load install uninstall dashboard cloud-up cloud-down
 .NOTPARALLEL:
 
@@ -104,9 +106,14 @@ test-netem: .tools/cluster/installed ## Test Chaos Mesh's delay and loss on a se
 	cargo build --workspace --all-targets --locked
 	tests/cluster/run.sh netem $(ARGS)
 
-bench: build bench-crypto ## Measure our figures in docs/performance.md (about 35 minutes; ARGS go to each run)
+bench: build bench-crypto ## Measure the figures in docs/performance.md (about 35 minutes, and 20 more with REFERENCE; ARGS go to each run of ours alone)
 	python3 tools/bench_generator.py "$(BINARY)"
 	for manifest in experiments/bench/*.yaml; do "$(BINARY)" run "$$manifest" $(ARGS) || exit; done
+	$(if $(REFERENCE),$(MAKE) bench-reference ARGS=,@echo "Not compared with the reference Jolteon; give its binary as REFERENCE=PATH.")
+
+bench-reference: build ## Run our validator and the reference Jolteon, REFERENCE=PATH, in turn (about 20 minutes; ARGS=--help lists the options)
+	$(if $(REFERENCE),,$(error Give the reference's `node` as REFERENCE=PATH; docs/performance.md says how it is built))
+	PYTHONDONTWRITEBYTECODE=1 python3 tools/bench_reference.py "$(BINARY)" "$(REFERENCE)" $(ARGS)
 
 bench-crypto: ## Time our certificate operations beside the bare library calls and commonware's (two minutes after the build)
 	cargo bench --locked --package quorumbench-crypto --features commonware --bench bare --bench commonware

@@ -1,15 +1,10 @@
-# The settings under which docs/performance.md compares us with the reference Jolteon, which syncs nothing.
-# Add `--scratch /dev/shm` to take the disk out of it; the stores then take up to 10 GiB of memory.
+# Our side of `make bench-reference`: the reference Jolteon's batches, and far more load than the committee can take.
+# With `--scratch /dev/shm`, each validator's store takes 1 GiB of memory.
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata:
   name: reference
 spec:
   protocol: {batchDelay: 100ms}
-  storage: {sync: none}
+  load: {rate: 5000000}
   duration: 15s
-  cases:
-    - {validators: 4, load: {rate: 600k}}
-    - {validators: 10, load: {rate: 150k}}
-    - {validators: 4, load: {rate: 50k}}
-    - {validators: 40, load: {rate: 1600}, signatures: {scheme: bls-multi}}
