@@ -87,6 +87,10 @@ spec:
             arguments:
               parameters: [{name: run, value: "{{item}}"}]
             continueOn: {failed: true, error: true}
+        - - name: simulations
+            template: simulations
+            arguments:
+              parameters: [{name: runs, value: "{{steps.plan.outputs.parameters.simulations}}"}]
         - - name: report
             template: step
             arguments:
@@ -109,6 +113,19 @@ spec:
             template: step
             arguments:
               parameters: [{name: step, value: tear-down}, {name: run, value: "{{inputs.parameters.run}}"}]
+
+    # Argo counts a template's own children against its `parallelism`, so that of `experiment` does not reach these.
+    - name: simulations
+      inputs:
+        parameters: [{name: runs}]
+      parallelism: 4
+      steps:
+        - - name: simulate
+            template: simulation
+            withParam: "{{inputs.parameters.runs}}"
+            arguments:
+              parameters: [{name: run, value: "{{item}}"}]
+            continueOn: {failed: true, error: true}
 
     - name: conform
       steps:
@@ -144,7 +161,8 @@ spec:
       outputs:
         parameters:
           - {name: answer, valueFrom: {path: /tmp/answer, default: done}}
-      container:
+          - {name: simulations, valueFrom: {path: /tmp/simulations, default: "[]"}}
+      container: &step
         image: localhost/quorumbench-runner:0.1.0
         command: [quorumbench, step, --volume=/results, --site=/site/site.json, --answer=/tmp/answer]
         env:
@@ -165,3 +183,12 @@ spec:
           - {name: site, mountPath: /site}
           - {name: tmp, mountPath: /tmp}
           - {name: identity, mountPath: /identity}
+
+    # A step with other resources.
+    - name: simulation
+      inputs:
+        parameters:
+          - {name: step, value: simulate}
+          - {name: run}
+          - {name: manifest, value: ""}
+      container: *step

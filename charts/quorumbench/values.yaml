@@ -27,6 +27,12 @@ runner:
     requests: {cpu: 10m, memory: 32Mi}
   # How long a committee may take to be scheduled and started.
   deployTimeoutSeconds: 600
+simulations:
+  # How many runs of an Experiment with `simulate: true` go side by side. Each keeps one core busy.
+  parallelism: 4
+  # The resources of each one's pod. Sharing a core slows a simulation, and does not change its result.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
 shaper:
   # Run the shaper on every node, from namespace NAMESPACE-chaos, which must admit privileged pods. Chaos Mesh needs
   # it for delay and loss; without it, `auto` means the built-in emulator. `make install` sets this beside a Chaos Mesh.
@@ -47,6 +53,8 @@ results:
   storageClass: ""
   # The size of the chart's own claim.
   size: 10Gi
+  # With a ReadWriteMany claim, simulations run on any node, and not only on the controller's.
+  accessMode: ReadWriteOnce
 # Values for the committee chart in every run: nodeSelector, tolerations, resources, loadResources, scrapers.
 committee: {}
 # What `quorumbench cloud check` prints for a platform.json, which `make install` passes.

@@ -7,7 +7,7 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
 spec:
-  accessModes: [ReadWriteOnce]
+  accessModes: [{{ .Values.results.accessMode }}]
   {{- with .Values.results.storageClass }}
   storageClassName: {{ quote . }}
   {{- end }}

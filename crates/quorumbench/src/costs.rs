@@ -33,11 +33,7 @@ pub fn time_scheme(
     signatures: &Signatures,
     validators: usize,
 ) -> anyhow::Result<()> {
-    let is_timed = costs
-        .of(signatures)
-        .iter()
-        .any(|row| row.validators == validators);
-    if !is_timed {
+    if costs.row(signatures, validators).is_none() {
         costs
             .schemes
             .push(calibration::time_scheme(signatures, validators)?);

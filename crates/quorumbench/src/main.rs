@@ -1,6 +1,7 @@
 //! The `quorumbench` command.
 
 mod commands;
+mod cost_cache;
 mod costs;
 mod exit;
 mod manifest;

@@ -52,7 +52,14 @@ const ALLOWED: &[(&str, &[&str])] = &[
     (
         "harness/backend-kubernetes",
         &[
-            "results", "analysis", "runner", "report", "publish", "cloud", "shaper",
+            "results",
+            "analysis",
+            "runner",
+            "report",
+            "publish",
+            "cloud",
+            "shaper",
+            "backend-sim",
         ],
     ),
     (

@@ -138,7 +138,7 @@ fn leaves(path: &str, schema: &Value) -> Vec<String> {
 #[test]
 fn backends_declare_single_fields_and_every_field_has_a_backend() {
     let mut fields = BTreeSet::from_iter(leaves("", &json_schema()["properties"]["spec"]));
-    fields.retain(|field| !["matrix", "cases", "maxCost"].contains(&field.as_str()));
+    fields.retain(|field| !["matrix", "cases", "maxCost", "simulate"].contains(&field.as_str()));
     let declared = BACKENDS.iter().flat_map(|backend| backend.declared());
     assert_eq!(
         BTreeSet::from_iter(declared.map(|field| field.path().to_owned())),

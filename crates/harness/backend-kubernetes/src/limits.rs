@@ -2,7 +2,7 @@
 
 use quorumbench_cloud::Cloud;
 use quorumbench_spec::{
-    Emulator, FaultKind, Spec,
+    CostSource, Emulator, FaultKind, Spec,
     manifest::MAX_MANIFEST_BYTES,
     plan::Plan,
     support::{self, Field, Refusal, Support},
@@ -49,9 +49,34 @@ pub fn check_plan(plan: &Plan, alternatives: &[&Support]) -> Result<(), Refusal>
         );
         return Err(Refusal::new("matrix", reason));
     }
-    plan.cells
-        .iter()
-        .try_for_each(|spec| SUPPORT.check(spec, alternatives))
+    for spec in &plan.cells {
+        if plan.is_simulated {
+            check_simulation(spec)?;
+        } else {
+            SUPPORT
+                .check(spec, alternatives)
+                .map_err(offer_to_simulate)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_simulation(spec: &Spec) -> Result<(), Refusal> {
+    quorumbench_backend_sim::SUPPORT.check(spec, &[])?;
+    if let CostSource::File(name) = CostSource::of(spec) {
+        let reason = format!(
+            "a cluster cannot read `{name}`; name a profile, or simulate here with `--backend sim`"
+        );
+        return Err(Refusal::new("simulation.costs", reason));
+    }
+    Ok(())
+}
+
+fn offer_to_simulate(mut refusal: Refusal) -> Refusal {
+    if refusal.field == "simulation" {
+        refusal.reason += "; to simulate on the cluster, add `simulate: true`";
+    }
+    refusal
 }
 
 /// A setting must fit the ConfigMap of its manifest, and the request that tells each pod about it.

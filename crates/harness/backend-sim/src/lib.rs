@@ -1,5 +1,7 @@
 //! The simulator as a backend. A trial is a pure function of its run, its rate and the costs.
 
+pub mod run;
+
 use std::{collections::BTreeSet, time::Duration};
 
 use quorumbench_analysis::{OrderAudit, TrialResult, analyse, is_decided};

@@ -1,7 +1,7 @@
 //! A results folder. Every write is atomic, so a kill leaves what was there before.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     fs::{self, File, TryLockError},
     io::Write,
     path::{Path, PathBuf},
@@ -180,6 +180,15 @@ impl Archive {
             .retain(|earlier| !earlier.answers(planned));
         self.results.runs.push(run);
         Ok(())
+    }
+
+    /// Saves the runs in the plan's order, so that the report does not depend on which ended first.
+    pub fn save_in_order(&mut self, plan: &Plan) -> anyhow::Result<()> {
+        let ids = plan.runs.iter().map(|run| &run.id);
+        let places: HashMap<_, _> = ids.zip(0..).collect();
+        let runs = &mut self.results.runs;
+        runs.sort_by_key(|run| places.get(&run.id).copied());
+        self.save()
     }
 
     pub fn save(&self) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::anyhow;
 use quorumbench_backend_kubernetes::emulator::Emulators;
 use quorumbench_backend_local as local;
 use quorumbench_cloud::Cloud;
@@ -42,6 +43,12 @@ pub fn main(arguments: Arguments) -> CommandResult {
         if let Some(backend) = arguments.backend {
             backend.check(&plan, file)?;
         }
+        if plan.is_simulated && (arguments.cloud.is_some() || arguments.instance_type.is_some()) {
+            return Err(Failure::BadCall(anyhow!(
+                "{}: spec.simulate: simulated runs start no machines; to price real ones, add `--set simulate=false`",
+                file.display()
+            )));
+        }
         let cloud = match (&arguments.cloud, &arguments.instance_type) {
             (Some(description), _) => Some(read_cloud(description)?),
             (None, Some(instance_type)) => Some(hypothetical_cloud(&plan, instance_type)),
@@ -51,16 +58,21 @@ pub fn main(arguments: Arguments) -> CommandResult {
             Some(cloud) => Cost::of(cloud, &plan, file)?,
             None => None,
         };
-        let auto = auto_emulation(&plan, arguments.backend, cloud.as_ref())?;
+        let backend = if plan.is_simulated {
+            Some(BackendName::Sim)
+        } else {
+            arguments.backend
+        };
+        let auto = auto_emulation(&plan, backend, cloud.as_ref())?;
         let mut notes = plan.notes();
-        if arguments.backend.is_none() {
+        if backend.is_none() {
             notes.extend(Emulators::whole(cloud.as_ref()).fallback(&plan.cells));
         }
         notes.extend(auto.map(|auto| format!("network emulator: {auto}")));
         if arguments.json {
             objects.push(as_json(&plan, &notes, cost.map(Cost::into_json)));
         } else {
-            list(&plan, arguments.backend, &notes, cost);
+            list(&plan, backend, &notes, cost);
         }
     }
     match objects.as_slice() {

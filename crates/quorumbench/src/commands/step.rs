@@ -2,10 +2,14 @@
 
 use std::{io::Write, path::PathBuf};
 
-use quorumbench_backend_kubernetes::{Installation, Kubernetes, steps::Steps, workflow::Owner};
+use quorumbench_backend_kubernetes::{
+    Installation, Kubernetes,
+    steps::{Steps, Work},
+    workflow::Owner,
+};
 use quorumbench_runner::environment;
 
-use super::runtime;
+use super::{run::profiles, runtime};
 use crate::{
     COMMIT,
     exit::{CommandResult, Failure, say},
@@ -36,7 +40,7 @@ pub struct Arguments {
     /// The installation's settings, as JSON
     #[arg(long)]
     site: PathBuf,
-    /// Where the step's answer to Argo goes
+    /// Where the step's answer to Argo goes. The runs to simulate go into `simulations` beside it
     #[arg(long)]
     answer: PathBuf,
 }
@@ -46,6 +50,7 @@ enum Step {
     Plan,
     PlanNight,
     Run,
+    Simulate,
     TearDown,
     Report,
     Compare,
@@ -88,24 +93,29 @@ fn carry_out(arguments: Arguments) -> CommandResult {
             let request = steps.request(&arguments.manifest, &arguments.sets).await;
             request.map_err(Failure::BadCall)
         };
-        // Argo starts a step for each run in the answer.
-        let write_answer = |planned: anyhow::Result<Vec<usize>>| -> CommandResult {
-            let runs = planned.map_err(Failure::BadCall)?;
+        // Argo starts a step for each run in the answers.
+        let write_answer = |planned: anyhow::Result<Work>| -> CommandResult {
+            let Work { runs, simulations } = planned.map_err(Failure::BadCall)?;
             std::fs::write(&answer, serde_json::to_string(&runs)?)?;
+            let beside = answer.with_file_name("simulations");
+            std::fs::write(beside, serde_json::to_string(&simulations)?)?;
             Ok(())
         };
         match step {
-            Step::Plan => write_answer(
-                steps
-                    .plan(request().await?, environment::build(COMMIT))
-                    .await,
-            )?,
+            Step::Plan => {
+                // A step's pod has no home that would outlast it, and so no cache.
+                let calibrate =
+                    |plan: &_, archive: &mut _| profiles::calibrate(plan, archive, None);
+                let build = environment::build(COMMIT);
+                write_answer(steps.plan(request().await?, build, calibrate).await)?
+            }
             Step::PlanNight => write_answer(
                 steps
                     .plan_night(request().await?, environment::build(COMMIT))
                     .await,
             )?,
             Step::Run => steps.run(run).await?,
+            Step::Simulate => steps.simulate(run).await?,
             Step::TearDown => steps.tear_down(run).await?,
             Step::Report => say(&steps.report()?),
             Step::Compare => steps.compare(say)?,

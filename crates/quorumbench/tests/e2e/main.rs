@@ -3,6 +3,7 @@
 
 mod asynchrony;
 mod browser;
+mod calibration;
 mod commands;
 mod committee;
 mod conformance;
@@ -17,6 +18,7 @@ mod runs;
 mod schemes;
 mod shipped;
 mod simulator;
+mod sweep;
 mod transports;
 mod unlike;
 mod workspace;

@@ -54,6 +54,7 @@ impl Workspace {
         command
             .args(arguments.split(' '))
             .current_dir(self.0.path())
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
             .stdin(Stdio::null());
         command
     }

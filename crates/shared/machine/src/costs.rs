@@ -135,7 +135,7 @@ impl SchemeCosts {
         }
     }
 
-    fn timings(&mut self) -> impl Iterator<Item = &mut Timing> {
+    pub(crate) fn timings(&mut self) -> impl Iterator<Item = &mut Timing> {
         let Self {
             sign,
             verify,

@@ -2,6 +2,7 @@
 //! simulator charges them, and results store them.
 
 pub mod costs;
+mod drift;
 mod environment;
 
 pub use environment::{Environment, SocketBuffers};

@@ -28,6 +28,8 @@ const MAX_FILE_BYTES_IN_ALL_SETTINGS: usize = 256 << 20;
 pub struct Plan {
     pub name: String,
     pub max_cost: Option<Dollars>,
+    /// Whether the manifest itself asks for the simulator, with `simulate`.
+    pub is_simulated: bool,
     /// A manifest of this Experiment alone that needs no other file.
     pub manifest: String,
     /// Each `--set` that `manifest` does not yet hold.
@@ -223,6 +225,7 @@ impl Plan {
         Ok(Self {
             name: manifest.name,
             max_cost: manifest.max_cost,
+            is_simulated: manifest.is_simulated,
             manifest: manifest.text,
             sets: sets.into(),
             metadata: manifest.metadata,
@@ -267,6 +270,9 @@ impl Plan {
         let mut spec = whole::spec_of(&self.cells);
         if let Some(ceiling) = self.max_cost {
             spec["maxCost"] = ceiling.0.to_string().into();
+        }
+        if self.is_simulated {
+            spec["simulate"] = true.into();
         }
         let mut document = manifest::document(&self.name, &spec);
         document["metadata"] = self.metadata.clone();

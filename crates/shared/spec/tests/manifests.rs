@@ -170,6 +170,11 @@ fn mistakes_are_placed_named_and_explained() {
             "m.yaml:5: spec.network.emulator",
             "use `auto`",
         ),
+        (
+            "simulate: 3",
+            "m.yaml:5: spec.simulate",
+            "`true` or `false`",
+        ),
         ("maxCost: 5 EUR", "m.yaml:5: spec.maxCost", "US dollars"),
         (
             "matrix: {maxCost: [1, 2]}",

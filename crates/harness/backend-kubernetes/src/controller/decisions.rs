@@ -117,6 +117,7 @@ fn activity(progress: Option<&Progress>) -> String {
             ..
         }) => format!("{run}: {stage}"),
         Some(progress) if progress.done == progress.runs => "reporting".into(),
+        Some(progress) if progress.simulated => "simulating".into(),
         Some(_) => "starting the next run".into(),
     }
 }

@@ -166,8 +166,10 @@ impl Controller {
         let labels = json!({EXPERIMENT_LABEL: experiment.uid()});
         let created = request.create(&self.cluster, name, labels).await;
         let mut status = decisions::started(&plan, name, created);
-        let fallback = Emulators::whole(self.cloud.as_ref()).fallback(&plan.cells);
-        status.warnings.extend(fallback);
+        if !plan.is_simulated {
+            let fallback = Emulators::whole(self.cloud.as_ref()).fallback(&plan.cells);
+            status.warnings.extend(fallback);
+        }
         status
     }
 

@@ -12,10 +12,22 @@ use anyhow::Context;
 use quorumbench_publish::Night;
 use quorumbench_report::comparison::Comparison;
 use quorumbench_runner::archive;
+use quorumbench_spec::{plan::Plan, support::Refusal};
 pub use schedule::Schedule;
 pub(crate) use schedule::check_manifest;
 
-use crate::{installation::Nightly, volume};
+use crate::{installation::Nightly, limits, volume};
+
+/// Each night would calibrate anew, and simulations with different costs cannot be compared.
+pub(crate) fn check_plan(plan: &Plan) -> Result<(), Refusal> {
+    if plan.is_simulated {
+        return Err(Refusal::new(
+            "simulate",
+            "a night measures real validators; remove it",
+        ));
+    }
+    limits::check_plan(plan, &[])
+}
 
 /// Compares the results in `folder` with the nights before them, and stores the outcome beside
 /// them. An `image` that never started has no known digest, and goes by its name.

@@ -5,7 +5,7 @@ use kube::{ResourceExt, api::DynamicObject};
 use parking_lot::Mutex;
 use quorumbench_results::time::unix_now;
 
-use crate::{Cluster, client::if_found, kinds::CRON_WORKFLOW, limits, parameter, steps};
+use crate::{Cluster, client::if_found, kinds::CRON_WORKFLOW, parameter, steps};
 
 const NAME: &str = "quorumbench-nightly";
 const OVERDUE_ANNOTATION: &str = "quorumbench.io/overdue-hours";
@@ -75,7 +75,7 @@ pub(crate) async fn check_manifest(cluster: &Cluster) -> anyhow::Result<()> {
         let manifest = parameter::inline(value("manifest").unwrap_or_default());
         let manifest = manifest.context("parameter `manifest`")?;
         let plan = steps::with_sets(manifest, value("sets").unwrap_or_default())?.plan()?;
-        anyhow::Ok(limits::check_plan(&plan, &[])?)
+        anyhow::Ok(super::check_plan(&plan)?)
     };
     checked().context("correct the chart's nightly.validators, nightly.sets or nightly.manifest")
 }

@@ -6,6 +6,7 @@ mod night;
 mod outbox;
 mod run;
 mod shortages;
+mod simulation;
 mod state;
 
 use std::path::{Path, PathBuf};
@@ -14,13 +15,13 @@ use anyhow::{Context, bail, ensure};
 use quorumbench_cloud::Meter;
 use quorumbench_machine::Environment;
 use quorumbench_publish as publish;
-use quorumbench_results::{Run, time};
+use quorumbench_results::{Results, Run, SIMULATOR, time};
 use quorumbench_runner::{
     Backend, Emulation,
     archive::{self, Archive},
-    conform,
+    conform, environment,
 };
-use quorumbench_spec::{Emulator, spelling};
+use quorumbench_spec::{Emulator, plan::Plan, spelling};
 use state::State;
 
 use crate::{
@@ -38,6 +39,15 @@ pub struct Steps {
     name: String,
     folder: PathBuf,
     resumes: bool,
+}
+
+/// The numbers of the runs that are still to do. One of the lists is empty.
+#[derive(Default)]
+pub struct Work {
+    /// With real committees, one after the other.
+    pub runs: Vec<usize>,
+    /// Side by side.
+    pub simulations: Vec<usize>,
 }
 
 /// Adds the parameter `sets`, which is a JSON list of `--set`s in base64, to a manifest.
@@ -119,8 +129,14 @@ impl Steps {
         Ok(state)
     }
 
-    /// Checks the experiment and opens its results. Returns the numbers of the runs still to do.
-    pub async fn plan(&self, request: Request, build: Environment) -> anyhow::Result<Vec<usize>> {
+    /// Checks the experiment and opens its results. For a simulated one, `calibrate` adds the costs
+    /// that all its runs then share.
+    pub async fn plan(
+        &self,
+        request: Request,
+        build: Environment,
+        calibrate: impl FnOnce(&Plan, &mut Archive) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Work> {
         let mut state = self.new_state(request);
         let plan = state.plan()?;
         for warning in &plan.warnings {
@@ -156,37 +172,62 @@ impl Steps {
                 .is_some_and(|stored| stored.has_done(&plan.runs[*run]))
         };
         let waiting: Vec<_> = (0..plan.runs.len()).filter(|run| !is_done(run)).collect();
-        limits::check_installation(&plan, &waiting, cloud)?;
-        let has_chaos_mesh = self.backend.clusters[0].serves(NETWORK_CHAOS).await?;
-        let emulators = self.backend.installation.emulators(has_chaos_mesh);
-        state.auto = emulators.choose(&plan.cells, stored.as_ref().and_then(Emulation::stored))?;
-        if let Some(stored) = &stored {
-            state
-                .auto
-                .check_continues(stored)
-                .context("parameter `resume`")?;
-        }
-        let hub = cloud.and_then(|cloud| cloud.clusters.first());
-        let instance_type = hub.and_then(|hub| Some(hub.eks.as_ref()?.instance_type.clone()));
-        let mtu = hub.and_then(|hub| hub.mtu);
-        let environment = Environment {
-            stored_as: Some(self.name.clone()),
-            instance_type,
-            mtu,
-            ..build
-        };
-        Archive::open(&self.folder, &plan, "kubernetes", environment, is_resumed)?;
-        state.save()?;
-        let runs = plan.runs.len();
-        let done = plan.runs.len() - waiting.len();
-        Progress {
-            runs,
-            done,
+        let progress = Progress {
+            runs: plan.runs.len(),
+            done: plan.runs.len() - waiting.len(),
+            simulated: plan.is_simulated,
             idle,
             ..self.new_progress(&plan.name)
+        };
+        let mut work = Work::default();
+        if plan.is_simulated {
+            let environment = Environment {
+                stored_as: Some(self.name.clone()),
+                ..environment::describe(build.commit.as_deref())
+            };
+            let mut archive =
+                Archive::open(&self.folder, &plan, SIMULATOR, environment, is_resumed)?;
+            // Saved first, so that a retry knows the folder as its own.
+            state.save()?;
+            calibrate(&plan, &mut archive)?;
+            archive.save()?;
+            work.simulations = waiting;
+        } else {
+            limits::check_installation(&plan, &waiting, cloud)?;
+            state.auto = self.choose_emulation(&plan, stored.as_ref()).await?;
+            let environment = self.describe_cloud(build);
+            Archive::open(&self.folder, &plan, "kubernetes", environment, is_resumed)?;
+            state.save()?;
+            work.runs = waiting;
         }
-        .save(&self.folder)?;
-        Ok(waiting)
+        progress.save(&self.folder)?;
+        Ok(work)
+    }
+
+    /// What `auto` means, given the results that are to be resumed.
+    async fn choose_emulation(
+        &self,
+        plan: &Plan,
+        stored: Option<&Results>,
+    ) -> anyhow::Result<Emulation> {
+        let has_chaos_mesh = self.backend.clusters[0].serves(NETWORK_CHAOS).await?;
+        let emulators = self.backend.installation.emulators(has_chaos_mesh);
+        let auto = emulators.choose(&plan.cells, stored.and_then(Emulation::stored))?;
+        if let Some(stored) = stored {
+            auto.check_continues(stored).context("parameter `resume`")?;
+        }
+        Ok(auto)
+    }
+
+    fn describe_cloud(&self, build: Environment) -> Environment {
+        let cloud = self.backend.installation.cloud.as_ref();
+        let hub = cloud.and_then(|cloud| cloud.clusters.first());
+        Environment {
+            stored_as: Some(self.name.clone()),
+            instance_type: hub.and_then(|hub| Some(hub.eks.as_ref()?.instance_type.clone())),
+            mtu: hub.and_then(|hub| hub.mtu),
+            ..build
+        }
     }
 
     /// Gives the table and the verdict, and fails unless every run was carried out and met its
@@ -198,7 +239,12 @@ impl Steps {
         self.send_to_bucket(None)?;
         let missing = plan.runs.len() - archive.results.runs.len();
         let failures = failures(&archive);
-        ensure!(missing == 0, "{missing} runs left no result");
+        let cause = if plan.is_simulated {
+            "; if their pods ran out of memory, change the chart's `simulations`, and resume"
+        } else {
+            ""
+        };
+        ensure!(missing == 0, "{missing} runs left no result{cause}");
         ensure!(
             failures.is_empty(),
             "{} of {} runs failed or were unsafe. {}",

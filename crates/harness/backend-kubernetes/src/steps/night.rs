@@ -5,22 +5,19 @@ use quorumbench_machine::Environment;
 use quorumbench_publish::Night;
 use quorumbench_runner::RunRecord;
 
-use super::{Steps, state::State};
+use super::{Steps, Work, state::State};
 use crate::{installation::Image, nightly, volume::Progress, workflow::Request};
 
 impl Steps {
-    pub async fn plan_night(
-        &self,
-        request: Request,
-        build: Environment,
-    ) -> anyhow::Result<Vec<usize>> {
+    pub async fn plan_night(&self, request: Request, build: Environment) -> anyhow::Result<Work> {
         ensure!(
             !self.resumes,
             "parameter `resume`: a night starts afresh; leave it out"
         );
+        nightly::check_plan(&request.plan()?)?;
         let settings = &self.backend.installation.nightly;
         nightly::prune(&self.volume, settings)?;
-        let runs = self.plan(request, build).await?;
+        let work = self.plan(request, build, |_, _| Ok(())).await?;
         let mut state = self.state()?;
         state.night_image = Some(Image {
             name: settings.image.clone(),
@@ -28,7 +25,7 @@ impl Steps {
         });
         state.save()?;
         Progress::update(&self.folder, |progress| progress.nightly = true)?;
-        Ok(runs)
+        Ok(work)
     }
 
     /// Accepts the regressions of the night that the workflow's `resume` names.

@@ -57,6 +57,8 @@ pub struct Progress {
     pub dashboards: Vec<Link>,
     /// Whether these are a night's results, which are compared and in time removed.
     pub nightly: bool,
+    /// Whether the runs are simulated, and so go side by side.
+    pub simulated: bool,
     /// On a cloud, what this workflow has cost so far.
     pub cost_usd: Option<f64>,
     /// How long the cloud had been idle before, and what that had cost.

@@ -101,6 +101,7 @@ async fn follow(
     let mut bar = None;
     let mut label: Option<String> = None;
     let mut shown = 0;
+    let mut done_before = None;
     let mut errors = 0;
     let mut was_queued = false;
     loop {
@@ -140,7 +141,15 @@ async fn follow(
                         label = Some(current.clone());
                         bar.begin_run(current, each_run);
                     }
-                    bar.live(stored.committed_tps);
+                    if plan.is_simulated {
+                        let ended = stored
+                            .done
+                            .saturating_sub(*done_before.get_or_insert(stored.done));
+                        let state = format!("{} of {} done", stored.done, stored.runs);
+                        bar.paced(each_run * ended as u32, &state);
+                    } else {
+                        bar.live(stored.committed_tps);
+                    }
                 }
                 if phase.is_final() {
                     return Ok(phase);

@@ -3,7 +3,7 @@
 mod engines;
 mod kubernetes;
 mod local;
-mod profiles;
+pub(super) mod profiles;
 mod sim;
 
 use std::{
@@ -15,7 +15,10 @@ use anyhow::{Context, anyhow, ensure};
 use quorumbench_backend_kubernetes::limits;
 use quorumbench_publish as publish;
 use quorumbench_runner::{Grafana, archive, environment};
-use quorumbench_spec::{plan::Plan, support::Support};
+use quorumbench_spec::{
+    plan::Plan,
+    support::{Refusal, Support},
+};
 
 use super::{report, runtime};
 use crate::{
@@ -35,9 +38,9 @@ const BACKENDS: [&Support; 3] = [
 pub struct Arguments {
     #[command(flatten)]
     manifest: ManifestArguments,
-    /// Where the validators run
-    #[arg(long, value_enum, default_value_t)]
-    backend: BackendName,
+    /// Where the validators run [default: local, or sim for a manifest with `simulate: true`]
+    #[arg(long, value_enum)]
+    backend: Option<BackendName>,
     /// The results folder [default: results/NAME-TIME; with --resume, the latest of those]. Several Experiments each get a folder in it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -59,14 +62,16 @@ pub struct Arguments {
     /// Simulate with this calibration in place of a new one, such as a baseline's costs.json
     #[arg(long, value_name = "FILE")]
     costs: Option<PathBuf>,
+    /// Drop the cached calibration of this machine, and time it anew
+    #[arg(long, conflicts_with_all = ["costs", "resume"])]
+    recalibrate: bool,
     #[command(flatten)]
     target: Target,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum BackendName {
     /// A process for each validator on this machine
-    #[default]
     Local,
     /// The same protocols in virtual time, with the costs of this machine or another
     Sim,
@@ -82,6 +87,10 @@ impl BackendName {
                 .try_for_each(|spec| support.check(spec, &BACKENDS))
         };
         let checked = match self {
+            Self::Local if plan.is_simulated => Err(Refusal::new(
+                "simulate",
+                "the local backend runs real validators; use `--backend sim`, or `--set simulate=false`",
+            )),
             Self::Local => check_cells(&quorumbench_backend_local::SUPPORT),
             Self::Sim => check_cells(&quorumbench_backend_sim::SUPPORT),
             Self::Kubernetes => limits::check_plan(plan, &BACKENDS),
@@ -108,10 +117,12 @@ pub fn main(arguments: Arguments) -> CommandResult {
     let file = &arguments.manifest.file;
     let plans = manifest::plan(file, &arguments.manifest.set)?;
     for plan in &plans {
-        arguments.backend.check(plan, file)?;
+        let backend = arguments.backend_for(plan);
+        backend.check(plan, file)?;
+        arguments.check_flags(backend)?;
     }
-    arguments.check_flags()?;
-    if arguments.backend == BackendName::Local {
+    let is_local = |plan| arguments.backend_for(plan) == BackendName::Local;
+    if plans.iter().any(is_local) {
         engines::check(&arguments.engines, &plans).map_err(Failure::BadCall)?;
     }
     let mut statuses = Vec::new();
@@ -144,19 +155,30 @@ pub fn main(arguments: Arguments) -> CommandResult {
 }
 
 impl Arguments {
-    fn check_flags(&self) -> CommandResult {
+    fn backend_for(&self, plan: &Plan) -> BackendName {
+        match self.backend {
+            Some(backend) => backend,
+            None if plan.is_simulated => BackendName::Sim,
+            None => BackendName::Local,
+        }
+    }
+
+    fn check_flags(&self, backend: BackendName) -> CommandResult {
         let refuse = |flag: &str, needs: &str| -> CommandResult {
             Err(Failure::BadCall(anyhow!(
                 "{flag} applies only with --backend {needs}"
             )))
         };
-        let is_sim = self.backend == BackendName::Sim;
-        let is_local = self.backend == BackendName::Local;
+        let is_sim = backend == BackendName::Sim;
+        let is_local = backend == BackendName::Local;
         if self.jobs.is_some() && !is_sim {
             return refuse("--jobs", "sim");
         }
         if self.costs.is_some() && !is_sim {
             return refuse("--costs", "sim");
+        }
+        if self.recalibrate && !is_sim {
+            return refuse("--recalibrate", "sim");
         }
         if self.scratch.is_some() && !is_local {
             return refuse("--scratch", "local");
@@ -170,7 +192,7 @@ impl Arguments {
                 "local; a cluster has the chart's monitoring.grafanaUrl",
             );
         }
-        if self.backend == BackendName::Kubernetes {
+        if backend == BackendName::Kubernetes {
             Ok(())
         } else {
             self.target.refuse("--backend kubernetes")
@@ -182,7 +204,7 @@ impl Arguments {
         plan: &Plan,
         choose_out: impl FnOnce() -> CommandResult<PathBuf>,
     ) -> CommandResult<Ending> {
-        match self.backend {
+        match self.backend_for(plan) {
             BackendName::Local => local::run(plan, choose_out, self).await,
             BackendName::Sim => sim::run(plan, choose_out, self).await,
             BackendName::Kubernetes => kubernetes::run(plan, choose_out, self).await,

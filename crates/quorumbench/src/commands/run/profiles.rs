@@ -8,7 +8,7 @@ use quorumbench_machine::costs::Costs;
 use quorumbench_runner::archive::{self, Archive};
 use quorumbench_spec::{CostSource, plan::Plan};
 
-use crate::costs;
+use crate::{cost_cache::Cache, costs};
 
 /// Timed beside the plan's own sizes, so that a cost can be found for any number of signers.
 const SMALL_COMMITTEES: [usize; 2] = [4, 7];
@@ -73,7 +73,7 @@ pub(super) fn read_calibration(plan: &Plan, path: &Path) -> anyhow::Result<Costs
 }
 
 /// Times what the archive's calibration lacks, and derives the profiles from it.
-pub(super) fn calibrate(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()> {
+pub fn calibrate(plan: &Plan, archive: &mut Archive, cache: Option<&Cache>) -> anyhow::Result<()> {
     let cells: Vec<_> = plan
         .cells
         .iter()
@@ -82,16 +82,19 @@ pub(super) fn calibrate(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()
     if cells.is_empty() {
         return Ok(());
     }
-    let mut costs = match archive.results.costs.get(CostSource::CALIBRATED) {
-        Some(stored) => stored.clone(),
-        None => costs::time_host(&archive.directory)?,
-    };
+    let mut rows = Vec::new();
     for spec in &cells {
         for validators in SMALL_COMMITTEES.into_iter().chain([spec.validators]) {
-            for signatures in spec.schemes() {
-                costs::time_scheme(&mut costs, &signatures, validators)?;
-            }
+            rows.extend(spec.schemes().map(|signatures| (signatures, validators)));
         }
+    }
+    let mut costs = match (archive.results.costs.get(CostSource::CALIBRATED), cache) {
+        (Some(stored), _) => stored.clone(),
+        (None, Some(cache)) => cache.costs(&rows, &archive.directory)?,
+        (None, None) => costs::time_host(&archive.directory)?,
+    };
+    for (signatures, validators) in &rows {
+        costs::time_scheme(&mut costs, signatures, *validators)?;
     }
     for spec in cells {
         let derived = match CostSource::of(spec) {

@@ -1,7 +1,7 @@
 //! Runs a plan in the simulator, several runs at once.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     path::PathBuf,
     sync::{
         Arc,
@@ -12,9 +12,9 @@ use std::{
 
 use anyhow::anyhow;
 use quorumbench_analysis::trials;
-use quorumbench_backend_sim as simulated;
+use quorumbench_backend_sim::run::{Update, simulate};
 use quorumbench_machine::costs::Costs;
-use quorumbench_results::{Run, SIMULATOR, time};
+use quorumbench_results::SIMULATOR;
 use quorumbench_runner::{
     archive::{self, Archive},
     environment,
@@ -28,6 +28,7 @@ use tokio::sync::mpsc;
 use super::{Arguments, Ending, profiles};
 use crate::{
     COMMIT,
+    cost_cache::Cache,
     exit::{CommandResult, Failure},
     progress::Progress,
     stop::Stop,
@@ -35,16 +36,6 @@ use crate::{
 
 /// Thousands of short runs must not each rewrite all the results.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
-
-/// What a worker thread reports about a run.
-enum Update {
-    /// This much more virtual time has passed.
-    Advanced(Duration),
-    /// The trial with this number has ended.
-    TrialEnded(usize, Box<quorumbench_analysis::TrialResult>),
-    /// The run has ended, with the result of `trials::conclude`.
-    Concluded(Box<(Run, usize)>),
-}
 
 /// The work that the worker threads share.
 struct Queue {
@@ -102,12 +93,13 @@ pub(super) async fn run(
         }
     }
     let mut stop = Stop::listen()?;
-    profiles::calibrate(plan, &mut archive)?;
+    let cache = Cache::of_user(arguments.recalibrate);
+    profiles::calibrate(plan, &mut archive, cache.as_ref())?;
     let jobs = jobs.map_or_else(environment::cores, |jobs| jobs.get().into());
     let ended = stop
         .unless_signalled(run_all(plan, &mut archive, jobs))
         .await;
-    save(plan, &mut archive)?;
+    archive.save_in_order(plan)?;
     let interrupted = match ended {
         Ok(outcome) => outcome.map(|()| None),
         Err(status) => Ok(Some(status)),
@@ -186,37 +178,10 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
         }
         progress.paced(passed, &format!("{concluded} of {count} done"));
         if saved.elapsed() > SAVE_EVERY {
-            save(plan, archive)?;
+            archive.save_in_order(plan)?;
             saved = Instant::now();
         }
     }
     anyhow::ensure!(concluded == count, "a simulation broke off");
     Ok(())
-}
-
-fn simulate(planned: &PlannedRun, costs: &Costs, send: impl Fn(Update)) {
-    let started_at = time::now();
-    let mut done = Vec::new();
-    while let Some(trial) = trials::next(&planned.parameters, &done) {
-        let outcome = simulated::trial(planned, trial, costs, |time| send(Update::Advanced(time)));
-        done.push(outcome.measurement.clone());
-        send(Update::TrialEnded(done.len() - 1, Box::new(outcome)));
-    }
-    let concluded = trials::conclude(planned, started_at, time::now(), done);
-    send(Update::Concluded(Box::new(concluded)));
-}
-
-/// Saves the runs in the plan's order, so that the report does not depend on which ended first.
-fn save(plan: &Plan, archive: &mut Archive) -> anyhow::Result<()> {
-    let places: HashMap<_, _> = plan
-        .runs
-        .iter()
-        .enumerate()
-        .map(|(place, run)| (&run.id, place))
-        .collect();
-    archive
-        .results
-        .runs
-        .sort_by_key(|run| places.get(&run.id).copied());
-    archive.save()
 }

@@ -39,7 +39,7 @@ const MAX_EXPERIMENTS: usize = 100;
 /// Keeps a list readable when thousands of cases share a mistake.
 pub(crate) const MAX_PROBLEMS: usize = 50;
 /// The fields of `spec` that are about the whole experiment, and are not settings of a run.
-const EXPERIMENT_FIELDS: [&str; 3] = ["matrix", "cases", "maxCost"];
+const EXPERIMENT_FIELDS: [&str; 4] = ["matrix", "cases", "maxCost", "simulate"];
 
 pub(crate) fn document(name: &str, spec: &Value) -> Value {
     serde_json::json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec})
@@ -58,6 +58,7 @@ pub(crate) fn to_yaml(document: &Value) -> String {
 pub struct Manifest {
     pub name: String,
     pub max_cost: Option<Dollars>,
+    pub is_simulated: bool,
     /// This Experiment alone, as JSON, without what a cluster has added to it.
     pub(crate) text: String,
     /// The part of `metadata` that a user writes.
@@ -187,6 +188,7 @@ impl Manifest {
         let mut manifest = Self {
             name: name.into(),
             max_cost: None,
+            is_simulated: false,
             text: document(name, &source.value["spec"]).to_string(),
             metadata: header::own_metadata(&source.value),
             base: Vec::new(),
@@ -207,7 +209,7 @@ impl Manifest {
             .as_object()
             .cloned()
             .unwrap_or_default();
-        let [matrix, cases, max_cost] =
+        let [matrix, cases, max_cost, simulate] =
             EXPERIMENT_FIELDS.map(|field| spec.shift_remove(field).unwrap_or_default());
         manifest
             .base
@@ -216,6 +218,7 @@ impl Manifest {
             manifest.set_cases(cases, false),
             manifest.set_matrix(matrix, false),
             manifest.set_max_cost(max_cost, false),
+            manifest.set_simulate(simulate, false),
         ];
         for set in sets {
             results.push(manifest.apply_set(set));
@@ -296,6 +299,7 @@ impl Manifest {
             ("cases", _) => self.set_cases(source.value, true),
             ("matrix", _) => self.set_matrix(source.value, true),
             ("maxCost", _) => self.set_max_cost(source.value, true),
+            ("simulate", _) => self.set_simulate(source.value, true),
             (_, Some(axis)) => self.set_axis(axis, source.value, true),
             (_, None) => {
                 let layer = Layer::new(path, source.value, join("spec", path), true);
@@ -311,6 +315,15 @@ impl Manifest {
         let refuse = |error: serde_json::Error| Finding::new("spec.maxCost", error.to_string());
         self.max_cost = serde_json::from_value(amount)
             .map_err(|error| self.problem(from_command_line, refuse(error)))?;
+        Ok(())
+    }
+
+    fn set_simulate(&mut self, value: Value, from_command_line: bool) -> Result<(), Problem> {
+        if !value.is_boolean() && !value.is_null() {
+            let finding = Finding::new("spec.simulate", "use `true` or `false`");
+            return Err(self.problem(from_command_line, finding));
+        }
+        self.is_simulated = value == true;
         Ok(())
     }
 

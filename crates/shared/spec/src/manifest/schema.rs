@@ -42,6 +42,10 @@ pub fn json_schema() -> Value {
         "description": "The most US dollars that the whole experiment may cost. A cloud needs it; elsewhere a run is free.",
         "type": ["number", "string"],
     });
+    spec["properties"]["simulate"] = json!({
+        "description": "`true` simulates every run: on this machine, or on a cluster as Argo steps side by side.",
+        "type": "boolean",
+    });
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": KIND,
