@@ -25,9 +25,8 @@ MANIFEST = Path(__file__).parent.parent / "experiments/bench/reference.yaml"
 SECONDS, LONG_SECONDS = 15, 60
 LATENCY_RATE = 50_000
 # The search for the reference's best rate starts at this many transactions a second, over the committee's size.
-FIRST_COPIES_PER_SECOND = 240_000
+FIRST_COPIES_PER_SECOND = 320_000
 STEP = 1.25
-TRIAL_SECONDS = 5
 STUDIES = ["peak-4", "peak-10", "latency"]
 
 
@@ -60,12 +59,12 @@ class Bench:
     def best_rate(self, validators: int) -> int:
         """The reference may commit less when it is offered too much, so its peak has to be searched for."""
         rate = FIRST_COPIES_PER_SECOND // validators
-        committed = {rate: self.reference(validators, TRIAL_SECONDS, rate).throughput_tps}
+        committed = {rate: self.reference(validators, SECONDS, rate).throughput_tps}
         # Downwards if the first rate was too much already. It ends after two steps that bring no gain.
         step = STEP if committed[rate] > 0.9 * rate else 1 / STEP
         while (best := max(committed, key=committed.__getitem__)) in list(committed)[-2:]:
             rate = round(rate * step)
-            committed[rate] = self.reference(validators, TRIAL_SECONDS, rate).throughput_tps
+            committed[rate] = self.reference(validators, SECONDS, rate).throughput_tps
         return best
 
     def peak(self, validators: int, with_long_runs: bool) -> None:
