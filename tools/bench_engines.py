@@ -1,6 +1,6 @@
 """Usage: bench_engines.py BINARY [STUDY…]. Runs experiments/engines, and prints the tables for docs/engines.md.
 
-A study is `ranking`, `faults`, `schemes`, `cometbft-peak` or `adapter`. Results go to results/engines, and are resumed.
+A study is the name of a manifest there. Results go to results/engines, and are resumed.
 """
 
 import json
@@ -63,6 +63,7 @@ STUDIES: dict[str, dict[str, Column]] = {
         "CPU of a validator in a round (ms)": shown(cpu_ms_per_round, 2),
         "certificate (B)": shown(lambda run: run["certificateBytes"]),
     },
+    "round-time": {"round (ms)": shown(lambda run: run["roundMs"], 1), **MEDIAN},
     "cometbft-peak": {**THROUGHPUT, **CPU, **ADAPTER},
     "adapter": {**THROUGHPUT, "median (ms)": shown(median_ms, 2), **P99, **ADAPTER},
 }
@@ -72,7 +73,13 @@ def contender(study: str, spec: dict[str, Any]) -> str:
     if study == "adapter":
         return f"{spec['load']['rate']} tx/s"
     words = [spec.get("engine", {"name": "quorumbench"})["name"], *spec.get("settings", {}).values()]
-    return " ".join(words + ([spec["signatures"]["scheme"]] if study == "schemes" else []))
+    if "engine" not in spec:
+        words.append(spec["protocol"]["name"])
+    if study == "ranking":
+        words.append(f"at {spec['load']['rate']} tx/s")
+    if study == "schemes":
+        words.append(spec["signatures"]["scheme"])
+    return " ".join(words)
 
 
 def measure(binary: str, study: str) -> list[Run]:

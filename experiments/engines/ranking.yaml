@@ -1,12 +1,15 @@
-# Our Jolteon, CometBFT and commonware's simplex, on one network and under one load.
+# Our Jolteon, CometBFT and commonware's simplex, on one network.
 # It needs `make cometbft commonware`.
 apiVersion: quorumbench.io/v1alpha1
 kind: Experiment
 metadata: {name: engines}
 spec:
   network: {rtt: 100ms}
-  load: {rate: 500}
+  warmup: 2s
   duration: 10s
+  matrix:
+    # On two cores, four CometBFT validators crowd each other from 100 tx/s on, and then get no rank.
+    load.rate: [40, 500]
   cases:
     - {protocol: {name: jolteon}}
     - {engine: {name: cometbft}}

@@ -34,6 +34,11 @@ def test_one_report_ranks_three_engines_and_names_their_versions(tmp_path):
     assert caution in printed and caution in (tmp_path / "out/report.html").read_text()
 
 
+def test_cometbft_connects_although_dials_cross_on_a_long_link(tmp_path):
+    run(tmp_path, **COMETBFT, network={"rtt": "800ms"}, load={"rate": 20}, warmup="0s")
+    assert results(tmp_path)[0]["transactions"]["committed"] == 60
+
+
 @pytest.fixture
 def exporter(tmp_path):
     """The address at which Prometheus would read the live runs."""

@@ -22,6 +22,8 @@ struct Counters {
     timeouts: u64,
     certificates: u64,
     certificate_bytes: usize,
+    #[serde(skip)]
+    finalizations: u64,
 }
 
 #[derive(Clone)]
@@ -33,16 +35,24 @@ impl<S> Status<S> {
     }
 
     /// Nothing is sent on `peers`. It only knows who is connected.
+    ///
+    /// A new peer counts from the next finalization. A view that began without it may take two
+    /// timeouts to end, and the load must not start before that.
     pub async fn keep_reporting(self, mut peers: impl LimitedSender) -> anyhow::Result<()> {
+        let mut last = Counters::default();
         loop {
             let connected = peers
                 .check(Recipients::All)
                 .map_or(0, |it| it.recipients().len());
-            adapter::report(&Counters {
-                connected_peers: connected,
-                ..self.0.borrow().clone()
-            });
             sleep(PERIOD).await;
+            let mut counters = self.0.borrow().clone();
+            counters.connected_peers = if counters.finalizations > last.finalizations {
+                connected
+            } else {
+                connected.min(last.connected_peers)
+            };
+            adapter::report(&counters);
+            last = counters;
         }
     }
 }
@@ -58,6 +68,7 @@ impl<S: Scheme> Reporter for Status<S> {
                     counters.certificates += 1;
                     counters.certificate_bytes += notarization.certificate.encode_size();
                 }
+                Activity::Finalization(_) => counters.finalizations += 1,
                 Activity::Nullification(_) => counters.timeouts += 1,
                 _ => {}
             }

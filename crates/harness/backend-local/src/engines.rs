@@ -46,7 +46,8 @@ impl Engines {
             .ok()
             .with_context(|| format!("`{}` is no program that can be run", program.display()))?;
         // A stock program does not keep the contract.
-        if command.len() == 1 && shipped.is_some_and(|engine| program.ends_with(engine.program)) {
+        let file = program.file_name().unwrap_or_default().to_string_lossy();
+        if command.len() == 1 && shipped.is_some_and(|engine| file.starts_with(engine.program)) {
             return Ok(Launch::Adapted(path));
         }
         Ok(Launch::Foreign(command.clone()))

@@ -65,14 +65,19 @@ fn preset(assignment: &Assignment) -> anyhow::Result<&'static str> {
     }
 }
 
+/// The other members, each as `ID@ADDRESS`.
+pub(super) fn peers(assignment: &Assignment) -> Vec<String> {
+    let members = assignment.members.iter().enumerate();
+    members
+        .filter(|(peer, _)| *peer != assignment.index)
+        .map(|(peer, member)| format!("{}@{}", node_id(assignment, peer), member.address))
+        .collect()
+}
+
 fn configuration(assignment: &Assignment, addresses: &Addresses) -> anyhow::Result<String> {
     let Addresses { abci, rpc, metrics } = addresses;
     let Assignment { index, members, .. } = assignment;
-    let others = members.iter().enumerate().filter(|(peer, _)| peer != index);
-    let peers: Vec<_> = others
-        .map(|(peer, member)| format!("{}@{}", node_id(assignment, peer), member.address))
-        .collect();
-    let peers = peers.join(",");
+    let peers = peers(assignment).join(",");
     let listen = members[*index].address;
     let size = members.len();
     let preset = preset(assignment)?;
@@ -80,6 +85,7 @@ fn configuration(assignment: &Assignment, addresses: &Addresses) -> anyhow::Resu
         r#"moniker = "validator-{index}"
 proxy_app = "tcp://{abci}"
 rpc.laddr = "tcp://{rpc}"
+rpc.unsafe = true
 rpc.max_request_batch_size = 0
 rpc.max_body_bytes = 16000000
 p2p.laddr = "tcp://{listen}"

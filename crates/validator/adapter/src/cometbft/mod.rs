@@ -4,6 +4,7 @@
 mod abci;
 mod application;
 mod home;
+mod peers;
 mod rpc;
 mod version;
 
@@ -82,11 +83,14 @@ impl Engine for CometBft {
         let failures = &setup.failures;
         failures.watch(abci::serve(abci, application.clone(), failures.clone()));
         let rpc = Rpc::new(rpc)?;
-        let peers = setup.assignment.members.len() - 1;
-        tokio::spawn(
-            rpc.clone()
-                .count_peers(peers, application.clone(), setup.status),
-        );
+        let peers = home::peers(&setup.assignment);
+        tokio::spawn(peers::count(
+            rpc.clone(),
+            peers.len(),
+            application.clone(),
+            setup.status.clone(),
+        ));
+        tokio::spawn(peers::redial(rpc.clone(), peers, setup.status));
         failures.watch(rpc.submit(setup.submissions, application));
         Ok(Started {
             process: spawned.process,

@@ -1,14 +1,12 @@
-//! Calls CometBFT's JSON-RPC, to submit transactions and to count its peers.
+//! Calls CometBFT's JSON-RPC, and submits transactions through it.
 
 use std::{collections::VecDeque, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::bail;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use parking_lot::Mutex;
-use quorumbench_contract::ValidatorStatus;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{sync::mpsc, time::sleep};
 
 use super::Application;
@@ -51,40 +49,12 @@ impl Rpc {
         })
     }
 
-    async fn get(&self, route: &str) -> Option<Value> {
-        let response = self.http.get(format!("{}{route}", self.url)).send().await;
+    /// Nothing if CometBFT does not answer.
+    pub async fn call(&self, method: &str, params: Value) -> Option<Value> {
+        let request = json!({"jsonrpc": "2.0", "id": 0, "method": method, "params": params});
+        let response = self.http.post(&self.url).json(&request).send().await;
         let mut reply: Value = response.ok()?.json().await.ok()?;
         Some(reply["result"].take())
-    }
-
-    /// A validator counts no peers until it has caught up and has a block, so that load waits for that.
-    pub async fn count_peers(
-        self,
-        all: usize,
-        application: Arc<Application>,
-        status: Arc<Mutex<ValidatorStatus>>,
-    ) {
-        let count = async || -> Option<usize> {
-            let has_caught_up = self.get("status").await?["sync_info"]["catching_up"] == false;
-            if !has_caught_up || application.height() == 0 {
-                return None;
-            }
-            self.get("net_info").await?["n_peers"]
-                .as_str()?
-                .parse()
-                .ok()
-        };
-        loop {
-            let connected = count().await.unwrap_or(0);
-            status.lock().connected_peers = connected;
-            // The answers cost the engine CPU time.
-            sleep(Duration::from_millis(if connected < all {
-                250
-            } else {
-                2_000
-            }))
-            .await;
-        }
     }
 
     /// Takes no more from the clients while the mempool refuses what it has.
