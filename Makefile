@@ -111,7 +111,7 @@ bench: build bench-crypto ## Measure our figures in docs/performance.md (about 3
 bench-crypto: ## Time our certificate operations beside the bare library calls and commonware's (two minutes after the build)
 	cargo bench --locked --package quorumbench-crypto --features commonware --bench bare --bench commonware
 
-bench-engines: build ## Measure the figures in docs/engines.md, after `make cometbft commonware` (about 25 minutes; ARGS name studies)
+bench-engines: build ## Measure the figures in docs/engines.md, after `make cometbft commonware` (about 30 minutes; ARGS name studies)
 	python3 tools/bench_engines.py "$(BINARY)" $(ARGS)
 
 findings: build .tools/test/installed ## Rewrite docs/findings.md and its plots from stored results; AGAIN=all or AGAIN='loss flood' runs studies anew
