@@ -22,7 +22,7 @@ def test_the_published_page_and_the_reports_say_what_the_stored_predictions_do()
 def test_each_study_is_valid(name):
     study = STUDIES[name]
     settings = [word for setting in study.settings for word in ("--set", setting)]
-    subprocess.run(["quorumbench", "validate", ROOT / f"experiments/{study.manifest}.yaml", *settings], check=True)
+    subprocess.run(["quorumbench", "plan", ROOT / f"experiments/{study.manifest}.yaml", *settings], check=True)
 
 
 @pytest.mark.parametrize("study", [name for name in STUDIES if results_file(name).exists()])
