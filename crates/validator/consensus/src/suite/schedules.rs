@@ -171,6 +171,13 @@ fn no_random_schedule_splits_or_stops_a_committee() {
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }
 
+/// The one validator that is ahead restarts, and its blocks lead to an equivocator's that it had
+/// passed over.
+#[test]
+fn mysticeti_goes_on_when_too_few_are_ahead_to_vouch_for_their_decisions() {
+    run_schedule(&json!({"name": "mysticeti"}), 20_187);
+}
+
 /// `settings` are those of `protocol`. The schedules draw what they leave out.
 fn assert_some_schedule_forks(settings: Value, flaw: Flaw) {
     let forks = |seed: &u64| {

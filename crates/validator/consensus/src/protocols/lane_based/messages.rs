@@ -87,7 +87,7 @@ pub enum Message {
     /// One of the sender's own blocks in Mysticeti.
     Block(SignedBlock),
     AskBlock(BlockRef),
-    /// The answer to `AskBlock`.
+    /// The answer to `AskBlock`, or a block that a decision rests on.
     RelayedBlock(SignedBlock),
 }
 

@@ -105,6 +105,9 @@ pub(crate) trait Ordering: Send {
     /// Sends again what `peer` needs to get beyond `height`.
     fn repeat(&self, _peer: usize, _height: u64, _core: &mut Services) {}
 
+    /// Sends what this validator's last decisions rest on, since too few can vouch for them.
+    fn justify(&self, _peer: usize, _core: &mut Services) {}
+
     /// The entries that a restart would need.
     fn snapshot(&self) -> Vec<Entry> {
         Vec::new()

@@ -94,6 +94,10 @@ impl<O: Ordering> Engine<O> {
         if height < own {
             fx.send(peer, Message::Reached(own));
             self.committer.offer_after(peer, height, fx);
+            let is_ahead_alone = self.asked_at == Some(own) && self.committer.ahead <= height;
+            if self.has_stalled || is_ahead_alone {
+                self.ordering.justify(peer, &mut self.services);
+            }
         }
         if height + 1 >= own {
             self.lanes.repeat_beyond(settled, peer, &mut self.services);

@@ -190,9 +190,7 @@ impl Ordering for Mysticeti {
         self.dag.advance_to(last);
         for entry in journal {
             if let Entry::Block(signed) = entry
-                && !self
-                    .dag
-                    .covers(signed.block.author, signed.block.reference())
+                && (self.dag.get(signed.block.author, signed.block.reference())).is_none()
             {
                 self.insert(signed.clone());
             }
@@ -237,7 +235,8 @@ impl Ordering for Mysticeti {
         let signed = match &*message {
             Message::Block(signed) if signed.block.author == from && from != self.me => signed,
             Message::RelayedBlock(signed)
-                if self.suspended.is_fetching(signed.block.reference()) =>
+                if signed.block.author != self.me
+                    || self.suspended.is_fetching(signed.block.reference()) =>
             {
                 signed
             }
@@ -338,7 +337,17 @@ impl Ordering for Mysticeti {
         }
     }
 
+    /// The peer may be unable to take this validator's later blocks, whose history is whole only
+    /// down to the later marks. With the same DAG it reaches the same decisions, and then it can.
+    fn justify(&self, peer: usize, services: &mut Services) {
+        for signed in self.dag.tips() {
+            let message = Message::RelayedBlock(signed.clone());
+            services.journal.send(Audience::One(peer), message);
+        }
+    }
+
     fn snapshot(&self) -> Vec<Entry> {
-        self.dag.unordered().cloned().map(Entry::Block).collect()
+        let blocks = self.dag.passed_over().chain(self.dag.unordered());
+        blocks.cloned().map(Entry::Block).collect()
     }
 }

@@ -117,6 +117,34 @@ impl Dag {
         lanes.flat_map(|(rounds, mark)| rounds.range(mark + 1..).flat_map(|(_, rivals)| rivals))
     }
 
+    /// The blocks up to the marks that may have been passed over, and not ordered. A quorum has had
+    /// every ordered block, but these may be here alone, and a peer that is behind still needs them.
+    pub fn passed_over(&self) -> impl Iterator<Item = &SignedBlock> {
+        (0..self.quorums.size).flat_map(move |author| {
+            let newest_first = self.blocks[author].range(..=self.marks[author]).rev();
+            let mut expected = self
+                .by(author, self.marks[author])
+                .next()
+                .map(Block::reference);
+            let is_on_its_chain = move |(_, rivals): &(&Round, &Vec<SignedBlock>)| {
+                let block = &rivals[0].block;
+                let linked = std::mem::replace(&mut expected, block.links[author]);
+                rivals.len() == 1 && linked == Some(block.reference())
+            };
+            newest_first
+                .skip_while(is_on_its_chain)
+                .flat_map(|(_, rivals)| rivals)
+        })
+    }
+
+    /// The blocks that no other links to. All the rest can be fetched from their links.
+    pub fn tips(&self) -> impl Iterator<Item = &SignedBlock> {
+        let all = || self.blocks.iter().flat_map(BTreeMap::values).flatten();
+        let links = all().flat_map(|signed| signed.block.all_links());
+        let linked = BTreeSet::from_iter(links.map(|(_, link)| link));
+        all().filter(move |signed| !linked.contains(&signed.block.reference()))
+    }
+
     /// Rule 1 (build): the links of a new block, to each author's newest that is not ordered.
     pub fn links_for(&self, round: Round) -> Vec<Option<BlockRef>> {
         let link = |(rounds, mark): (&BTreeMap<Round, Vec<SignedBlock>>, &Round)| {
@@ -196,5 +224,50 @@ impl Dag {
                 first.remove();
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quorumbench_crypto::Signature;
+
+    use super::{super::block::Contents, *};
+
+    /// Adds a block of validator 0, which its `slot` tells from its rivals.
+    fn add(dag: &mut Dag, round: Round, slot: u64, parent: Option<BlockRef>) -> Option<BlockRef> {
+        let block = Block::new(Contents {
+            author: 0,
+            round,
+            slot,
+            links: vec![parent],
+            batches: Vec::new(),
+        });
+        let reference = block.reference();
+        let signature = Signature(Default::default());
+        dag.insert(SignedBlock { block, signature });
+        Some(reference)
+    }
+
+    fn slots<'a>(blocks: impl Iterator<Item = &'a SignedBlock>) -> BTreeSet<u64> {
+        blocks.map(|signed| signed.block.slot).collect()
+    }
+
+    #[test]
+    fn a_fork_below_the_mark_counts_as_passed_over_and_a_plain_chain_does_not() {
+        let mut dag = Dag::new(Quorums::with_stakes(&[1]));
+        let first = add(&mut dag, 1, 1, None);
+        let third = add(&mut dag, 3, 3, first);
+        add(&mut dag, 4, 4, third);
+        dag.marks[0] = 4;
+        assert_eq!(slots(dag.passed_over()), [].into());
+        assert_eq!(slots(dag.tips()), [4].into());
+
+        let fork = add(&mut dag, 2, 12, first);
+        add(&mut dag, 5, 15, fork);
+        assert_eq!(slots(dag.passed_over()), [1, 12].into());
+        assert_eq!(slots(dag.tips()), [4, 15].into());
+
+        add(&mut dag, 4, 14, third);
+        assert!(slots(dag.passed_over()).contains(&14));
     }
 }
