@@ -82,8 +82,8 @@ test-engines: .tools/test/installed ## Run CometBFT and the example engine, and 
 test-commonware: .tools/test/installed ## Lint, test and run the validator on commonware; `make test` leaves it out for its long build
 	cargo build --workspace --all-targets --locked
 	$(MAKE) commonware BIN="$(TOOLS)/engines"
-	cargo clippy --release --all-targets $(COMMONWARE) -- -D warnings
-	cargo test --release $(COMMONWARE)
+	cargo clippy --all-targets $(COMMONWARE) -- -D warnings
+	cargo test $(COMMONWARE)
 	$(WITH_TOOLS) pytest tests/engines -m commonware
 
 test-terraform: .tools/terraform/installed ## Check the Terraform against the AWS provider, without an account
