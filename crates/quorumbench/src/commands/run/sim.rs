@@ -12,7 +12,10 @@ use std::{
 
 use anyhow::anyhow;
 use quorumbench_analysis::trials;
-use quorumbench_backend_sim::run::{Update, simulate};
+use quorumbench_backend_sim::{
+    auto_emulation,
+    run::{Update, simulate},
+};
 use quorumbench_machine::costs::Costs;
 use quorumbench_results::SIMULATOR;
 use quorumbench_runner::{
@@ -78,7 +81,7 @@ pub(super) async fn run(
     let out = choose_out()?;
     let mut archive = Archive::open(&out, plan, SIMULATOR, environment::describe(COMMIT), resume)
         .map_err(Failure::BadCall)?;
-    simulated::auto_emulation()
+    auto_emulation()
         .check_continues(&archive.results)
         .map_err(|error| Failure::BadCall(error.context("--resume")))?;
     archive.results.costs.extend(files);
