@@ -231,7 +231,8 @@ impl Dag {
 mod tests {
     use quorumbench_crypto::Signature;
 
-    use super::{super::block::Contents, *};
+    use super::*;
+    use crate::protocols::lane_based::dag::mysticeti::block::Contents;
 
     /// Adds a block of validator 0, which its `slot` tells from its rivals.
     fn add(dag: &mut Dag, round: Round, slot: u64, parent: Option<BlockRef>) -> Option<BlockRef> {
