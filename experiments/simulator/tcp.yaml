@@ -27,4 +27,4 @@ spec:
     # More load than loss lets through, or than the upload does.
     - {network: {rtt: 50ms, loss: 2%}, load: {rate: 3000}, protocol: {batchSize: 20KB}}
     - {network: {rtt: 200ms, loss: 0.5%}, load: {rate: 3000}, protocol: {batchSize: 20KB}}
-    - {network: {rtt: 50ms, bandwidth: 5Mbit}, load: {rate: 3000}, protocol: {batchSize: 20KB}}
+    - {network: {rtt: 50ms}, faults: [{kind: network, bandwidth: 5Mbit}], load: {rate: 3000}, protocol: {batchSize: 20KB}}

@@ -104,7 +104,7 @@ fn a_bad_call_exits_with_2_names_the_cause_and_creates_nothing() {
         ),
         (
             "run m.yaml --backend sim --set transport.name=quic",
-            "spec.transport: the simulator",
+            "spec.transport.name: the simulator",
         ),
         (
             "run m.yaml --namespace bench",

@@ -145,10 +145,9 @@ impl Committee {
         until("validator 0 is as far", || {
             self.status(0).height >= theirs.height
         });
-        assert!(
-            self.get::<Vec<OrderCheckpoint>>(0, "/v1/commits")
-                .contains(&theirs)
-        );
+        let ours = self.get::<Vec<OrderCheckpoint>>(0, "/v1/commits");
+        let same_height = ours.iter().find(|it| it.height == theirs.height);
+        assert_eq!(same_height.map(|it| &it.hash), Some(&theirs.hash));
     }
 
     pub fn client(&self, index: usize, after: u64) -> Client {

@@ -139,7 +139,10 @@ fn a_mistake_or_an_unsupported_field_makes_it_invalid() {
     for (spec, field) in [
         ("{validators: 2}", "spec.validators"),
         ("{simulation: {sharedCores: 2}}", "spec.simulation"),
-        ("{simulate: true, network: {loss: 1%}}", "spec.network.loss"),
+        (
+            "{simulate: true, transport: {name: quic}}",
+            "spec.transport.name",
+        ),
         (
             "{simulate: true, simulation: {costs: a.json}}",
             "spec.simulation.costs",

@@ -131,7 +131,13 @@ fn uploads_of_all_of_one_and_under_a_fault() {
         516.0 * one.run.throughput_tps.unwrap(),
         0.05,
     );
-    assert_near(one.run.busiest_percent.unwrap().upload, 100.0, 0.03);
+    // The rest is TCP's: the headers, and the acknowledgements of 12.4 Mbit that come in.
+    let usable = (4.0 - 12.4 * 26.0 / 1_448.0) / 4.0 * 1_448.0 / 1_500.0;
+    assert_near(
+        one.run.busiest_percent.unwrap().upload,
+        100.0 * usable,
+        0.03,
+    );
 
     plant(&[
         "faults=[{kind: slow, ids: [1, 2], bandwidth: 4Mbit, at: 3s, for: 2s}]",
@@ -297,7 +303,7 @@ fn slow_disks_at_a_few_validators() {
     costs.host.store_per_kb = 10.0;
     costs.host.sync = 800.0;
     let with_slow_disks = |ids: &[usize], settings: &[&str]| {
-        let slow = "{disk: {speed: 1MB/s, sync: 80ms}}";
+        let slow = "{disk: {speed: 500KB/s, sync: 80ms}}";
         let members = ALL.map(|id| if ids.contains(&id) { slow } else { "{}" });
         let members = format!("committee.members=[{}]", members.join(", "));
         measure(&[settings, &[&members]].concat(), &costs)

@@ -104,8 +104,10 @@ fn a_slow_executor_pushes_back_also_where_it_has_no_clients() {
 #[test]
 fn the_executor_stays_busy_through_the_large_commit_that_follows_a_halt() {
     let halt = "faults: [{kind: partition, validators: 2, at: 10s, for: 15s}]";
+    // TCP would push back during the partition, and no commit would be large.
+    let whole_messages = "cases: [{network: {emulator: builtin}}]";
     let planned = plan(&format!(
-        "{{{SERIAL}, load: {{rate: 12000}}, {halt}, duration: 60s}}"
+        "{{{SERIAL}, load: {{rate: 12000}}, {halt}, duration: 60s, {whole_messages}}}"
     ));
     let trial = first_trial(&planned.runs[0], &costs());
     assert_eq!(trial.measurement.status, RunStatus::Halted);

@@ -93,15 +93,21 @@ fn the_slow_bls_profile_gives_the_leader_the_published_costs() {
 
 #[test]
 fn too_much_load_saturates_the_upload_or_the_cores() {
-    let run = simulate(
-        "{network: {bandwidth: 20Mbit}, load: {rate: 20000}, protocol: {batchSize: 50KB}}",
-    );
-    assert!(
-        run.status == RunStatus::Saturated
-            && run.reason.as_ref().unwrap().contains("uploads were full"),
-        "{run:?}"
-    );
-    assert_near(run.throughput_tps, 20e6 / 8.0 / 516.0 * 4.0 / 3.0, 0.03);
+    // A segment has a header, and each second one an acknowledgement. Slow start must be over too.
+    let tcp = ("packets", "10s", 1_448.0 / (1_500.0 + 26.0));
+    for (emulator, warmup, share) in [("builtin", "2s", 1.0), tcp] {
+        let run = simulate(&format!(
+            "{{network: {{bandwidth: 20Mbit, emulator: {emulator}}}, warmup: {warmup}, \
+             load: {{rate: 20000}}, protocol: {{batchSize: 50KB}}}}"
+        ));
+        assert!(
+            run.status == RunStatus::Saturated
+                && run.reason.as_ref().unwrap().contains("uploads were full"),
+            "{run:?}"
+        );
+        let line_rate = 20e6 / 8.0 / 516.0 * 4.0 / 3.0;
+        assert_near(run.throughput_tps, share * line_rate, 0.03);
+    }
 
     let mut costs = costs().with_free_crypto();
     costs.host.hash_per_kb = 100.0;
@@ -211,8 +217,9 @@ fn a_validator_restarts_from_its_store_also_beyond_the_retention() {
 fn throughput_follows_a_network_that_changes_on_a_schedule() {
     let schedule =
         "faults: [{kind: network, bandwidth: 10Mbit, rtt: 200ms, at: 10s, for: 10s, every: 20s}]";
+    // Whole messages follow a change at once. TCP's windows take seconds.
     let case = format!(
-        "{{network: {{bandwidth: 20Mbit}}, load: {{rate: 20000}}, protocol: {{batchSize: 50KB}}, duration: 38s, {schedule}}}"
+        "{{network: {{bandwidth: 20Mbit, emulator: builtin}}, load: {{rate: 20000}}, protocol: {{batchSize: 50KB}}, duration: 38s, {schedule}}}"
     );
     let series = outcome(&case, &costs()).series.load;
     for (start, mbit) in [(0, 20.0), (10, 10.0), (20, 20.0), (30, 10.0)] {

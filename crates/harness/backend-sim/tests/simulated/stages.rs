@@ -53,8 +53,7 @@ fn each_planted_delay_shows_in_its_own_stage_under_every_protocol() {
         assert!(executed.execution > 4.0, "{protocol}: {executed:?}");
         assert_near(Some(executed.agreement), plain.agreement, 0.05);
 
-        let overload =
-            "network: {bandwidth: 2Mbit}, load: {rate: 2000}, protocol: {batchSize: 10KB}";
+        let overload = "warmup: 0s, network: {bandwidth: 2Mbit}, load: {rate: 2000}, protocol: {batchSize: 10KB}";
         let pushed_back = stages(protocol, overload);
         assert!(
             pushed_back.admission > pushed_back.total() / 2.0,

@@ -113,8 +113,13 @@ impl Log {
         Ok(spare)
     }
 
+    /// A reserved segment takes its share of the retention although it is empty.
     fn closed_weight(&self) -> u64 {
-        self.closed.iter().map(|segment| segment.weight).sum()
+        let weight = |segment: &Segment| match segment.weight {
+            0 => self.retention / SEGMENTS,
+            weight => weight,
+        };
+        self.closed.iter().map(weight).sum()
     }
 }
 
