@@ -303,7 +303,7 @@ fn slow_disks_at_a_few_validators() {
     costs.host.store_per_kb = 10.0;
     costs.host.sync = 800.0;
     let with_slow_disks = |ids: &[usize], settings: &[&str]| {
-        let slow = "{disk: {speed: 500KB/s, sync: 80ms}}";
+        let slow = "{disk: {speed: 800KB/s, sync: 80ms}}";
         let members = ALL.map(|id| if ids.contains(&id) { slow } else { "{}" });
         let members = format!("committee.members=[{}]", members.join(", "));
         measure(&[settings, &[&members]].concat(), &costs)
@@ -477,7 +477,8 @@ fn round_trips_in_every_protocol_and_to_slow_validators() {
         "protocol.name=simplex",
         "protocol.name=tendermint",
         "protocol.name=bullshark",
-        "protocol.name=mysticeti",
+        // At its default, the header's delay would pace Mysticeti as much as these round trips do.
+        "protocol={name: mysticeti, headerDelay: 20ms}",
     ] {
         plant(&[
             protocol,

@@ -129,7 +129,8 @@ impl Losses {
         let ended = self.recovery.take_if(has_ended);
         let threshold = sender.window.threshold();
         if ended.is_some_and(|recovery| recovery.reduction.is_some()) {
-            return sender.window.set(threshold);
+            // `tcp_end_cwnd_reduction`. The segments that left with the repair already add to it.
+            sender.window.set(threshold);
         }
         let Some(reduction) = self.recovery.as_mut().and_then(|it| it.reduction.as_mut()) else {
             return sender.window.grow(now, sample);
