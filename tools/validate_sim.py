@@ -28,8 +28,8 @@ REPEATS = {"network-bound": 2, "crypto-bound": 4}
 CALIBRATIONS = 2
 TCP_LIMIT = 0.15
 # Losses are random, so both sides are means. The real runs mostly wait, and go side by side.
-TCP_REPEATS = 2
-TCP_SIMULATIONS = 10
+TCP_REPEATS = {"lossless": 2, "lossy": 6}
+TCP_SIMULATIONS = 20
 TCP_RUNS_AT_ONCE = 6
 THROUGHPUT = "throughput (tx/s)"
 LATENCY = "median latency (ms)"
@@ -176,7 +176,8 @@ def check_tcp(binary: str) -> bool:
     specs = [runs[0]["parameters"] for runs in predicted]
 
     def measure(spec: Json) -> list[Json]:
-        runs: list[Json] = run(binary, spec, "--set", f"repeats={TCP_REPEATS}")["runs"]
+        repeats = TCP_REPEATS["lossy" if spec["network"].get("loss") else "lossless"]
+        runs: list[Json] = run(binary, spec, "--set", f"repeats={repeats}")["runs"]
         return runs
 
     with ThreadPoolExecutor(TCP_RUNS_AT_ONCE) as pool:

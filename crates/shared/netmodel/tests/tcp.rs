@@ -2,7 +2,10 @@
 //! with the kernel.
 #![allow(clippy::unwrap_used)]
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, BinaryHeap},
+};
 
 use quorumbench_netmodel::{
     Downlink, Nanos, Priority, Shaping, Transmission,
@@ -147,6 +150,24 @@ fn nagle_holds_a_small_segment_until_the_last_is_acknowledged_or_it_fills() {
     assert_eq!(with_nagle(&votes), [50, 150, 150, 350]);
     let batches = [(0, 2_000), (10, 2_000), (20, 2_000)];
     assert_eq!(with_nagle(&batches), [50, 70, 150]);
+}
+
+#[test]
+fn nagle_holds_a_small_segment_until_the_probe_if_the_acknowledgement_is_lost() {
+    let second_votes = (0..200).filter_map(|seed| {
+        let lossy = Shaping {
+            loss: 100_000,
+            seed,
+            ..shaping()
+        };
+        let mut link = Link::new(&lossy, true);
+        let arrivals = link.carry(&[(0, 100), (10, 100)]);
+        (link.uplink.retransmissions() == 0).then_some(arrivals[1])
+    });
+    assert_eq!(
+        Vec::from_iter(BTreeSet::from_iter(second_votes)),
+        [150, 350]
+    );
 }
 
 #[test]

@@ -225,14 +225,14 @@ impl<T, S: Schedule<T>> Turn<'_, T, S> {
 
     /// `tcp_xmit_retransmit_queue`, and then `tcp_write_xmit`.
     fn send_all(&mut self) {
-        let Backlog { losses, sent, .. } = self.backlog;
-        if let Some(probe) = losses.on_timer(self.now, *sent, self.sender) {
-            self.repair(probe);
+        let unsent = self.backlog.sent..self.backlog.written;
+        if let Some(probe) = self.backlog.losses.on_timer(self.now, unsent, self.sender) {
+            self.transmit(probe);
         }
         while self.sender.room() > 0
             && let Some(lost) = self.backlog.losses.take_repair()
         {
-            self.repair(lost);
+            self.transmit(lost);
         }
         // A sender that waited for its window was not idle, even if one acknowledgement emptied it.
         if !self.backlog.is_held {
@@ -270,14 +270,10 @@ impl<T, S: Schedule<T>> Turn<'_, T, S> {
         (bytes > 0).then_some(bytes)
     }
 
-    fn repair(&mut self, lost: Range<u64>) {
-        self.path.retransmissions += 1;
-        self.transmit(lost);
-    }
-
     /// Sends as many of these segments as share their fate: those before a loss, or a lost one.
     fn transmit(&mut self, bytes: Range<u64>) {
         let backlog = &mut *self.backlog;
+        self.path.retransmissions += u64::from(bytes.start < backlog.sent);
         let is_in_order = bytes.start == backlog.sent && backlog.losses.first_gap().is_none();
         let segments = (bytes.end - bytes.start).div_ceil(SEGMENT_BYTES);
         let delivered = self.path.deliver(segments);

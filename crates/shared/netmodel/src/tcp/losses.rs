@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{MILLISECOND, sender::Sender, window::Sample};
+use super::{MILLISECOND, SEGMENT_BYTES, sender::Sender, window::Sample};
 use crate::Nanos;
 
 /// `TCP_FASTRETRANS_THRESH`: so many later segments show a loss without any wait.
@@ -172,10 +172,19 @@ impl Losses {
     }
 
     /// Fires the timer if it is due. Returns a segment to send as a probe, whatever the window.
-    pub fn on_timer(&mut self, now: Nanos, sent: u64, sender: &mut Sender) -> Option<Range<u64>> {
+    pub fn on_timer(
+        &mut self,
+        now: Nanos,
+        unsent: Range<u64>,
+        sender: &mut Sender,
+    ) -> Option<Range<u64>> {
         self.deadline(sender).filter(|time| *time <= now)?;
         if self.may_probe() {
             self.has_probed = true;
+            // `tcp_send_loss_probe` prefers new bytes, even those that Nagle's algorithm holds.
+            if !unsent.is_empty() {
+                return Some(unsent.start..unsent.end.min(unsent.start + SEGMENT_BYTES));
+            }
             let last = self.hidden.pop()?;
             sender.in_flight -= 1;
             // `tcp_process_tlp_ack`. With further losses, the recovery will do this.
@@ -192,7 +201,7 @@ impl Losses {
         self.known
             .extend(self.hidden.drain(..).map(|lost| lost.bytes));
         self.recovery = Some(Recovery {
-            until: sent,
+            until: unsent.start,
             ends_at: None,
             reduction: None,
         });

@@ -16,7 +16,8 @@
 //!
 //! - A flight is acknowledged as a whole when its first segment would be. The upload then spaces
 //!   out the next flight, as the later acknowledgements would have.
-//! - Acknowledgements are never lost and never queue, and a full queue drops nothing.
+//! - Acknowledgements never queue, and a lost one delays only what Nagle's algorithm holds.
+//! - A full queue drops nothing.
 //! - The receiver's window is never the limit. Linux grows it ahead of slow start.
 //! - HyStart looks only at the delay, and not at trains of acknowledgements.
 //! - A healed link carries on at once, where Linux would wait for its next timeout.

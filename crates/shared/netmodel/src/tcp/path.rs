@@ -64,6 +64,11 @@ impl Path {
         delivered
     }
 
+    /// The way back loses as much as the way there.
+    pub fn loses_ack(&mut self) -> bool {
+        self.loss > 0.0 && self.random.random_bool(self.loss)
+    }
+
     /// Losses are independent, so the gaps between them are geometric.
     fn draw_next_loss(&mut self) {
         self.until_loss = if self.loss == 0.0 {

@@ -30,7 +30,8 @@ pub(super) struct Sender {
     pub last_sent: Nanos,
     /// When the last flight is acknowledged.
     pub last_acked_at: Nanos,
-    /// The same for the last segment that was not full.
+    /// The same for the last segment that was not full. If that acknowledgement is lost, this is
+    /// when a later one or a probe ends Nagle's wait.
     pub small_acked_at: Nanos,
 }
 
@@ -156,10 +157,17 @@ impl Sender {
         }
         self.in_flight += segments;
         self.last_sent = now;
-        Delivery {
+        self.small_acked_at = self.small_acked_at.min(acked_at);
+
+        let mut delivery = Delivery {
             arrival: arrival.last,
             acked_at: arrival.last + way_back,
+        };
+        if path.uses_nagle && path.loses_ack() {
+            // Earlier segments are acknowledged by then, so the timer is that of a single one.
+            delivery.acked_at = delivery.acked_at.max(now + self.timeout());
         }
+        delivery
     }
 
     /// Sends one segment that is lost.
