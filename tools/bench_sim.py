@@ -52,7 +52,8 @@ def main(binaries: list[str]) -> None:
                 simulate(binary, case, Path(folder, str(number)), *idle)
             for turn in range(case.turns):
                 for number, binary in enumerate(contenders):
-                    timed = ["--costs", f"{folder}/{number}/costs.json", "--set", f"duration={case.duration}"]
+                    costs = f"simulation.costs={folder}/{number}/costs.json"
+                    timed = ["--set", costs, "--set", f"duration={case.duration}"]
                     timings[number].append(simulate(binary, case, Path(folder, f"{number}-{turn}"), *timed))
         print(f"{case.duration} of {case.validators} validators with batchDelay {case.batch_delay}:")
         medians = [statistics.median(seconds for seconds, _ in turns) for turns in timings]

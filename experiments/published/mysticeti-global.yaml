@@ -32,7 +32,7 @@ spec:
     retention: 128GiB         # nothing is pruned, and this is more than a run writes
   simulation:
     machine: m5d.8xlarge      # the result files: specs
-  # Theirs ran for 2 to 5 minutes. These three are ours. After a cold start, TCP's windows take 10 s to settle.
+  # Theirs ran for 2 to 5 minutes. These three are ours. After a cold start, TCP's windows take 10 s or more to settle.
   warmup: 15s
   duration: 10s
   repeats: 3

@@ -56,6 +56,17 @@ fn with_optimistic_batches_only_a_leader_s_own_wait() {
 }
 
 #[test]
+fn with_optimistic_batches_an_author_without_acknowledgements_asks_the_leader_for_its_batch() {
+    let mut world = world(json!({"timeout": "8s", "batchAcks": true, "optimisticBatches": true}));
+    world.filter = Box::new(|_, _, message| !matches!(message, Message::Ack(Ack::Received(_))));
+    load(&mut world);
+    // Too short for the last batches to go on without their acknowledgements.
+    world.run_for(ms(3_000));
+    assert_eq!(world.audit.committed(), 500);
+    assert_eq!(world.sent["batch"], 10 * 500);
+}
+
+#[test]
 fn batches_commit_although_every_acknowledgement_is_lost() {
     for name in ["jolteon", "bullshark"] {
         for timeout in ["1s", "8s"] {

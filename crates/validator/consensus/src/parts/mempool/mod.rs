@@ -39,7 +39,8 @@ pub(crate) struct Mempool {
     reserved: u64,
     acks: Option<Acks>,
     ack_patience: Duration,
-    /// Whether other authors' batches are proposed without a word of their acknowledgements.
+    /// As in asonnino/hotstuff: any batch that is held may be proposed, but an author holds its own
+    /// only once a quorum has acknowledged it, or a leader has sent it back.
     is_optimistic: bool,
 }
 
@@ -88,7 +89,9 @@ impl Mempool {
         if let Some(acks) = &mut self.acks {
             acks.on_sent(batch.reference(), fx.now);
         }
-        self.keep(batch, true, fx);
+        if !self.is_optimistic {
+            self.keep(batch, true, fx);
+        }
         self.release_acknowledged(fx);
     }
 
@@ -112,21 +115,42 @@ impl Mempool {
 
     /// Lets leaders propose those of this validator's batches that a quorum has received. Returns
     /// whether there were any.
-    fn release_acknowledged(&mut self, fx: &mut Effects) -> bool {
-        let released = std::iter::from_fn(|| self.acks.as_mut()?.release(fx.now));
+    pub fn release_acknowledged(&mut self, fx: &mut Effects) -> bool {
+        let now = fx.now;
+        let released = Vec::from_iter(std::iter::from_fn(|| self.acks.as_mut()?.release(now)));
         let Some(last) = released.last() else {
             return false;
         };
-        self.lanes[self.me].acknowledged = last.sequence + 1;
-        if !self.is_optimistic {
+        if self.is_optimistic {
+            for batch in &released {
+                self.keep_own(batch.sequence, fx);
+            }
+        } else {
+            self.lanes[self.me].acknowledged = last.sequence + 1;
             fx.broadcast(Message::Ack(Ack::Quorum(last.sequence)));
         }
         true
     }
 
+    fn keep_own(&mut self, sequence: u64, fx: &mut Effects) {
+        if let Some(payload) = self.own.get(&sequence) {
+            let batch = Batch {
+                author: self.me,
+                sequence,
+                payload: payload.clone(),
+            };
+            self.keep(batch, true, fx);
+        }
+    }
+
+    fn is_own(&self, batch: &BatchRef) -> bool {
+        let is_same = |payload: &Payload| payload.handle == batch.handle;
+        batch.author == self.me && self.own.get(&batch.sequence).is_some_and(is_same)
+    }
+
     fn awaits_acks(&self, author: usize, held: &Held, now: Time) -> bool {
         self.acks.is_some()
-            && (author == self.me || !self.is_optimistic)
+            && !self.is_optimistic
             && held.sequence >= self.lanes[author].acknowledged
             && now < held.since + self.ack_patience
     }
@@ -147,7 +171,8 @@ impl Mempool {
             if from_author && self.acks.is_some() {
                 fx.send(from, Message::Ack(Ack::Received(batch.reference())));
             }
-            self.keep(batch, from_author, fx);
+            let is_own = self.is_own(&batch.reference());
+            self.keep(batch, from_author || is_own, fx);
         }
     }
 
@@ -221,6 +246,7 @@ impl Mempool {
             sequence < batch.sequence && now < heard + self.timeout
         };
         match self.lanes[batch.author].latest {
+            _ if self.is_own(batch) => Duration::ZERO,
             Some(latest) if on_its_way(latest) => self.timeout / 2,
             _ => self.timeout / 20,
         }

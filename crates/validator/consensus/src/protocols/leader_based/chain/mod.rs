@@ -361,6 +361,8 @@ impl Chain {
 
     /// Does whatever the changes so far, and the time, allow.
     pub fn poll(&mut self, fx: &mut Effects) {
+        // For batches whose acknowledgements are lost.
+        self.mempool.release_acknowledged(fx);
         if self.is_stale {
             self.is_stale = false;
             let before = std::mem::take(&mut self.awaited);
