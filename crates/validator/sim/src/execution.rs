@@ -33,7 +33,8 @@ enum Thread {
 impl Execution {
     /// Gives the event back, unless the protocol must wait for it.
     pub fn pass(&mut self, event: Event, cause: Option<PathTime>) -> Option<Event> {
-        if matches!(event, Event::Message { .. }) && self.executor.holds_messages() {
+        let is_from_peers = matches!(event, Event::Message { .. } | Event::StoredBatches(_));
+        if is_from_peers && self.executor.holds_messages() {
             self.held_messages.push_back((event, cause));
             return None;
         }

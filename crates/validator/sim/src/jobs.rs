@@ -8,10 +8,12 @@ use quorumbench_intake::{PathTime, Share};
 
 use crate::{
     Nanos, Simulation,
+    bursts::Burst,
     clients::ClosedBatch,
     cores::{Forecast, Pool},
     events::SimEvent,
     links::SentMessage,
+    store::is_vote,
 };
 
 /// Time has to pass even where everything is free, or a committee could spin in one instant.
@@ -41,6 +43,10 @@ pub(crate) enum Work {
         is_synced: bool,
     },
     Store(Record),
+    /// `Receive`, `Write` and `Store`, for all the batches of a burst.
+    ReadBurst(Burst),
+    WriteBurst(Burst),
+    StoreBurst(Burst),
     Load(Box<(Key, Option<Record>)>),
     Compute {
         id: TaskId,
@@ -93,7 +99,9 @@ impl Simulation {
 
     pub(crate) fn submit_job(&mut self, me: usize, pool: Pool, mut cost: Nanos, work: Work) {
         let validator = &mut self.validators[me];
-        let ends_in_protocol_step = !matches!(work, Work::Nothing | Work::Send(..));
+        // A burst's cost has a step for each of its batches already.
+        let is_burst = matches!(work, Work::ReadBurst(_) | Work::WriteBurst(_));
+        let ends_in_protocol_step = !is_burst && !matches!(work, Work::Nothing | Work::Send(..));
         if ends_in_protocol_step {
             validator.usage.protocol += self.costs.event;
             cost += self.costs.event;
@@ -129,7 +137,7 @@ impl Simulation {
                 bytes,
                 is_synced,
             } => {
-                let done = self.write(me, &record, bytes, is_synced);
+                let done = self.write(me, is_vote(&record.key()), bytes.into(), is_synced);
                 if done <= self.now {
                     return self.on_stored(me, record, cause);
                 }
@@ -140,6 +148,9 @@ impl Simulation {
                 self.complete_at(done, job);
             }
             Work::Store(record) => self.on_stored(me, record, cause),
+            Work::ReadBurst(burst) => self.store_burst(me, burst),
+            Work::WriteBurst(burst) => self.write_burst(me, burst),
+            Work::StoreBurst(burst) => self.on_burst_stored(me, burst),
             Work::Load(loaded) => {
                 let (key, record) = *loaded;
                 self.handle_caused(me, Event::Loaded(key, record), Some(cause));

@@ -5,6 +5,7 @@
 //! Time moves on from one [`SimEvent`] to the next. Most are the end of a [`Job`] on a core.
 
 mod agenda;
+mod bursts;
 mod clients;
 mod cores;
 mod cost_model;
@@ -36,6 +37,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{
     agenda::{Agenda, Entry},
+    bursts::Bursts,
     cores::Machines,
     cost_model::CostModel,
     events::SimEvent,
@@ -59,6 +61,7 @@ pub struct Simulation {
     now: Nanos,
     load_start: Nanos,
     agenda: Agenda<SimEvent>,
+    bursts: Bursts,
     machines: Machines<Job>,
     records: Records,
     validators: Vec<Validator>,
@@ -119,6 +122,7 @@ impl Simulation {
             now: 0,
             load_start,
             agenda: Agenda::new(are_apart),
+            bursts: Bursts::new(spec, &shapings),
             is_up: vec![false; size],
             has_limited_receivers: validators.iter().any(is_limited),
             validators,

@@ -7,19 +7,27 @@ use quorumbench_consensus::{Message, Recipient, Wire};
 use quorumbench_intake::PathTime;
 use quorumbench_netmodel::{FRAME_HEADER_BYTES, Priority, STALE_AFTER, Shaping, Transmission};
 
-use crate::{Nanos, Simulation, agenda, cores::Pool, events::SimEvent, jobs::Work};
+use crate::{
+    Nanos, Simulation, agenda,
+    bursts::BurstBatch,
+    cores::Pool,
+    events::SimEvent,
+    jobs::Work,
+    uplink::{Outbox, Uplink},
+};
 
 /// A message, shared by all its recipients.
 pub(crate) struct SentMessage {
     pub from: usize,
     pub message: Message,
     pub cause: PathTime,
-    sent_at: Nanos,
+    pub sent_at: Nanos,
     priority: Priority,
     /// Its size on a link.
-    bytes: u64,
+    pub bytes: u64,
     /// What it costs a thread that is awake to read and check it.
-    reading: Nanos,
+    pub reading: Nanos,
+    pub in_bursts: Option<BurstBatch>,
 }
 
 impl Simulation {
@@ -52,6 +60,10 @@ impl Simulation {
             priority: message.priority(),
             bytes,
             reading: transfer + self.costs.hash(bytes) + self.costs.proof(&message),
+            in_bursts: match (recipient, &message) {
+                (Recipient::Others, Message::Batch(batch)) => self.for_bursts(batch),
+                _ => None,
+            },
             message,
         });
         let peers = match recipient {
@@ -85,18 +97,29 @@ impl Simulation {
     }
 
     pub(crate) fn on_written(&mut self, sent: &Rc<SentMessage>, peers: Range<usize>) {
-        let validator = &mut self.validators[sent.from];
+        let copies = peers.len() - usize::from(peers.contains(&sent.from));
+        self.validators[sent.from].unsent_bytes -= copies as u64 * sent.bytes;
+        let (uplink, mut outbox) = self.uplink(sent.from);
         for to in peers.filter(|to| *to != sent.from) {
-            validator.unsent_bytes -= sent.bytes;
             let copy = Transmission {
                 to,
                 priority: sent.priority,
                 bytes: sent.bytes as usize,
                 contents: sent.clone(),
             };
-            let uplink = &mut validator.uplink;
-            uplink.send(self.now, copy, self.is_up[to], &mut self.agenda);
+            uplink.send(copy, &mut outbox);
         }
+    }
+
+    pub(crate) fn uplink(&mut self, me: usize) -> (&mut Uplink, Outbox<'_>) {
+        let outbox = Outbox {
+            me,
+            now: self.now,
+            is_up: &self.is_up,
+            agenda: &mut self.agenda,
+            bursts: &mut self.bursts,
+        };
+        (&mut self.validators[me].uplink, outbox)
     }
 
     pub(crate) fn reshape(&mut self, me: usize, shaping: Shaping) {
@@ -108,11 +131,8 @@ impl Simulation {
                 self.agenda.keep_strict_order();
             }
         }
-        let uplink = &mut self.validators[me].uplink;
-        for copy in uplink.reshape(self.now, shaping, &mut self.agenda) {
-            let is_up = self.is_up[copy.to];
-            uplink.send(self.now, copy, is_up, &mut self.agenda);
-        }
+        let (uplink, mut outbox) = self.uplink(me);
+        uplink.reshape(shaping, &mut outbox);
     }
 
     /// Ends every connection from and to a validator.

@@ -1,6 +1,6 @@
 //! What every validator's store holds. A record that many hold is kept once.
 
-use std::collections::VecDeque;
+use std::{cell::Cell, collections::VecDeque};
 
 use quorumbench_consensus::{Key, MIN_RECORD_WEIGHT, Record, Wire};
 use rustc_hash::FxHashMap;
@@ -18,11 +18,19 @@ pub(crate) struct Records {
     /// Those that no store holds any more.
     free: Vec<Slot>,
     stores: Vec<Store>,
+    /// How many records have had a slot.
+    added: u64,
 }
+
+/// Remembers a record's slot and serial number, which saves every further store the search.
+#[derive(Default)]
+pub(crate) struct Hint(Cell<Option<(Slot, u64)>>);
 
 struct SharedRecord {
     /// What it counts for towards the retention.
     weight: u64,
+    /// It tells the records apart that have had this slot. `None` while the slot is free.
+    serial: Option<u64>,
     record: Box<Record>,
 }
 
@@ -44,6 +52,7 @@ impl Records {
             words: validators.div_ceil(64),
             free: Vec::new(),
             stores: (0..validators).map(|_| Store::default()).collect(),
+            added: 0,
         }
     }
 
@@ -62,10 +71,35 @@ impl Records {
             record.file_into(&mut self.stores[validator].registers);
             return;
         }
-        let slot = match self.slots.get(key) {
+        let slot = self.slot(key, record);
+        self.hold(validator, slot);
+    }
+
+    /// For a record of the log. `hint` must never serve another record.
+    #[inline]
+    pub fn put_hinted(&mut self, validator: usize, hint: &Hint, record: impl FnOnce() -> Record) {
+        let slot = match hint.0.get() {
+            Some((slot, serial)) if self.shared[slot as usize].serial == Some(serial) => slot,
+            _ => {
+                let record = record();
+                let slot = self.slot(&record.key(), record);
+                let serial = self.shared[slot as usize].serial;
+                hint.0.set(serial.map(|serial| (slot, serial)));
+                slot
+            }
+        };
+        self.hold(validator, slot);
+    }
+
+    fn slot(&mut self, key: &Key, record: Record) -> Slot {
+        match self.slots.get(key) {
             Some(slot) => *slot,
             None => self.add(*key, record),
-        };
+        }
+    }
+
+    #[inline]
+    fn hold(&mut self, validator: usize, slot: Slot) {
         let (word, bit) = self.bit(slot, validator);
         if self.holders[word] & bit == 0 {
             self.holders[word] |= bit;
@@ -87,7 +121,9 @@ impl Records {
     }
 
     fn add(&mut self, key: Key, record: Record) -> Slot {
+        self.added += 1;
         let shared = SharedRecord {
+            serial: Some(self.added),
             weight: MIN_RECORD_WEIGHT.max(record.wire_size() as u64),
             record: Box::new(record),
         };
@@ -111,6 +147,7 @@ impl Records {
         let holders = &self.holders[slot as usize * self.words..][..self.words];
         if holders.iter().all(|word| *word == 0) {
             self.slots.remove(&shared.record.key());
+            self.shared[slot as usize].serial = None;
             self.free.push(slot);
         }
     }

@@ -43,9 +43,9 @@ impl Disk {
     }
 
     /// Gives the time at which the writer may go on, and how much longer the disk is now busy.
-    fn write(&mut self, now: Nanos, is_vote: bool, bytes: u32, is_synced: bool) -> (Nanos, Nanos) {
+    fn write(&mut self, now: Nanos, is_vote: bool, bytes: u64, is_synced: bool) -> (Nanos, Nanos) {
         let file = usize::from(is_vote);
-        let writing = (f64::from(bytes) * self.nanos_per_byte) as Nanos;
+        let writing = (bytes as f64 * self.nanos_per_byte) as Nanos;
         let written = self.written_at[file].max(now) + writing;
         self.written_at[file] = written;
         let (done, idle) = if is_synced {
@@ -94,15 +94,8 @@ impl Simulation {
         self.submit_store_job(me, is_vote, self.costs.store(bytes.into()), work);
     }
 
-    /// Hands a record to the disk, and says when it counts as stored.
-    pub(crate) fn write(
-        &mut self,
-        me: usize,
-        record: &Record,
-        bytes: u32,
-        is_synced: bool,
-    ) -> Nanos {
-        let is_vote = is_vote(&record.key());
+    /// Hands bytes to the disk, and says when they count as stored.
+    pub(crate) fn write(&mut self, me: usize, is_vote: bool, bytes: u64, is_synced: bool) -> Nanos {
         let validator = &mut self.validators[me];
         let (done, busy) = validator.disk.write(self.now, is_vote, bytes, is_synced);
         let resources = &mut validator.usage.counts.resources;
@@ -130,7 +123,7 @@ impl Simulation {
     }
 }
 
-fn is_vote(key: &Key) -> bool {
+pub(crate) fn is_vote(key: &Key) -> bool {
     matches!(key, Key::Register(Register::Voting))
 }
 

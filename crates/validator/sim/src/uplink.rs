@@ -8,10 +8,11 @@ use quorumbench_netmodel::{
 };
 use quorumbench_spec::{Emulator, Spec};
 
-use crate::{CONGESTED_AFTER, Nanos, agenda::Agenda, events::SimEvent, links::SentMessage};
+use crate::{
+    CONGESTED_AFTER, Nanos, agenda::Agenda, bursts::Bursts, events::SimEvent, links::SentMessage,
+};
 
 pub(crate) struct Uplink {
-    me: usize,
     model: Model,
 }
 
@@ -21,15 +22,24 @@ enum Model {
     Messages(netmodel::Uplink<Rc<SentMessage>>),
 }
 
-/// The agenda, as one validator's connections write to it.
-struct Outbox<'a> {
-    me: usize,
-    agenda: &'a mut Agenda<SimEvent>,
+/// The rest of the simulation, as one validator's links see it.
+pub(crate) struct Outbox<'a> {
+    pub me: usize,
+    pub now: Nanos,
+    /// By validator.
+    pub is_up: &'a [bool],
+    pub agenda: &'a mut Agenda<SimEvent>,
+    pub bursts: &'a mut Bursts,
 }
 
 impl Schedule<Rc<SentMessage>> for Outbox<'_> {
+    #[inline]
     fn arrival(&mut self, time: Nanos, to: usize, sent: Rc<SentMessage>) {
-        self.agenda.push(time, to, SimEvent::Arrival(sent));
+        if sent.in_bursts.is_some() {
+            self.bursts.add(self.now, time, to, sent, self.agenda);
+        } else {
+            self.agenda.push(time, to, SimEvent::Arrival(sent));
+        }
     }
 
     fn wake(&mut self, time: Nanos, stream: Stream) {
@@ -38,35 +48,27 @@ impl Schedule<Rc<SentMessage>> for Outbox<'_> {
 }
 
 impl Uplink {
-    pub fn new(spec: &Spec, me: usize, shaping: Shaping) -> Self {
+    pub fn new(spec: &Spec, shaping: Shaping) -> Self {
         let model = if spec.network.emulator == Emulator::Builtin && !spec.transport.uses_nagle() {
             Model::Messages(netmodel::Uplink::new(shaping))
         } else {
             Model::Tcp(TcpUplink::new(&shaping, spec.transport.uses_nagle()))
         };
-        Self { me, model }
+        Self { model }
     }
 
     /// Schedules the arrival of one copy, now or once that is known. No upload is spent on a peer
     /// that is down.
-    pub fn send(
-        &mut self,
-        now: Nanos,
-        mut copy: Transmission<Rc<SentMessage>>,
-        is_up: bool,
-        agenda: &mut Agenda<SimEvent>,
-    ) {
+    #[inline]
+    pub fn send(&mut self, mut copy: Transmission<Rc<SentMessage>>, outbox: &mut Outbox) {
         let Transmission { to, priority, .. } = copy;
-        let mut outbox = Outbox {
-            me: self.me,
-            agenda,
-        };
+        let (now, is_up) = (outbox.now, outbox.is_up[to]);
         match &mut self.model {
             Model::Tcp(tcp) => {
                 if !is_up && let Some(time) = tcp.skip(now, Stream { to, priority }) {
                     outbox.arrival(time, to, copy.contents);
                 } else {
-                    tcp.send(now, copy, &mut outbox);
+                    tcp.send(now, copy, outbox);
                 }
             }
             Model::Messages(uplink) => {
@@ -80,39 +82,21 @@ impl Uplink {
         }
     }
 
-    pub fn wake(&mut self, now: Nanos, stream: Stream, agenda: &mut Agenda<SimEvent>) {
+    pub fn wake(&mut self, stream: Stream, outbox: &mut Outbox) {
         if let Model::Tcp(tcp) = &mut self.model {
-            tcp.wake(
-                now,
-                stream,
-                &mut Outbox {
-                    me: self.me,
-                    agenda,
-                },
-            );
+            tcp.wake(outbox.now, stream, outbox);
         }
     }
 
-    /// Returns the copies that a partition held back, and that the caller must send again.
-    pub fn reshape(
-        &mut self,
-        now: Nanos,
-        shaping: Shaping,
-        agenda: &mut Agenda<SimEvent>,
-    ) -> Vec<Transmission<Rc<SentMessage>>> {
+    /// What a partition held back goes out.
+    pub fn reshape(&mut self, shaping: Shaping, outbox: &mut Outbox) {
         match &mut self.model {
-            Model::Tcp(tcp) => {
-                tcp.reshape(
-                    now,
-                    &shaping,
-                    &mut Outbox {
-                        me: self.me,
-                        agenda,
-                    },
-                );
-                Vec::new()
+            Model::Tcp(tcp) => tcp.reshape(outbox.now, &shaping, outbox),
+            Model::Messages(uplink) => {
+                for copy in uplink.reshape(shaping) {
+                    self.send(copy, outbox);
+                }
             }
-            Model::Messages(uplink) => uplink.reshape(shaping),
         }
     }
 

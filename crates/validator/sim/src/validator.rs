@@ -75,7 +75,7 @@ impl Validator {
             behaviours: Vec::new(),
             peers_per_job: (spec.validators / (2 * threads.sockets.len())).clamp(1, 8),
             threads,
-            uplink: Uplink::new(spec, me, shaping),
+            uplink: Uplink::new(spec, shaping),
             downlink: spec.topology().download(me).map(|it| Downlink::new(it.0)),
             disk,
             unsent_bytes: 0,

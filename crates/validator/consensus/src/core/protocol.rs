@@ -1,9 +1,11 @@
 //! The trait that every protocol implements, and the events that a driver gives it.
 
+use std::sync::Arc;
+
 use quorumbench_crypto::Committee;
 use quorumbench_spec::{FaultKind, Spec, rotation::Rotation};
 
-use super::{Effects, Key, Message, Payload, Record, TaskId, TaskResult};
+use super::{BatchRef, Effects, Key, Message, Payload, Record, TaskId, TaskResult};
 
 /// One validator's part in a consensus protocol.
 ///
@@ -33,6 +35,9 @@ pub enum Event {
     /// The time of the last `SetTimer` has come.
     Timer,
     Stored(Key),
+    /// Batches that came from their authors, and that the driver has stored unasked. It saves the
+    /// simulator two events for each. Only a correct validator of a chain without `batchAcks` takes it.
+    StoredBatches(Vec<Arc<BatchRef>>),
     Loaded(Key, Option<Record>),
     Computed(TaskId, TaskResult),
     /// From now on, exactly these of the validator's planned Byzantine behaviours are active.

@@ -13,7 +13,12 @@ use super::{
 };
 use crate::{
     core::{BlockRef, Message, Round, Setup, Statement, Task, TaskResult},
-    parts::{compute::Keyring, flaw::Flaw, leaders::Leaders, mempool::Ledger},
+    parts::{
+        compute::Keyring,
+        flaw::Flaw,
+        leaders::Leaders,
+        mempool::{BatchList, Ledger},
+    },
     protocols::leader_based::{
         chain::{Block, Contents, Qc},
         rounds,
@@ -93,11 +98,12 @@ impl Rewinder {
     fn rewind(&mut self, block: &Block) -> Option<(Block, Qc)> {
         let base = (0..self.depth).fold(block.parent, |block, _| self.seen[&block].0);
         let qc = self.certificates.get(&base)?.clone();
-        let ledger = self.seen[&qc.block].1.apply(&[]).unwrap().digest();
+        let batches = BatchList::new(Vec::new());
+        let ledger = self.seen[&qc.block].1.apply(&batches).unwrap().digest();
         let substitute = Block::new(Contents {
             round: block.round,
             parent: qc.block,
-            batches: Vec::new(),
+            batches,
             voters: Default::default(),
             ledger,
         });

@@ -1,8 +1,10 @@
 //! One author's batches that wait for a commit.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::Arc};
 
-use crate::core::{BatchRef, Handle, Time};
+use quorumbench_spec::limits::MEMPOOL_BATCHES;
+
+use crate::core::{BatchRef, Time};
 
 /// Every batch of every author passes through here, nearly always in order, so a lookup seldom
 /// searches.
@@ -10,7 +12,7 @@ use crate::core::{BatchRef, Handle, Time};
 pub(super) struct Lane {
     /// By sequence number, and then by handle.
     held: VecDeque<Held>,
-    pub bytes: u64,
+    bytes: u64,
     /// Lower sequence numbers are committed or passed over.
     pub floor: u64,
     /// No batch that is held has a higher sequence number.
@@ -22,8 +24,8 @@ pub(super) struct Lane {
 }
 
 pub(super) struct Held {
-    pub sequence: u64,
-    pub handle: Handle,
+    /// Simulated validators share it, since a large committee holds millions.
+    pub batch: Arc<BatchRef>,
     pub since: Time,
     pub stored: bool,
     pub from_author: bool,
@@ -37,61 +39,61 @@ impl Lane {
         }
     }
 
-    pub fn len(&self) -> usize {
-        self.held.len()
-    }
-
     pub fn get(&self, batch: &BatchRef) -> Option<&Held> {
-        self.held
-            .get(self.find(batch.sequence, &batch.handle).ok()?)
+        self.held.get(self.find(batch).ok()?)
     }
 
     pub fn get_mut(&mut self, batch: &BatchRef) -> Option<&mut Held> {
-        let place = self.find(batch.sequence, &batch.handle).ok()?;
+        let place = self.find(batch).ok()?;
         self.held.get_mut(place)
     }
 
     pub fn starting_at(&self, sequence: u64) -> impl Iterator<Item = &Held> {
-        self.held
-            .range(self.held.partition_point(|held| held.sequence < sequence)..)
+        self.held.range(
+            self.held
+                .partition_point(|held| held.batch.sequence < sequence)..,
+        )
+    }
+
+    /// Whether it takes a batch that no block needs. The limits are twice the author's own, since
+    /// that may learn of a commit before this validator does.
+    pub fn has_room(&self, window_bytes: u64) -> bool {
+        self.bytes < 2 * window_bytes && self.held.len() < 2 * MEMPOOL_BATCHES
     }
 
     /// Returns whether the batch is new.
+    #[inline]
     pub fn hold(&mut self, held: Held) -> bool {
-        if held.sequence < self.floor {
+        if held.batch.sequence < self.floor {
             return false;
         }
-        let Err(place) = self.find(held.sequence, &held.handle) else {
+        let Err(place) = self.find(&held.batch) else {
             return false;
         };
-        self.bytes += u64::from(held.handle.length);
-        self.ceiling = self.ceiling.max(held.sequence);
+        self.bytes += u64::from(held.batch.handle.length);
+        self.ceiling = self.ceiling.max(held.batch.sequence);
         self.held.insert(place, held);
         true
     }
 
     pub fn raise_floor(&mut self, floor: u64) {
         self.floor = floor;
-        while let Some(passed) = self.held.front().filter(|held| held.sequence < floor) {
-            self.bytes -= u64::from(passed.handle.length);
+        while let Some(passed) = self.held.front().filter(|it| it.batch.sequence < floor) {
+            self.bytes -= u64::from(passed.batch.handle.length);
             self.held.pop_front();
         }
     }
 
     /// Like `binary_search`, but it first tries where the batch would be if the lane had no gaps.
-    fn find(&self, sequence: u64, handle: &Handle) -> Result<usize, usize> {
-        let guess = sequence.wrapping_sub(self.floor) as usize;
-        if sequence > self.ceiling {
+    #[inline]
+    fn find(&self, batch: &BatchRef) -> Result<usize, usize> {
+        let guess = batch.sequence.wrapping_sub(self.floor) as usize;
+        if batch.sequence > self.ceiling {
             Err(self.held.len())
-        } else if self
-            .held
-            .get(guess)
-            .is_some_and(|held| held.sequence == sequence && held.handle == *handle)
-        {
+        } else if self.held.get(guess).is_some_and(|it| *it.batch == *batch) {
             Ok(guess)
         } else {
-            self.held
-                .binary_search_by(|held| (held.sequence, &held.handle).cmp(&(sequence, handle)))
+            self.held.binary_search_by(|it| (*it.batch).cmp(batch))
         }
     }
 }

@@ -3,10 +3,8 @@
 use quorumbench_crypto::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    core::{BatchRef, encode},
-    parts::reputation::Reports,
-};
+use super::BatchList;
+use crate::{core::encode, parts::reputation::Reports};
 
 /// Keeps a proposal within the transport's frame limit.
 pub const MAX_BLOCK_BATCHES: usize = 16_384;
@@ -37,12 +35,12 @@ impl Ledger {
     }
 
     /// The ledger after a block with `batches`, unless they break the order of a lane.
-    pub fn apply(&self, batches: &[BatchRef]) -> Option<Self> {
+    pub fn apply(&self, batches: &BatchList) -> Option<Self> {
         if batches.len() > MAX_BLOCK_BATCHES {
             return None;
         }
         let mut next = self.next.clone();
-        for batch in batches {
+        for batch in batches.iter() {
             let lane = next.get_mut(batch.author)?;
             if batch.sequence < *lane
                 || batch.sequence - self.next[batch.author] >= MAX_LANE_ADVANCE
@@ -53,7 +51,7 @@ impl Ledger {
         }
         Some(Self {
             height: self.height + 1,
-            hash: Digest::of(&encode(&(self.hash, batches))),
+            hash: Digest::of(&encode(&(self.hash, batches.digest()))),
             next,
             reports: self.reports.clone(),
         })
@@ -67,6 +65,7 @@ impl Ledger {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::core::BatchRef;
 
     fn batch(author: usize, sequence: u64) -> BatchRef {
         BatchRef {
@@ -79,10 +78,14 @@ mod tests {
     #[test]
     fn a_slot_is_used_once() {
         let ledger = Ledger::genesis(4)
-            .apply(&[batch(0, 0), batch(1, 5)])
+            .apply(&BatchList::new(vec![batch(0, 0), batch(1, 5)]))
             .unwrap();
         assert_eq!(ledger.next, [1, 6, 0, 0]);
-        assert!(ledger.apply(&[batch(0, 1), batch(1, 6)]).is_some());
+        assert!(
+            ledger
+                .apply(&BatchList::new(vec![batch(0, 1), batch(1, 6)]))
+                .is_some()
+        );
         for bad in [
             vec![batch(0, 0)],
             vec![batch(1, 3)],
@@ -90,7 +93,7 @@ mod tests {
             vec![batch(4, 0)],
             vec![batch(3, u64::MAX)],
         ] {
-            assert_eq!(ledger.apply(&bad), None, "{bad:?}");
+            assert_eq!(ledger.apply(&BatchList::new(bad.clone())), None, "{bad:?}");
         }
     }
 }

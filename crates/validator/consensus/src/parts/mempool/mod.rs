@@ -1,14 +1,17 @@
 //! Spreads this validator's batches, and tracks everyone's until they are committed.
 //! It holds handles only: the bytes go straight to the store.
 
+mod batch_list;
 mod lane;
 mod ledger;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
+pub use batch_list::BatchList;
 use lane::{Held, Lane};
 use ledger::MAX_LANE_ADVANCE;
 pub use ledger::{Ledger, MAX_BLOCK_BATCHES};
@@ -148,10 +151,10 @@ impl Mempool {
         batch.author == self.me && self.own.get(&batch.sequence).is_some_and(is_same)
     }
 
-    fn awaits_acks(&self, author: usize, held: &Held, now: Time) -> bool {
+    fn awaits_acks(&self, held: &Held, now: Time) -> bool {
         self.acks.is_some()
             && !self.is_optimistic
-            && held.sequence >= self.lanes[author].acknowledged
+            && held.batch.sequence >= self.lanes[held.batch.author].acknowledged
             && now < held.since + self.ack_patience
     }
 
@@ -165,9 +168,7 @@ impl Mempool {
         if from_author {
             lane.latest = Some((fx.now, batch.sequence));
         }
-        // Twice the author's own limit, since it may learn of a commit before this validator does.
-        let fits = lane.bytes < 2 * self.window_bytes && lane.len() < 2 * MEMPOOL_BATCHES;
-        if needed || (from_author && fits) {
+        if needed || (from_author && lane.has_room(self.window_bytes)) {
             if from_author && self.acks.is_some() {
                 fx.send(from, Message::Ack(Ack::Received(batch.reference())));
             }
@@ -176,12 +177,24 @@ impl Mempool {
         }
     }
 
+    /// [`Self::receive`] and [`Self::on_stored`] in one, for a batch that its author sent.
+    #[inline]
+    pub fn receive_stored(&mut self, batch: Arc<BatchRef>, needed: bool, now: Time) {
+        let lane = &mut self.lanes[batch.author];
+        lane.latest = Some((now, batch.sequence));
+        if needed || lane.has_room(self.window_bytes) {
+            lane.hold(Held {
+                batch,
+                since: now,
+                stored: true,
+                from_author: true,
+            });
+        }
+    }
+
     fn keep(&mut self, batch: Batch, from_author: bool, fx: &mut Effects) {
-        let sequence = batch.sequence;
-        let handle = batch.payload.handle;
         if self.lanes[batch.author].hold(Held {
-            sequence,
-            handle,
+            batch: Arc::new(batch.reference()),
             since: fx.now,
             stored: false,
             from_author,
@@ -200,8 +213,7 @@ impl Mempool {
             Some(held) => held.stored = true,
             None => {
                 lane.hold(Held {
-                    sequence,
-                    handle,
+                    batch: Arc::new(batch),
                     since: now,
                     stored: true,
                     from_author: false,
@@ -260,25 +272,19 @@ impl Mempool {
             let mut next = first;
             let candidates = lane
                 .starting_at(first)
-                .take_while(|held| held.sequence - first < MAX_LANE_ADVANCE);
-            for held @ &Held {
-                sequence, handle, ..
-            } in candidates.filter(|held| held.from_author)
-            {
+                .take_while(|held| held.batch.sequence - first < MAX_LANE_ADVANCE);
+            for held in candidates.filter(|held| held.from_author) {
+                let sequence = held.batch.sequence;
                 // Passing over a gap makes the author send those batches again, so other leaders,
                 // who may have them, get the first chance.
                 let early =
                     sequence > next && author != self.me && now < held.since + self.timeout / 10;
-                let is_ready = held.stored && !self.awaits_acks(author, held, now);
+                let is_ready = held.stored && !self.awaits_acks(held, now);
                 if !is_ready || early || batches.len() == limit {
                     break;
                 }
                 if sequence >= next {
-                    batches.push(BatchRef {
-                        author,
-                        sequence,
-                        handle,
-                    });
+                    batches.push(*held.batch);
                     next = sequence + 1;
                 }
             }
@@ -298,10 +304,9 @@ impl Mempool {
     pub fn commit(&mut self, batches: &[BatchRef], fx: &mut Effects) {
         let mut passed_over = Vec::new();
         for batch in batches {
-            while let Some(entry) = self
-                .own
-                .first_entry()
-                .filter(|entry| batch.author == self.me && *entry.key() <= batch.sequence)
+            while batch.author == self.me
+                && let Some(entry) = self.own.first_entry()
+                && *entry.key() <= batch.sequence
             {
                 let (sequence, payload) = entry.remove_entry();
                 let own = BatchRef {

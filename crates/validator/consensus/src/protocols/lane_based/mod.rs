@@ -105,6 +105,7 @@ impl<O: Ordering> Protocol for Engine<O> {
             }
             Event::Stored(Key::Decision(height)) => committer.on_stored(height),
             Event::Stored(_) => services.journal.on_stored(),
+            Event::StoredBatches(_) => unreachable!("only a chain takes batches unasked"),
             Event::Loaded(key, record) => self.on_loaded(key, record, fx),
             Event::Computed(task, result) => self.on_computed(task, result, fx),
             Event::Misbehave(kinds) => ordering.misbehave(&kinds),

@@ -103,6 +103,12 @@ impl<V: Voting> Protocol for Replica<V> {
                     return;
                 }
             }
+            Event::StoredBatches(batches) => {
+                let was_awaited = chain.on_stored_batches(batches, fx.now);
+                if !was_awaited && !self.voting.may_propose() {
+                    return;
+                }
+            }
             Event::Start => self.voting.start(fx),
             Event::Payload(payload) => chain.submit(payload, fx),
             Event::Message { from, message } => self.on_message(from, message, fx),

@@ -4,8 +4,12 @@ use quorumbench_crypto::{Certificate, Digest};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    core::{BatchRef, BlockRef, FamilyRecord, Item, Key, Register, Round},
-    parts::{counting::Voters, hashed::Hashed, mempool::Ledger},
+    core::{BlockRef, FamilyRecord, Item, Key, Register, Round},
+    parts::{
+        counting::Voters,
+        hashed::Hashed,
+        mempool::{BatchList, Ledger},
+    },
 };
 
 /// Certificates travel beside a block, so its id does not depend on who signed.
@@ -13,7 +17,7 @@ use crate::{
 pub struct Contents {
     pub round: Round,
     pub parent: BlockRef,
-    pub batches: Vec<BatchRef>,
+    pub batches: BatchList,
     /// Those whom its leader had seen voting. Empty unless leaders are drawn by reputation.
     pub voters: Voters,
     /// The digest of the [`Ledger`] after this block. It lets a certificate vouch for a checkpoint.

@@ -82,7 +82,7 @@ impl Delivery {
             fx.actions.push(Action::Commit(Commit {
                 height,
                 hash,
-                batches: block.batches.clone(),
+                batches: block.batches.to_vec(),
             }));
             mempool.commit(&block.batches, fx);
             if let Some(checkpoint) = checkpoint {

@@ -21,7 +21,7 @@ use crate::{
     parts::{
         fetcher::{Fetcher, OneAtATime, Policy},
         leaders::Leaders,
-        mempool::{Ledger, Mempool},
+        mempool::{BatchList, Ledger, Mempool},
         reputation::Reputation,
     },
 };
@@ -232,7 +232,7 @@ impl Chain {
         let mut contents = Contents {
             round,
             parent,
-            batches,
+            batches: BatchList::new(batches),
             voters: reputation.map_or_else(Default::default, |it| it.report(parent.round)),
             ledger: Default::default(),
         };
@@ -251,6 +251,18 @@ impl Chain {
             .on_arrival(from, Item::Batch(batch.reference()));
         self.mempool.receive(from, batch, needed, fx);
         needed
+    }
+
+    /// Returns whether a block was waiting for any of them.
+    pub fn on_stored_batches(&mut self, batches: Vec<Arc<BatchRef>>, now: Time) -> bool {
+        let mut was_awaited = false;
+        for batch in batches {
+            self.fetcher.on_heard(batch.author);
+            let needed = !self.fetcher.is_idle() && self.fetcher.forget(&Item::Batch(*batch));
+            self.mempool.receive_stored(batch, needed, now);
+            was_awaited |= needed;
+        }
+        was_awaited
     }
 
     /// Returns whether more batches may now be proposed.
