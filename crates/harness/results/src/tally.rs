@@ -111,9 +111,7 @@ impl Tally {
         for (name, theirs) in &other.phases {
             self.phases.entry(*name).or_default().add(theirs);
         }
-        for (bound, count) in &other.latencies {
-            *self.latencies.entry(*bound).or_default() += count;
-        }
+        self.add_latencies(&other.latencies);
         for (index, theirs) in other.intervals.iter().enumerate() {
             let ours = self.interval(INTERVAL * index as u32);
             ours.commits += theirs.commits;
@@ -124,6 +122,20 @@ impl Tally {
             ours.rejected += theirs.rejected;
             ours.paid += theirs.paid;
         }
+    }
+
+    /// One walk through both, since a large committee has hundreds of tallies with the same buckets.
+    fn add_latencies(&mut self, theirs: &BTreeMap<u64, u64>) {
+        let mut ours = self.latencies.iter_mut().peekable();
+        let mut new = Vec::new();
+        for (bound, count) in theirs {
+            while ours.next_if(|(own, _)| *own < bound).is_some() {}
+            match ours.next_if(|(own, _)| *own == bound) {
+                Some((_, sum)) => *sum += count,
+                None => new.push((*bound, *count)),
+            }
+        }
+        self.latencies.extend(new);
     }
 
     fn latency_histogram(&self) -> Histogram<u64> {

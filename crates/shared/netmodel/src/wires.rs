@@ -149,6 +149,9 @@ impl Wires {
     /// How long a new batch for `to` would wait, for the upload and for that link.
     #[inline]
     pub fn backlog_to(&self, now: Nanos, to: usize) -> Nanos {
+        if self.link_rate.0 == 0.0 {
+            return self.backlog(now);
+        }
         let link = self.links[to].queue.busy_until.saturating_sub(now);
         link.max(self.backlog(now))
     }

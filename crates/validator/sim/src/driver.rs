@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quorumbench_consensus::{Action, Commit, Event, Keyring, Observation, Task, TaskId};
+use quorumbench_consensus::{Action, Commit, Event, Item, Key, Keyring, Observation, Task, TaskId};
 use quorumbench_intake::PathTime;
 
 use crate::{Nanos, Simulation, events::SimEvent, jobs::Work, symbolic::SymbolicScheme};
@@ -15,6 +15,13 @@ impl Simulation {
 
     /// A validator that is down ignores the event.
     pub(crate) fn handle_caused(&mut self, me: usize, event: Event, cause: Option<PathTime>) {
+        let is_about_a_batch = matches!(
+            event,
+            Event::Payload(_) | Event::Stored(Key::Log(Item::Batch(_))) | Event::StoredBatches(_)
+        );
+        if !is_about_a_batch && !self.validators[me].untold.is_empty() {
+            self.tell_of_batches(me);
+        }
         let validator = &mut self.validators[me];
         let Some(protocol) = &mut validator.protocol else {
             return;

@@ -5,7 +5,7 @@ use std::{ops::Range, rc::Rc};
 
 use quorumbench_consensus::{Message, Recipient, Wire};
 use quorumbench_intake::PathTime;
-use quorumbench_netmodel::{FRAME_HEADER_BYTES, Priority, STALE_AFTER, Shaping, Transmission};
+use quorumbench_netmodel::{FRAME_HEADER_BYTES, Priority, STALE_AFTER, Shaping, Transmission, tcp};
 
 use crate::{
     Nanos, Simulation, agenda,
@@ -147,7 +147,10 @@ impl Simulation {
         if !self.is_up[me] {
             return self.receive(me, sent);
         }
-        let bytes = self.validators[me].uplink.on_arrival(self.now, sent.bytes);
+        let bytes =
+            self.validators[me]
+                .uplink
+                .on_arrival(self.now, sent.bytes, tcp::acks(sent.bytes));
         let Ok([receiver, sender]) = self.validators.get_disjoint_mut([me, sent.from]) else {
             return;
         };

@@ -112,12 +112,12 @@ impl Uplink {
         }
     }
 
-    /// Acknowledges a message from a peer, and gives the bytes that it took on its link.
-    pub fn on_arrival(&mut self, now: Nanos, bytes: u64) -> u64 {
+    /// Acknowledges bytes from peers with so many packets, and gives what the bytes took on their links.
+    pub fn on_arrival(&mut self, now: Nanos, bytes: u64, acks: u64) -> u64 {
         let Model::Tcp(tcp) = &mut self.model else {
             return bytes;
         };
-        tcp.acknowledge(now, bytes);
+        tcp.acknowledge(now, acks);
         tcp::wire_bytes(bytes)
     }
 
@@ -141,6 +141,7 @@ impl Uplink {
         }
     }
 
+    #[inline]
     pub fn is_congested(&self, now: Nanos, to: usize) -> bool {
         match &self.model {
             Model::Tcp(tcp) => tcp.is_congested(now, to),

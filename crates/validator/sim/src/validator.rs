@@ -42,6 +42,8 @@ pub(crate) struct Validator {
     pub unsent_bytes: u64,
     /// The messages that arrived while it was down, and when. Real peers would send them again.
     pub undelivered: VecDeque<(Nanos, Rc<SentMessage>)>,
+    /// The batches of stored bursts that the protocol has yet to hear of.
+    pub untold: Vec<Rc<SentMessage>>,
     pub clients: Clients,
     pub gate: Gate,
     /// After a refusal, the gate is not asked again before this time since the start of load.
@@ -73,13 +75,14 @@ impl Validator {
             incarnation: 0,
             timer: 0,
             behaviours: Vec::new(),
-            peers_per_job: (spec.validators / (2 * threads.sockets.len())).clamp(1, 8),
+            peers_per_job: (spec.validators / (2 * threads.sockets.len())).clamp(1, 32),
             threads,
             uplink: Uplink::new(spec, shaping),
             downlink: spec.topology().download(me).map(|it| Downlink::new(it.0)),
             disk,
             unsent_bytes: 0,
             undelivered: VecDeque::new(),
+            untold: Vec::new(),
             clients: Clients::new(spec, account),
             gate: Gate::new(spec),
             gate_recheck: Duration::ZERO,

@@ -125,6 +125,10 @@ impl<T> Connection<T> {
         }
     }
 
+    pub fn has_backlog(&self) -> bool {
+        self.backlog.is_some()
+    }
+
     pub fn is_overdue(&self, now: Nanos) -> bool {
         let oldest = self.backlog.as_ref().and_then(|it| it.queue.front());
         oldest.is_some_and(|(since, _)| now - since > CONGESTED_AFTER)

@@ -44,6 +44,12 @@ pub fn wire_bytes(bytes: u64) -> u64 {
     bytes + HEADER_BYTES * bytes.div_ceil(SEGMENT_BYTES)
 }
 
+/// How many packets acknowledge a message: one for every two segments.
+#[inline]
+pub fn acks(bytes: u64) -> u64 {
+    bytes.div_ceil(2 * SEGMENT_BYTES)
+}
+
 /// Names one of a validator's connections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stream {
@@ -65,6 +71,8 @@ pub struct TcpUplink<T> {
     path: Path,
     /// By priority, and then by peer.
     connections: [Vec<Connection<T>>; 2],
+    /// By peer, whether batches wait. Every batch asks this of all peers, so it is kept compact.
+    has_waiting_batches: Vec<bool>,
 }
 
 impl<T> TcpUplink<T> {
@@ -73,6 +81,7 @@ impl<T> TcpUplink<T> {
         let peers = shaping.delay_micros.iter();
         Self {
             path: Path::new(shaping, uses_nagle),
+            has_waiting_batches: vec![false; peers.len()],
             connections: [(); 2].map(|()| peers.clone().map(|_| Connection::new()).collect()),
         }
     }
@@ -93,14 +102,23 @@ impl<T> TcpUplink<T> {
 
     #[inline]
     pub fn send(&mut self, now: Nanos, message: Transmission<T>, schedule: &mut impl Schedule<T>) {
-        let connection = &mut self.connections[message.priority as usize][message.to];
-        connection.send(now, message, &mut self.path, schedule);
+        let Transmission { to, priority, .. } = message;
+        self.connections[priority as usize][to].send(now, message, &mut self.path, schedule);
+        self.note_backlog(Stream { to, priority });
+    }
+
+    #[inline]
+    fn note_backlog(&mut self, Stream { to, priority }: Stream) {
+        if priority == Priority::Bulk {
+            self.has_waiting_batches[to] = self.connections[priority as usize][to].has_backlog();
+        }
     }
 
     /// A call that was not asked for does no harm.
     pub fn wake(&mut self, now: Nanos, stream: Stream, schedule: &mut impl Schedule<T>) {
         let connection = &mut self.connections[stream.priority as usize][stream.to];
         connection.advance(now, stream, &mut self.path, schedule);
+        self.note_backlog(stream);
     }
 
     /// When a message would reach a peer that is down, on which no upload is spent. `None` if the
@@ -117,10 +135,9 @@ impl<T> TcpUplink<T> {
         }
     }
 
-    /// Spends upload on acknowledging a message from a peer: one packet for every two segments.
+    /// Spends upload on the [`acks`] of messages from peers.
     #[inline]
-    pub fn acknowledge(&mut self, now: Nanos, bytes: u64) {
-        let packets = bytes.div_ceil(2 * SEGMENT_BYTES);
+    pub fn acknowledge(&mut self, now: Nanos, packets: u64) {
         self.path.wires.use_upload(now, packets * HEADER_BYTES);
     }
 
@@ -140,7 +157,8 @@ impl<T> TcpUplink<T> {
     pub fn is_congested(&self, now: Nanos, to: usize) -> bool {
         let wires = &self.path.wires;
         wires.backlog_to(now, to) > connection::CONGESTED_AFTER
-            || self.connections[Priority::Bulk as usize][to].is_congested(now)
+            || (self.has_waiting_batches[to]
+                && self.connections[Priority::Bulk as usize][to].is_congested(now))
     }
 
     /// Whether a batch for a peer has waited longer than [`crate::CONGESTED_AFTER`] for its socket.

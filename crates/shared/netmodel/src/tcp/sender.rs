@@ -1,6 +1,6 @@
 //! The segments that one connection has in flight, and when they are acknowledged.
 
-use std::collections::VecDeque;
+use smallvec::SmallVec;
 
 use super::{
     MILLISECOND, SEGMENT_BYTES, Stream,
@@ -19,8 +19,8 @@ const FLIGHTS_PER_ROUND_TRIP: u64 = 16;
 
 pub(super) struct Sender {
     pub window: Window,
-    /// Those that arrive, oldest first.
-    flights: VecDeque<Flight>,
+    /// Those that arrive, oldest first. They are inline, since a broadcast visits every connection.
+    flights: SmallVec<[Flight; 7]>,
     /// The segments in `flights`, and those that are lost but not yet known to be.
     pub in_flight: u32,
     /// Whether the receiver holds back its acknowledgement of the last flight.
@@ -51,7 +51,7 @@ impl Sender {
     pub fn new() -> Self {
         Self {
             window: Window::new(),
-            flights: VecDeque::new(),
+            flights: SmallVec::new(),
             in_flight: 0,
             is_ack_delayed: false,
             round_trip: 0,
@@ -75,14 +75,14 @@ impl Sender {
 
     #[inline]
     pub fn next_ack(&self) -> Option<Nanos> {
-        self.flights.front().map(|flight| flight.acked_at)
+        self.flights.first().map(|flight| flight.acked_at)
     }
 
     /// Takes the oldest flight if it is acknowledged by `now`. The caller adjusts the window.
     #[inline]
     pub fn take_ack(&mut self, now: Nanos, least: Nanos) -> Option<(Nanos, Sample)> {
         self.next_ack().filter(|time| *time <= now)?;
-        let flight = self.flights.pop_front()?;
+        let flight = self.flights.remove(0);
         let sample = Sample {
             segments: flight.segments,
             round_trip: 1_000 * Nanos::from(flight.round_trip_micros),
@@ -140,14 +140,14 @@ impl Sender {
         }
 
         let nearness = round_trip / FLIGHTS_PER_ROUND_TRIP;
-        match self.flights.back_mut() {
+        match self.flights.last_mut() {
             Some(last) if acked_at <= last.acked_at + nearness => {
                 last.segments += segments;
                 last.acked_at = last.acked_at.min(acked_at);
                 self.last_acked_at = last.acked_at;
             }
             _ => {
-                self.flights.push_back(Flight {
+                self.flights.push(Flight {
                     acked_at,
                     segments,
                     round_trip_micros: (round_trip / 1_000).min(u32::MAX.into()) as u32,

@@ -21,6 +21,11 @@ pub trait Protocol: Send {
 
     /// Whether the protocol can take another payload now.
     fn has_room(&self) -> bool;
+
+    /// If not, peers' batches make no difference until an event that is not about a batch.
+    fn awaits_batches(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug)]

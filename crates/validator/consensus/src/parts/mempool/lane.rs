@@ -62,17 +62,21 @@ impl Lane {
     }
 
     /// Returns whether the batch is new.
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, held: Held) -> bool {
-        if held.batch.sequence < self.floor {
+        let (sequence, length) = (held.batch.sequence, held.batch.handle.length);
+        if sequence < self.floor {
             return false;
         }
-        let Err(place) = self.find(&held.batch) else {
+        if sequence > self.ceiling {
+            self.ceiling = sequence;
+            self.held.push_back(held);
+        } else if let Err(place) = self.find(&held.batch) {
+            self.held.insert(place, held);
+        } else {
             return false;
-        };
-        self.bytes += u64::from(held.batch.handle.length);
-        self.ceiling = self.ceiling.max(held.batch.sequence);
-        self.held.insert(place, held);
+        }
+        self.bytes += u64::from(length);
         true
     }
 

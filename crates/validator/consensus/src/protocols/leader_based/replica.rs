@@ -124,6 +124,10 @@ impl<V: Voting> Protocol for Replica<V> {
     fn has_room(&self) -> bool {
         self.voting.chain().has_room()
     }
+
+    fn awaits_batches(&self) -> bool {
+        self.voting.chain().lacks_anything() || self.voting.may_propose()
+    }
 }
 
 impl<V: Voting> Replica<V> {

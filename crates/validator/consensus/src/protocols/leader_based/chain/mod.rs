@@ -112,6 +112,10 @@ impl Chain {
         !self.is_catching_up && self.mempool.has_room()
     }
 
+    pub fn lacks_anything(&self) -> bool {
+        !self.fetcher.is_idle()
+    }
+
     pub fn deadline(&self) -> Option<Time> {
         self.fetcher.deadline()
     }
