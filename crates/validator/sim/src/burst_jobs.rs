@@ -1,64 +1,55 @@
 //! A burst's path: the download, the socket threads, the store's thread, the disk and the protocol.
 //! It costs the same time as its batches would one by one.
 
-use std::sync::Arc;
-
-use quorumbench_consensus::{Batch, Event, Message, Record};
-use quorumbench_netmodel::Priority;
+use quorumbench_consensus::{Event, Message, Record};
+use quorumbench_netmodel::{Priority, tcp};
 use quorumbench_spec::Durability;
 
 use crate::{
     Nanos, Simulation,
-    bursts::{Burst, BurstBatch},
+    bursts::{Arriving, Burst, by_author},
     cores::Pool,
     events::SimEvent,
     jobs::Work,
-    records::Hint,
 };
 
 /// A thread reads a burst alone if that takes no more than this part of a tick.
 const READS_PER_TICK: Nanos = 8;
 
 impl Simulation {
-    /// For a batch that its author sends to all. `None` if the run has no bursts.
-    pub(crate) fn for_bursts(&self, batch: &Batch) -> Option<BurstBatch> {
-        self.bursts.are_used.then(|| BurstBatch {
-            reference: Arc::new(batch.reference()),
-            storing: self.costs.store(batch.payload.handle.length.into()),
-            hint: Hint::default(),
-        })
-    }
-
     pub(crate) fn download_burst(&mut self, me: usize) {
-        let burst = Box::new(self.bursts.take(self.now, me));
+        let Some(burst) = self.bursts.take(self.now, me) else {
+            unreachable!("a burst is scheduled with its first batch");
+        };
         if !self.is_up[me] {
             return self.read_burst(me, burst);
         }
         let validator = &mut self.validators[me];
-        let bytes = validator
-            .uplink
-            .on_arrival(self.now, burst.bytes, burst.acks);
+        let acks = burst.batches().map(|it| tcp::acks(it.sent.bytes)).sum();
+        let bytes = validator.uplink.on_arrival(self.now, bytes(&burst), acks);
         if let Some(downlink) = &mut validator.downlink {
-            let earliest = burst.batches.first().map_or(0, |sent| sent.sent_at);
+            let earliest = burst.batches().next().map_or(0, |it| it.sent.sent_at);
             let done = downlink.pass(self.now, earliest, Priority::Bulk, bytes);
             if done > self.now {
-                return self.agenda.push(done, me, SimEvent::BurstDownloaded(burst));
+                return self
+                    .agenda
+                    .push(done, me, SimEvent::BurstDownloaded(Box::new(burst)));
             }
         }
         self.read_burst(me, burst);
     }
 
     /// The socket threads share the work. The first takes the burst on, which keeps the order.
-    pub(crate) fn read_burst(&mut self, me: usize, burst: Box<Burst>) {
+    pub(crate) fn read_burst(&mut self, me: usize, burst: Burst) {
         if !self.is_up[me] {
-            for sent in burst.batches {
-                self.receive(me, sent);
+            for batch in burst.batches() {
+                self.receive(me, batch.sent.clone());
             }
             return;
         }
-        let count = burst.batches.len() as u64;
+        let count = burst.len();
         let steps = count * self.costs.event;
-        let reading = burst.reading + steps;
+        let reading = burst.batches().map(|it| it.sent.reading).sum::<Nanos>() + steps;
         let sockets = &self.validators[me].threads.sockets;
         let (first, most) = (sockets[0], count.min(sockets.len() as u64));
         let each = self.with_waking(
@@ -85,61 +76,59 @@ impl Simulation {
         work + self.waking(pool, (idle_share * waking as f64) as Nanos)
     }
 
-    pub(crate) fn store_burst(&mut self, me: usize, burst: Box<Burst>) {
-        let count = burst.batches.len() as u64;
+    pub(crate) fn store_burst(&mut self, me: usize, burst: Burst) {
+        let count = burst.len();
         let pool = self.validators[me].threads.store;
         let steps = count * self.costs.event;
-        let cost = self.with_waking(pool, burst.storing + steps, count * self.costs.wakes.store);
+        let bytes = bytes(&burst);
+        let storing = count * self.costs.store(bytes / count);
+        let cost = self.with_waking(pool, storing + steps, count * self.costs.wakes.store);
         let validator = &mut self.validators[me];
-        validator.unstored_bytes += burst.bytes as usize;
-        validator
-            .usage
-            .counts
-            .resources
-            .stored(false, count, burst.bytes);
+        validator.unstored_bytes += bytes as usize;
+        validator.usage.counts.resources.stored(false, count, bytes);
         validator.usage.protocol += steps;
         validator.usage.store[0] += cost - steps;
         self.submit_job(me, pool, cost, Work::WriteBurst(burst));
     }
 
-    pub(crate) fn write_burst(&mut self, me: usize, burst: Box<Burst>) {
+    pub(crate) fn write_burst(&mut self, me: usize, burst: Burst) {
         let is_synced = self.spec.storage.sync == Durability::All;
-        let done = self.write(me, false, burst.bytes, is_synced);
+        let done = self.write(me, false, bytes(&burst), is_synced);
         if done <= self.now {
-            return self.on_burst_stored(me, *burst);
+            return self.on_burst_stored(me, burst);
         }
         self.complete_at(done, self.job(me, Work::StoreBurst(burst)));
     }
 
-    pub(crate) fn on_burst_stored(&mut self, me: usize, mut burst: Burst) {
+    pub(crate) fn on_burst_stored(&mut self, me: usize, burst: Burst) {
+        for Arriving { sent, hint } in burst.batches() {
+            if let Message::Batch(batch) = &sent.message {
+                self.records
+                    .put_hinted(me, hint, || Record::Batch(batch.clone()));
+            }
+        }
         let validator = &mut self.validators[me];
-        validator.unstored_bytes -= burst.bytes as usize;
-        validator.untold.append(&mut burst.batches);
-        self.bursts.spare.push(burst.batches);
-        if validator
-            .protocol
-            .as_ref()
-            .is_some_and(|it| it.awaits_batches())
-        {
+        validator.unstored_bytes -= bytes(&burst) as usize;
+        validator.untold.push(burst);
+        let protocol = validator.protocol.as_ref();
+        if protocol.is_some_and(|protocol| protocol.awaits_batches()) {
             self.tell_of_batches(me);
         }
     }
 
-    /// Gives the protocol the batches that were stored while it had no use for them. Taking a
-    /// round's batches at once spares most misses of the CPU's cache.
+    /// Gives the protocol the batches that were stored while it had no use for them. It takes a
+    /// round's batches far faster than it would take each.
     pub(crate) fn tell_of_batches(&mut self, me: usize) {
+        let size = self.validators.len();
         let untold = &mut self.validators[me].untold;
-        let cause = untold.last().map(|sent| sent.cause);
-        let mut references = Vec::with_capacity(untold.len());
-        for sent in &*untold {
-            if let (Some(shared), Message::Batch(batch)) = (&sent.in_bursts, &sent.message) {
-                let record = || Record::Batch(batch.clone());
-                self.records.put_hinted(me, &shared.hint, record);
-            }
-        }
-        for sent in untold.drain(..) {
-            references.extend(sent.in_bursts.as_ref().map(|it| it.reference.clone()));
-        }
-        self.handle_caused(me, Event::StoredBatches(references), cause);
+        let batches = by_author(untold, size);
+        let last = untold.last().and_then(|burst| burst.batches().last());
+        let cause = last.map(|batch| batch.sent.cause);
+        untold.clear();
+        self.handle_caused(me, Event::StoredBatches(batches), cause);
     }
+}
+
+fn bytes(burst: &Burst) -> u64 {
+    burst.batches().map(|batch| batch.sent.bytes).sum()
 }

@@ -1,12 +1,13 @@
 //! Gathers the batches of a large committee on a chain, which are nearly all of its messages.
 //!
 //! Their arrivals are rounded to a tick. Those that reach a validator at one tick are a burst,
-//! which [`crate::burst_jobs`] reads and stores as a whole.
+//! which [`crate::burst_jobs`] reads and stores as a whole. The lists here are read from end to
+//! end, since a jump in memory takes as long as all the other work on a batch.
 
-use std::{collections::VecDeque, rc::Rc, sync::Arc};
+use std::{collections::VecDeque, ops::Range, rc::Rc, sync::Arc};
 
-use quorumbench_consensus::BatchRef;
-use quorumbench_netmodel::{Shaping, tcp};
+use quorumbench_consensus::{Batch, BatchRef};
+use quorumbench_netmodel::Shaping;
 use quorumbench_spec::Spec;
 
 use crate::{
@@ -20,38 +21,49 @@ use crate::{
 /// Smaller committees are quick enough without bursts.
 const LEAST_VALIDATORS: usize = 64;
 /// A tick is this part of the mean one-way delay, so that rounding to it hardly moves a round.
-const TICKS_PER_DELAY: Nanos = 10;
+const TICKS_PER_DELAY: Nanos = 8;
 /// A shorter one would gather too few batches.
 const SHORTEST_TICK: Nanos = 500_000;
-
-/// What each recipient needs of a batch that travels in bursts.
-pub(crate) struct BurstBatch {
-    pub reference: Arc<BatchRef>,
-    /// What it costs a thread that is awake to store it.
-    pub storing: Nanos,
-    pub hint: Hint,
-}
-
-/// Its sums are made as the batches are sent, while they are in the CPU's cache.
-#[derive(Clone, Default)]
-pub(crate) struct Burst {
-    pub batches: Vec<Rc<SentMessage>>,
-    pub bytes: u64,
-    pub acks: u64,
-    pub reading: Nanos,
-    pub storing: Nanos,
-}
 
 /// The bursts that are on their way.
 pub(crate) struct Bursts {
     pub are_used: bool,
     pub tick: Nanos,
     validators: usize,
-    /// By tick from `first_tick` on, and then by recipient.
-    coming: VecDeque<Vec<Burst>>,
-    first_tick: u64,
-    /// Emptied lists, whose memory is still in the cache.
-    pub spare: Vec<Vec<Rc<SentMessage>>>,
+    /// By tick, from `next_tick` on.
+    coming: VecDeque<Coming>,
+    next_tick: u64,
+    /// The last few that have come, with their times. A slice of the agenda may hold several.
+    present: VecDeque<(Nanos, Rc<Arrivals>)>,
+}
+
+/// What is known so far to arrive at one tick.
+struct Coming {
+    batches: Vec<Arriving>,
+    references: Vec<BatchRef>,
+    /// The recipient of each copy, and its place in `batches`.
+    copies: Vec<(u32, u32)>,
+    /// How many copies each validator gets.
+    counts: Vec<u32>,
+}
+
+/// All that arrives at one tick.
+struct Arrivals {
+    batches: Vec<Arriving>,
+    references: Vec<BatchRef>,
+    /// The copies' places in `batches`, by recipient, and where each recipient's end.
+    places: Vec<u32>,
+    ends: Vec<u32>,
+}
+
+pub(crate) struct Arriving {
+    pub sent: Rc<SentMessage>,
+    pub hint: Hint,
+}
+
+pub(crate) struct Burst {
+    arrivals: Rc<Arrivals>,
+    copies: Range<usize>,
 }
 
 impl Bursts {
@@ -69,8 +81,8 @@ impl Bursts {
             tick,
             validators: size,
             coming: VecDeque::new(),
-            first_tick: 0,
-            spare: Vec::new(),
+            next_tick: 0,
+            present: VecDeque::new(),
         }
     }
 
@@ -81,38 +93,125 @@ impl Bursts {
         now: Nanos,
         time: Nanos,
         to: usize,
-        sent: Rc<SentMessage>,
+        sent: &Rc<SentMessage>,
+        batch: &Batch,
         agenda: &mut Agenda<SimEvent>,
     ) {
-        let mut tick = (time + self.tick / 2) / self.tick;
         // The agenda may have taken the recipient to the end of the present slice.
-        if tick * self.tick < time.min(now + SLICE) {
-            tick += 1;
-        }
-        let place = (tick - self.first_tick) as usize;
+        let tick = (time + self.tick / 2).max(now + SLICE + self.tick) / self.tick;
+        let place = (tick - self.next_tick) as usize;
         while self.coming.len() <= place {
-            self.coming
-                .push_back(vec![Burst::default(); self.validators]);
+            self.coming.push_back(Coming::new(self.validators));
         }
-        let burst = &mut self.coming[place][to];
-        if burst.batches.is_empty() {
-            burst.batches = self.spare.pop().unwrap_or_default();
+        let coming = &mut self.coming[place];
+        if !coming
+            .batches
+            .last()
+            .is_some_and(|last| Rc::ptr_eq(&last.sent, sent))
+        {
+            coming.references.push(batch.reference());
+            coming.batches.push(Arriving {
+                sent: sent.clone(),
+                hint: Hint::default(),
+            });
+        }
+        coming
+            .copies
+            .push((to as u32, coming.batches.len() as u32 - 1));
+        coming.counts[to] += 1;
+        if coming.counts[to] == 1 {
             agenda.push(tick * self.tick, to, SimEvent::Burst);
         }
-        burst.bytes += sent.bytes;
-        burst.acks += tcp::acks(sent.bytes);
-        burst.reading += sent.reading;
-        burst.storing += sent.in_bursts.as_ref().map_or(0, |batch| batch.storing);
-        burst.batches.push(sent);
     }
 
     /// The burst that is due now.
-    pub fn take(&mut self, now: Nanos, to: usize) -> Burst {
-        while self.first_tick * self.tick + SLICE < now {
-            self.coming.pop_front();
-            self.first_tick += 1;
+    pub fn take(&mut self, now: Nanos, to: usize) -> Option<Burst> {
+        while self.next_tick * self.tick <= now {
+            let arrivals = Rc::new(self.coming.pop_front()?.close());
+            self.present.retain(|(time, _)| time + SLICE > now);
+            self.present
+                .push_back((self.next_tick * self.tick, arrivals));
+            self.next_tick += 1;
         }
-        let place = (now / self.tick - self.first_tick) as usize;
-        std::mem::take(&mut self.coming[place][to])
+        let (_, arrivals) = self.present.iter().find(|(time, _)| *time == now)?;
+        let start = to.checked_sub(1).map_or(0, |before| arrivals.ends[before]);
+        Some(Burst {
+            arrivals: arrivals.clone(),
+            copies: start as usize..arrivals.ends[to] as usize,
+        })
     }
+}
+
+/// Where each group starts, if groups of these sizes follow each other.
+fn starts(mut sizes: Vec<u32>) -> Vec<u32> {
+    let mut start = 0;
+    for size in &mut sizes {
+        start += std::mem::replace(size, start);
+    }
+    sizes
+}
+
+impl Coming {
+    fn new(validators: usize) -> Self {
+        Self {
+            batches: Vec::new(),
+            references: Vec::new(),
+            copies: Vec::new(),
+            counts: vec![0; validators],
+        }
+    }
+
+    fn close(self) -> Arrivals {
+        let mut next = starts(self.counts);
+        let mut places = vec![0; self.copies.len()];
+        for (to, place) in self.copies {
+            places[next[to as usize] as usize] = place;
+            next[to as usize] += 1;
+        }
+        Arrivals {
+            batches: self.batches,
+            references: self.references,
+            places,
+            ends: next,
+        }
+    }
+}
+
+impl Burst {
+    pub fn len(&self) -> u64 {
+        self.copies.len() as u64
+    }
+
+    fn places(&self) -> impl Iterator<Item = usize> {
+        let places = &self.arrivals.places[self.copies.clone()];
+        places.iter().map(|place| *place as usize)
+    }
+
+    pub fn batches(&self) -> impl Iterator<Item = &Arriving> {
+        self.places().map(|place| &self.arrivals.batches[place])
+    }
+}
+
+/// The batches of these bursts, by author and then in the order of their arrival.
+pub(crate) fn by_author(bursts: &[Burst], validators: usize) -> Arc<[BatchRef]> {
+    let mut arrived: Vec<&BatchRef> =
+        Vec::with_capacity(bursts.iter().map(|it| it.copies.len()).sum());
+    for burst in bursts {
+        arrived.extend(
+            burst
+                .places()
+                .map(|place| &burst.arrivals.references[place]),
+        );
+    }
+    let mut counts = vec![0; validators];
+    for batch in &arrived {
+        counts[batch.author] += 1;
+    }
+    let mut next = starts(counts);
+    let mut sorted = arrived.clone();
+    for batch in arrived {
+        sorted[next[batch.author] as usize] = batch;
+        next[batch.author] += 1;
+    }
+    sorted.into_iter().copied().collect()
 }

@@ -33,7 +33,7 @@ impl Simulation {
             SimEvent::Arrival(sent) => self.download(me, sent),
             SimEvent::Downloaded(sent) => self.receive(me, sent),
             SimEvent::Burst => self.download_burst(me),
-            SimEvent::BurstDownloaded(burst) => self.read_burst(me, burst),
+            SimEvent::BurstDownloaded(burst) => self.read_burst(me, *burst),
             SimEvent::Wake(stream) => {
                 let (uplink, mut outbox) = self.uplink(me);
                 uplink.wake(stream, &mut outbox);

@@ -44,9 +44,9 @@ pub(crate) enum Work {
     },
     Store(Record),
     /// `Receive`, `Write` and `Store`, for all the batches of a burst.
-    ReadBurst(Box<Burst>),
-    WriteBurst(Box<Burst>),
-    StoreBurst(Box<Burst>),
+    ReadBurst(Burst),
+    WriteBurst(Burst),
+    StoreBurst(Burst),
     Load(Box<(Key, Option<Record>)>),
     Compute {
         id: TaskId,
@@ -150,7 +150,7 @@ impl Simulation {
             Work::Store(record) => self.on_stored(me, record, cause),
             Work::ReadBurst(burst) => self.store_burst(me, burst),
             Work::WriteBurst(burst) => self.write_burst(me, burst),
-            Work::StoreBurst(burst) => self.on_burst_stored(me, *burst),
+            Work::StoreBurst(burst) => self.on_burst_stored(me, burst),
             Work::Load(loaded) => {
                 let (key, record) = *loaded;
                 self.handle_caused(me, Event::Loaded(key, record), Some(cause));

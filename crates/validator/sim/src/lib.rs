@@ -156,10 +156,9 @@ impl Simulation {
     /// Loses the validator's memory, and every store that had not finished.
     pub fn crash(&mut self, me: usize) {
         let now = self.load_time();
-        self.validators[me].protocol = None;
-        // Their records outlast the crash.
-        self.tell_of_batches(me);
         let validator = &mut self.validators[me];
+        validator.protocol = None;
+        validator.untold.clear();
         validator.incarnation += 1;
         validator.unsent_bytes = 0;
         validator.unstored_bytes = 0;

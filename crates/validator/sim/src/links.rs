@@ -9,7 +9,6 @@ use quorumbench_netmodel::{FRAME_HEADER_BYTES, Priority, STALE_AFTER, Shaping, T
 
 use crate::{
     Nanos, Simulation, agenda,
-    bursts::BurstBatch,
     cores::Pool,
     events::SimEvent,
     jobs::Work,
@@ -27,7 +26,8 @@ pub(crate) struct SentMessage {
     pub bytes: u64,
     /// What it costs a thread that is awake to read and check it.
     pub reading: Nanos,
-    pub in_bursts: Option<BurstBatch>,
+    /// If it is a batch.
+    pub goes_in_bursts: bool,
 }
 
 impl Simulation {
@@ -60,10 +60,7 @@ impl Simulation {
             priority: message.priority(),
             bytes,
             reading: transfer + self.costs.hash(bytes) + self.costs.proof(&message),
-            in_bursts: match (recipient, &message) {
-                (Recipient::Others, Message::Batch(batch)) => self.for_bursts(batch),
-                _ => None,
-            },
+            goes_in_bursts: self.bursts.are_used && matches!(recipient, Recipient::Others),
             message,
         });
         let peers = match recipient {

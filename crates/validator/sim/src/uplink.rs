@@ -2,6 +2,7 @@
 
 use std::{rc::Rc, time::Duration};
 
+use quorumbench_consensus::Message;
 use quorumbench_netmodel::{
     self as netmodel, Shaping, Transmission,
     tcp::{self, Schedule, Stream, TcpUplink},
@@ -35,8 +36,11 @@ pub(crate) struct Outbox<'a> {
 impl Schedule<Rc<SentMessage>> for Outbox<'_> {
     #[inline]
     fn arrival(&mut self, time: Nanos, to: usize, sent: Rc<SentMessage>) {
-        if sent.in_bursts.is_some() {
-            self.bursts.add(self.now, time, to, sent, self.agenda);
+        if sent.goes_in_bursts
+            && let Message::Batch(batch) = &sent.message
+        {
+            self.bursts
+                .add(self.now, time, to, &sent, batch, self.agenda);
         } else {
             self.agenda.push(time, to, SimEvent::Arrival(sent));
         }

@@ -11,6 +11,7 @@ use quorumbench_spec::{FaultKind, Spec};
 
 use crate::{
     Nanos,
+    bursts::Burst,
     clients::Clients,
     cores::{Machines, Pool},
     execution::Execution,
@@ -42,8 +43,8 @@ pub(crate) struct Validator {
     pub unsent_bytes: u64,
     /// The messages that arrived while it was down, and when. Real peers would send them again.
     pub undelivered: VecDeque<(Nanos, Rc<SentMessage>)>,
-    /// The batches of stored bursts that the protocol has yet to hear of.
-    pub untold: Vec<Rc<SentMessage>>,
+    /// The stored bursts that the protocol has yet to hear of.
+    pub untold: Vec<Burst>,
     pub clients: Clients,
     pub gate: Gate,
     /// After a refusal, the gate is not asked again before this time since the start of load.

@@ -42,7 +42,7 @@ pub enum Event {
     Stored(Key),
     /// Batches that came from their authors, and that the driver has stored unasked. It saves the
     /// simulator two events for each. Only a correct validator of a chain without `batchAcks` takes it.
-    StoredBatches(Vec<Arc<BatchRef>>),
+    StoredBatches(Arc<[BatchRef]>),
     Loaded(Key, Option<Record>),
     Computed(TaskId, TaskResult),
     /// From now on, exactly these of the validator's planned Byzantine behaviours are active.

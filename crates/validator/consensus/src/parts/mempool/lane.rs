@@ -1,6 +1,6 @@
 //! One author's batches that wait for a commit.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use quorumbench_spec::limits::MEMPOOL_BATCHES;
 
@@ -10,8 +10,9 @@ use crate::core::{BatchRef, Time};
 /// searches.
 #[derive(Default)]
 pub(super) struct Lane {
-    /// By sequence number, and then by handle.
-    held: VecDeque<Held>,
+    /// In the order of their first batches.
+    runs: VecDeque<Run>,
+    count: usize,
     bytes: u64,
     /// Lower sequence numbers are committed or passed over.
     pub floor: u64,
@@ -23,12 +24,39 @@ pub(super) struct Lane {
     pub latest: Option<(Time, u64)>,
 }
 
+/// Batches with consecutive numbers that came together. Only the simulator brings more than one.
+struct Run {
+    list: Arc<[BatchRef]>,
+    places: Range<u32>,
+    /// The number of the first, which spares a search a look at the list.
+    sequence: u64,
+    held: Held,
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Held {
-    /// Simulated validators share it, since a large committee holds millions.
-    pub batch: Arc<BatchRef>,
     pub since: Time,
     pub stored: bool,
     pub from_author: bool,
+}
+
+impl Run {
+    fn batches(&self) -> &[BatchRef] {
+        &self.list[self.places.start as usize..self.places.end as usize]
+    }
+
+    fn last_sequence(&self) -> u64 {
+        self.sequence + (self.places.len() as u64 - 1)
+    }
+
+    fn has(&self, batch: &BatchRef) -> bool {
+        let place = batch.sequence.wrapping_sub(self.sequence) as usize;
+        self.batches().get(place) == Some(batch)
+    }
+}
+
+fn bytes(batches: &[BatchRef]) -> u64 {
+    batches.iter().map(|it| u64::from(it.handle.length)).sum()
 }
 
 impl Lane {
@@ -39,65 +67,107 @@ impl Lane {
         }
     }
 
+    /// Whether it takes a batch that no block needs. The limits are twice the author's own, since
+    /// that may learn of a commit before this validator does.
+    pub fn has_room(&self, window_bytes: u64) -> bool {
+        self.bytes < 2 * window_bytes && self.count < 2 * MEMPOOL_BATCHES
+    }
+
+    #[inline]
     pub fn get(&self, batch: &BatchRef) -> Option<&Held> {
-        self.held.get(self.find(batch).ok()?)
+        Some(&self.runs[self.find(batch).ok()?].held)
     }
 
     pub fn get_mut(&mut self, batch: &BatchRef) -> Option<&mut Held> {
         let place = self.find(batch).ok()?;
-        self.held.get_mut(place)
+        Some(&mut self.runs[place].held)
     }
 
-    pub fn starting_at(&self, sequence: u64) -> impl Iterator<Item = &Held> {
-        self.held.range(
-            self.held
-                .partition_point(|held| held.batch.sequence < sequence)..,
-        )
-    }
-
-    /// Whether it takes a batch that no block needs. The limits are twice the author's own, since
-    /// that may learn of a commit before this validator does.
-    pub fn has_room(&self, window_bytes: u64) -> bool {
-        self.bytes < 2 * window_bytes && self.held.len() < 2 * MEMPOOL_BATCHES
+    pub fn starting_at(&self, sequence: u64) -> impl Iterator<Item = (&BatchRef, &Held)> {
+        self.runs
+            .range(self.first_run_up_to(sequence)..)
+            .flat_map(|run| run.batches().iter().map(|batch| (batch, &run.held)))
+            .skip_while(move |(batch, _)| batch.sequence < sequence)
     }
 
     /// Returns whether the batch is new.
-    #[inline(always)]
-    pub fn hold(&mut self, held: Held) -> bool {
-        let (sequence, length) = (held.batch.sequence, held.batch.handle.length);
-        if sequence < self.floor {
+    pub fn hold(&mut self, batch: BatchRef, held: Held) -> bool {
+        if batch.sequence < self.floor {
             return false;
         }
-        if sequence > self.ceiling {
-            self.ceiling = sequence;
-            self.held.push_back(held);
-        } else if let Err(place) = self.find(&held.batch) {
-            self.held.insert(place, held);
-        } else {
+        let Err(place) = self.find(&batch) else {
             return false;
-        }
-        self.bytes += u64::from(length);
+        };
+        self.insert(place, Arc::new([batch]), 0..1, held);
         true
+    }
+
+    /// For batches of a correct author, with consecutive numbers.
+    pub fn hold_all(&mut self, list: &Arc<[BatchRef]>, places: Range<usize>, held: Held) {
+        let batches = &list[places.clone()];
+        if batches[0].sequence > self.ceiling && batches[0].sequence >= self.floor {
+            let places = places.start as u32..places.end as u32;
+            return self.insert(self.runs.len(), list.clone(), places, held);
+        }
+        for batch in batches {
+            self.hold(*batch, held);
+        }
+    }
+
+    fn insert(&mut self, place: usize, list: Arc<[BatchRef]>, places: Range<u32>, held: Held) {
+        let run = Run {
+            sequence: list[places.start as usize].sequence,
+            list,
+            places,
+            held,
+        };
+        self.count += run.places.len();
+        self.bytes += bytes(run.batches());
+        self.ceiling = self.ceiling.max(run.last_sequence());
+        self.runs.insert(place, run);
     }
 
     pub fn raise_floor(&mut self, floor: u64) {
         self.floor = floor;
-        while let Some(passed) = self.held.front().filter(|it| it.batch.sequence < floor) {
-            self.bytes -= u64::from(passed.batch.handle.length);
-            self.held.pop_front();
+        while let Some(run) = self.runs.front_mut().filter(|run| run.sequence < floor) {
+            let passed = (floor - run.sequence).min(run.places.len() as u64) as usize;
+            self.count -= passed;
+            self.bytes -= bytes(&run.batches()[..passed]);
+            run.places.start += passed as u32;
+            run.sequence += passed as u64;
+            if run.places.is_empty() {
+                self.runs.pop_front();
+            }
         }
     }
 
-    /// Like `binary_search`, but it first tries where the batch would be if the lane had no gaps.
+    /// The place of the first run that reaches this number.
+    fn first_run_up_to(&self, sequence: u64) -> usize {
+        self.runs
+            .partition_point(|run| run.last_sequence() < sequence)
+    }
+
+    /// The place of the run that has the batch, or else the place for a new one.
     #[inline]
     fn find(&self, batch: &BatchRef) -> Result<usize, usize> {
-        let guess = batch.sequence.wrapping_sub(self.floor) as usize;
         if batch.sequence > self.ceiling {
-            Err(self.held.len())
-        } else if self.held.get(guess).is_some_and(|it| *it.batch == *batch) {
-            Ok(guess)
-        } else {
-            self.held.binary_search_by(|it| (*it.batch).cmp(batch))
+            return Err(self.runs.len());
         }
+        let mut place = self.first_run_up_to(batch.sequence);
+        // An author that equivocates has several batches with one number.
+        while let Some(run) = self
+            .runs
+            .get(place)
+            .filter(|run| run.sequence <= batch.sequence)
+        {
+            if run.has(batch) {
+                return Ok(place);
+            }
+            if run.batches()[0] > *batch {
+                break;
+            }
+            place += 1;
+        }
+        Err(place)
     }
 }

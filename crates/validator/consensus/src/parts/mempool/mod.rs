@@ -7,6 +7,7 @@ mod ledger;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     sync::Arc,
     time::Duration,
 };
@@ -151,10 +152,10 @@ impl Mempool {
         batch.author == self.me && self.own.get(&batch.sequence).is_some_and(is_same)
     }
 
-    fn awaits_acks(&self, held: &Held, now: Time) -> bool {
+    fn awaits_acks(&self, batch: &BatchRef, held: &Held, now: Time) -> bool {
         self.acks.is_some()
             && !self.is_optimistic
-            && held.batch.sequence >= self.lanes[held.batch.author].acknowledged
+            && batch.sequence >= self.lanes[batch.author].acknowledged
             && now < held.since + self.ack_patience
     }
 
@@ -177,28 +178,34 @@ impl Mempool {
         }
     }
 
-    /// [`Self::receive`] and [`Self::on_stored`] in one, for a batch that its author sent.
-    #[inline]
-    pub fn receive_stored(&mut self, batch: Arc<BatchRef>, needed: bool, now: Time) {
-        let lane = &mut self.lanes[batch.author];
-        lane.latest = Some((now, batch.sequence));
+    /// [`Self::receive`] and [`Self::on_stored`] in one, for consecutive batches from their author.
+    pub fn receive_stored(
+        &mut self,
+        list: &Arc<[BatchRef]>,
+        places: Range<usize>,
+        needed: bool,
+        now: Time,
+    ) {
+        let last = &list[places.end - 1];
+        let lane = &mut self.lanes[last.author];
+        lane.latest = Some((now, last.sequence));
         if needed || lane.has_room(self.window_bytes) {
-            lane.hold(Held {
-                batch,
+            let held = Held {
                 since: now,
                 stored: true,
                 from_author: true,
-            });
+            };
+            lane.hold_all(list, places, held);
         }
     }
 
     fn keep(&mut self, batch: Batch, from_author: bool, fx: &mut Effects) {
-        if self.lanes[batch.author].hold(Held {
-            batch: Arc::new(batch.reference()),
+        let held = Held {
             since: fx.now,
             stored: false,
             from_author,
-        }) {
+        };
+        if self.lanes[batch.author].hold(batch.reference(), held) {
             fx.store(Record::Batch(batch));
         }
     }
@@ -212,12 +219,12 @@ impl Mempool {
         match lane.get_mut(&batch) {
             Some(held) => held.stored = true,
             None => {
-                lane.hold(Held {
-                    batch: Arc::new(batch),
+                let held = Held {
                     since: now,
                     stored: true,
                     from_author: false,
-                });
+                };
+                lane.hold(batch, held);
             }
         }
         if batch.author == self.me
@@ -272,19 +279,19 @@ impl Mempool {
             let mut next = first;
             let candidates = lane
                 .starting_at(first)
-                .take_while(|held| held.batch.sequence - first < MAX_LANE_ADVANCE);
-            for held in candidates.filter(|held| held.from_author) {
-                let sequence = held.batch.sequence;
+                .take_while(|(batch, _)| batch.sequence - first < MAX_LANE_ADVANCE);
+            for (batch, held) in candidates.filter(|(_, held)| held.from_author) {
+                let sequence = batch.sequence;
                 // Passing over a gap makes the author send those batches again, so other leaders,
                 // who may have them, get the first chance.
                 let early =
                     sequence > next && author != self.me && now < held.since + self.timeout / 10;
-                let is_ready = held.stored && !self.awaits_acks(held, now);
+                let is_ready = held.stored && !self.awaits_acks(batch, held, now);
                 if !is_ready || early || batches.len() == limit {
                     break;
                 }
                 if sequence >= next {
-                    batches.push(*held.batch);
+                    batches.push(*batch);
                     next = sequence + 1;
                 }
             }
@@ -303,9 +310,9 @@ impl Mempool {
     /// again.
     pub fn commit(&mut self, batches: &[BatchRef], fx: &mut Effects) {
         let mut passed_over = Vec::new();
-        for batch in batches {
-            while batch.author == self.me
-                && let Some(entry) = self.own.first_entry()
+        let me = self.me;
+        for batch in batches.iter().filter(|batch| batch.author == me) {
+            while let Some(entry) = self.own.first_entry()
                 && *entry.key() <= batch.sequence
             {
                 let (sequence, payload) = entry.remove_entry();
@@ -324,7 +331,10 @@ impl Mempool {
                     passed_over.push(payload);
                 }
             }
-            self.lanes[batch.author].raise_floor(batch.sequence + 1);
+        }
+        for of_one_author in batches.chunk_by(|a, b| a.author == b.author) {
+            let last = &of_one_author[of_one_author.len() - 1];
+            self.lanes[last.author].raise_floor(last.sequence + 1);
         }
         for payload in passed_over {
             self.submit(payload, fx);

@@ -104,7 +104,7 @@ impl<V: Voting> Protocol for Replica<V> {
                 }
             }
             Event::StoredBatches(batches) => {
-                let was_awaited = chain.on_stored_batches(batches, fx.now);
+                let was_awaited = chain.on_stored_batches(&batches, fx.now);
                 if !was_awaited && !self.voting.may_propose() {
                     return;
                 }

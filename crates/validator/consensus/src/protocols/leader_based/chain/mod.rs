@@ -258,12 +258,22 @@ impl Chain {
     }
 
     /// Returns whether a block was waiting for any of them.
-    pub fn on_stored_batches(&mut self, batches: Vec<Arc<BatchRef>>, now: Time) -> bool {
+    pub fn on_stored_batches(&mut self, batches: &Arc<[BatchRef]>, now: Time) -> bool {
         let mut was_awaited = false;
-        for batch in batches {
-            self.fetcher.on_heard(batch.author);
-            let needed = !self.fetcher.is_idle() && self.fetcher.forget(&Item::Batch(*batch));
-            self.mempool.receive_stored(batch, needed, now);
+        let mut start = 0;
+        let follows =
+            |a: &BatchRef, b: &BatchRef| (a.author, a.sequence + 1) == (b.author, b.sequence);
+        for run in batches.chunk_by(follows) {
+            self.fetcher.on_heard(run[0].author);
+            let mut needed = false;
+            if !self.fetcher.is_idle() {
+                for batch in run {
+                    needed |= self.fetcher.forget(&Item::Batch(*batch));
+                }
+            }
+            self.mempool
+                .receive_stored(batches, start..start + run.len(), needed, now);
+            start += run.len();
             was_awaited |= needed;
         }
         was_awaited
