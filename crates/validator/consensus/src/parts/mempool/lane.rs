@@ -1,8 +1,9 @@
 //! One author's batches that wait for a commit.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use quorumbench_spec::limits::MEMPOOL_BATCHES;
+use smallvec::SmallVec;
 
 use crate::core::{BatchRef, Time};
 
@@ -10,8 +11,8 @@ use crate::core::{BatchRef, Time};
 /// searches.
 #[derive(Default)]
 pub(super) struct Lane {
-    /// In the order of their first batches.
-    runs: VecDeque<Run>,
+    /// In the order of their first batches. They are inline, since a block visits every lane.
+    runs: SmallVec<[Run; 6]>,
     count: usize,
     bytes: u64,
     /// Lower sequence numbers are committed or passed over.
@@ -30,6 +31,7 @@ struct Run {
     places: Range<u32>,
     /// The number of the first, which spares a search a look at the list.
     sequence: u64,
+    bytes: u64,
     held: Held,
 }
 
@@ -84,8 +86,8 @@ impl Lane {
     }
 
     pub fn starting_at(&self, sequence: u64) -> impl Iterator<Item = (&BatchRef, &Held)> {
-        self.runs
-            .range(self.first_run_up_to(sequence)..)
+        self.runs[self.first_run_up_to(sequence)..]
+            .iter()
             .flat_map(|run| run.batches().iter().map(|batch| (batch, &run.held)))
             .skip_while(move |(batch, _)| batch.sequence < sequence)
     }
@@ -115,30 +117,51 @@ impl Lane {
     }
 
     fn insert(&mut self, place: usize, list: Arc<[BatchRef]>, places: Range<u32>, held: Held) {
+        let batches = &list[places.start as usize..places.end as usize];
         let run = Run {
-            sequence: list[places.start as usize].sequence,
+            sequence: batches[0].sequence,
+            bytes: bytes(batches),
             list,
             places,
             held,
         };
         self.count += run.places.len();
-        self.bytes += bytes(run.batches());
+        self.bytes += run.bytes;
         self.ceiling = self.ceiling.max(run.last_sequence());
         self.runs.insert(place, run);
     }
 
     pub fn raise_floor(&mut self, floor: u64) {
         self.floor = floor;
-        while let Some(run) = self.runs.front_mut().filter(|run| run.sequence < floor) {
-            let passed = (floor - run.sequence).min(run.places.len() as u64) as usize;
-            self.count -= passed;
-            self.bytes -= bytes(&run.batches()[..passed]);
-            run.places.start += passed as u32;
-            run.sequence += passed as u64;
-            if run.places.is_empty() {
-                self.runs.pop_front();
-            }
+        let passed = self.first_run_up_to(floor);
+        for run in self.runs.drain(..passed) {
+            self.count -= run.places.len();
+            self.bytes -= run.bytes;
         }
+        if let Some(run) = self.runs.first_mut().filter(|run| run.sequence < floor) {
+            let passed = (floor - run.sequence) as usize;
+            let bytes = bytes(&run.batches()[..passed]);
+            self.count -= passed;
+            self.bytes -= bytes;
+            run.bytes -= bytes;
+            run.places.start += passed as u32;
+            run.sequence = floor;
+        }
+    }
+
+    /// How many of the first of these batches, which are of this lane, are stored.
+    #[inline]
+    pub fn count_stored(&self, batches: &[BatchRef]) -> usize {
+        let mut rest = batches;
+        while let Some(first) = rest.first()
+            && let Ok(place) = self.find(first)
+            && let run = &self.runs[place]
+            && run.held.stored
+        {
+            let own = &run.batches()[(first.sequence - run.sequence) as usize..];
+            rest = &rest[own.iter().zip(rest).take_while(|(a, b)| a == b).count()..];
+        }
+        batches.len() - rest.len()
     }
 
     /// The place of the first run that reaches this number.

@@ -254,8 +254,31 @@ impl Mempool {
         self.held(batch).is_some()
     }
 
-    pub fn has_stored(&self, batch: &BatchRef) -> bool {
+    fn has_stored(&self, batch: &BatchRef) -> bool {
         self.held(batch).is_some_and(|held| held.stored)
+    }
+
+    /// How many of the first of these batches are stored.
+    pub fn count_stored(&self, batches: &[BatchRef]) -> usize {
+        let mut count = 0;
+        for of_one_author in batches.chunk_by(|a, b| a.author == b.author) {
+            let stored = self.lanes[of_one_author[0].author].count_stored(of_one_author);
+            count += stored;
+            if stored < of_one_author.len() {
+                break;
+            }
+        }
+        count
+    }
+
+    /// Those of these batches that are not stored.
+    pub fn lacking<'a>(&self, mut batches: &'a [BatchRef]) -> Vec<&'a BatchRef> {
+        let mut lacking = Vec::new();
+        while let Some((first, rest)) = batches[self.count_stored(batches)..].split_first() {
+            lacking.push(first);
+            batches = rest;
+        }
+        lacking
     }
 
     /// How long to wait for a batch before asking for it. Asking for one that is only queued on a

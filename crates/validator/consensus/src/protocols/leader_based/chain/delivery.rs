@@ -60,11 +60,7 @@ impl Delivery {
 
     pub fn poll(&mut self, mempool: &mut Mempool, fx: &mut Effects) {
         while let Some(first) = self.queue.front_mut() {
-            let unconfirmed = &first.block.batches[first.confirmed..];
-            first.confirmed += unconfirmed
-                .iter()
-                .take_while(|batch| mempool.has_stored(batch))
-                .count();
+            first.confirmed += mempool.count_stored(&first.block.batches[first.confirmed..]);
             if first.confirmed < first.block.batches.len() {
                 return;
             }

@@ -452,7 +452,7 @@ impl Chain {
             let Some(ledger) = self.tree.ledger(block.reference()).cloned() else {
                 break;
             };
-            let confirmed = self.tree.confirm(&block, |_| false);
+            let confirmed = self.tree.confirm(&block, &self.mempool);
             if block.reference() != tip {
                 self.delivery.push(block, confirmed, &ledger, None);
                 continue;
@@ -491,14 +491,8 @@ impl Chain {
 
     /// Fetches the batches of `block` that are not stored, and returns them.
     fn need_batches(&mut self, block: &Block, now: Time) -> Vec<Item> {
-        let confirmed = self
-            .tree
-            .confirm(block, |batch| self.mempool.has_stored(batch));
-        let unconfirmed = &block.batches[confirmed..];
-        let lacking: Vec<&BatchRef> = unconfirmed
-            .iter()
-            .filter(|batch| !self.mempool.has_stored(batch))
-            .collect();
+        let confirmed = self.tree.confirm(block, &self.mempool);
+        let lacking = self.mempool.lacking(&block.batches[confirmed..]);
         for batch in &lacking {
             // Old batches come from their authors, which spreads the load; a new one's author has
             // just failed to deliver it.

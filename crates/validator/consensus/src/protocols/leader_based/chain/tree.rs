@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Block;
 use crate::{
-    core::{BatchRef, BlockRef},
-    parts::mempool::Ledger,
+    core::BlockRef,
+    parts::mempool::{Ledger, Mempool},
 };
 
 pub(super) struct Tree {
@@ -73,12 +73,9 @@ impl Tree {
 
     /// How many of the first batches of `block` are stored. A batch that was found stored is not
     /// checked again.
-    pub fn confirm(&mut self, block: &Block, is_stored: impl Fn(&BatchRef) -> bool) -> usize {
+    pub fn confirm(&mut self, block: &Block, mempool: &Mempool) -> usize {
         self.nodes.get_mut(&block.reference()).map_or(0, |node| {
-            node.confirmed += block.batches[node.confirmed..]
-                .iter()
-                .take_while(|batch| is_stored(batch))
-                .count();
+            node.confirmed += mempool.count_stored(&block.batches[node.confirmed..]);
             node.confirmed
         })
     }
