@@ -25,7 +25,7 @@ class Case:
     is_compared: bool
 
 
-CASES = [Case(256, "50ms", "10s", 3, True), Case(1000, "200ms", "20s", 1, False)]
+CASES = [Case(256, "50ms", "10s", 5, True), Case(1000, "200ms", "20s", 1, False)]
 
 
 def simulate(binary: str, case: Case, out: Path, *arguments: str) -> tuple[float, float]:
@@ -53,7 +53,8 @@ def main(binaries: list[str]) -> None:
             for turn in range(case.turns):
                 for number, binary in enumerate(contenders):
                     costs = f"simulation.costs={folder}/{number}/costs.json"
-                    timed = ["--set", costs, "--set", f"duration={case.duration}"]
+                    # A run may need an extension or not, so each turn has a seed of its own.
+                    timed = ["--set", costs, "--set", f"duration={case.duration}", "--set", f"seed={turn}"]
                     timings[number].append(simulate(binary, case, Path(folder, f"{number}-{turn}"), *timed))
         print(f"{case.duration} of {case.validators} validators with batchDelay {case.batch_delay}:")
         medians = [statistics.median(seconds for seconds, _ in turns) for turns in timings]

@@ -134,6 +134,10 @@ impl Wires {
         self.links[to].is_cut
     }
 
+    pub fn has_link_limit(&self) -> bool {
+        self.link_rate.0 > 0.0
+    }
+
     /// One way, without jitter.
     #[inline]
     pub fn delay(&self, to: usize) -> Nanos {
@@ -149,9 +153,6 @@ impl Wires {
     /// How long a new batch for `to` would wait, for the upload and for that link.
     #[inline]
     pub fn backlog_to(&self, now: Nanos, to: usize) -> Nanos {
-        if self.link_rate.0 == 0.0 {
-            return self.backlog(now);
-        }
         let link = self.links[to].queue.busy_until.saturating_sub(now);
         link.max(self.backlog(now))
     }

@@ -7,7 +7,7 @@ use quorumbench_spec::Durability;
 
 use crate::{
     Nanos, Simulation,
-    bursts::{Arriving, Burst, by_author},
+    bursts::{Burst, by_author},
     cores::Pool,
     events::SimEvent,
     jobs::Work,
@@ -25,10 +25,10 @@ impl Simulation {
             return self.read_burst(me, burst);
         }
         let validator = &mut self.validators[me];
-        let acks = burst.batches().map(|it| tcp::acks(it.sent.bytes)).sum();
+        let acks = burst.batches().map(|sent| tcp::acks(sent.bytes)).sum();
         let bytes = validator.uplink.on_arrival(self.now, bytes(&burst), acks);
         if let Some(downlink) = &mut validator.downlink {
-            let earliest = burst.batches().next().map_or(0, |it| it.sent.sent_at);
+            let earliest = burst.batches().next().map_or(0, |sent| sent.sent_at);
             let done = downlink.pass(self.now, earliest, Priority::Bulk, bytes);
             if done > self.now {
                 return self
@@ -42,14 +42,14 @@ impl Simulation {
     /// The socket threads share the work. The first takes the burst on, which keeps the order.
     pub(crate) fn read_burst(&mut self, me: usize, burst: Burst) {
         if !self.is_up[me] {
-            for batch in burst.batches() {
-                self.receive(me, batch.sent.clone());
+            for sent in burst.batches() {
+                self.receive(me, sent.clone());
             }
             return;
         }
         let count = burst.len();
         let steps = count * self.costs.event;
-        let reading = burst.batches().map(|it| it.sent.reading).sum::<Nanos>() + steps;
+        let reading = burst.batches().map(|sent| sent.reading).sum::<Nanos>() + steps;
         let sockets = &self.validators[me].threads.sockets;
         let (first, most) = (sockets[0], count.min(sockets.len() as u64));
         let each = self.with_waking(
@@ -101,10 +101,10 @@ impl Simulation {
     }
 
     pub(crate) fn on_burst_stored(&mut self, me: usize, burst: Burst) {
-        for Arriving { sent, hint } in burst.batches() {
+        for sent in burst.batches() {
             if let Message::Batch(batch) = &sent.message {
                 self.records
-                    .put_hinted(me, hint, || Record::Batch(batch.clone()));
+                    .put_hinted(me, &sent.hint, || Record::Batch(batch.clone()));
             }
         }
         let validator = &mut self.validators[me];
@@ -123,12 +123,12 @@ impl Simulation {
         let untold = &mut self.validators[me].untold;
         let batches = by_author(untold, size);
         let last = untold.last().and_then(|burst| burst.batches().last());
-        let cause = last.map(|batch| batch.sent.cause);
+        let cause = last.map(|sent| sent.cause);
         untold.clear();
         self.handle_caused(me, Event::StoredBatches(batches), cause);
     }
 }
 
 fn bytes(burst: &Burst) -> u64 {
-    burst.batches().map(|batch| batch.sent.bytes).sum()
+    burst.batches().map(|sent| sent.bytes).sum()
 }

@@ -15,7 +15,6 @@ use crate::{
     agenda::{Agenda, SLICE},
     events::SimEvent,
     links::SentMessage,
-    records::Hint,
 };
 
 /// Smaller committees are quick enough without bursts.
@@ -39,7 +38,7 @@ pub(crate) struct Bursts {
 
 /// What is known so far to arrive at one tick.
 struct Coming {
-    batches: Vec<Arriving>,
+    batches: Vec<Rc<SentMessage>>,
     references: Vec<BatchRef>,
     /// The recipient of each copy, and its place in `batches`.
     copies: Vec<(u32, u32)>,
@@ -49,16 +48,11 @@ struct Coming {
 
 /// All that arrives at one tick.
 struct Arrivals {
-    batches: Vec<Arriving>,
+    batches: Vec<Rc<SentMessage>>,
     references: Vec<BatchRef>,
     /// The copies' places in `batches`, by recipient, and where each recipient's end.
     places: Vec<u32>,
     ends: Vec<u32>,
-}
-
-pub(crate) struct Arriving {
-    pub sent: Rc<SentMessage>,
-    pub hint: Hint,
 }
 
 pub(crate) struct Burst {
@@ -107,13 +101,10 @@ impl Bursts {
         if !coming
             .batches
             .last()
-            .is_some_and(|last| Rc::ptr_eq(&last.sent, sent))
+            .is_some_and(|last| Rc::ptr_eq(last, sent))
         {
             coming.references.push(batch.reference());
-            coming.batches.push(Arriving {
-                sent: sent.clone(),
-                hint: Hint::default(),
-            });
+            coming.batches.push(sent.clone());
         }
         coming
             .copies
@@ -187,7 +178,7 @@ impl Burst {
         places.iter().map(|place| *place as usize)
     }
 
-    pub fn batches(&self) -> impl Iterator<Item = &Arriving> {
+    pub fn batches(&self) -> impl Iterator<Item = &Rc<SentMessage>> {
         self.places().map(|place| &self.arrivals.batches[place])
     }
 }

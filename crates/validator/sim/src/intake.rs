@@ -107,6 +107,9 @@ impl Simulation {
         let is_upload_full = uplink.is_full(self.now, self.validators[me].unsent_bytes);
         // A look at every peer is costly, and mostly there is nothing to find.
         let may_wait = self.has_limited_receivers || self.machines.is_any_overloaded();
+        if !is_upload_full && !may_wait && uplink.is_clear(self.now) {
+            return 0;
+        }
         let is_congested = |peer: &usize| {
             is_upload_full
                 || uplink.is_congested(self.now, *peer)

@@ -12,6 +12,7 @@ use crate::{
     cores::Pool,
     events::SimEvent,
     jobs::Work,
+    records::Hint,
     uplink::{Outbox, Uplink},
 };
 
@@ -28,6 +29,7 @@ pub(crate) struct SentMessage {
     pub reading: Nanos,
     /// If it is a batch.
     pub goes_in_bursts: bool,
+    pub hint: Hint,
 }
 
 impl Simulation {
@@ -61,6 +63,7 @@ impl Simulation {
             bytes,
             reading: transfer + self.costs.hash(bytes) + self.costs.proof(&message),
             goes_in_bursts: self.bursts.are_used && matches!(recipient, Recipient::Others),
+            hint: Hint::default(),
             message,
         });
         let peers = match recipient {

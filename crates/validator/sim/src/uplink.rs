@@ -145,7 +145,11 @@ impl Uplink {
         }
     }
 
-    #[inline]
+    /// Whether it is plain that no link is congested.
+    pub fn is_clear(&self, now: Nanos) -> bool {
+        matches!(&self.model, Model::Tcp(tcp) if tcp.is_clear(now))
+    }
+
     pub fn is_congested(&self, now: Nanos, to: usize) -> bool {
         match &self.model {
             Model::Tcp(tcp) => tcp.is_congested(now, to),

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bottlenecks;
+mod bursts;
 mod intervals;
 mod line_rate;
 mod load;

@@ -152,6 +152,14 @@ impl<T> TcpUplink<T> {
         wires.backlog(now) + wires.upload_rate.time_for(more_bytes)
     }
 
+    /// Whether it is plain that no link is congested, which spares a look at each.
+    pub fn is_clear(&self, now: Nanos) -> bool {
+        let wires = &self.path.wires;
+        !wires.has_link_limit()
+            && wires.backlog(now) <= connection::CONGESTED_AFTER
+            && !self.has_waiting_batches.contains(&true)
+    }
+
     /// Whether the link to a peer does not keep pace with its batches, by the transport's rules.
     #[inline]
     pub fn is_congested(&self, now: Nanos, to: usize) -> bool {

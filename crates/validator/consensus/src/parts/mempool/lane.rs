@@ -194,3 +194,71 @@ impl Lane {
         Err(place)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
+
+    use super::*;
+    use crate::core::Handle;
+
+    const STORED: Held = Held {
+        since: Time::ZERO,
+        stored: true,
+        from_author: true,
+    };
+
+    fn batch(sequence: u64, length: u32) -> BatchRef {
+        let handle = Handle {
+            length,
+            ..Handle::default()
+        };
+        BatchRef {
+            author: 0,
+            sequence,
+            handle,
+        }
+    }
+
+    #[test]
+    fn it_holds_what_a_set_would_whether_batches_come_in_runs_or_have_rivals() {
+        for seed in 0..200 {
+            let mut random = StdRng::seed_from_u64(seed);
+            let has_rivals = seed % 2 == 0;
+            let mut lane = Lane::default();
+            let mut set = BTreeSet::new();
+            for step in 0..40 {
+                let sequence: u64 = step + random.random_range(0..12);
+                let floor = lane.floor;
+                match random.random_range(0..5) {
+                    0 => lane.raise_floor(floor.max(sequence.saturating_sub(8))),
+                    1 | 2 if !has_rivals => {
+                        let list = Arc::from_iter((sequence..sequence + 6).map(|it| batch(it, 1)));
+                        lane.hold_all(&list, 1..5, STORED);
+                        set.extend(&list[1..5]);
+                    }
+                    _ => {
+                        let length = if has_rivals {
+                            random.random_range(1..4)
+                        } else {
+                            1
+                        };
+                        let new = batch(sequence, length);
+                        assert_eq!(lane.hold(new, STORED), sequence >= floor && set.insert(new));
+                    }
+                }
+                set.retain(|it: &BatchRef| it.sequence >= lane.floor);
+                let all = Vec::from_iter(set.iter().copied());
+                assert_eq!((lane.count, lane.bytes), (all.len(), bytes(&all)));
+                assert_eq!(lane.count_stored(&all), all.len());
+                let later = all.iter().filter(|it| it.sequence >= sequence);
+                assert!(lane.starting_at(sequence).map(|it| it.0).eq(later));
+                let wanted = Vec::from_iter((sequence..sequence + 9).map(|it| batch(it, 1)));
+                let present = wanted.iter().take_while(|it| set.contains(it));
+                assert_eq!(lane.count_stored(&wanted), present.count());
+            }
+        }
+    }
+}
