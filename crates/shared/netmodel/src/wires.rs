@@ -185,6 +185,10 @@ impl Downlink {
         now.max(*last)
     }
 
+    pub fn time_for(&self, bytes: u64) -> Nanos {
+        self.rate.time_for(bytes)
+    }
+
     /// How long the download needs for what it has already taken.
     pub fn backlog(&self, now: Nanos) -> Nanos {
         self.queue.busy_until.saturating_sub(now)

@@ -1,103 +1,84 @@
-//! A burst's path: the download, the socket threads, the store's thread, the disk and the protocol.
+//! A burst's path: the download, a socket thread, the store's thread, the disk and the protocol.
 //! It costs the same time as its batches would one by one.
 
 use quorumbench_consensus::{Event, Message, Record};
 use quorumbench_netmodel::{Priority, tcp};
-use quorumbench_spec::Durability;
 
 use crate::{
     Nanos, Simulation,
     bursts::{Burst, by_author},
     cores::Pool,
-    events::SimEvent,
     jobs::Work,
 };
 
-/// A thread reads a burst alone if that takes no more than this part of a tick.
-const READS_PER_TICK: Nanos = 8;
-
 impl Simulation {
-    pub(crate) fn download_burst(&mut self, me: usize) {
+    pub(crate) fn receive_burst(&mut self, me: usize) {
         let Some(burst) = self.bursts.take(self.now, me) else {
             unreachable!("a burst is scheduled with its first batch");
         };
-        if !self.is_up[me] {
-            return self.read_burst(me, burst);
-        }
-        let validator = &mut self.validators[me];
-        let acks = burst.batches().map(|sent| tcp::acks(sent.bytes)).sum();
-        let bytes = validator.uplink.on_arrival(self.now, bytes(&burst), acks);
-        if let Some(downlink) = &mut validator.downlink {
-            let earliest = burst.batches().next().map_or(0, |sent| sent.sent_at);
-            let done = downlink.pass(self.now, earliest, Priority::Bulk, bytes);
-            if done > self.now {
-                return self
-                    .agenda
-                    .push(done, me, SimEvent::BurstDownloaded(Box::new(burst)));
-            }
-        }
-        self.read_burst(me, burst);
-    }
-
-    /// The socket threads share the work. The first takes the burst on, which keeps the order.
-    pub(crate) fn read_burst(&mut self, me: usize, burst: Burst) {
-        if !self.is_up[me] {
+        let (count, bytes) = (burst.len(), burst.bytes);
+        let steps = count * self.costs.event;
+        let reading = burst.batches().map(|sent| sent.reading).sum::<Nanos>() + steps;
+        if !self.is_up[me] || self.longest_stage(me, &burst, reading) > self.bursts.tick / 2 {
+            // Where batches queue, it matters which of them is done when.
             for sent in burst.batches() {
-                self.receive(me, sent.clone());
+                self.download(me, sent.clone());
             }
             return;
         }
-        let count = burst.len();
-        let steps = count * self.costs.event;
-        let reading = burst.batches().map(|sent| sent.reading).sum::<Nanos>() + steps;
-        let sockets = &self.validators[me].threads.sockets;
-        let (first, most) = (sockets[0], count.min(sockets.len() as u64));
-        let each = self.with_waking(
-            first,
-            reading / most,
-            count * self.costs.wakes.socket / most,
-        );
-        let threads = (READS_PER_TICK * each * most)
-            .div_ceil(self.bursts.tick)
-            .clamp(1, most);
-        let cost = each * most / threads;
-        self.validators[me].usage.protocol += steps;
-        self.submit_job(me, first, cost, Work::ReadBurst(burst));
-        for thread in 1..threads as usize {
-            let thread = self.validators[me].threads.sockets[thread];
-            self.submit_job(me, thread, cost, Work::Nothing);
+        let validator = &mut self.validators[me];
+        let acks = burst.batches().map(|sent| tcp::acks(sent.bytes)).sum();
+        let on_links = validator.uplink.on_arrival(self.now, bytes, acks);
+        if let Some(downlink) = &mut validator.downlink {
+            downlink.pass(self.now, 0, Priority::Bulk, on_links);
         }
+        validator.usage.protocol += steps;
+        let thread = validator.threads.sockets[0];
+        self.charge_waking(me, thread, reading, count * self.costs.wakes.socket);
+        self.submit_job(me, thread, reading, Work::ReadBurst(burst));
     }
 
-    /// Each batch would find its thread asleep as often as that thread is idle during a tick.
-    fn with_waking(&self, pool: Pool, work: Nanos, waking: Nanos) -> Nanos {
-        let tick = self.bursts.tick;
-        let idle_share = tick.saturating_sub(work) as f64 / (tick + waking) as f64;
-        work + self.waking(pool, (idle_share * waking as f64) as Nanos)
+    /// The most time that the download, a thread or the disk needs for its queue and the burst.
+    fn longest_stage(&self, me: usize, burst: &Burst, reading: Nanos) -> Nanos {
+        let validator = &self.validators[me];
+        let (threads, bytes) = (&validator.threads, burst.bytes);
+        let sockets = threads.sockets.iter();
+        let unread: Nanos = sockets.map(|pool| self.machines.backlog(*pool)).sum();
+        let downlink = validator.downlink.as_ref();
+        let stages = [
+            downlink.map_or(0, |it| it.backlog(self.now) + it.time_for(bytes)),
+            unread + reading,
+            self.machines.backlog(threads.store) + self.storing(burst),
+            validator.disk.time_for_all(self.now, bytes),
+        ];
+        stages.into_iter().fold(0, Nanos::max)
+    }
+
+    fn storing(&self, burst: &Burst) -> Nanos {
+        burst.len() * self.costs.store(burst.bytes / burst.len())
+    }
+
+    /// Each batch would wake its thread, as long as a tick has the time for that. This happens only
+    /// on an idle core, so it counts as CPU time but delays nothing.
+    fn charge_waking(&mut self, me: usize, pool: Pool, work: Nanos, waking: Nanos) -> Nanos {
+        let idle = self.bursts.tick.saturating_sub(work);
+        let charged = waking.min(idle) * Nanos::from(self.machines.has_idle_core(pool));
+        self.validators[me].usage.cpu += charged;
+        charged
     }
 
     pub(crate) fn store_burst(&mut self, me: usize, burst: Burst) {
-        let count = burst.len();
+        let (count, bytes) = (burst.len(), burst.bytes);
         let pool = self.validators[me].threads.store;
         let steps = count * self.costs.event;
-        let bytes = bytes(&burst);
-        let storing = count * self.costs.store(bytes / count);
-        let cost = self.with_waking(pool, storing + steps, count * self.costs.wakes.store);
-        let validator = &mut self.validators[me];
-        validator.unstored_bytes += bytes as usize;
-        validator.usage.counts.resources.stored(false, count, bytes);
-        validator.usage.protocol += steps;
-        validator.usage.store[0] += cost - steps;
-        self.submit_job(me, pool, cost, Work::WriteBurst(burst));
-    }
-
-    pub(crate) fn write_burst(&mut self, me: usize, burst: Burst) {
-        let is_synced = self.spec.storage.sync == Durability::All;
-        let done = self.write(me, false, bytes(&burst), is_synced);
-        if done <= self.now {
-            return self.on_burst_stored(me, burst);
-        }
-        self.complete_at(done, self.job(me, Work::StoreBurst(burst)));
+        let storing = self.storing(&burst);
+        let waking = self.charge_waking(me, pool, storing, count * self.costs.wakes.store);
+        let usage = &mut self.validators[me].usage;
+        usage.counts.resources.stored(false, count, bytes);
+        usage.protocol += steps;
+        usage.store[0] += storing + waking;
+        self.write(me, false, bytes, false);
+        self.submit_job(me, pool, storing + steps, Work::StoreBurst(burst));
     }
 
     pub(crate) fn on_burst_stored(&mut self, me: usize, burst: Burst) {
@@ -108,7 +89,6 @@ impl Simulation {
             }
         }
         let validator = &mut self.validators[me];
-        validator.unstored_bytes -= bytes(&burst) as usize;
         validator.untold.push(burst);
         let protocol = validator.protocol.as_ref();
         if protocol.is_some_and(|protocol| protocol.awaits_batches()) {
@@ -127,8 +107,4 @@ impl Simulation {
         untold.clear();
         self.handle_caused(me, Event::StoredBatches(batches), cause);
     }
-}
-
-fn bytes(burst: &Burst) -> u64 {
-    burst.batches().map(|sent| sent.bytes).sum()
 }

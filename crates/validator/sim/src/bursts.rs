@@ -8,7 +8,7 @@ use std::{collections::VecDeque, ops::Range, rc::Rc, sync::Arc};
 
 use quorumbench_consensus::{Batch, BatchRef};
 use quorumbench_netmodel::Shaping;
-use quorumbench_spec::Spec;
+use quorumbench_spec::{Durability, Spec};
 
 use crate::{
     Nanos,
@@ -58,6 +58,7 @@ struct Arrivals {
 pub(crate) struct Burst {
     arrivals: Rc<Arrivals>,
     copies: Range<usize>,
+    pub bytes: u64,
 }
 
 impl Bursts {
@@ -69,6 +70,7 @@ impl Bursts {
         // Otherwise a validator may do more with a batch than to store it.
         let only_stores = spec.protocol.name.traits().has_chain()
             && !spec.protocol.batch_acks
+            && spec.storage.sync != Durability::All
             && spec.byzantine().is_empty();
         Self {
             are_used: only_stores && size >= LEAST_VALIDATORS && tick >= SHORTEST_TICK,
@@ -126,10 +128,13 @@ impl Bursts {
         }
         let (_, arrivals) = self.present.iter().find(|(time, _)| *time == now)?;
         let start = to.checked_sub(1).map_or(0, |before| arrivals.ends[before]);
-        Some(Burst {
+        let mut burst = Burst {
             arrivals: arrivals.clone(),
             copies: start as usize..arrivals.ends[to] as usize,
-        })
+            bytes: 0,
+        };
+        burst.bytes = burst.batches().map(|sent| sent.bytes).sum();
+        Some(burst)
     }
 }
 

@@ -133,6 +133,11 @@ impl<J> Machines<J> {
         self.pools[pool.0].is_overloaded()
     }
 
+    /// The work that waits for the pool's threads.
+    pub fn backlog(&self, pool: Pool) -> Nanos {
+        self.pools[pool.0].backlog
+    }
+
     pub fn is_any_overloaded(&self) -> bool {
         self.overloaded > 0
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use quorumbench_consensus::Event;
 use quorumbench_netmodel::tcp::Stream;
 
-use crate::{Simulation, bursts::Burst, jobs::Job, links::SentMessage};
+use crate::{Simulation, jobs::Job, links::SentMessage};
 
 pub(crate) enum SimEvent {
     /// A machine is done with a job, unless its forecast has changed since.
@@ -13,9 +13,8 @@ pub(crate) enum SimEvent {
     /// The link has brought the message, which has yet to pass the download.
     Arrival(Rc<SentMessage>),
     Downloaded(Rc<SentMessage>),
-    /// The same two, for the batches of one tick.
+    /// The batches of one tick arrive.
     Burst,
-    BurstDownloaded(Box<Burst>),
     /// A connection can go on sending.
     Wake(Stream),
     Timer,
@@ -32,8 +31,7 @@ impl Simulation {
             SimEvent::Finish => self.finish_job(me),
             SimEvent::Arrival(sent) => self.download(me, sent),
             SimEvent::Downloaded(sent) => self.receive(me, sent),
-            SimEvent::Burst => self.download_burst(me),
-            SimEvent::BurstDownloaded(burst) => self.read_burst(me, *burst),
+            SimEvent::Burst => self.receive_burst(me),
             SimEvent::Wake(stream) => {
                 let (uplink, mut outbox) = self.uplink(me);
                 uplink.wake(stream, &mut outbox);

@@ -43,9 +43,8 @@ pub(crate) enum Work {
         is_synced: bool,
     },
     Store(Record),
-    /// `Receive`, `Write` and `Store`, for all the batches of a burst.
+    /// `Receive` and `Store`, for all the batches of a burst.
     ReadBurst(Burst),
-    WriteBurst(Burst),
     StoreBurst(Burst),
     Load(Box<(Key, Option<Record>)>),
     Compute {
@@ -100,7 +99,7 @@ impl Simulation {
     pub(crate) fn submit_job(&mut self, me: usize, pool: Pool, mut cost: Nanos, work: Work) {
         let validator = &mut self.validators[me];
         // A burst's cost has a step for each of its batches already.
-        let is_burst = matches!(work, Work::ReadBurst(_) | Work::WriteBurst(_));
+        let is_burst = matches!(work, Work::ReadBurst(_) | Work::StoreBurst(_));
         let ends_in_protocol_step = !is_burst && !matches!(work, Work::Nothing | Work::Send(..));
         if ends_in_protocol_step {
             validator.usage.protocol += self.costs.event;
@@ -149,7 +148,6 @@ impl Simulation {
             }
             Work::Store(record) => self.on_stored(me, record, cause),
             Work::ReadBurst(burst) => self.store_burst(me, burst),
-            Work::WriteBurst(burst) => self.write_burst(me, burst),
             Work::StoreBurst(burst) => self.on_burst_stored(me, burst),
             Work::Load(loaded) => {
                 let (key, record) = *loaded;

@@ -21,7 +21,7 @@ pub(crate) struct SentMessage {
     pub from: usize,
     pub message: Message,
     pub cause: PathTime,
-    pub sent_at: Nanos,
+    sent_at: Nanos,
     priority: Priority,
     /// Its size on a link.
     pub bytes: u64,

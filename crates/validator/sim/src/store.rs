@@ -42,6 +42,11 @@ impl Disk {
         self.written_at[0].saturating_sub(now + WRITE_BEHIND)
     }
 
+    /// How long the log needs for all that it was given, and for `more_bytes`.
+    pub fn time_for_all(&self, now: Nanos, more_bytes: u64) -> Nanos {
+        self.written_at[0].saturating_sub(now) + (more_bytes as f64 * self.nanos_per_byte) as Nanos
+    }
+
     /// Gives the time at which the writer may go on, and how much longer the disk is now busy.
     fn write(&mut self, now: Nanos, is_vote: bool, bytes: u64, is_synced: bool) -> (Nanos, Nanos) {
         let file = usize::from(is_vote);

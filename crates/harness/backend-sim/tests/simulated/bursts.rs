@@ -11,9 +11,10 @@ fn measure(settings: &str) -> [Measurement; 2] {
     costs.host.message_wake = 25.0;
     costs.host.store = 100.0;
     costs.host.store_wake = 80.0;
-    [63, 64].map(|validators| {
+    // A store that syncs every batch gets no bursts, and a sync takes no time here.
+    ["all", "votes"].map(|sync| {
         let spec = format!(
-            "{{validators: {validators}, network: {{rtt: 100ms}}, warmup: 2s, duration: 4s, repeats: 1, {settings}}}"
+            "{{validators: 64, storage: {{sync: {sync}}}, network: {{rtt: 100ms}}, warmup: 2s, duration: 4s, repeats: 1, {settings}}}"
         );
         first_trial(&plan(&spec).runs[0], &costs).measurement
     })
@@ -28,20 +29,21 @@ fn latency_and_cpu_time_are_those_of_single_batches() {
         assert_eq!([single.status, bursts.status], [RunStatus::Ok; 2]);
         let latency = single.latency_ms.unwrap().mean;
         assert_near(bursts.latency_ms.map(|it| it.mean), latency, 0.02);
-        let further_links = (64.0 * 63.0) / (63.0 * 62.0);
-        let cpu = further_links * single.cpu_seconds.unwrap();
-        assert_near(bursts.cpu_seconds, cpu, 0.05);
+        assert_near(bursts.cpu_seconds, single.cpu_seconds.unwrap(), 0.05);
     }
 }
 
 #[test]
-fn a_slow_disk_or_download_limits_them_alike() {
+fn a_slow_disk_or_download_is_used_to_its_limit() {
     for limit in ["disk: {speed: 2MB/s}", "download: 16Mbit"] {
-        let [single, bursts] = measure(&format!(
-            "load: {{rate: 8000}}, protocol: {{batchSize: 20KB, batchDelay: 200ms}}, simulation: {{{limit}}}"
-        ));
-        assert_eq!([single.status, bursts.status], [RunStatus::Saturated; 2]);
-        assert_near(bursts.throughput_tps, single.throughput_tps.unwrap(), 0.1);
+        let spec = format!(
+            "{{validators: 64, network: {{rtt: 100ms}}, duration: 30s, repeats: 1, load: {{rate: 8000}}, \
+             protocol: {{batchSize: 20KB, batchDelay: 200ms}}, simulation: {{{limit}}}}}"
+        );
+        let run = first_trial(&plan(&spec).runs[0], &costs()).measurement;
+        assert_eq!(run.status, RunStatus::Saturated);
+        let used = run.throughput_tps.unwrap() * 516.0 / 2e6;
+        assert!((0.8..1.05).contains(&used), "{limit}: {used}");
     }
 }
 
