@@ -76,7 +76,10 @@ def print_rows(rows: list[Row], predicted: list[Point]) -> None:
     print(f"{'row':36}{'steady':8}{'ms':>8}{'predicted':>11}{'error':>8}{'tx/s':>10}{'predicted':>11}")
     for row in rows:
         line = f"{row['id']:36}{row['steady']:8}{int(row['e2e_latency_ms']):8,}"
-        if point := by_id.get(row["id"]):
+        point = by_id.get(row["id"])
+        if point and point.predicted.latency_ms == 0:
+            print(f"{line}  no commit in the simulated window")
+        elif point:
             ours = point.predicted
             print(f"{line}{ours.latency_ms:11,}{point.error:+8.0%}{point.measured.tps:10,}{ours.tps:11,}")
         else:
