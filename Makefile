@@ -106,12 +106,12 @@ test-netem: .tools/cluster/installed ## Test Chaos Mesh's delay and loss on a se
 	cargo build --workspace --all-targets --locked
 	tests/cluster/run.sh netem $(ARGS)
 
-bench: build bench-crypto ## Measure the figures in docs/performance.md (about 35 minutes, and 20 more with REFERENCE; ARGS go to each run of ours alone)
+bench: build bench-crypto ## Measure the figures in docs/performance.md (about 35 minutes, and 25 more with REFERENCE; ARGS go to each run of ours alone)
 	python3 tools/bench_generator.py "$(BINARY)"
 	for manifest in experiments/bench/*.yaml; do "$(BINARY)" run "$$manifest" $(ARGS) || exit; done
 	$(if $(REFERENCE),$(MAKE) bench-reference ARGS=,@echo "Not compared with the reference Jolteon; give its binary as REFERENCE=PATH.")
 
-bench-reference: build ## Run our validator and the reference Jolteon, REFERENCE=PATH, in turn (about 20 minutes; ARGS=--help lists the options)
+bench-reference: build ## Run our validator and the reference Jolteon, REFERENCE=PATH, in turn (about 25 minutes; ARGS=--help lists the options)
 	$(if $(REFERENCE),,$(error Give the reference's `node` as REFERENCE=PATH; docs/performance.md says how it is built))
 	PYTHONDONTWRITEBYTECODE=1 python3 tools/bench_reference.py "$(BINARY)" "$(REFERENCE)" $(ARGS)
 
@@ -130,10 +130,10 @@ published: build .tools/test/installed ## Simulate published cloud runs, print e
 validate-sim: build ## Compare the simulator with local runs, for docs/simulator.md and the reports (about 15 minutes)
 	python3 tools/validate_sim.py "$(BINARY)" local
 
-validate-tcp: build ## Compare the simulator's TCP with this kernel's, for docs/simulator.md (about 5 minutes)
+validate-tcp: build ## Compare the simulator's TCP with this kernel's, for docs/simulator.md (about 12 minutes)
 	python3 tools/validate_sim.py "$(BINARY)" tcp
 
-bench-sim: build ## Time the simulator on one core, in turn with OTHER=another/quorumbench if that is given (about 10 minutes)
+bench-sim: build ## Time the simulator on one core, in turn with OTHER=another/quorumbench if that is given (about 4 minutes)
 	python3 tools/bench_sim.py "$(BINARY)" $(OTHER)
 
 dist: build ## Pack the binary, the manifests, the dashboards and the manual into dist/
