@@ -54,13 +54,20 @@ pub struct HostCosts {
     /// How long the disk takes to make a record durable. This is waiting, not CPU time.
     pub sync: f64,
     /// The parts of `message`, `emulation` and `store` that go into waking threads on idle cores.
-    /// A busy validator is spared them.
+    /// A thread that has other work is spared them.
     #[serde(default)]
     pub message_wake: f64,
     #[serde(default)]
     pub emulation_wake: f64,
     #[serde(default)]
     pub store_wake: f64,
+    /// The parts of those three that a sleeping thread costs on a busy core too.
+    #[serde(default)]
+    pub message_switch: f64,
+    #[serde(default)]
+    pub emulation_switch: f64,
+    #[serde(default)]
+    pub store_switch: f64,
     /// Checking one hash of a Merkle proof.
     #[serde(default)]
     pub merkle_step: f64,
@@ -90,7 +97,25 @@ impl HostCosts {
             &mut self.store_wake,
             &mut self.merkle_step,
             &mut self.encode_per_shard,
+            &mut self.message_switch,
+            &mut self.emulation_switch,
+            &mut self.store_switch,
         ]
+    }
+
+    /// Gives each cost's parts the share of it that they have in `measured`. What is left of a
+    /// cost without them is small, and parts that were drawn apart would swamp it.
+    fn keep_shares(&mut self, measured: &Self) {
+        let factor = |drawn: f64, whole: f64| if whole > 0.0 { drawn / whole } else { 0.0 };
+        let message = factor(self.message, measured.message);
+        self.message_wake = message * measured.message_wake;
+        self.message_switch = message * measured.message_switch;
+        let emulation = factor(self.emulation, measured.emulation);
+        self.emulation_wake = emulation * measured.emulation_wake;
+        self.emulation_switch = emulation * measured.emulation_switch;
+        let store = factor(self.store, measured.store);
+        self.store_wake = store * measured.store_wake;
+        self.store_switch = store * measured.store_switch;
     }
 }
 
@@ -289,6 +314,7 @@ impl Costs {
         for (micros, margin) in std::iter::zip(costs.host.figures(), margins) {
             *micros = draw(*micros, *margin, &mut random);
         }
+        costs.host.keep_shares(&self.host);
         for row in &mut costs.schemes {
             // Every row starts anew, so that a draw does not depend on what else was calibrated.
             let mut random = StdRng::seed_from_u64(!seed);

@@ -34,7 +34,12 @@ impl Simulation {
         }
         validator.usage.protocol += steps;
         let thread = validator.threads.sockets[0];
-        self.charge_waking(me, thread, reading, count * self.costs.wakes.socket);
+        self.charge_waking(
+            me,
+            thread,
+            reading,
+            count * self.costs.wakes.socket.on_idle_core,
+        );
         self.submit_job(me, thread, reading, Work::ReadBurst(burst));
     }
 
@@ -72,7 +77,12 @@ impl Simulation {
         let pool = self.validators[me].threads.store;
         let steps = count * self.costs.event;
         let storing = self.storing(&burst);
-        let waking = self.charge_waking(me, pool, storing, count * self.costs.wakes.store);
+        let waking = self.charge_waking(
+            me,
+            pool,
+            storing,
+            count * self.costs.wakes.store.on_idle_core,
+        );
         let usage = &mut self.validators[me].usage;
         usage.counts.resources.stored(false, count, bytes);
         usage.protocol += steps;

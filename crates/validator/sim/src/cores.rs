@@ -148,9 +148,9 @@ impl<J> Machines<J> {
         1_000 * (machine.running.len() as u64) < machine.cores.0
     }
 
-    /// Whether a job for `pool` would have to wake both a thread and a core.
+    /// Whether a job for `pool` would have to wake a thread.
     pub fn is_asleep(&self, pool: Pool) -> bool {
-        self.pools[pool.0].idle_threads > 0 && self.has_idle_core(pool)
+        self.pools[pool.0].idle_threads > 0
     }
 
     /// Drops the jobs that wait. Those that run still finish.

@@ -29,11 +29,27 @@ pub(crate) struct CostModel {
     coded_bytes: f64,
 }
 
-/// What work costs more when it finds its thread and a core asleep.
 pub(crate) struct Wakes {
-    pub socket: Nanos,
-    pub emulation: Nanos,
-    pub store: Nanos,
+    pub socket: Wake,
+    pub emulation: Wake,
+    pub store: Wake,
+}
+
+/// What work costs more when it finds its thread asleep.
+#[derive(Clone, Copy)]
+pub(crate) struct Wake {
+    pub on_idle_core: Nanos,
+    pub on_busy_core: Nanos,
+}
+
+impl Wake {
+    pub fn cost(self, has_idle_core: bool) -> Nanos {
+        if has_idle_core {
+            self.on_idle_core
+        } else {
+            self.on_busy_core
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -99,16 +115,29 @@ impl CostModel {
         if !is_emulated || spec.simulation.shared_cores.is_none() {
             host.emulation = 0.0;
         }
-        let split_off = |cost: &mut f64, wake: f64| {
+        let split_off = |cost: &mut f64, wake: f64, switch: f64, times: f64| {
             let wake = wake.min(*cost);
             *cost -= wake;
-            nanos(wake)
+            Wake {
+                on_idle_core: nanos(times * wake),
+                on_busy_core: nanos(times * switch.min(wake)),
+            }
         };
         let wakes = Wakes {
             // The calibration gives each end half, but only the receiver ever sleeps.
-            socket: 2 * split_off(&mut host.message, host.message_wake),
-            emulation: split_off(&mut host.emulation, host.emulation_wake),
-            store: split_off(&mut host.store, host.store_wake),
+            socket: split_off(
+                &mut host.message,
+                host.message_wake,
+                host.message_switch,
+                2.0,
+            ),
+            emulation: split_off(
+                &mut host.emulation,
+                host.emulation_wake,
+                host.emulation_switch,
+                1.0,
+            ),
+            store: split_off(&mut host.store, host.store_wake, host.store_switch, 1.0),
         };
         Self {
             host,

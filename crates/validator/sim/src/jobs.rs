@@ -11,6 +11,7 @@ use crate::{
     bursts::Burst,
     clients::ClosedBatch,
     cores::{Forecast, Pool},
+    cost_model::Wake,
     events::SimEvent,
     links::SentMessage,
     store::is_vote,
@@ -72,9 +73,9 @@ impl Simulation {
             .push(time, job.me, SimEvent::Waited(Box::new(job)));
     }
 
-    /// What it adds to a job for `pool` now, if waking a thread takes `cost`.
-    pub(crate) fn waking(&self, pool: Pool, cost: Nanos) -> Nanos {
-        cost * Nanos::from(self.machines.is_asleep(pool))
+    /// What it adds to a job for `pool` now to wake its thread.
+    pub(crate) fn waking(&self, pool: Pool, wake: Wake) -> Nanos {
+        wake.cost(self.machines.has_idle_core(pool)) * Nanos::from(self.machines.is_asleep(pool))
     }
 
     pub(crate) fn start_job(&mut self, pool: Pool, cost: Nanos, job: Job) {

@@ -74,8 +74,11 @@ impl Simulation {
         let peers_per_job = self.validators[me].peers_per_job;
         // The emulator's thread is woken once for all the copies.
         let own_thread = self.socket_thread(me, me);
-        let mut waking =
-            self.costs.wakes.emulation * u64::from(self.machines.has_idle_core(own_thread));
+        let mut waking = self
+            .costs
+            .wakes
+            .emulation
+            .cost(self.machines.has_idle_core(own_thread));
         for first in peers.clone().step_by(peers_per_job) {
             let group = first..peers.end.min(first + peers_per_job);
             copies += group.len() as u64 - u64::from(group.contains(&me));

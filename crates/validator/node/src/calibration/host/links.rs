@@ -27,11 +27,24 @@ pub(super) struct LinkCosts {
     pub awake_emulation: f64,
 }
 
-pub(super) fn time_links(runtime: &Runtime) -> anyhow::Result<LinkCosts> {
-    let echo_runtime = Builder::new_multi_thread()
+fn echo_runtime() -> std::io::Result<Runtime> {
+    Builder::new_multi_thread()
         .worker_threads(1)
         .enable_all()
-        .build()?;
+        .build()
+}
+
+/// Only [`LinkCosts::transfer`] at the small size, and [`LinkCosts::emulation`].
+pub(super) fn time_small_frames(runtime: &Runtime) -> anyhow::Result<(f64, f64)> {
+    let echo_runtime = echo_runtime()?;
+    let mut echo = Echo::start(runtime, &echo_runtime)?;
+    let plain = echo.time(false, SIZES[0], 1)?;
+    let emulated = echo.time(true, SIZES[0], 1)?;
+    Ok((plain / 2.0, (emulated - plain).max(0.0)))
+}
+
+pub(super) fn time_links(runtime: &Runtime) -> anyhow::Result<LinkCosts> {
+    let echo_runtime = echo_runtime()?;
     let mut apart = Echo::start(runtime, &echo_runtime)?;
     let small = apart.time(false, SIZES[0], 1)?;
     let large = apart.time(false, SIZES[1], 1)?;

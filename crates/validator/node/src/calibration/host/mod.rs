@@ -9,13 +9,17 @@ use std::{path::Path, time::Duration};
 
 use anyhow::Context;
 use bytes::Bytes;
+use nix::{
+    sched::{CpuSet, sched_getcpu, sched_setaffinity},
+    unistd::Pid,
+};
 use quorumbench_machine::costs::HostCosts;
 use quorumbench_stats::{Estimate, median};
 use quorumbench_transport::Body;
 use tokio::runtime::Builder;
 
 use self::{
-    links::time_links,
+    links::{time_links, time_small_frames},
     protocol::{time_coding, time_event, time_merkle},
     store::{time_busy_store, time_store, time_sync},
 };
@@ -69,6 +73,14 @@ fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {
     let [encoding, decoding] = time_coding()?;
     let (encode, encode_per_kb) = fit_line(encoding);
     let (decode, decode_per_kb) = fit_line(decoding);
+    let sync = time_sync(&runtime, scratch)?;
+    let busy_store = time_busy_store(&runtime, scratch)?;
+    let event = time_event();
+
+    // With all threads on one core, each still sleeps, but the core never does.
+    stay_on_this_core()?;
+    let (switched_transfer, switched_emulation) = time_small_frames(&runtime)?;
+    let [switched_store, _] = time_store(&runtime, scratch)?;
     Ok(HostCosts {
         // A transfer has two ends, and the simulator charges each.
         message: transfer / 2.0,
@@ -80,16 +92,26 @@ fn time_parts(scratch: &Path) -> anyhow::Result<HostCosts> {
         encode_per_kb,
         decode,
         decode_per_kb,
-        event: time_event(),
+        event,
         store,
         store_per_kb,
-        sync: time_sync(&runtime, scratch)?,
+        sync,
         message_wake: (small - links.awake_transfer).max(0.0) / 2.0,
         emulation_wake: (links.emulation - links.awake_emulation).max(0.0),
-        store_wake: (appending[0] - time_busy_store(&runtime, scratch)?).max(0.0),
+        store_wake: (appending[0] - busy_store).max(0.0),
+        message_switch: (switched_transfer - links.awake_transfer).max(0.0) / 2.0,
+        emulation_switch: (switched_emulation - links.awake_emulation).max(0.0),
+        store_switch: (switched_store - busy_store).max(0.0),
         merkle_step,
         encode_per_shard,
     })
+}
+
+/// It holds for the calling thread, and for those that it starts.
+fn stay_on_this_core() -> nix::Result<()> {
+    let mut cores = CpuSet::new();
+    cores.set(sched_getcpu()?)?;
+    sched_setaffinity(Pid::from_raw(0), &cores)
 }
 
 /// The cost at no bytes and for each KB, from the costs at [`SIZES`].
