@@ -1,6 +1,6 @@
-"""The central question: from which committee size does BLS lose to EdDSA?"""
+"""The central question: at which committee sizes does BLS lose to EdDSA?"""
 
-from claims import ABOVE
+from claims import ABOVE, ALIKE
 from intervals import Interval
 from results import MEAN, Runs, ratio
 from studies import runs_of
@@ -25,8 +25,12 @@ def ratios(runs: Runs, name: str) -> dict[int, Interval]:
     return {size: ratio(MEAN, own, eddsa[size]) for size, own in by_size(runs, name).items()}
 
 
-def first_loss(runs: Runs, name: str) -> int | None:
-    return next((size for size, it in ratios(runs, name).items() if it.low - it.below > ABOVE), None)
+def losses(runs: Runs, name: str) -> list[int]:
+    return [size for size, it in ratios(runs, name).items() if it.low - it.below > ABOVE]
+
+
+def wins(runs: Runs, name: str) -> list[int]:
+    return [size for size, it in ratios(runs, name).items() if it.high + it.above < ALIKE]
 
 
 def excess(interval: Interval) -> str:
@@ -35,9 +39,12 @@ def excess(interval: Interval) -> str:
 
 def answer(name: str) -> str:
     runs = runs_of("latency")
-    size, largest = first_loss(runs, name), max(runs.values("validators"))
-    verdict = f"loses from {size} validators" if size else f"does not lose up to {largest} validators"
-    return f"**{verdict}** ({excess(ratios(runs, name)[largest])} at {largest})"
+
+    def at(sizes: list[int]) -> str:
+        each = [f"at {size} validators ({excess(ratios(runs, name)[size])})" for size in sizes]
+        return " and ".join(each) or "at no size"
+
+    return f"loses {at(losses(runs, name))}, and wins {at(wins(runs, name))}"
 
 
 def places() -> dict[tuple[str, str], Runs]:

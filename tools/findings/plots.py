@@ -59,10 +59,10 @@ def draw_map() -> None:
     figure.suptitle("Latency beyond that of Ed25519, under Jolteon (simulated)")
     places = crossover.places()
     sizes = runs_of("crossover").values("validators")
-    labels = [f"{cores} × core, {rtt}" for cores, rtt in places]
+    labels = [f"{cores} core{'s' * (str(cores) != '1')}, {rtt}" for cores, rtt in places]
     for axes, name in zip(figure.subplots(1, 2, sharey=True), (EACH, OPTIMISTIC), strict=True):
         excesses = [[it.mean - 1 for it in crossover.ratios(runs, name).values()] for runs in places.values()]
-        axes.pcolormesh(excesses, cmap="Oranges", vmin=0, vmax=1.5)
+        axes.pcolormesh(excesses, cmap="PuOr_r", vmin=-1.5, vmax=1.5)
         for y, row in enumerate(excesses):
             for x, excess in enumerate(row):
                 colour = "white" if excess > 1 else "black"

@@ -54,13 +54,12 @@ def four_regions() -> str:
 
 
 def crossover_map() -> str:
-    def cell(runs: Runs, name: str) -> str:
-        return str(crossover.first_loss(runs, name) or "none")
+    def cells(runs: Runs) -> list[str]:
+        outcomes = (find(runs, name) for name in (EACH, OPTIMISTIC) for find in (crossover.losses, crossover.wins))
+        return [", ".join(map(str, sizes)) or "none" for sizes in outcomes]
 
-    rows = [
-        [str(cores), rtt, cell(runs, EACH), cell(runs, OPTIMISTIC)] for (cores, rtt), runs in crossover.places().items()
-    ]
-    head = ["cores", "round trip", "first size that loses, with every vote verified", "with optimistic verification"]
+    rows = [[str(cores), rtt, *cells(runs)] for (cores, rtt), runs in crossover.places().items()]
+    head = ["cores", "round trip", "each vote verified: loses at", "wins at", "optimistic: loses at", "wins at"]
     picture = "![BLS's extra latency by committee size, round trip and cores](findings/map.svg)"
     return f"{picture}\n\n{table([head, *rows])}"
 
