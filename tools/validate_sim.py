@@ -4,6 +4,7 @@ Usage: validate_sim.py BINARY local|tcp. Exits with 1 when a figure is beyond it
 """
 
 import json
+import os
 import platform
 import re
 import statistics
@@ -82,7 +83,10 @@ def run(binary: str, manifest: Path | Json, *arguments: str) -> Json:
             manifest = Path(folder, "setting.yaml")
             manifest.write_text(text)
         out = Path(folder, "out")
-        subprocess.run([binary, "run", manifest, "--out", out, *arguments], check=True, stdout=subprocess.DEVNULL)
+        # A cached calibration would not follow the machine's drift.
+        fresh_cache = os.environ | {"XDG_CACHE_HOME": folder}
+        command = [binary, "run", str(manifest), "--out", str(out), *arguments]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=fresh_cache)
         results: Json = json.loads((out / "results.json").read_text())
     return results
 
