@@ -61,7 +61,7 @@ pub struct HostCosts {
     pub emulation_wake: f64,
     #[serde(default)]
     pub store_wake: f64,
-    /// The parts of those three that a sleeping thread costs on a busy core too.
+    /// The parts of those three that a sleeping thread costs on a busy core of its validator too.
     #[serde(default)]
     pub message_switch: f64,
     #[serde(default)]

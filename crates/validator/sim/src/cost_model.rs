@@ -112,12 +112,15 @@ impl CostModel {
             || spec.faults.iter().any(|fault| fault.kind.reshapes_links());
         // Validators with cores of their own stand for a real network, which needs no emulator.
         let mut host = costs.host;
-        if !is_emulated || spec.simulation.shared_cores.is_none() {
+        let shares_cores = spec.simulation.shared_cores.is_some();
+        if !is_emulated || !shares_cores {
             host.emulation = 0.0;
         }
         let split_off = |cost: &mut f64, wake: f64, switch: f64, times: f64| {
             let wake = wake.min(*cost);
             *cost -= wake;
+            // After other validators have had the core, a thread starts as cold as after an idle time.
+            let switch = if shares_cores { wake } else { switch };
             Wake {
                 on_idle_core: nanos(times * wake),
                 on_busy_core: nanos(times * switch.min(wake)),

@@ -81,19 +81,32 @@ fn a_named_machine_gives_what_the_manifest_leaves_out() {
 
 #[test]
 fn busy_cores_are_spared_the_cost_of_waking() {
-    let settings =
-        "validators: 10, load: {rate: 1000}, network: {rtt: 20ms}, simulation: {sharedCores: 1}";
-    // 1,800 batches a second would take more than the core.
+    let settings = "validators: 10, load: {rate: 1000}, network: {rtt: 20ms}, resources: {cpu: 1}";
+    // Sending and receiving 180 batches a second would take more than the core.
     let mut costs = costs().with_free_crypto();
-    costs.host.message = 400.0;
+    costs.host.message = 4_000.0;
     let always_paid = measure_with(settings, &costs);
-    costs.host.message_wake = 300.0;
+    costs.host.message_wake = 3_000.0;
     let mostly_waking = measure_with(settings, &costs);
     assert_eq!(mostly_waking.status, RunStatus::Ok);
     assert!(2.0 * latency(&mostly_waking) < latency(&always_paid));
-    costs.host.message_switch = 100.0;
-    let partly_switching = measure_with(settings, &costs);
-    assert!(latency(&partly_switching) > latency(&mostly_waking));
+    costs.host.message_switch = 3_000.0;
+    let always_switching = measure_with(settings, &costs);
+    assert!(latency(&always_switching) > latency(&mostly_waking));
+}
+
+#[test]
+fn shared_cores_pay_the_whole_cost_of_waking() {
+    let settings =
+        "validators: 10, load: {rate: 1000}, network: {rtt: 20ms}, simulation: {sharedCores: 1}";
+    let mut costs = costs().with_free_crypto();
+    costs.host.message = 200.0;
+    costs.host.message_wake = 150.0;
+    let free_switches = measure_with(settings, &costs);
+    assert_eq!(free_switches.status, RunStatus::Ok);
+    costs.host.message_switch = 150.0;
+    let dear_switches = measure_with(settings, &costs);
+    assert_eq!(latency(&free_switches), latency(&dear_switches));
 }
 
 #[test]
