@@ -1,4 +1,4 @@
-results: {accessMode: ReadWriteMany, storageClass: nfs}
+results: {accessMode: ReadWriteMany, existingClaim: shared}
 simulations:
   parallelism: 64
   resources:
