@@ -16,8 +16,7 @@ use crate::{
 /// `make validate-sim` writes the second part.
 pub(crate) const SIMULATED: &str = concat!(
     "Simulated figures are predictions. Their intervals cover the leaders' order and the calibration's spread, and not the \
-     model's error. Where small batches fill \
-     shared cores its rounds are up to twice too long. ",
+     model's error. ",
     include_str!("validated.txt")
 );
 /// Keeps the notes under a large table short.
