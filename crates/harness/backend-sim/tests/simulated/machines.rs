@@ -90,9 +90,9 @@ fn busy_cores_are_spared_the_cost_of_waking() {
     let mostly_waking = measure_with(settings, &costs);
     assert_eq!(mostly_waking.status, RunStatus::Ok);
     assert!(2.0 * latency(&mostly_waking) < latency(&always_paid));
-    costs.host.message_switch = 3_000.0;
-    let always_switching = measure_with(settings, &costs);
-    assert!(latency(&always_switching) > latency(&mostly_waking));
+    costs.host.message_switch = 1_000.0;
+    let partly_switching = measure_with(settings, &costs);
+    assert!(latency(&partly_switching) > latency(&mostly_waking));
 }
 
 #[test]
