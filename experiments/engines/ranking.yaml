@@ -8,8 +8,8 @@ spec:
   warmup: 2s
   duration: 10s
   matrix:
-    # On two cores, four CometBFT validators crowd each other from 100 tx/s on, and then get no rank.
-    load.rate: [40, 500]
+    # On two cores, four CometBFT validators crowd each other at a few dozen tx/s, and then get no rank.
+    load.rate: [10, 500]
   cases:
     - {protocol: {name: jolteon}}
     - {engine: {name: cometbft}}
