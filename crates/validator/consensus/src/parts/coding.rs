@@ -3,10 +3,13 @@
 //!
 //! A payload that is only a handle, as in the simulator, has shards that are only handles.
 
+use std::sync::OnceLock;
+
 use bytes::Bytes;
 use quorumbench_crypto::Digest;
 use quorumbench_spec::weights::ErasureCode;
 use rs_merkle::{MerkleProof, MerkleTree};
+use serde::{Deserialize, Serialize};
 
 use crate::core::{Coded, Handle, Payload};
 
@@ -88,6 +91,50 @@ pub fn proves(
 ) -> bool {
     MerkleProof::<Blake3>::from_bytes(proof)
         .is_ok_and(|proof| proof.verify(root.0, &[index], &[shard.0], validators))
+}
+
+/// The proof of a shard that is echoed to everyone. Simulated recipients share one message, so it
+/// remembers what it has shown, and only the first of them does the hashing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SharedProof {
+    bytes: Bytes,
+    #[serde(skip)]
+    shown: OnceLock<Box<Inclusion>>,
+}
+
+/// The arguments of [`proves`] beside the proof.
+type Inclusion = (Digest, usize, Digest, usize);
+
+impl SharedProof {
+    pub(crate) fn new(bytes: Bytes) -> Self {
+        Self {
+            bytes,
+            shown: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    /// The same as [`proves`].
+    pub(crate) fn proves(&self, root: Digest, index: usize, shard: Digest, shards: usize) -> bool {
+        let claim = (root, index, shard, shards);
+        if self.shown.get().is_some_and(|shown| **shown == claim) {
+            return true;
+        }
+        let holds = proves(&self.bytes, &root, index, &shard, shards);
+        if holds {
+            self.shown.get_or_init(|| claim.into());
+        }
+        holds
+    }
+}
+
+impl PartialEq for SharedProof {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
+    }
 }
 
 /// Decodes the original bytes, with their padding.
@@ -209,6 +256,20 @@ mod tests {
                         .all(|end| !holds(&proof[..*end], &shard.handle.digest))
                 );
             }
+        }
+    }
+
+    #[test]
+    fn a_shared_proof_that_has_held_once_shows_nothing_else() {
+        let payload = Payload::opaque(Bytes::from_static(b"abcdefgh"));
+        let Coded { root, shards } = encode(&payload, ErasureCode::among_equals(4));
+        let [own, other] = [0, 1].map(|index| shards[index].0.handle.digest);
+        let proof = SharedProof::new(shards[0].1.clone());
+        for _ in 0..2 {
+            assert!(!proof.proves(root, 1, own, 4));
+            assert!(!proof.proves(root, 0, other, 4));
+            assert!(!proof.proves(other, 0, own, 4));
+            assert!(proof.proves(root, 0, own, 4));
         }
     }
 

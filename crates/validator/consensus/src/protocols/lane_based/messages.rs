@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use quorumbench_crypto::{Certificate, Digest, Signature};
 use quorumbench_spec::weights::ErasureCode;
 use serde::{Deserialize, Serialize};
@@ -13,7 +12,10 @@ use super::{
     dag::{SignedBlock, Vertex},
     lanes::Content,
 };
-use crate::core::{BatchRef, BlockRef, ByteCounts, FamilyMessage, Kind, Payload, Round, Statement};
+use crate::{
+    core::{BatchRef, BlockRef, ByteCounts, FamilyMessage, Kind, Payload, Round, Statement},
+    parts::coding::SharedProof,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Message {
@@ -44,7 +46,7 @@ pub enum Message {
         batch: BatchRef,
         is_echo: bool,
         root: Digest,
-        proof: Bytes,
+        proof: SharedProof,
         #[serde(skip)]
         shard: Payload,
     },
@@ -129,7 +131,7 @@ impl FamilyMessage for Message {
                 let payload = length * code.needed / code.shards;
                 ByteCounts {
                     payload,
-                    authenticators: proof.len(),
+                    authenticators: proof.bytes().len(),
                     coding: length - payload,
                 }
             }
@@ -153,8 +155,8 @@ impl FamilyMessage for Message {
 
     fn merkle_steps(&self) -> usize {
         match self {
-            Self::Shard { proof, .. }
-            | Self::Step {
+            Self::Shard { proof, .. } => proof.bytes().len() / size_of::<Digest>(),
+            Self::Step {
                 step: Step::Fragment { proof, .. } | Step::Recast { proof, .. },
                 ..
             } => proof.len() / size_of::<Digest>(),
@@ -297,7 +299,7 @@ mod tests {
             batch,
             is_echo: true,
             root: statement.value,
-            proof: vec![0; 96].into(),
+            proof: SharedProof::new(vec![0; 96].into()),
             shard,
         };
         assert_eq!(

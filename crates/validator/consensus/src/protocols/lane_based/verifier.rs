@@ -26,6 +26,11 @@ pub(crate) struct Verifier {
     pub held: Vec<usize>,
 }
 
+/// Simulated validators share a certificate's bytes, and a vector has megabytes of them.
+fn is_same(a: &Certificate, b: &Certificate) -> bool {
+    std::ptr::eq::<[u8]>(&*a.0, &*b.0) || a == b
+}
+
 impl Verifier {
     pub fn new(validators: usize) -> Self {
         Self {
@@ -49,7 +54,7 @@ impl Verifier {
         let mut awaited = None;
         for (statement, certificate) in claims {
             let known = self.known.entry(statement).or_default();
-            let task = match known.iter().find(|(other, _)| *other == certificate) {
+            let task = match known.iter().find(|(other, _)| is_same(other, &certificate)) {
                 Some((_, task)) => *task,
                 None => {
                     let task = fx.compute(Task::VerifyCertificate(

@@ -77,11 +77,10 @@ impl Lanes {
                 .is_some_and(|lane| batch.sequence > lane.ordered)
             && shard.handle.length as usize
                 == coding::shard_length(batch.handle.length as usize, code)
-            && coding::proves(
-                proof,
-                root,
+            && proof.proves(
+                *root,
                 if *is_echo { from } else { self.me },
-                &shard.handle.digest,
+                shard.handle.digest,
                 code.shards,
             );
         if !is_valid || !(*is_echo || (from == batch.author && self.take_offer(*batch))) {

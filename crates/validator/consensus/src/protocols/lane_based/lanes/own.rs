@@ -5,7 +5,7 @@ use std::{ops::RangeInclusive, sync::Arc};
 use super::{Content, Lanes, Mode};
 use crate::{
     core::{Batch, BatchRef, Coded, Effects, Handle, Observation, Payload, Task, TaskId},
-    parts::counting::Voters,
+    parts::{coding::SharedProof, counting::Voters},
     protocols::lane_based::{
         Message,
         dag::Vertex,
@@ -92,7 +92,7 @@ fn send_shards(batch: BatchRef, coded: &Coded, audience: Audience, services: &mu
                 batch,
                 is_echo: false,
                 root: coded.root,
-                proof,
+                proof: SharedProof::new(proof),
                 shard,
             };
             services.journal.send(Audience::One(to), shard);
