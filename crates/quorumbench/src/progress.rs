@@ -72,10 +72,19 @@ impl Progress {
         self.update(state);
     }
 
+    /// For work whose length nothing foretells.
+    pub fn open_ended(&self, state: &str) {
+        self.bar.set_message(state.to_owned());
+        self.line_if_due(state);
+    }
+
     fn update(&self, state: &str) {
-        let line = self.show(state);
+        self.line_if_due(&self.show(state));
+    }
+
+    fn line_if_due(&self, line: &str) {
         if self.bar.is_hidden() && self.last_line.get().elapsed() > PLAIN_LINE_EVERY {
-            self.line(&line);
+            self.line(line);
         }
     }
 

@@ -9,7 +9,7 @@ use quorumbench_spec::plan::PlannedRun;
 
 /// What a simulation reports about its run.
 pub enum Update {
-    /// This much more virtual time has passed.
+    /// This much more of the warm-up and the window has passed. After them it is zero.
     Advanced(Duration),
     /// The trial with this number has ended.
     TrialEnded(usize, Box<TrialResult>),

@@ -1,7 +1,7 @@
 //! Runs a plan in the simulator, several runs at once.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{
         Arc,
@@ -157,13 +157,18 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
     drop(sender);
     let mut passed = Duration::ZERO;
     let mut concluded = 0;
+    let mut draining = BTreeSet::new();
     let mut saved = Instant::now();
     while let Some((index, update)) = inbox.recv().await {
         let planned = &plan.runs[index];
         let label = format!("[{}/{total}] {}", index + 1, labels[index]);
         match update {
+            Update::Advanced(Duration::ZERO) => {
+                draining.insert(index);
+            }
             Update::Advanced(time) => passed += time,
             Update::TrialEnded(trial, outcome) => {
+                draining.remove(&index);
                 archive::save_details(
                     &archive.trial_directory(planned, trial),
                     &outcome.series,
@@ -182,7 +187,13 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
                 concluded += 1;
             }
         }
-        progress.paced(passed, &format!("{concluded} of {count} done"));
+        let done = format!("{concluded} of {count} done");
+        // An overloaded run may drain for longer than its window took.
+        if !draining.is_empty() && concluded + draining.len() == count {
+            progress.open_ended(&format!("{done}, and the rest are draining"));
+        } else {
+            progress.paced(passed, &done);
+        }
         if saved.elapsed() > SAVE_EVERY {
             archive.save_in_order(plan)?;
             saved = Instant::now();
