@@ -32,6 +32,11 @@ def cases(*each: str) -> str:
     return f"cases=[{', '.join(each)}]"
 
 
+def overloaded(warmup: int, timeout: int) -> list[str]:
+    """Times in seconds. An overloaded run is measured for three timeouts, so a longer window would only add time."""
+    return [f"warmup={warmup}s", f"protocol.timeout={timeout}s", f"duration={timeout}s"]
+
+
 def at_256_on_100_mbit(case: str, *settings: str) -> Study:
     return simulated("jumbo/global", "validators=256", "load.rate=60k", cases(case), *settings)
 
@@ -43,8 +48,6 @@ OPTIMISTIC = "signatures: {group: g1, verify: optimistic}"
 JUMBO = "{protocol: {name: jumbo}, signatures: {scheme: bls-multi}}"
 DUMBO_NG = "{protocol: {name: dumbo-ng}, signatures: {scheme: ecdsa}}"
 FIN = "{protocol: {name: fin}}"
-# On 100 Mbit, a full batch takes 20 s to reach 255 peers.
-MINUTES = ["warmup=1m", "duration=4m"]
 
 # The cheapest come first.
 STUDIES = {
@@ -82,12 +85,12 @@ STUDIES = {
     "global-64": simulated("jumbo/global", "validators=64", "load.rate=60k", "warmup=30s"),
     "moonshot": simulated("which-signature-scheme/moonshot", "validators=300", "warmup=2s", "duration=2s"),
     "crossover": simulated("eddsa-vs-bls/crossover"),
-    "line-rate": simulated("jumbo/line-rate", "load.rate=300k"),
+    "line-rate": simulated("jumbo/line-rate", "load.rate=300k", *overloaded(warmup=15, timeout=10)),
     "loss": local("loss", "matrix.network.loss=[0.25%, 1%, 2%, 4%]"),
     "crashes": simulated(
         "jumbo/line-rate",
         "network.profile=regional",
-        "duration=30s",
+        *overloaded(warmup=8, timeout=8),
         # A third of the second load is due at validators that are down.
         cases(
             "{name: healthy, load: {rate: 600k}}",
@@ -95,9 +98,10 @@ STUDIES = {
         ),
     ),
     "bad-signatures": simulated("jumbo/bad-signatures"),
-    "jumbo-256": at_256_on_100_mbit(JUMBO, *MINUTES),
-    "dumbo-ng-256": at_256_on_100_mbit(DUMBO_NG, "protocol.timeout=10m", "warmup=10m", "duration=30m"),
-    "fin-256": at_256_on_100_mbit(FIN, *MINUTES),
+    # On 100 Mbit, a full batch takes 20 s to reach 255 peers, and a timeout must outlast a decision.
+    "jumbo-256": at_256_on_100_mbit(JUMBO, *overloaded(warmup=80, timeout=60)),
+    "dumbo-ng-256": at_256_on_100_mbit(DUMBO_NG, *overloaded(warmup=200, timeout=240)),
+    "fin-256": at_256_on_100_mbit(FIN, *overloaded(warmup=60, timeout=90)),
 }
 
 
