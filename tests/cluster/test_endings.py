@@ -4,6 +4,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from cluster import (
     NAMESPACE,
     apply,
@@ -65,17 +67,41 @@ def test_a_deleted_workflow_takes_its_committee_along_without_any_controller():
         kubectl("rollout", "status", "deployment/quorumbench")
 
 
-def test_a_lost_step_fails_its_run_alone_and_keeps_the_logs(tmp_path):
-    apply("lost-step", cases=[LASTING, {"duration": "1s"}])
-    await_load(until("it has a workflow", lambda: status("lost-step").get("workflow")), done=0)
-    kubectl("delete", "pods", "-l", "app.kubernetes.io/component=runner")
-    assert finished("lost-step")["runs"] == "2/2"
-    lost, spared = fetch("lost-step", tmp_path / "out")["runs"]
+def start_first_run(name):
+    apply(name, cases=[LASTING, {"duration": "1s"}])
+    workflow = until("it has a workflow", lambda: status(name).get("workflow"))
+    await_load(workflow, done=0)
+    return workflow
+
+
+def assert_loses_the_first_run_alone(name, folder):
+    """Gives what the steps of that run have logged."""
+    assert finished(name)["runs"] == "2/2"
+    lost, spared = fetch(name, folder)["runs"]
     assert lost["status"] == "failed" and "the step's pod ended" in lost["reason"]
     assert spared["transactions"]["committed"] == 400
-    logs = tmp_path / "out" / "runs" / lost["id"] / "logs"
-    assert ": measuring" in (logs / "steps.log").read_text()
+    logs = folder / "runs" / lost["id"] / "logs"
     assert "validator 0 of run" in (logs / "validator-0.log").read_text()
+    return (logs / "steps.log").read_text()
+
+
+def test_a_lost_step_fails_its_run_alone_and_keeps_the_logs(tmp_path):
+    start_first_run("lost-step")
+    kubectl("delete", "pods", "-l", "app.kubernetes.io/component=runner")
+    assert ": measuring" in assert_loses_the_first_run_alone("lost-step", tmp_path / "out")
+
+
+@pytest.mark.spoke
+def test_a_lost_step_that_argo_replaces_does_not_start_its_run_again(tmp_path):
+    workflow = start_first_run("replaced")
+    # Argo replaces the pod of a young step, and this one stays young however slow the machine is.
+    nodes = get("workflows.argoproj.io", workflow)["status"]["nodes"]
+    (step,) = (key for key, node in nodes.items() if node["displayName"] == "measure")
+    patch = {"status": {"nodes": {step: {"startedAt": "2100-01-01T00:00:00Z"}}}}
+    kubectl("patch", "workflows.argoproj.io", workflow, "--type=merge", "--patch", json.dumps(patch))
+    kubectl("delete", "pods", "-l", "app.kubernetes.io/component=runner", "--force")
+    log = assert_loses_the_first_run_alone("replaced", tmp_path / "out")
+    assert ": measuring" in log and "Argo has replaced the step's pod" in log
 
 
 def test_a_queued_workflow_ends_at_once_and_does_not_succeed(tmp_path):

@@ -41,7 +41,7 @@ pub(crate) struct Committee<'a> {
 
 impl Committee<'_> {
     /// Each validator's pod, by its index.
-    async fn pods(&self) -> anyhow::Result<BTreeMap<usize, Pod>> {
+    pub async fn pods(&self) -> anyhow::Result<BTreeMap<usize, Pod>> {
         Ok(try_join_all(self.parts.iter().map(Part::pods))
             .await?
             .into_iter()

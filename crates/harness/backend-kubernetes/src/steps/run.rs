@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use quorumbench_analysis::trials;
 use quorumbench_machine::{Environment, SocketBuffers};
 use quorumbench_results::{Measurement, time};
@@ -35,6 +35,13 @@ impl Steps {
     /// shows which did.
     pub async fn run(&self, run: usize) -> anyhow::Result<()> {
         let mut job = self.job(run)?;
+        if job.replaces_a_lost_pod(run).await? {
+            let reason = "Argo has replaced the step's pod, which was lost";
+            let log = &self.backend.log;
+            log.copy_to(&job.archive.run_directory(&job.planned))?;
+            log.info(reason);
+            bail!(reason);
+        }
         job.archive.begin(&job.planned)?;
         self.backend
             .log
@@ -105,6 +112,17 @@ impl Steps {
 }
 
 impl<'a> Job<'a> {
+    /// Argo fails a step whose pod is lost, unless the pod was under ten seconds old. Then it starts
+    /// another, which finds the committee still up. After `argo retry`, there is none.
+    async fn replaces_a_lost_pod(&self, run: usize) -> anyhow::Result<bool> {
+        let in_hand = self.state.current.as_ref().filter(|it| it.run == run);
+        let Some(record) = in_hand.and_then(|it| it.record.as_ref()) else {
+            return Ok(false);
+        };
+        let pods = self.steps.backend.committee(record).pods().await?;
+        Ok(!pods.is_empty())
+    }
+
     async fn run_trials(&mut self, current: &mut Current) -> anyhow::Result<()> {
         let spec = self.planned.parameters.clone();
         let backend = &self.steps.backend;
