@@ -79,7 +79,7 @@ def by_label(label: str, series: dict[str, str]) -> str:
 def explanations() -> list[table.Panel]:
     bottlenecks = f"quorumbench_run_bottleneck_validators{{{CHOSEN}}}"
     causes = f"{SETTING}, resource, setting"
-    resources = {name: f"busiest_{name}_ratio" for name in ("cpu", "upload", "link", "disk", "execution")}
+    resources = {name: f"busiest_{name}_ratio" for name in ("cpu", "upload", "download", "link", "disk", "execution")}
     phases = {
         f"{name} {phase}": ("s", mean(f"{phase}_latency_seconds", percentile))
         for name, percentile in (("median", MEDIAN), ("p99", TAIL))

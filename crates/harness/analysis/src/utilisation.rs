@@ -1,4 +1,4 @@
-//! How much of its cores, upload, links, disk and executor each validator used.
+//! How much of its cores, upload, download, links, disk and executor each validator used.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -163,6 +163,9 @@ impl Meter<'_> {
         let cpu = cores[id].filter(|_| available_cores > 0.0);
         let link_bytes = self.rate(id, |status| Some(status.busiest_link_bytes? as f64));
         let link = link_bytes.zip(spec.topology().link_bandwidth());
+        let received = self.rate(id, |status| Some(status.received_bytes? as f64));
+        let download = received.zip(spec.topology().download(id));
+        let use_of_limit = |(bytes, limit): (f64, Bandwidth)| percent(8.0 * bytes / limit.0 as f64);
         let disk = self.rates(id, |status| &status.disk_seconds);
         let executed = self.rate(id, |status| status.execution_seconds);
         let executed = executed.filter(|_| spec.execution.takes_time());
@@ -175,7 +178,8 @@ impl Meter<'_> {
             percent: Utilisation {
                 cpu: cpu.map(|_| percent(pooled / available_cores)),
                 upload: upload_limit.and(uploaded).map(|_| self.upload_percent(id)),
-                link: link.map(|(bytes, limit)| percent(8.0 * bytes / limit.0 as f64)),
+                download: download.map(use_of_limit),
+                link: link.map(use_of_limit),
                 disk: disk.values().copied().reduce(f64::max).map(percent),
                 execution: executed.map(|busy| percent(busy / spec.execution_cores(id))),
             },

@@ -90,6 +90,7 @@ fn rounded_use(used: Utilisation) -> Utilisation {
     Utilisation {
         cpu: used.cpu.map(tenths),
         upload: used.upload.map(tenths),
+        download: used.download.map(tenths),
         link: used.link.map(tenths),
         disk: used.disk.map(tenths),
         execution: used.execution.map(tenths),

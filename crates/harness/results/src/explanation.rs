@@ -77,6 +77,7 @@ pub struct Bottleneck {
 #[serde(rename_all = "kebab-case")]
 pub enum Resource {
     Upload,
+    Download,
     Link,
     Cpu,
     Disk,
@@ -156,6 +157,8 @@ pub struct Utilisation {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upload: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub download: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disk: Option<f64>,
@@ -170,6 +173,7 @@ impl Utilisation {
         uses.into_iter().fold(Self::default(), |a, b| Self {
             cpu: most(a.cpu, b.cpu),
             upload: most(a.upload, b.upload),
+            download: most(a.download, b.download),
             link: most(a.link, b.link),
             disk: most(a.disk, b.disk),
             execution: most(a.execution, b.execution),
@@ -181,6 +185,7 @@ impl Utilisation {
         match resource {
             Resource::Cpu => self.cpu,
             Resource::Upload => self.upload,
+            Resource::Download => self.download,
             Resource::Link => self.link,
             Resource::Disk => self.disk,
             Resource::Execution => self.execution,

@@ -200,6 +200,9 @@ pub struct ValidatorStatus {
     pub sent_bytes_by_content: BTreeMap<String, u64>,
     /// The most bytes that it has sent to any one peer.
     pub busiest_link_bytes: Option<u64>,
+    /// What has passed its download. Only the simulator limits that, so no validator reports it.
+    #[serde(skip)]
+    pub received_bytes: Option<u64>,
     /// The bytes that it has written to its disk.
     pub stored_bytes: Option<u64>,
     /// The time in which it was writing, syncing or reading its `log`, and its `votes`.

@@ -30,6 +30,7 @@ impl Simulation {
         let acks = burst.batches().map(|sent| tcp::acks(sent.bytes)).sum();
         let on_links = validator.uplink.on_arrival(self.now, bytes, acks);
         if let Some(downlink) = &mut validator.downlink {
+            validator.usage.received_bytes += bytes;
             downlink.pass(self.now, 0, Priority::Bulk, on_links);
         }
         validator.usage.protocol += steps;

@@ -158,6 +158,7 @@ impl Simulation {
             return;
         };
         if let Some(downlink) = &mut receiver.downlink {
+            receiver.usage.received_bytes += sent.bytes;
             let earliest = sent.sent_at + sender.uplink.delay(me);
             let done = downlink.pass(self.now, earliest, sent.priority, bytes);
             if done > self.now {

@@ -98,6 +98,7 @@ impl Validator {
     pub fn status(&mut self) -> ValidatorStatus {
         ValidatorStatus {
             retransmissions: self.uplink.retransmissions(),
+            received_bytes: Some(self.usage.received_bytes),
             ..self.usage.status()
         }
     }
@@ -146,6 +147,8 @@ pub(crate) struct Usage {
     pub protocol: Nanos,
     /// For the log, and for the voting state.
     pub store: [Nanos; 2],
+    /// It is counted only behind a limited download.
+    pub received_bytes: u64,
 }
 
 impl Usage {

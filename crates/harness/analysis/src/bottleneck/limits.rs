@@ -62,6 +62,8 @@ impl Clues<'_> {
                 let peaks = peaks.into_iter().flatten();
                 peaks.max_by(|a, b| a.percent.total_cmp(&b.percent))
             })
+            // A machine's download is as fast as its upload, so the two often fill together.
+            .or_else(|| peak(Resource::Download))
             .or_else(|| peak(Resource::Disk))
     }
 
@@ -131,6 +133,7 @@ impl Clues<'_> {
         let used = &uses[peak.busiest];
         let finding = match peak.resource {
             Resource::Upload => format!("{} were {state}", self.describe_uploads(&peak, uses)),
+            Resource::Download => format!("Downloads were {state}"),
             Resource::Link => format!("The links between validators were {state}"),
             Resource::Cpu if is_one_thread_fuller(used) => {
                 format!("The one thread that runs the protocol was {state}")
@@ -185,6 +188,7 @@ impl Clues<'_> {
                 raise("committee.members", "the bandwidth")
             }
             Resource::Upload => raise("network.bandwidth", "the upload"),
+            Resource::Download => raise("simulation.download", "the download"),
             Resource::Link => raise("network.linkBandwidth", "the limit"),
             Resource::Cpu if is_one_thread_fuller(used) => Remedy(
                 "protocol.batchDelay",

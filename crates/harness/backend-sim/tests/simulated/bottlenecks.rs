@@ -195,6 +195,28 @@ fn copies_for_a_crashed_peer_take_no_upload() {
 }
 
 #[test]
+fn downloads_of_all_and_not_where_uploads_are_as_full() {
+    const DOWNLOAD: &str = "simulation.download=8Mbit";
+    // Decisions are few and large here, so a short window's rate varies by a tenth.
+    plant(&[DOWNLOAD, "duration=40s"])
+        .is(
+            RunStatus::Saturated,
+            Resource::Download,
+            &ALL,
+            "simulation.download",
+        )
+        .helped_by("simulation.download=1Gbit")
+        .not_by(MORE_UPLOAD)
+        .not_by(MORE_LINK);
+    plant(&[DOWNLOAD, "network.bandwidth=8Mbit"]).is(
+        RunStatus::Saturated,
+        Resource::Upload,
+        &ALL,
+        "network.bandwidth",
+    );
+}
+
+#[test]
 fn links_of_all_and_of_the_validator_with_most_load() {
     plant(&["network.linkBandwidth=3Mbit"])
         .is(

@@ -104,10 +104,11 @@ fn upload(run: &Run, bytes: &Option<BTreeMap<String, u64>>) -> Parts {
 }
 
 /// Each resource's name and percentage.
-pub(crate) fn resources(used: Utilisation) -> [(&'static str, Option<f64>); 5] {
+pub(crate) fn resources(used: Utilisation) -> [(&'static str, Option<f64>); 6] {
     [
         ("CPU", used.cpu),
         ("upload", used.upload),
+        ("download", used.download),
         ("link", used.link),
         ("disk", used.disk),
         ("execution", used.execution),

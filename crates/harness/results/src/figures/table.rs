@@ -248,6 +248,15 @@ pub const ALL: &[Figure] = &[
         ..PLAIN
     },
     Figure {
+        column: "busiestPercent.download",
+        name: "use of the busiest download",
+        short: "busiest download",
+        unit: "%",
+        read: |run| run.measurement.busiest_percent?.download,
+        series: Some(Series::busiest("run_busiest_download_ratio")),
+        ..PLAIN
+    },
+    Figure {
         column: "busiestPercent.link",
         name: "use of the busiest link",
         short: "busiest link",

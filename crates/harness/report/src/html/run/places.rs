@@ -9,9 +9,10 @@ use super::cut_note;
 use crate::{format::or_dash, html::tables::plain_table, panels::run::resources};
 
 const LOAD: [&str; 3] = ["throughput (tx/s)", "p50 (ms)", "p99 (ms)"];
-const USE: [&str; 5] = [
+const USE: [&str; 6] = [
     "CPU (%)",
     "upload (%)",
+    "download (%)",
     "link (%)",
     "disk (%)",
     "execution (%)",
