@@ -1,6 +1,7 @@
 //! The simulator as a backend. A trial is a pure function of its run, its rate and the costs.
 
 pub mod run;
+pub mod workers;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -62,14 +63,18 @@ pub fn auto_emulation() -> Emulation {
     Emulator::Packets.into()
 }
 
+/// The caller has ended a simulation early.
+#[derive(Debug)]
+pub struct Abandoned;
+
 /// Simulates one trial. `costs` must cover the run. `on_progress` gets the length of each stretch
-/// of warm-up and window that has been simulated.
+/// of warm-up and window that has been simulated, and may abandon the trial.
 pub fn trial(
     planned: &PlannedRun,
     trial: Trial,
     costs: &Costs,
-    on_progress: impl Fn(Duration),
-) -> TrialResult {
+    on_progress: impl Fn(Duration) -> Result<(), Abandoned>,
+) -> Result<TrialResult, Abandoned> {
     let run = &planned.for_trial(trial);
     let simulated = SimulatedTrial {
         run,
@@ -77,7 +82,7 @@ pub fn trial(
         episodes: run.parameters.episodes(),
         in_force: BTreeSet::new(),
     };
-    analyse(run, &simulated.observe(on_progress))
+    Ok(analyse(run, &simulated.observe(on_progress)?))
 }
 
 struct SimulatedTrial<'a> {
@@ -90,7 +95,10 @@ struct SimulatedTrial<'a> {
 
 impl SimulatedTrial<'_> {
     /// Runs until the trial is decided, or its longest extension is over.
-    fn observe(mut self, on_progress: impl Fn(Duration)) -> Observations {
+    fn observe(
+        mut self,
+        on_progress: impl Fn(Duration) -> Result<(), Abandoned>,
+    ) -> Result<Observations, Abandoned> {
         let spec = &self.run.parameters;
         let timing = Timing::of(spec);
         let faults: Vec<_> = self
@@ -141,7 +149,7 @@ impl SimulatedTrial<'_> {
                 .find(|stop| **stop > now)
                 .unwrap_or(&Duration::MAX);
             let next = (now + INTERVAL).min(*next_stop);
-            on_progress(next.min(timing.window.end).saturating_sub(now));
+            on_progress(next.min(timing.window.end).saturating_sub(now))?;
             now = next;
         };
 
@@ -152,7 +160,7 @@ impl SimulatedTrial<'_> {
         };
         // The links are exactly as asked for, so there is nothing to probe.
         let network = probe::unprobed(spec, &emulation);
-        Observations {
+        Ok(Observations {
             tallies,
             snapshots,
             last_snapshot: self.snapshot(now),
@@ -164,7 +172,7 @@ impl SimulatedTrial<'_> {
             network: Some(network),
             network_fault: None,
             placement: None,
-        }
+        })
     }
 
     fn snapshot(&mut self, taken: Duration) -> Snapshot {

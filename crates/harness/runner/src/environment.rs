@@ -2,13 +2,29 @@
 
 use std::fs;
 
-use procfs::{CpuInfo, Current, CurrentSI, KernelStats, Meminfo};
+use procfs::{CpuInfo, Current, CurrentSI, KernelStats, Meminfo, ProcResult, process::Process};
 use quorumbench_machine::{Environment, SocketBuffers};
 use quorumbench_results::observations::MachineTime;
 use socket2::{Domain, Socket, Type};
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Whether this process could not grow by a quarter, on this machine and in its container.
+pub fn is_memory_short() -> ProcResult<bool> {
+    let used = Process::myself()?.statm()?.resident * procfs::page_size();
+    let machine = Meminfo::current()?;
+    let left_on_machine = machine.mem_available.unwrap_or(machine.mem_free);
+    let left_in_container = container_memory().unwrap_or(u64::MAX).saturating_sub(used);
+    Ok(left_on_machine.min(left_in_container) < used / 4)
+}
+
+/// The limit in bytes, under either version of cgroups.
+fn container_memory() -> Option<u64> {
+    let read = |path| fs::read_to_string(path).ok()?.trim().parse().ok();
+    read("/sys/fs/cgroup/memory.max")
+        .or_else(|| read("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 }
 
 /// Describes this binary only, and leaves the machine's fields empty.

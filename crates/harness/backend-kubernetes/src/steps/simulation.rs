@@ -4,11 +4,13 @@ use std::fs::File;
 
 use anyhow::{Context, bail, ensure};
 use quorumbench_analysis::trials;
-use quorumbench_backend_sim::run::{Update, simulate};
+use quorumbench_backend_sim::{
+    run::Update,
+    workers::{News, Workers},
+};
 use quorumbench_results::Run;
 use quorumbench_runner::archive::{self, Archive};
 use quorumbench_spec::{CostSource, plan::Plan};
-use tokio::sync::mpsc;
 
 use super::Steps;
 use crate::volume::FinishedRun;
@@ -26,21 +28,18 @@ impl Steps {
             .get(run)
             .with_context(|| format!("there is no run {run}"))?;
         let label = format!("[{}/{}] {}", run + 1, plan.runs.len(), plan.labels()[run]);
-        let mut archive = Archive::reopen(&self.folder)?;
-        let costs = &mut archive.results.costs;
-        let costs = costs
-            .remove(CostSource::name_in(&planned.parameters))
-            .context("the plan step has stored no costs")?;
+        let archive = Archive::reopen(&self.folder)?;
+        let costs = archive.results.costs.clone();
+        ensure!(
+            costs.contains_key(CostSource::name_in(&planned.parameters)),
+            "the plan step has stored no costs"
+        );
         archive.begin(planned)?;
 
         // On a thread of its own, the simulation leaves this one free to hear a signal.
-        let (sender, mut updates) = mpsc::unbounded_channel();
-        let simulated = planned.clone();
-        std::thread::Builder::new()
-            .name("simulation".into())
-            .spawn(move || simulate(&simulated, &costs, |update| _ = sender.send(update)))?;
+        let mut workers = Workers::new(vec![(run, planned.clone())], costs, 1);
         let mut lines = Vec::new();
-        while let Some(update) = updates.recv().await {
+        while let Some((_, News::Update(update))) = workers.next().await? {
             match update {
                 Update::Advanced(_) => {}
                 Update::TrialEnded(trial, outcome) => {

@@ -15,15 +15,16 @@ const MORE_UPLOAD: &str = "network.bandwidth=10Gbit";
 const MORE_LINK: &str = "network.linkBandwidth=10Gbit";
 
 /// `settings` are as for `--set`, and later ones win.
-fn planned(settings: &[&str]) -> PlannedRun {
+fn repeats(settings: &[&str]) -> Vec<PlannedRun> {
     let manifest = format!(
         "apiVersion: quorumbench.io/v1alpha1\nkind: Experiment\nmetadata: {{name: test}}\nspec: {BASE}"
     );
     let settings: Vec<_> = settings.iter().map(|it| it.to_string()).collect();
-    Plan::from_yaml(&manifest, &settings)
-        .unwrap()
-        .runs
-        .remove(0)
+    Plan::from_yaml(&manifest, &settings).unwrap().runs
+}
+
+fn planned(settings: &[&str]) -> PlannedRun {
+    repeats(settings).remove(0)
 }
 
 fn measure(settings: &[&str], costs: &Costs) -> Measurement {
@@ -197,23 +198,34 @@ fn copies_for_a_crashed_peer_take_no_upload() {
 #[test]
 fn downloads_of_all_and_not_where_uploads_are_as_full() {
     const DOWNLOAD: &str = "simulation.download=8Mbit";
-    // Decisions are few and large here, so a short window's rate varies by a tenth.
-    plant(&[DOWNLOAD, "duration=40s"])
+    plant(&[DOWNLOAD])
         .is(
             RunStatus::Saturated,
             Resource::Download,
             &ALL,
             "simulation.download",
         )
-        .helped_by("simulation.download=1Gbit")
-        .not_by(MORE_UPLOAD)
-        .not_by(MORE_LINK);
+        .helped_by("simulation.download=1Gbit");
     plant(&[DOWNLOAD, "network.bandwidth=8Mbit"]).is(
         RunStatus::Saturated,
         Resource::Upload,
         &ALL,
         "network.bandwidth",
     );
+
+    // Batches that are late in a download get fetched again, so one run's rate varies by 3%.
+    let mean_rate = |relief: &[&str]| {
+        let settings = [&[DOWNLOAD, "duration=40s", "repeats=20"], relief].concat();
+        let rates = repeats(&settings).into_iter().map(|it| {
+            first_trial(&it, &costs())
+                .measurement
+                .throughput_tps
+                .unwrap()
+        });
+        rates.sum::<f64>() / 20.0
+    };
+    let gain = mean_rate(&[MORE_UPLOAD, MORE_LINK]) / mean_rate(&[]);
+    assert!(gain < 1.03, "more upload and link gain {gain}");
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod stages;
 mod stake;
 mod statuses;
 mod unlike;
+mod workers;
 
 use quorumbench_analysis::{TrialResult, trials};
 use quorumbench_backend_sim as simulated;
@@ -55,8 +56,9 @@ fn first_trial(planned: &PlannedRun, costs: &Costs) -> TrialResult {
         planned,
         trials::next(&planned.parameters, &[]).unwrap(),
         costs,
-        |_| {},
-    );
+        |_| Ok(()),
+    )
+    .unwrap();
     assert_eq!(
         outcome.tally.transactions.offered,
         outcome.tally.transactions.accounted()
@@ -69,7 +71,11 @@ fn first_trial(planned: &PlannedRun, costs: &Costs) -> TrialResult {
 fn run(planned: &PlannedRun, costs: &Costs) -> Run {
     let mut done = Vec::new();
     while let Some(trial) = trials::next(&planned.parameters, &done) {
-        done.push(simulated::trial(planned, trial, costs, |_| {}).measurement);
+        done.push(
+            simulated::trial(planned, trial, costs, |_| Ok(()))
+                .unwrap()
+                .measurement,
+        );
     }
     done.iter().for_each(assert_stages_add_up);
     trials::conclude(planned, String::new(), String::new(), done).0

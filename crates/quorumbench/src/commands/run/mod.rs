@@ -56,7 +56,7 @@ pub struct Arguments {
     /// Link each local run to its time in the Grafana at this address
     #[arg(long, value_name = "URL")]
     grafana: Option<Grafana>,
-    /// How many simulations run at once [default: one for each core]
+    /// The most simulations that run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroU16>,
     /// Simulate with this calibration in place of a new one, such as a baseline's costs.json

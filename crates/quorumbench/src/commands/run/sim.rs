@@ -3,10 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
     time::{Duration, Instant},
 };
 
@@ -14,19 +10,15 @@ use anyhow::anyhow;
 use quorumbench_analysis::trials;
 use quorumbench_backend_sim::{
     auto_emulation,
-    run::{Update, simulate},
+    run::Update,
+    workers::{News, Workers},
 };
-use quorumbench_machine::costs::Costs;
 use quorumbench_results::SIMULATOR;
 use quorumbench_runner::{
     archive::{self, Archive},
     environment,
 };
-use quorumbench_spec::{
-    CostSource,
-    plan::{Plan, PlannedRun},
-};
-use tokio::sync::mpsc;
+use quorumbench_spec::{CostSource, plan::Plan};
 
 use super::{Arguments, Ending, profiles};
 use crate::{
@@ -39,28 +31,7 @@ use crate::{
 
 /// Thousands of short runs must not each rewrite all the results.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
-
-/// The work that the worker threads share.
-struct Queue {
-    /// Each run with its index in the plan.
-    runs: Vec<(usize, PlannedRun)>,
-    taken: AtomicUsize,
-    costs: BTreeMap<String, Costs>,
-}
-
-impl Queue {
-    /// Simulates runs until none is left, and sends their updates with their index in the plan.
-    fn work(&self, sender: &mpsc::UnboundedSender<(usize, Update)>) {
-        while let Some((index, planned)) = self.runs.get(self.taken.fetch_add(1, Ordering::Relaxed))
-        {
-            let costs = &self.costs[CostSource::name_in(&planned.parameters)];
-            simulate(planned, costs, |update| {
-                // After a signal, nobody listens.
-                _ = sender.send((*index, update));
-            });
-        }
-    }
-}
+const CHECK_MEMORY_EVERY: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(
     plan: &Plan,
@@ -139,35 +110,33 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
     for (_, planned) in &waiting {
         archive.begin(planned)?;
     }
-    let (sender, mut inbox) = mpsc::unbounded_channel();
-    let queue = Arc::new(Queue {
-        runs: waiting,
-        taken: AtomicUsize::new(0),
-        costs: archive.results.costs.clone(),
-    });
-    for _ in 0..jobs {
-        let queue = queue.clone();
-        let sender = sender.clone();
-        // The threads are not joined: after a signal they end with the process.
-        std::thread::Builder::new()
-            .name("simulation".into())
-            .spawn(move || queue.work(&sender))?;
-    }
-    // The channel must close when the last worker ends.
-    drop(sender);
+    let mut workers = Workers::new(waiting, archive.results.costs.clone(), jobs);
     let mut passed = Duration::ZERO;
+    let mut passed_by_run = vec![Duration::ZERO; total];
     let mut concluded = 0;
     let mut draining = BTreeSet::new();
     let mut saved = Instant::now();
-    while let Some((index, update)) = inbox.recv().await {
+    let mut memory_checked = Instant::now();
+    while let Some((index, news)) = workers.next().await? {
         let planned = &plan.runs[index];
         let label = format!("[{}/{total}] {}", index + 1, labels[index]);
-        match update {
-            Update::Advanced(Duration::ZERO) => {
+        match news {
+            News::Postponed => {
+                draining.remove(&index);
+                passed -= std::mem::take(&mut passed_by_run[index]);
+                progress.line(&format!(
+                    "{label}: starts again later, since memory is short; {} at once from now on",
+                    workers.jobs()
+                ));
+            }
+            News::Update(Update::Advanced(Duration::ZERO)) => {
                 draining.insert(index);
             }
-            Update::Advanced(time) => passed += time,
-            Update::TrialEnded(trial, outcome) => {
+            News::Update(Update::Advanced(time)) => {
+                passed += time;
+                passed_by_run[index] += time;
+            }
+            News::Update(Update::TrialEnded(trial, outcome)) => {
                 draining.remove(&index);
                 archive::save_details(
                     &archive.trial_directory(planned, trial),
@@ -179,7 +148,7 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
                     trials::describe(&outcome.measurement)
                 ));
             }
-            Update::Concluded(run) => {
+            News::Update(Update::Concluded(run)) => {
                 if let Some(answer) = trials::describe_search(&run.0) {
                     progress.line(&format!("{label}: {answer}"));
                 }
@@ -198,7 +167,12 @@ async fn run_all(plan: &Plan, archive: &mut Archive, jobs: usize) -> anyhow::Res
             archive.save_in_order(plan)?;
             saved = Instant::now();
         }
+        if memory_checked.elapsed() > CHECK_MEMORY_EVERY {
+            if environment::is_memory_short()? {
+                workers.free_memory();
+            }
+            memory_checked = Instant::now();
+        }
     }
-    anyhow::ensure!(concluded == count, "a simulation broke off");
     Ok(())
 }
