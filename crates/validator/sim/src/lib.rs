@@ -33,7 +33,7 @@ use quorumbench_load::{Mark, Offer};
 use quorumbench_machine::costs::Costs;
 use quorumbench_netmodel::{Nanos, Shaping};
 use quorumbench_results::tally::Tally;
-use quorumbench_spec::{Spec, plan::PlannedRun, rotation::Rotation};
+use quorumbench_spec::{Episode, FaultKind, Spec, plan::PlannedRun, rotation::Rotation};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{
@@ -111,6 +111,10 @@ impl Simulation {
         // Shared cores, and clients that fail over, tie validators together without any delay.
         let are_apart = shared_cores.is_none() && spec.load.failover.is_none();
 
+        let ends_a_crash =
+            |it: &Episode| it.end.is_some() && spec.faults[it.fault].kind == FaultKind::Crash;
+        let has_restarts = spec.episodes().iter().any(ends_a_crash);
+
         // Load meets an idle committee at some point of some leader's turn, as it does a real one.
         let timeout = spec.protocol.timeout.0.as_nanos() as Nanos;
         let load_start = StdRng::seed_from_u64(seed).random_range(0..timeout);
@@ -128,7 +132,7 @@ impl Simulation {
             has_limited_receivers: validators.iter().any(is_limited),
             validators,
             machines,
-            records: Records::new(size, spec.storage.retention.0),
+            records: Records::new(size, spec.storage.retention.0, has_restarts),
         };
         for (me, shaping) in shapings.into_iter().enumerate() {
             simulation.reshape(me, shaping);
@@ -173,6 +177,7 @@ impl Simulation {
         self.set_backup_up(me, false);
     }
 
+    /// Only a crash of the spec that has an end may call for this.
     pub fn restart(&mut self, me: usize) {
         self.start(me);
         let now = self.load_time();

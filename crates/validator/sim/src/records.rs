@@ -10,6 +10,8 @@ type Slot = u32;
 
 pub(crate) struct Records {
     retention: u64,
+    /// Only a restart reads them, and those of FIN take most of a simulation's memory.
+    keeps_registers: bool,
     slots: FxHashMap<Key, Slot>,
     shared: Vec<SharedRecord>,
     /// For each slot, `words` words with a bit for each validator.
@@ -43,9 +45,10 @@ struct Store {
 }
 
 impl Records {
-    pub fn new(validators: usize, retention: u64) -> Self {
+    pub fn new(validators: usize, retention: u64, keeps_registers: bool) -> Self {
         Self {
             retention,
+            keeps_registers,
             slots: FxHashMap::default(),
             shared: Vec::new(),
             holders: Vec::new(),
@@ -68,7 +71,9 @@ impl Records {
 
     pub fn put(&mut self, validator: usize, key: &Key, record: Record) {
         if let Key::Register(_) = key {
-            record.file_into(&mut self.stores[validator].registers);
+            if self.keeps_registers {
+                record.file_into(&mut self.stores[validator].registers);
+            }
             return;
         }
         let slot = self.slot(key, record);
