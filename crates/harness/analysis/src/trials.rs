@@ -44,15 +44,19 @@ fn passes(spec: &Spec, trial: &Measurement) -> bool {
 /// `ok, 9998 of 10000 tx/s, p50 35.2 ms`, with any reason and warnings on further lines.
 pub fn describe(trial: &Measurement) -> String {
     let mut text = spelling(&trial.status);
-    if let (Some(throughput), Some(latency)) = (trial.throughput_tps, trial.latency_ms) {
+    if let Some(throughput) = trial.throughput_tps.filter(|tps| *tps > 0.0) {
         let unreachable = match trial.unreachable_percent() {
             Some(percent) if percent > 0.0 => format!(" ({percent:.1}% unreachable)"),
             _ => String::new(),
         };
         text += &format!(
-            ", {throughput:.0} of {} tx/s{unreachable}, p50 {:.1} ms",
-            trial.offered_tps, latency.p50
+            ", {throughput:.0} of {} tx/s{unreachable}",
+            trial.offered_tps
         );
+    }
+    // Far behind its load, a committee commits nothing of the window's, and has a rate but no latency.
+    if let Some(latency) = trial.latency_ms {
+        text += &format!(", p50 {:.1} ms", latency.p50);
     }
     if let Some(reason) = &trial.reason {
         text += &format!("\n  {reason}");

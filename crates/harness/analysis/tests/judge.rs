@@ -302,3 +302,14 @@ fn a_search_is_no_better_than_the_trial_that_ended_it() {
         (RunStatus::Unsafe, 3)
     );
 }
+
+#[test]
+fn a_trial_whose_window_has_no_latency_is_still_described_by_its_rate() {
+    let trial = Measurement {
+        status: RunStatus::Saturated,
+        offered_tps: 60_000,
+        throughput_tps: Some(4_406.0),
+        ..Measurement::default()
+    };
+    assert_eq!(trials::describe(&trial), "saturated, 4406 of 60000 tx/s");
+}
