@@ -7,7 +7,7 @@ from crossover import EACH, EDDSA, OPTIMISTIC
 from intervals import Interval, Outcome
 from pages import table
 from results import MEAN, TPS, Runs, ratio
-from studies import STUDIES, runs_of
+from studies import STUDIES, has_run, runs_of
 
 
 def link(name: str) -> str:
@@ -95,6 +95,16 @@ def capacities() -> str:
     names = runs_of("global-64").values("protocol.name")
     rows = [[f"`{name}`", spread(claims.protocol("global-64", name).interval(TPS))] for name in names]
     return table([["64 validators on 100 Mbit", "capacity (tx/s)"], *rows])
+
+
+def capacities_at_256() -> str:
+    def row(name: str) -> list[str]:
+        runs = runs_of(f"{name}-256")
+        gap = runs.interval(lambda run: run["longestGapMs"] / 1000)
+        return [f"`{name}`", spread(runs.interval(TPS)), spread(gap)]
+
+    header = ["256 validators on 100 Mbit", "capacity (tx/s)", "longest gap between commits (s)"]
+    return table([header, *(row(name) for name in ("jumbo", "fin", "dumbo-ng") if has_run(f"{name}-256"))])
 
 
 def search_check() -> str:

@@ -101,7 +101,7 @@ STUDIES = {
     # On 100 Mbit, a full batch takes 20 s to reach 255 peers, and a timeout must outlast a decision.
     "jumbo-256": at_256_on_100_mbit(JUMBO, *overloaded(warmup=80, timeout=60)),
     "dumbo-ng-256": at_256_on_100_mbit(DUMBO_NG, *overloaded(warmup=200, timeout=240)),
-    "fin-256": at_256_on_100_mbit(FIN, *overloaded(warmup=60, timeout=90)),
+    "fin-256": at_256_on_100_mbit(FIN, *overloaded(warmup=60, timeout=60)),
 }
 
 
