@@ -43,6 +43,7 @@ def page() -> str:
         which_signature_scheme=sections.verdicts(claims.WHICH_SIGNATURE_SCHEME),
         moonshot=section(sections.moonshot, "moonshot"),
         jumbo=sections.verdicts(claims.JUMBO),
+        bad_signers=section(sections.bad_signers, "bad-signatures"),
         search_check=section(sections.search_check, "search-check"),
         capacities=section(sections.capacities, "global-64"),
         capacities_at_256=section(sections.capacities_at_256, "jumbo-256"),

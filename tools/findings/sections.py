@@ -107,6 +107,13 @@ def capacities_at_256() -> str:
     return table([header, *(row(name) for name in ("jumbo", "fin", "dumbo-ng") if has_run(f"{name}-256"))])
 
 
+def bad_signers() -> str:
+    healthy, attacked = (
+        spread(claims.case("bad-signatures", name).interval("stagesMs.inclusion")) for name in ("healthy", "attacked")
+    )
+    return f"The [wait for inclusion](stages.md) goes from {healthy} ms to {attacked} ms."
+
+
 def search_check() -> str:
     runs = runs_of("search-check")
     searched, overloaded = (spread(runs.where("load.rate", rate).interval(TPS)) for rate in ("search", 320_000))
