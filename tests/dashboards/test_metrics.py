@@ -103,6 +103,8 @@ def test_the_manual_lists_the_metrics_that_there_are(watched):
     elsewhere = {"live_faulty_validators", "validator_throttled_seconds_total", "nightly_due_timestamp_seconds"}
     # This needs another engine.
     elsewhere |= {"validator_adapter_cpu_seconds_total"}
+    # Only the simulator limits a download.
+    elsewhere |= {"run_busiest_download_ratio"}
     # On a busy machine, latency may not settle within the short run.
     elsewhere |= {"run_back_to_normal_seconds", "run_burst_drain_seconds"}
     assert documented == exported | elsewhere
