@@ -28,8 +28,15 @@ class Case:
 CASES = [Case(256, "50ms", "10s", 5, True), Case(1000, "200ms", "20s", 1, False)]
 
 
-def simulate(binary: str, case: Case, out: Path, *arguments: str) -> tuple[float, float]:
-    """The seconds that the command takes, and its most memory in MiB."""
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    most_mib: float
+    # The warm-up, the window, and the drain or extension that the run needed.
+    simulated_seconds: float
+
+
+def simulate(binary: str, case: Case, out: Path, *arguments: str) -> Timing:
     setting = {"validators": case.validators, "protocol": {"batchDelay": case.batch_delay}}
     command = [binary, "run", str(MANIFEST), "--backend", "sim", "--jobs", "1", "--out", str(out)]
     command += ["--set", f"cases={json.dumps([setting])}", *arguments]
@@ -38,14 +45,16 @@ def simulate(binary: str, case: Case, out: Path, *arguments: str) -> tuple[float
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"{binary} failed")
-    return time.monotonic() - start, usage.ru_maxrss / 1024
+    seconds = time.monotonic() - start
+    (series,) = out.glob("runs/*/series.json")
+    return Timing(seconds, usage.ru_maxrss / 1024, json.loads(series.read_text())["load"][-1]["seconds"])
 
 
 def main(binaries: list[str]) -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for case in CASES:
         contenders = binaries if case.is_compared else binaries[:1]
-        timings: list[list[tuple[float, float]]] = [[] for _ in contenders]
+        timings: list[list[Timing]] = [[] for _ in contenders]
         with tempfile.TemporaryDirectory() as folder:
             for number, binary in enumerate(contenders):
                 idle = ["--set", "load.rate=1", "--set", "warmup=0s", "--set", "duration=1s"]
@@ -57,10 +66,12 @@ def main(binaries: list[str]) -> None:
                     timed = ["--set", costs, "--set", f"duration={case.duration}", "--set", f"seed={turn}"]
                     timings[number].append(simulate(binary, case, Path(folder, f"{number}-{turn}"), *timed))
         print(f"{case.duration} of {case.validators} validators with batchDelay {case.batch_delay}:")
-        medians = [statistics.median(seconds for seconds, _ in turns) for turns in timings]
+        medians = [statistics.median(it.seconds for it in turns) for turns in timings]
         for binary, turns, median in zip(contenders, timings, medians, strict=True):
-            each = ", ".join(f"{seconds:.1f}" for seconds, _ in turns)
-            print(f"  {binary}: {median:.1f} s ({each}), {max(memory for _, memory in turns):,.0f} MiB")
+            each = ", ".join(f"{it.seconds:.1f}" for it in turns)
+            print(f"  {binary}: {median:.1f} s ({each}), {max(it.most_mib for it in turns):,.0f} MiB")
+            simulated = ", ".join(f"{it.simulated_seconds:.0f}" for it in turns)
+            print(f"    seconds simulated: {simulated}")
         if len(medians) == 2:
             print(f"  the first is {medians[1] / medians[0]:.2f} times as fast")
 
