@@ -19,6 +19,7 @@ spec:
   cases:
     - {protocol: {name: jumbo}, signatures: {scheme: bls-multi}}
     - {protocol: {name: fin-ng}}
-    - {protocol: {name: dumbo-ng}, signatures: {scheme: ecdsa}}
-    - {protocol: {name: fin}}
+    # With 256 validators, a decision of these two can take over a minute, and the timeout must outlast it.
+    - {protocol: {name: dumbo-ng, timeout: 240s}, signatures: {scheme: ecdsa}}
+    - {protocol: {name: fin, timeout: 90s}}
     - {protocol: {name: tusk}}

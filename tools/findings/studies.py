@@ -48,6 +48,8 @@ OPTIMISTIC = "signatures: {group: g1, verify: optimistic}"
 JUMBO = "{protocol: {name: jumbo}, signatures: {scheme: bls-multi}}"
 DUMBO_NG = "{protocol: {name: dumbo-ng}, signatures: {scheme: ecdsa}}"
 FIN = "{protocol: {name: fin}}"
+FIN_NG = "{protocol: {name: fin-ng}}"
+TUSK = "{protocol: {name: tusk}}"
 
 # The cheapest come first.
 STUDIES = {
@@ -82,7 +84,9 @@ STUDIES = {
         "validators=16",
         "matrix.transport=[{name: tcp, secure: false}, {name: tcp, secure: true}, {name: udp, secure: true}]",
     ),
-    "global-64": simulated("jumbo/global", "validators=64", "load.rate=60k", "warmup=30s"),
+    "global-64": simulated(
+        "jumbo/global", "validators=64", "load.rate=60k", "warmup=30s", cases(JUMBO, FIN_NG, DUMBO_NG, FIN, TUSK)
+    ),
     "moonshot": simulated("which-signature-scheme/moonshot", "validators=300", "warmup=2s", "duration=2s"),
     "crossover": simulated("eddsa-vs-bls/crossover"),
     "line-rate": simulated("jumbo/line-rate", "load.rate=300k", *overloaded(warmup=15, timeout=10)),
@@ -101,7 +105,8 @@ STUDIES = {
     # On 100 Mbit, a full batch takes 20 s to reach 255 peers, and a timeout must outlast a decision.
     "jumbo-256": at_256_on_100_mbit(JUMBO, *overloaded(warmup=80, timeout=60)),
     "dumbo-ng-256": at_256_on_100_mbit(DUMBO_NG, *overloaded(warmup=200, timeout=240)),
-    "fin-256": at_256_on_100_mbit(FIN, *overloaded(warmup=60, timeout=60)),
+    # Each simulated second of FIN takes about seven, so its window is short. Its rate covers three timeouts all the same.
+    "fin-256": at_256_on_100_mbit(FIN, "warmup=60s", "protocol.timeout=90s", "duration=10s"),
 }
 
 
