@@ -30,10 +30,16 @@ from cluster import (
 LASTING = {"duration": "10m", "network": {"bandwidth": "50Mbit"}, "faults": [{"kind": "partition", "validators": 1}]}
 
 
-def start_second_run(name, second):
-    apply(name, cases=[{"duration": "1s"}, second])
+def start_run(name, cases, done):
+    """Gives the workflow, once `done` of these runs are stored and the next is under load."""
+    apply(name, cases=cases)
     workflow = until("it has a workflow", lambda: status(name).get("workflow"))
-    await_load(workflow, done=1)
+    await_load(workflow, done)
+    return workflow
+
+
+def start_second_run(name, second):
+    workflow = start_run(name, [{"duration": "1s"}, second], done=1)
     assert any(it.startswith("NetworkChaos/") for it in leftovers())
     return workflow
 
@@ -68,10 +74,7 @@ def test_a_deleted_workflow_takes_its_committee_along_without_any_controller():
 
 
 def start_first_run(name):
-    apply(name, cases=[LASTING, {"duration": "1s"}])
-    workflow = until("it has a workflow", lambda: status(name).get("workflow"))
-    await_load(workflow, done=0)
-    return workflow
+    return start_run(name, [LASTING, {"duration": "1s"}], done=0)
 
 
 def assert_loses_the_first_run_alone(name, folder):
