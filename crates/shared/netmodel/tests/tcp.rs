@@ -177,6 +177,22 @@ fn a_full_segment_that_comes_alone_is_acknowledged_late() {
 }
 
 #[test]
+fn on_a_lossy_link_the_odd_segment_of_a_flight_is_acknowledged_late() {
+    let barely_lossy = Shaping {
+        loss: 1,
+        ..shaping()
+    };
+    let second_arrival = |first_segments| {
+        let rest = 30 - first_segments;
+        let messages = [(0, first_segments * SEGMENT), (0, rest * SEGMENT)];
+        Link::new(&barely_lossy, false).carry(&messages)[1]
+    };
+    assert_eq!(second_arrival(2), 150);
+    // The window leaves room for nine, and the last two segments wait for the ninth.
+    assert_eq!(second_arrival(1), 190);
+}
+
+#[test]
 fn headers_and_the_send_buffer_bound_the_rate() {
     let narrow = Shaping {
         bits_per_second: Some(12_000_000),

@@ -8,6 +8,7 @@ use crate::{
 };
 
 pub(super) const CONGESTED_AFTER: Nanos = crate::CONGESTED_AFTER.as_nanos() as Nanos;
+const PAIR_BYTES: u64 = 2 * SEGMENT_BYTES;
 
 pub(super) struct Connection<T> {
     /// Most connections have none most of the time, and a committee may have two million.
@@ -270,6 +271,11 @@ impl<T, S: Schedule<T>> Turn<'_, T, S> {
             && (self.sender.small_acked_at > self.now || backlog.is_small_segment_behind_gap())
         {
             bytes -= bytes % SEGMENT_BYTES;
+        }
+        // `tcp_tso_autosize` sends a small window in pairs, so an odd segment comes alone and is
+        // acknowledged late. Only loss keeps a window small enough for that to count.
+        if self.path.is_lossy() && bytes > SEGMENT_BYTES && bytes % PAIR_BYTES == SEGMENT_BYTES {
+            bytes -= SEGMENT_BYTES;
         }
         (bytes > 0).then_some(bytes)
     }

@@ -64,9 +64,14 @@ impl Path {
         delivered
     }
 
+    #[inline]
+    pub fn is_lossy(&self) -> bool {
+        self.loss > 0.0
+    }
+
     /// The way back loses as much as the way there.
     pub fn loses_ack(&mut self) -> bool {
-        self.loss > 0.0 && self.random.random_bool(self.loss)
+        self.is_lossy() && self.random.random_bool(self.loss)
     }
 
     /// Losses are independent, so the gaps between them are geometric.

@@ -44,6 +44,8 @@ struct Epoch {
     plateau_after: f32,
     /// The window that Reno would have by now.
     reno: f32,
+    /// What was acknowledged while the window had caught up with both.
+    credit: f32,
 }
 
 impl Window {
@@ -187,19 +189,24 @@ impl Window {
                 plateau,
                 plateau_after: ((plateau - size) / SCALE).cbrt(),
                 reno: size,
+                credit: 0.0,
             })
         });
         let seconds = (now + round_trip).saturating_sub(epoch.start) as f32 / 1e9;
         let cubic = epoch.plateau + (SCALE * (seconds - epoch.plateau_after).powi(3)).trunc();
         epoch.reno += acked / size * 3.0 * (1.0 - BETA) / (1.0 + BETA);
-        // Before any loss, the window gains at least a twentieth in each round trip.
-        let least = if self.last_max == 0.0 {
-            size / 20.0
+        let behind = cubic.max(epoch.reno.floor()) - size;
+        if self.last_max == 0.0 {
+            // Before any loss, the window gains at least a twentieth in each round trip.
+            self.size += acked / size * behind.clamp(size / 20.0, size / 2.0);
+        } else if behind <= 0.0 {
+            epoch.credit += acked;
         } else {
-            0.01
-        };
-        let each_round_trip = (cubic.max(epoch.reno.floor()) - size).max(least);
-        self.size += acked / size * each_round_trip.min(size / 2.0);
+            let each_segment = behind.min(size / 2.0) / size;
+            // `tcp_cong_avoid_ai` turns the credit into one segment at most.
+            let saved = (std::mem::take(&mut epoch.credit) * each_segment).min(1.0);
+            self.size += (saved + acked * each_segment).min(behind);
+        }
     }
 
     /// `cubictcp_recalc_ssthresh`. The caller brings the window down to the new threshold.
@@ -230,4 +237,28 @@ pub(super) struct Sample {
     pub round_trip: Nanos,
     /// The round trip with empty queues.
     pub least: Nanos,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Sample, Window};
+
+    #[test]
+    fn after_a_loss_the_window_grows_as_soon_as_renos_would() {
+        let mut window = Window::new();
+        window.on_loss();
+        window.on_sent(0, 10, true, 0);
+        let one_segment = Sample {
+            segments: 1,
+            round_trip: 0,
+            least: 0,
+        };
+        // No time passes, so the curve stays flat. Reno gains 9/17 of a segment for each window.
+        for _ in 0..18 {
+            window.grow(0, one_segment);
+        }
+        assert_eq!(window.segments(), 10);
+        window.grow(0, one_segment);
+        assert_eq!(window.segments(), 11);
+    }
 }
