@@ -58,6 +58,11 @@ pub(crate) fn add(
         quorum_round_trip_ms: travel::quorum_round_trip_ms(spec, measurement),
     };
     let Some(mut bottleneck) = clues.find() else {
+        if clues.saw_part_of_a_decision()
+            && let Some(symptom) = &mut measurement.reason
+        {
+            *symptom += " The window was too short to show why; raise duration above the longest gap between commits.";
+        }
         return;
     };
     if measurement.host_saturated == Some(true) && !bottleneck.reason.contains(limits::CROWDED) {
@@ -84,6 +89,7 @@ impl Clues<'_> {
             }
             _ if self.spec.has_foreign_engine() => self.of_foreign_engine(),
             RunStatus::Invalid | RunStatus::Stalled => self.of_throughput(),
+            RunStatus::Saturated if self.saw_part_of_a_decision() => self.plain_limit(),
             RunStatus::Saturated => self.of_throughput().or_else(|| self.slow_ordering()),
             RunStatus::Halted | RunStatus::Ok => self.of_latency(),
         }
@@ -101,14 +107,25 @@ impl Clues<'_> {
 
     /// What kept a committee from carrying its load, from the plainest evidence to the faintest.
     fn of_throughput(&self) -> Option<Bottleneck> {
-        self.full_resource()
-            .or_else(|| self.crowded_host())
-            .or_else(|| self.frequent_timeouts())
+        self.plain_limit()
             .or_else(|| self.full_pipeline())
             .or_else(|| self.slow_signatures())
             .or_else(|| self.syncing_log())
             .or_else(|| self.busy_resource())
             .or_else(|| self.congested_links())
+    }
+
+    fn plain_limit(&self) -> Option<Bottleneck> {
+        self.full_resource()
+            .or_else(|| self.crowded_host())
+            .or_else(|| self.frequent_timeouts())
+    }
+
+    /// What was idle in such a window may have been full for the rest of the decision.
+    fn saw_part_of_a_decision(&self) -> bool {
+        let window_ms = 1e3 * self.spec.duration.0.as_secs_f64();
+        self.measurement.status == RunStatus::Saturated
+            && self.measurement.longest_gap_ms > Some(window_ms)
     }
 
     /// What the mean latency is made of.

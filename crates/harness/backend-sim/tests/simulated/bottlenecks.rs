@@ -436,6 +436,30 @@ fn timeouts_for_a_dead_leader_and_for_all() {
 }
 
 #[test]
+fn a_window_within_one_decision_does_not_blame_the_batch_size_for_a_full_upload() {
+    let slow = [
+        "protocol={name: fin, batchSize: 1MB, timeout: 20s}",
+        "network.bandwidth=8Mbit",
+    ];
+    let with = |times: [&str; 2]| measure(&[slow, times].concat(), &costs());
+    let long = with(["warmup=10s", "duration=60s"]);
+    assert_eq!(long.bottleneck.unwrap().resource, Resource::Upload);
+
+    let mut undiagnosed = 0;
+    for warmup in 10..16 {
+        let short = with([&format!("warmup={warmup}s"), "duration=2s"]);
+        assert_eq!(short.status, RunStatus::Saturated);
+        if let Some(bottleneck) = short.bottleneck {
+            assert_eq!(bottleneck.resource, Resource::Upload);
+        } else {
+            assert!(short.reason.unwrap().contains("raise duration"));
+            undiagnosed += 1;
+        }
+    }
+    assert!(undiagnosed > 0);
+}
+
+#[test]
 fn a_small_batch_size_leaves_the_links_idle() {
     plant(&["protocol.name=dumbo-ng", "protocol.batchSize=10KB"])
         .is(
