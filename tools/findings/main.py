@@ -46,7 +46,7 @@ def page() -> str:
         bad_signers=section(sections.bad_signers, "bad-signatures"),
         search_check=section(sections.search_check, "search-check"),
         capacities=section(sections.capacities, "global-64"),
-        capacities_at_256=section(sections.capacities_at_256, "jumbo-256"),
+        capacities_at_256=section(sections.capacities_at_256, "jumbo-256", "fin-256", "dumbo-ng-256"),
         transport_protocols=sections.verdicts(claims.TRANSPORT_PROTOCOLS),
         loss=section(sections.loss, "loss"),
         timers=section(sections.timers, "timeouts"),

@@ -7,7 +7,7 @@ from crossover import EACH, EDDSA, OPTIMISTIC
 from intervals import Interval, Outcome
 from pages import table
 from results import MEAN, TPS, Runs, ratio
-from studies import STUDIES, has_run, runs_of
+from studies import STUDIES, runs_of
 
 
 def link(name: str) -> str:
@@ -104,7 +104,7 @@ def capacities_at_256() -> str:
         return [f"`{name}`", spread(runs.interval(TPS)), spread(gap)]
 
     header = ["256 validators on 100 Mbit", "capacity (tx/s)", "longest gap between commits (s)"]
-    return table([header, *(row(name) for name in ("jumbo", "fin", "dumbo-ng") if has_run(f"{name}-256"))])
+    return table([header, *map(row, ("jumbo", "fin", "dumbo-ng"))])
 
 
 def bad_signers() -> str:
