@@ -23,9 +23,9 @@ mod suite;
 pub use crate::{
     byzantine::create,
     core::{
-        Action, Batch, BatchRef, Coded, Commit, Counts, Effects, Event, Handle, Item, Key, Kind,
-        MIN_RECORD_WEIGHT, Message, Observation, Payload, Protocol, Recipient, Record, Register,
-        Round, Setup, Statement, Task, TaskId, TaskResult, Time, Wire,
+        Action, Batch, BatchRef, BatchRun, Coded, Commit, Counts, Effects, Event, Handle, Item,
+        Key, Kind, MIN_RECORD_WEIGHT, Message, Observation, Payload, Protocol, Recipient, Record,
+        Register, Round, Setup, Statement, Task, TaskId, TaskResult, Time, Wire,
     },
     parts::{coding::proves, compute::Keyring},
     protocols::{lane_based::JournalPage, leader_based::rounds::VotingState},

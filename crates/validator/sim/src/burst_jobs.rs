@@ -4,12 +4,7 @@
 use quorumbench_consensus::{Event, Message, Record};
 use quorumbench_netmodel::{Priority, tcp};
 
-use crate::{
-    Nanos, Simulation,
-    bursts::{Burst, by_author},
-    cores::Pool,
-    jobs::Work,
-};
+use crate::{Nanos, Simulation, batch_runs::runs, bursts::Burst, cores::Pool, jobs::Work};
 
 impl Simulation {
     pub(crate) fn receive_burst(&mut self, me: usize) {
@@ -112,10 +107,10 @@ impl Simulation {
     pub(crate) fn tell_of_batches(&mut self, me: usize) {
         let size = self.validators.len();
         let untold = &mut self.validators[me].untold;
-        let batches = by_author(untold, size);
+        let runs = runs(untold.iter().flat_map(Burst::trails), size);
         let last = untold.last().and_then(|burst| burst.batches().last());
         let cause = last.map(|sent| sent.cause);
         untold.clear();
-        self.handle_caused(me, Event::StoredBatches(batches), cause);
+        self.handle_caused(me, Event::StoredBatches(runs), cause);
     }
 }

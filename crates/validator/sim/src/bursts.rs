@@ -4,15 +4,16 @@
 //! which [`crate::burst_jobs`] reads and stores as a whole. The lists here are read from end to
 //! end, since a jump in memory takes as long as all the other work on a batch.
 
-use std::{collections::VecDeque, ops::Range, rc::Rc, sync::Arc};
+use std::{collections::VecDeque, ops::Range, rc::Rc};
 
-use quorumbench_consensus::{Batch, BatchRef};
+use quorumbench_consensus::Batch;
 use quorumbench_netmodel::Shaping;
 use quorumbench_spec::{Durability, Spec};
 
 use crate::{
     Nanos,
     agenda::{Agenda, SLICE},
+    batch_runs::Trail,
     events::SimEvent,
     links::SentMessage,
 };
@@ -26,9 +27,11 @@ const SHORTEST_TICK: Nanos = 500_000;
 
 /// The bursts that are on their way.
 pub(crate) struct Bursts {
-    pub are_used: bool,
+    are_used: bool,
     pub tick: Nanos,
     validators: usize,
+    /// That of each author's last batch.
+    latest: Vec<Option<Trail>>,
     /// By tick, from `next_tick` on.
     coming: VecDeque<Coming>,
     next_tick: u64,
@@ -39,7 +42,7 @@ pub(crate) struct Bursts {
 /// What is known so far to arrive at one tick.
 struct Coming {
     batches: Vec<Rc<SentMessage>>,
-    references: Vec<BatchRef>,
+    trails: Vec<Trail>,
     /// The recipient of each copy, and its place in `batches`.
     copies: Vec<(u32, u32)>,
     /// How many copies each validator gets.
@@ -49,7 +52,7 @@ struct Coming {
 /// All that arrives at one tick.
 struct Arrivals {
     batches: Vec<Rc<SentMessage>>,
-    references: Vec<BatchRef>,
+    trails: Vec<Trail>,
     /// The copies' places in `batches`, by recipient, and where each recipient's end.
     places: Vec<u32>,
     ends: Vec<u32>,
@@ -76,10 +79,21 @@ impl Bursts {
             are_used: only_stores && size >= LEAST_VALIDATORS && tick >= SHORTEST_TICK,
             tick,
             validators: size,
+            latest: vec![None; size],
             coming: VecDeque::new(),
             next_tick: 0,
             present: VecDeque::new(),
         }
+    }
+
+    /// For a batch that its author sends to all. `None` if it goes by itself.
+    pub fn trail(&mut self, batch: &Batch) -> Option<Trail> {
+        if !self.are_used {
+            return None;
+        }
+        let latest = &mut self.latest[batch.author];
+        *latest = Some(Trail::new(batch.reference(), latest.as_ref()));
+        latest.clone()
     }
 
     /// For a batch that its link brings at `time`.
@@ -90,7 +104,7 @@ impl Bursts {
         time: Nanos,
         to: usize,
         sent: &Rc<SentMessage>,
-        batch: &Batch,
+        trail: &Trail,
         agenda: &mut Agenda<SimEvent>,
     ) {
         // The agenda may have taken the recipient to the end of the present slice.
@@ -105,7 +119,7 @@ impl Bursts {
             .last()
             .is_some_and(|last| Rc::ptr_eq(last, sent))
         {
-            coming.references.push(batch.reference());
+            coming.trails.push(trail.clone());
             coming.batches.push(sent.clone());
         }
         coming
@@ -151,7 +165,7 @@ impl Coming {
     fn new(validators: usize) -> Self {
         Self {
             batches: Vec::new(),
-            references: Vec::new(),
+            trails: Vec::new(),
             copies: Vec::new(),
             counts: vec![0; validators],
         }
@@ -166,7 +180,7 @@ impl Coming {
         }
         Arrivals {
             batches: self.batches,
-            references: self.references,
+            trails: self.trails,
             places,
             ends: next,
         }
@@ -186,28 +200,8 @@ impl Burst {
     pub fn batches(&self) -> impl Iterator<Item = &Rc<SentMessage>> {
         self.places().map(|place| &self.arrivals.batches[place])
     }
-}
 
-/// The batches of these bursts, by author and then in the order of their arrival.
-pub(crate) fn by_author(bursts: &[Burst], validators: usize) -> Arc<[BatchRef]> {
-    let mut arrived: Vec<&BatchRef> =
-        Vec::with_capacity(bursts.iter().map(|it| it.copies.len()).sum());
-    for burst in bursts {
-        arrived.extend(
-            burst
-                .places()
-                .map(|place| &burst.arrivals.references[place]),
-        );
+    pub fn trails(&self) -> impl Iterator<Item = &Trail> {
+        self.places().map(|place| &self.arrivals.trails[place])
     }
-    let mut counts = vec![0; validators];
-    for batch in &arrived {
-        counts[batch.author] += 1;
-    }
-    let mut next = starts(counts);
-    let mut sorted = arrived.clone();
-    for batch in arrived {
-        sorted[next[batch.author] as usize] = batch;
-        next[batch.author] += 1;
-    }
-    sorted.into_iter().copied().collect()
 }

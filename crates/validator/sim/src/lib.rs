@@ -5,6 +5,7 @@
 //! Time moves on from one [`SimEvent`] to the next. Most are the end of a [`Job`] on a core.
 
 mod agenda;
+mod batch_runs;
 mod burst_jobs;
 mod bursts;
 mod clients;

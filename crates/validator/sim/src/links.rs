@@ -9,6 +9,7 @@ use quorumbench_netmodel::{FRAME_HEADER_BYTES, Priority, STALE_AFTER, Shaping, T
 
 use crate::{
     Nanos, Simulation, agenda,
+    batch_runs::Trail,
     cores::Pool,
     events::SimEvent,
     jobs::Work,
@@ -27,8 +28,8 @@ pub(crate) struct SentMessage {
     pub bytes: u64,
     /// What it costs a thread that is awake to read and check it.
     pub reading: Nanos,
-    /// If it is a batch.
-    pub goes_in_bursts: bool,
+    /// Only a batch that goes in bursts has one.
+    pub trail: Option<Trail>,
     pub hint: Hint,
 }
 
@@ -55,6 +56,10 @@ impl Simulation {
         // A link's tag covers the head, and the payload through the digest that it has already.
         let tagging = self.costs.hash(bytes - u64::from(payload_bytes));
         let writing = transfer + tagging + self.costs.emulation();
+        let trail = match (&message, recipient) {
+            (Message::Batch(batch), Recipient::Others) => self.bursts.trail(batch),
+            _ => None,
+        };
         let sent = Rc::new(SentMessage {
             from: me,
             cause: self.validators[me].clock.path(),
@@ -62,7 +67,7 @@ impl Simulation {
             priority: message.priority(),
             bytes,
             reading: transfer + self.costs.hash(bytes) + self.costs.proof(&message),
-            goes_in_bursts: self.bursts.are_used && matches!(recipient, Recipient::Others),
+            trail,
             hint: Hint::default(),
             message,
         });

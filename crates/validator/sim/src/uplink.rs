@@ -2,7 +2,6 @@
 
 use std::{rc::Rc, time::Duration};
 
-use quorumbench_consensus::Message;
 use quorumbench_netmodel::{
     self as netmodel, Shaping, Transmission,
     tcp::{self, Schedule, Stream, TcpUplink},
@@ -36,11 +35,9 @@ pub(crate) struct Outbox<'a> {
 impl Schedule<Rc<SentMessage>> for Outbox<'_> {
     #[inline]
     fn arrival(&mut self, time: Nanos, to: usize, sent: Rc<SentMessage>) {
-        if sent.goes_in_bursts
-            && let Message::Batch(batch) = &sent.message
-        {
+        if let Some(trail) = &sent.trail {
             self.bursts
-                .add(self.now, time, to, &sent, batch, self.agenda);
+                .add(self.now, time, to, &sent, trail, self.agenda);
         } else {
             self.agenda.push(time, to, SimEvent::Arrival(sent));
         }

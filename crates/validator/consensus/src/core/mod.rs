@@ -10,7 +10,7 @@ mod resources;
 mod task;
 mod wire;
 
-pub use batch::{Ack, Batch, BatchRef, Handle, Payload};
+pub use batch::{Ack, Batch, BatchRef, BatchRun, Handle, Payload};
 pub use counts::Counts;
 pub use effects::{Action, Commit, Effects, Observation, Recipient};
 #[cfg(test)]

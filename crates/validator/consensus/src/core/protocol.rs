@@ -1,11 +1,9 @@
 //! The trait that every protocol implements, and the events that a driver gives it.
 
-use std::sync::Arc;
-
 use quorumbench_crypto::Committee;
 use quorumbench_spec::{FaultKind, Spec, rotation::Rotation};
 
-use super::{BatchRef, Effects, Key, Message, Payload, Record, TaskId, TaskResult};
+use super::{BatchRun, Effects, Key, Message, Payload, Record, TaskId, TaskResult};
 
 /// One validator's part in a consensus protocol.
 ///
@@ -42,7 +40,7 @@ pub enum Event {
     Stored(Key),
     /// Batches that came from their authors, and that the driver has stored unasked. It saves the
     /// simulator two events for each. Only a correct validator of a chain without `batchAcks` takes it.
-    StoredBatches(Arc<[BatchRef]>),
+    StoredBatches(Vec<BatchRun>),
     Loaded(Key, Option<Record>),
     Computed(TaskId, TaskResult),
     /// From now on, exactly these of the validator's planned Byzantine behaviours are active.

@@ -1,11 +1,11 @@
 //! One author's batches that wait for a commit.
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use quorumbench_spec::limits::MEMPOOL_BATCHES;
 use smallvec::SmallVec;
 
-use crate::core::{BatchRef, Time};
+use crate::core::{BatchRef, BatchRun, Time};
 
 /// Every batch of every author passes through here, nearly always in order, so a lookup seldom
 /// searches.
@@ -27,8 +27,7 @@ pub(super) struct Lane {
 
 /// Batches with consecutive numbers that came together. Only the simulator brings more than one.
 struct Run {
-    list: Arc<[BatchRef]>,
-    places: Range<u32>,
+    batches: BatchRun,
     /// The number of the first, which spares a search a look at the list.
     sequence: u64,
     bytes: u64,
@@ -43,17 +42,13 @@ pub(super) struct Held {
 }
 
 impl Run {
-    fn batches(&self) -> &[BatchRef] {
-        &self.list[self.places.start as usize..self.places.end as usize]
-    }
-
     fn last_sequence(&self) -> u64 {
-        self.sequence + (self.places.len() as u64 - 1)
+        self.sequence + (self.batches.len() as u64 - 1)
     }
 
     fn has(&self, batch: &BatchRef) -> bool {
         let place = batch.sequence.wrapping_sub(self.sequence) as usize;
-        self.batches().get(place) == Some(batch)
+        self.batches.get(place) == Some(batch)
     }
 }
 
@@ -88,7 +83,7 @@ impl Lane {
     pub fn starting_at(&self, sequence: u64) -> impl Iterator<Item = (&BatchRef, &Held)> {
         self.runs[self.first_run_up_to(sequence)..]
             .iter()
-            .flat_map(|run| run.batches().iter().map(|batch| (batch, &run.held)))
+            .flat_map(|run| run.batches.iter().map(|batch| (batch, &run.held)))
             .skip_while(move |(batch, _)| batch.sequence < sequence)
     }
 
@@ -100,32 +95,28 @@ impl Lane {
         let Err(place) = self.find(&batch) else {
             return false;
         };
-        self.insert(place, Arc::new([batch]), 0..1, held);
+        self.insert(place, BatchRun::new(Arc::new([batch]), 0..1), held);
         true
     }
 
     /// For batches of a correct author, with consecutive numbers.
-    pub fn hold_all(&mut self, list: &Arc<[BatchRef]>, places: Range<usize>, held: Held) {
-        let batches = &list[places.clone()];
+    pub fn hold_all(&mut self, batches: BatchRun, held: Held) {
         if batches[0].sequence > self.ceiling && batches[0].sequence >= self.floor {
-            let places = places.start as u32..places.end as u32;
-            return self.insert(self.runs.len(), list.clone(), places, held);
+            return self.insert(self.runs.len(), batches, held);
         }
-        for batch in batches {
+        for batch in batches.iter() {
             self.hold(*batch, held);
         }
     }
 
-    fn insert(&mut self, place: usize, list: Arc<[BatchRef]>, places: Range<u32>, held: Held) {
-        let batches = &list[places.start as usize..places.end as usize];
+    fn insert(&mut self, place: usize, batches: BatchRun, held: Held) {
         let run = Run {
             sequence: batches[0].sequence,
-            bytes: bytes(batches),
-            list,
-            places,
+            bytes: bytes(&batches),
+            batches,
             held,
         };
-        self.count += run.places.len();
+        self.count += run.batches.len();
         self.bytes += run.bytes;
         self.ceiling = self.ceiling.max(run.last_sequence());
         self.runs.insert(place, run);
@@ -135,16 +126,16 @@ impl Lane {
         self.floor = floor;
         let passed = self.first_run_up_to(floor);
         for run in self.runs.drain(..passed) {
-            self.count -= run.places.len();
+            self.count -= run.batches.len();
             self.bytes -= run.bytes;
         }
         if let Some(run) = self.runs.first_mut().filter(|run| run.sequence < floor) {
             let passed = (floor - run.sequence) as usize;
-            let bytes = bytes(&run.batches()[..passed]);
+            let bytes = bytes(&run.batches[..passed]);
             self.count -= passed;
             self.bytes -= bytes;
             run.bytes -= bytes;
-            run.places.start += passed as u32;
+            run.batches.drop_first(passed);
             run.sequence = floor;
         }
     }
@@ -158,7 +149,7 @@ impl Lane {
             && let run = &self.runs[place]
             && run.held.stored
         {
-            let own = &run.batches()[(first.sequence - run.sequence) as usize..];
+            let own = &run.batches[(first.sequence - run.sequence) as usize..];
             rest = &rest[own.iter().zip(rest).take_while(|(a, b)| a == b).count()..];
         }
         batches.len() - rest.len()
@@ -166,8 +157,12 @@ impl Lane {
 
     /// The place of the first run that reaches this number.
     fn first_run_up_to(&self, sequence: u64) -> usize {
-        self.runs
-            .partition_point(|run| run.last_sequence() < sequence)
+        let is_before = |run: &Run| run.last_sequence() < sequence;
+        if self.runs.spilled() {
+            return self.runs.partition_point(is_before);
+        }
+        // A count waits for memory once, and a binary search at each of its steps.
+        self.runs.iter().filter(|run| is_before(run)).count()
     }
 
     /// The place of the run that has the batch, or else the place for a new one.
@@ -186,7 +181,7 @@ impl Lane {
             if run.has(batch) {
                 return Ok(place);
             }
-            if run.batches()[0] > *batch {
+            if run.batches[0] > *batch {
                 break;
             }
             place += 1;
@@ -235,9 +230,10 @@ mod tests {
                 match random.random_range(0..5) {
                     0 => lane.raise_floor(floor.max(sequence.saturating_sub(8))),
                     1 | 2 if !has_rivals => {
-                        let list = Arc::from_iter((sequence..sequence + 6).map(|it| batch(it, 1)));
-                        lane.hold_all(&list, 1..5, STORED);
+                        let list =
+                            Arc::<[_]>::from_iter((sequence..sequence + 6).map(|it| batch(it, 1)));
                         set.extend(&list[1..5]);
+                        lane.hold_all(BatchRun::new(list, 1..5), STORED);
                     }
                     _ => {
                         let length = if has_rivals {

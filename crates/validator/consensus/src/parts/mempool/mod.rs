@@ -7,8 +7,6 @@ mod ledger;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    ops::Range,
-    sync::Arc,
     time::Duration,
 };
 
@@ -20,8 +18,8 @@ use quorumbench_spec::limits::MEMPOOL_BATCHES;
 
 use crate::{
     core::{
-        Ack, Batch, BatchRef, Effects, Item, Key, Message, Observation, Payload, Record, Setup,
-        Time,
+        Ack, Batch, BatchRef, BatchRun, Effects, Item, Key, Message, Observation, Payload, Record,
+        Setup, Time,
     },
     parts::acks::{self, Acks},
 };
@@ -179,14 +177,8 @@ impl Mempool {
     }
 
     /// [`Self::receive`] and [`Self::on_stored`] in one, for consecutive batches from their author.
-    pub fn receive_stored(
-        &mut self,
-        list: &Arc<[BatchRef]>,
-        places: Range<usize>,
-        needed: bool,
-        now: Time,
-    ) {
-        let last = &list[places.end - 1];
+    pub fn receive_stored(&mut self, run: BatchRun, needed: bool, now: Time) {
+        let last = &run[run.len() - 1];
         let lane = &mut self.lanes[last.author];
         lane.latest = Some((now, last.sequence));
         if needed || lane.has_room(self.window_bytes) {
@@ -195,7 +187,7 @@ impl Mempool {
                 stored: true,
                 from_author: true,
             };
-            lane.hold_all(list, places, held);
+            lane.hold_all(run, held);
         }
     }
 

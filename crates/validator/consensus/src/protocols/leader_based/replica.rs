@@ -103,8 +103,8 @@ impl<V: Voting> Protocol for Replica<V> {
                     return;
                 }
             }
-            Event::StoredBatches(batches) => {
-                let was_awaited = chain.on_stored_batches(&batches, fx.now);
+            Event::StoredBatches(runs) => {
+                let was_awaited = chain.on_stored_batches(runs, fx.now);
                 if !was_awaited && !self.voting.may_propose() {
                     return;
                 }

@@ -17,7 +17,7 @@ use server::Server;
 use tree::{Link, Tree};
 
 use crate::{
-    core::{Ack, Batch, BatchRef, BlockRef, Effects, Item, Payload, Record, Round, Setup, Time},
+    core::{Ack, Batch, BatchRun, BlockRef, Effects, Item, Payload, Record, Round, Setup, Time},
     parts::{
         fetcher::{Fetcher, OneAtATime, Policy},
         leaders::Leaders,
@@ -258,22 +258,17 @@ impl Chain {
     }
 
     /// Returns whether a block was waiting for any of them.
-    pub fn on_stored_batches(&mut self, batches: &Arc<[BatchRef]>, now: Time) -> bool {
+    pub fn on_stored_batches(&mut self, runs: Vec<BatchRun>, now: Time) -> bool {
         let mut was_awaited = false;
-        let mut start = 0;
-        let follows =
-            |a: &BatchRef, b: &BatchRef| (a.author, a.sequence + 1) == (b.author, b.sequence);
-        for run in batches.chunk_by(follows) {
+        for run in runs {
             self.fetcher.on_heard(run[0].author);
             let mut needed = false;
             if !self.fetcher.is_idle() {
-                for batch in run {
+                for batch in run.iter() {
                     needed |= self.fetcher.forget(&Item::Batch(*batch));
                 }
             }
-            self.mempool
-                .receive_stored(batches, start..start + run.len(), needed, now);
-            start += run.len();
+            self.mempool.receive_stored(run, needed, now);
             was_awaited |= needed;
         }
         was_awaited
