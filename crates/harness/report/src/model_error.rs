@@ -9,6 +9,8 @@ use crate::study::Cell;
 
 /// So few published runs cannot show that the model is better than this.
 pub(crate) const LEAST_ALLOWANCE: f64 = 0.10;
+/// With fewer, a small error for one kind of setting may be luck.
+const ROWS_FOR_A_PERCENTILE: usize = 10;
 
 /// `make published` writes the file.
 #[expect(clippy::expect_used, reason = "the file is compiled in")]
@@ -56,7 +58,11 @@ impl Measured {
 
     /// Contenders that differ only in their signatures share most of the model's error.
     fn allowance(&self, one: &Spec, other: &Spec) -> f64 {
-        let own = |spec| self.of(spec).unwrap_or(&self.all).p90;
+        let own = |spec| match self.of(spec) {
+            Some(errors) if errors.rows >= ROWS_FOR_A_PERCENTILE => errors.p90,
+            Some(errors) => errors.p90.max(self.all.p90),
+            None => self.all.p90,
+        };
         let error = if one.protocol == other.protocol && one.transport == other.transport {
             self.schemes.p90
         } else {
@@ -137,13 +143,20 @@ mod tests {
 
     #[test]
     fn the_allowance_is_the_error_that_was_measured_for_such_contenders() {
-        let errors = |p90: f64| json!({"rows": 5, "median": 0.01, "p90": p90});
-        let kind =
-            |name: &str, p90| json!({"protocol": name, "faults": false, "errors": errors(p90)});
+        let errors = |rows: usize, p90: f64| json!({"rows": rows, "median": 0.01, "p90": p90});
+        let kind = |name: &str, rows, p90| {
+            let errors = errors(rows, p90);
+            json!({"protocol": name, "faults": false, "errors": errors})
+        };
         let measured: Measured = serde_json::from_value(json!({
-            "all": errors(0.4),
-            "kinds": [kind("jolteon", 0.2), kind("tusk", 0.3)],
-            "schemes": errors(0.02),
+            "all": errors(24, 0.4),
+            "kinds": [
+                kind("jolteon", 10, 0.2),
+                kind("tusk", 10, 0.3),
+                kind("bullshark", 2, 0.05),
+                kind("mysticeti", 2, 0.7),
+            ],
+            "schemes": errors(5, 0.02),
             "collapses": {"measured": 1, "predicted": 0},
         }))
         .unwrap();
@@ -154,6 +167,9 @@ mod tests {
         let rivals = [&with_bls, &spec(ProtocolName::Tusk), &unchecked];
         let allowances = rivals.map(|rival| measured.allowance(&jolteon, rival));
         assert_eq!(allowances, [LEAST_ALLOWANCE, 0.3, 0.4]);
+        let with_few_rows = [ProtocolName::Bullshark, ProtocolName::Mysticeti];
+        let allowances = with_few_rows.map(|name| measured.allowance(&jolteon, &spec(name)));
+        assert_eq!(allowances, [0.4, 0.7]);
         assert!(measured.sentence(&jolteon).contains("20% at the 90th"));
         assert!(
             measured
