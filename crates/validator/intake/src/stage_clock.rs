@@ -1,9 +1,10 @@
 //! Times each of a validator's own batches, from its first transaction to its notice.
 //! `docs/stages.md` defines the stages.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{hash::Hash, time::Duration};
 
 use quorumbench_contract::BatchTimes;
+use rustc_hash::FxHashMap;
 
 use crate::{Filling, PathTime, critical_path::CriticalPath};
 
@@ -13,7 +14,7 @@ const MAX_BATCHES: usize = 8_192;
 /// `K` names a batch. The driver calls [`Self::on_event`] before each of the protocol's events, and
 /// the other methods for what that event brings.
 pub struct StageClock<K> {
-    batches: BTreeMap<K, Submitted>,
+    batches: FxHashMap<K, Submitted>,
     path: CriticalPath,
     restarted_at: Option<Duration>,
 }
@@ -32,11 +33,11 @@ pub struct Committed {
     times: BatchTimes,
 }
 
-impl<K: Ord> StageClock<K> {
+impl<K: Eq + Hash> StageClock<K> {
     /// A batch from before a restart begins its stages again at `restarted_at`.
     pub fn new(restarted_at: Option<Duration>) -> Self {
         Self {
-            batches: BTreeMap::new(),
+            batches: FxHashMap::default(),
             path: CriticalPath::default(),
             restarted_at,
         }

@@ -2,7 +2,7 @@
 //! It costs the same time as its batches would one by one.
 
 use quorumbench_consensus::{Event, Message, Record};
-use quorumbench_netmodel::{Priority, tcp};
+use quorumbench_netmodel::Priority;
 
 use crate::{Nanos, Simulation, batch_runs::runs, bursts::Burst, cores::Pool, jobs::Work};
 
@@ -13,7 +13,7 @@ impl Simulation {
         };
         let (count, bytes) = (burst.len(), burst.bytes);
         let steps = count * self.costs.event;
-        let reading = burst.batches().map(|sent| sent.reading).sum::<Nanos>() + steps;
+        let reading = burst.reading + steps;
         if !self.is_up[me] || self.longest_stage(me, &burst, reading) > self.bursts.tick / 2 {
             // Where batches queue, it matters which of them is done when.
             for sent in burst.batches() {
@@ -22,8 +22,7 @@ impl Simulation {
             return;
         }
         let validator = &mut self.validators[me];
-        let acks = burst.batches().map(|sent| tcp::acks(sent.bytes)).sum();
-        let on_links = validator.uplink.on_arrival(self.now, bytes, acks);
+        let on_links = validator.uplink.on_arrival(self.now, bytes, burst.acks);
         if let Some(downlink) = &mut validator.downlink {
             validator.usage.received_bytes += bytes;
             downlink.pass(self.now, 0, Priority::Bulk, on_links);
@@ -107,7 +106,7 @@ impl Simulation {
     pub(crate) fn tell_of_batches(&mut self, me: usize) {
         let size = self.validators.len();
         let untold = &mut self.validators[me].untold;
-        let runs = runs(untold.iter().flat_map(Burst::trails), size);
+        let runs = runs(untold.iter().flat_map(Burst::runs), size);
         let last = untold.last().and_then(|burst| burst.batches().last());
         let cause = last.map(|sent| sent.cause);
         untold.clear();

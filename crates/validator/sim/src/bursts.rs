@@ -6,14 +6,13 @@
 
 use std::{collections::VecDeque, ops::Range, rc::Rc};
 
-use quorumbench_consensus::Batch;
-use quorumbench_netmodel::Shaping;
+use quorumbench_consensus::{Batch, BatchRun};
+use quorumbench_netmodel::{Shaping, tcp};
 use quorumbench_spec::{Durability, Spec};
 
 use crate::{
     Nanos,
     agenda::{Agenda, SLICE},
-    batch_runs::Trail,
     events::SimEvent,
     links::SentMessage,
 };
@@ -31,10 +30,12 @@ pub(crate) struct Bursts {
     pub tick: Nanos,
     validators: usize,
     /// That of each author's last batch.
-    latest: Vec<Option<Trail>>,
+    latest: Vec<Option<BatchRun>>,
     /// By tick, from `next_tick` on.
     coming: VecDeque<Coming>,
     next_tick: u64,
+    /// How many copies the last tick had. Making room for as many spares the next lists their growth.
+    usual_copies: usize,
     /// The last few that have come, with their times. A slice of the agenda may hold several.
     present: VecDeque<(Nanos, Rc<Arrivals>)>,
 }
@@ -42,7 +43,7 @@ pub(crate) struct Bursts {
 /// What is known so far to arrive at one tick.
 struct Coming {
     batches: Vec<Rc<SentMessage>>,
-    trails: Vec<Trail>,
+    runs: Vec<BatchRun>,
     /// The recipient of each copy, and its place in `batches`.
     copies: Vec<(u32, u32)>,
     /// How many copies each validator gets.
@@ -52,7 +53,7 @@ struct Coming {
 /// All that arrives at one tick.
 struct Arrivals {
     batches: Vec<Rc<SentMessage>>,
-    trails: Vec<Trail>,
+    runs: Vec<BatchRun>,
     /// The copies' places in `batches`, by recipient, and where each recipient's end.
     places: Vec<u32>,
     ends: Vec<u32>,
@@ -62,6 +63,10 @@ pub(crate) struct Burst {
     arrivals: Rc<Arrivals>,
     copies: Range<usize>,
     pub bytes: u64,
+    /// The sum of its batches' [`SentMessage::reading`].
+    pub reading: Nanos,
+    /// The packets that acknowledge it.
+    pub acks: u64,
 }
 
 impl Bursts {
@@ -82,17 +87,18 @@ impl Bursts {
             latest: vec![None; size],
             coming: VecDeque::new(),
             next_tick: 0,
+            usual_copies: 0,
             present: VecDeque::new(),
         }
     }
 
     /// For a batch that its author sends to all. `None` if it goes by itself.
-    pub fn trail(&mut self, batch: &Batch) -> Option<Trail> {
+    pub fn run(&mut self, batch: &Batch) -> Option<BatchRun> {
         if !self.are_used {
             return None;
         }
         let latest = &mut self.latest[batch.author];
-        *latest = Some(Trail::new(batch.reference(), latest.as_ref()));
+        *latest = Some(BatchRun::after(latest.as_ref(), batch.reference()));
         latest.clone()
     }
 
@@ -104,14 +110,15 @@ impl Bursts {
         time: Nanos,
         to: usize,
         sent: &Rc<SentMessage>,
-        trail: &Trail,
+        run: &BatchRun,
         agenda: &mut Agenda<SimEvent>,
     ) {
         // The agenda may have taken the recipient to the end of the present slice.
         let tick = (time + self.tick / 2).max(now + SLICE + self.tick) / self.tick;
         let place = (tick - self.next_tick) as usize;
         while self.coming.len() <= place {
-            self.coming.push_back(Coming::new(self.validators));
+            self.coming
+                .push_back(Coming::new(self.validators, self.usual_copies));
         }
         let coming = &mut self.coming[place];
         if !coming
@@ -119,7 +126,7 @@ impl Bursts {
             .last()
             .is_some_and(|last| Rc::ptr_eq(last, sent))
         {
-            coming.trails.push(trail.clone());
+            coming.runs.push(run.clone());
             coming.batches.push(sent.clone());
         }
         coming
@@ -135,6 +142,7 @@ impl Bursts {
     pub fn take(&mut self, now: Nanos, to: usize) -> Option<Burst> {
         while self.next_tick * self.tick <= now {
             let arrivals = Rc::new(self.coming.pop_front()?.close());
+            self.usual_copies = arrivals.places.len();
             self.present.retain(|(time, _)| time + SLICE > now);
             self.present
                 .push_back((self.next_tick * self.tick, arrivals));
@@ -146,8 +154,15 @@ impl Bursts {
             arrivals: arrivals.clone(),
             copies: start as usize..arrivals.ends[to] as usize,
             bytes: 0,
+            reading: 0,
+            acks: 0,
         };
-        burst.bytes = burst.batches().map(|sent| sent.bytes).sum();
+        for place in &arrivals.places[burst.copies.clone()] {
+            let sent = &arrivals.batches[*place as usize];
+            burst.bytes += sent.bytes;
+            burst.reading += sent.reading;
+            burst.acks += tcp::acks(sent.bytes);
+        }
         Some(burst)
     }
 }
@@ -162,11 +177,11 @@ fn starts(mut sizes: Vec<u32>) -> Vec<u32> {
 }
 
 impl Coming {
-    fn new(validators: usize) -> Self {
+    fn new(validators: usize, copies: usize) -> Self {
         Self {
             batches: Vec::new(),
-            trails: Vec::new(),
-            copies: Vec::new(),
+            runs: Vec::new(),
+            copies: Vec::with_capacity(copies),
             counts: vec![0; validators],
         }
     }
@@ -180,7 +195,7 @@ impl Coming {
         }
         Arrivals {
             batches: self.batches,
-            trails: self.trails,
+            runs: self.runs,
             places,
             ends: next,
         }
@@ -201,7 +216,7 @@ impl Burst {
         self.places().map(|place| &self.arrivals.batches[place])
     }
 
-    pub fn trails(&self) -> impl Iterator<Item = &Trail> {
-        self.places().map(|place| &self.arrivals.trails[place])
+    pub fn runs(&self) -> impl Iterator<Item = &BatchRun> {
+        self.places().map(|place| &self.arrivals.runs[place])
     }
 }

@@ -3,13 +3,12 @@
 
 use std::{ops::Range, rc::Rc};
 
-use quorumbench_consensus::{Message, Recipient, Wire};
+use quorumbench_consensus::{BatchRun, Message, Recipient, Wire};
 use quorumbench_intake::PathTime;
 use quorumbench_netmodel::{FRAME_HEADER_BYTES, Priority, STALE_AFTER, Shaping, Transmission, tcp};
 
 use crate::{
     Nanos, Simulation, agenda,
-    batch_runs::Trail,
     cores::Pool,
     events::SimEvent,
     jobs::Work,
@@ -29,7 +28,7 @@ pub(crate) struct SentMessage {
     /// What it costs a thread that is awake to read and check it.
     pub reading: Nanos,
     /// Only a batch that goes in bursts has one.
-    pub trail: Option<Trail>,
+    pub run: Option<BatchRun>,
     pub hint: Hint,
 }
 
@@ -56,8 +55,8 @@ impl Simulation {
         // A link's tag covers the head, and the payload through the digest that it has already.
         let tagging = self.costs.hash(bytes - u64::from(payload_bytes));
         let writing = transfer + tagging + self.costs.emulation();
-        let trail = match (&message, recipient) {
-            (Message::Batch(batch), Recipient::Others) => self.bursts.trail(batch),
+        let run = match (&message, recipient) {
+            (Message::Batch(batch), Recipient::Others) => self.bursts.run(batch),
             _ => None,
         };
         let sent = Rc::new(SentMessage {
@@ -67,7 +66,7 @@ impl Simulation {
             priority: message.priority(),
             bytes,
             reading: transfer + self.costs.hash(bytes) + self.costs.proof(&message),
-            trail,
+            run,
             hint: Hint::default(),
             message,
         });

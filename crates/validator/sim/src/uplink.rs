@@ -35,9 +35,8 @@ pub(crate) struct Outbox<'a> {
 impl Schedule<Rc<SentMessage>> for Outbox<'_> {
     #[inline]
     fn arrival(&mut self, time: Nanos, to: usize, sent: Rc<SentMessage>) {
-        if let Some(trail) = &sent.trail {
-            self.bursts
-                .add(self.now, time, to, &sent, trail, self.agenda);
+        if let Some(run) = &sent.run {
+            self.bursts.add(self.now, time, to, &sent, run, self.agenda);
         } else {
             self.agenda.push(time, to, SimEvent::Arrival(sent));
         }

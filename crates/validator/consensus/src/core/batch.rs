@@ -1,10 +1,5 @@
 //! Transactions as a protocol sees them: payloads, their handles, and batches.
 
-use std::{
-    ops::{Deref, Range},
-    sync::Arc,
-};
-
 use bytes::Bytes;
 use quorumbench_crypto::Digest;
 use serde::{Deserialize, Serialize};
@@ -94,33 +89,6 @@ pub struct BatchRef {
     pub author: usize,
     pub sequence: u64,
     pub handle: Handle,
-}
-
-/// One author's batches with consecutive numbers, as a part of a list that others may share.
-#[derive(Clone, Debug)]
-pub struct BatchRun {
-    list: Arc<[BatchRef]>,
-    places: Range<u32>,
-}
-
-impl BatchRun {
-    pub fn new(list: Arc<[BatchRef]>, places: Range<usize>) -> Self {
-        let places = places.start as u32..places.end as u32;
-        Self { list, places }
-    }
-
-    pub(crate) fn drop_first(&mut self, count: usize) {
-        self.places.start += count as u32;
-    }
-}
-
-impl Deref for BatchRun {
-    type Target = [BatchRef];
-
-    #[inline]
-    fn deref(&self) -> &[BatchRef] {
-        &self.list[self.places.start as usize..self.places.end as usize]
-    }
 }
 
 /// What validators say of batches under `protocol.batchAcks`.

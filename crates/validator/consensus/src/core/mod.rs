@@ -1,6 +1,7 @@
 //! What a driver and a protocol exchange. Nothing here knows any protocol.
 
 mod batch;
+mod batch_run;
 mod counts;
 mod effects;
 mod message;
@@ -10,7 +11,8 @@ mod resources;
 mod task;
 mod wire;
 
-pub use batch::{Ack, Batch, BatchRef, BatchRun, Handle, Payload};
+pub use batch::{Ack, Batch, BatchRef, Handle, Payload};
+pub use batch_run::BatchRun;
 pub use counts::Counts;
 pub use effects::{Action, Commit, Effects, Observation, Recipient};
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! One author's batches that wait for a commit.
 
-use std::sync::Arc;
-
 use quorumbench_spec::limits::MEMPOOL_BATCHES;
 use smallvec::SmallVec;
 
@@ -11,8 +9,9 @@ use crate::core::{BatchRef, BatchRun, Time};
 /// searches.
 #[derive(Default)]
 pub(super) struct Lane {
-    /// In the order of their first batches. They are inline, since a block visits every lane.
-    runs: SmallVec<[Run; 6]>,
+    /// In the order of their first batches. A block visits every lane, so the one run that a
+    /// simulated lane mostly has is inline.
+    runs: SmallVec<[Run; 1]>,
     count: usize,
     bytes: u64,
     /// Lower sequence numbers are committed or passed over.
@@ -25,12 +24,10 @@ pub(super) struct Lane {
     pub latest: Option<(Time, u64)>,
 }
 
-/// Batches with consecutive numbers that came together. Only the simulator brings more than one.
+/// Only the simulator brings more than one batch in a run.
 struct Run {
     batches: BatchRun,
-    /// The number of the first, which spares a search a look at the list.
-    sequence: u64,
-    bytes: u64,
+    /// Its time is that of the first batch, the only one that can follow a gap.
     held: Held,
 }
 
@@ -39,21 +36,6 @@ pub(super) struct Held {
     pub since: Time,
     pub stored: bool,
     pub from_author: bool,
-}
-
-impl Run {
-    fn last_sequence(&self) -> u64 {
-        self.sequence + (self.batches.len() as u64 - 1)
-    }
-
-    fn has(&self, batch: &BatchRef) -> bool {
-        let place = batch.sequence.wrapping_sub(self.sequence) as usize;
-        self.batches.get(place) == Some(batch)
-    }
-}
-
-fn bytes(batches: &[BatchRef]) -> u64 {
-    batches.iter().map(|it| u64::from(it.handle.length)).sum()
 }
 
 impl Lane {
@@ -83,8 +65,10 @@ impl Lane {
     pub fn starting_at(&self, sequence: u64) -> impl Iterator<Item = (&BatchRef, &Held)> {
         self.runs[self.first_run_up_to(sequence)..]
             .iter()
-            .flat_map(|run| run.batches.iter().map(|batch| (batch, &run.held)))
-            .skip_while(move |(batch, _)| batch.sequence < sequence)
+            .flat_map(move |run| {
+                let batches = run.batches.starting_at(sequence);
+                batches.map(|batch| (batch, &run.held))
+            })
     }
 
     /// Returns whether the batch is new.
@@ -95,48 +79,59 @@ impl Lane {
         let Err(place) = self.find(&batch) else {
             return false;
         };
-        self.insert(place, BatchRun::new(Arc::new([batch]), 0..1), held);
+        self.insert(place, BatchRun::single(batch), held);
         true
     }
 
-    /// For batches of a correct author, with consecutive numbers.
-    pub fn hold_all(&mut self, batches: BatchRun, held: Held) {
-        if batches[0].sequence > self.ceiling && batches[0].sequence >= self.floor {
-            return self.insert(self.runs.len(), batches, held);
-        }
-        for batch in batches.iter() {
-            self.hold(*batch, held);
+    /// For stored batches that came from a correct author.
+    pub fn hold_all(&mut self, batches: BatchRun, now: Time) {
+        let held = Held {
+            since: now,
+            stored: true,
+            from_author: true,
+        };
+        let first = batches.first_sequence();
+        if first <= self.ceiling || first < self.floor {
+            for batch in batches.iter() {
+                self.hold(*batch, held);
+            }
+        } else if let Some(last) = self.runs.last_mut()
+            && last.batches.join(&batches)
+        {
+            self.count_in(&batches);
+        } else {
+            self.insert(self.runs.len(), batches, held);
         }
     }
 
     fn insert(&mut self, place: usize, batches: BatchRun, held: Held) {
-        let run = Run {
-            sequence: batches[0].sequence,
-            bytes: bytes(&batches),
-            batches,
-            held,
-        };
-        self.count += run.batches.len();
-        self.bytes += run.bytes;
-        self.ceiling = self.ceiling.max(run.last_sequence());
-        self.runs.insert(place, run);
+        self.count_in(&batches);
+        self.runs.insert(place, Run { batches, held });
+    }
+
+    fn count_in(&mut self, batches: &BatchRun) {
+        self.count += batches.count();
+        self.bytes += batches.bytes();
+        self.ceiling = self.ceiling.max(batches.last_sequence());
     }
 
     pub fn raise_floor(&mut self, floor: u64) {
         self.floor = floor;
         let passed = self.first_run_up_to(floor);
-        for run in self.runs.drain(..passed) {
-            self.count -= run.batches.len();
-            self.bytes -= run.bytes;
+        for Run { batches, .. } in self.runs.drain(..passed) {
+            self.count -= batches.count();
+            self.bytes -= batches.bytes();
         }
-        if let Some(run) = self.runs.first_mut().filter(|run| run.sequence < floor) {
-            let passed = (floor - run.sequence) as usize;
-            let bytes = bytes(&run.batches[..passed]);
-            self.count -= passed;
-            self.bytes -= bytes;
-            run.bytes -= bytes;
-            run.batches.drop_first(passed);
-            run.sequence = floor;
+        if self.runs.len() == 1 {
+            self.runs.shrink_to_fit();
+        }
+        if let Some(Run { batches, .. }) = self.runs.first_mut()
+            && batches.first_sequence() < floor
+        {
+            self.count -= (floor - batches.first_sequence()) as usize;
+            let before = batches.bytes();
+            batches.drop_before(floor);
+            self.bytes -= before - batches.bytes();
         }
     }
 
@@ -149,20 +144,20 @@ impl Lane {
             && let run = &self.runs[place]
             && run.held.stored
         {
-            let own = &run.batches[(first.sequence - run.sequence) as usize..];
-            rest = &rest[own.iter().zip(rest).take_while(|(a, b)| a == b).count()..];
+            let own = run.batches.starting_at(first.sequence);
+            rest = &rest[own.zip(rest).take_while(|(a, b)| a == b).count()..];
         }
         batches.len() - rest.len()
     }
 
     /// The place of the first run that reaches this number.
     fn first_run_up_to(&self, sequence: u64) -> usize {
-        let is_before = |run: &Run| run.last_sequence() < sequence;
-        if self.runs.spilled() {
-            return self.runs.partition_point(is_before);
+        let is_before = |run: &Run| run.batches.last_sequence() < sequence;
+        match &self.runs[..] {
+            // Most questions are about the latest batch, and a search would wait for memory.
+            [.., earlier, last] if is_before(earlier) && !is_before(last) => self.runs.len() - 1,
+            runs => runs.partition_point(is_before),
         }
-        // A count waits for memory once, and a binary search at each of its steps.
-        self.runs.iter().filter(|run| is_before(run)).count()
     }
 
     /// The place of the run that has the batch, or else the place for a new one.
@@ -173,16 +168,12 @@ impl Lane {
         }
         let mut place = self.first_run_up_to(batch.sequence);
         // An author that equivocates has several batches with one number.
-        while let Some(run) = self
-            .runs
-            .get(place)
-            .filter(|run| run.sequence <= batch.sequence)
+        while let Some(run) = self.runs.get(place)
+            && let Some(rival) = run.batches.starting_at(batch.sequence).next()
+            && rival <= batch
         {
-            if run.has(batch) {
+            if rival == batch {
                 return Ok(place);
-            }
-            if run.batches[0] > *batch {
-                break;
             }
             place += 1;
         }
@@ -219,6 +210,10 @@ mod tests {
 
     #[test]
     fn it_holds_what_a_set_would_whether_batches_come_in_runs_or_have_rivals() {
+        let mut sent = Vec::new();
+        for sequence in 0..60 {
+            sent.push(BatchRun::after(sent.last(), batch(sequence, 1)));
+        }
         for seed in 0..200 {
             let mut random = StdRng::seed_from_u64(seed);
             let has_rivals = seed % 2 == 0;
@@ -230,10 +225,12 @@ mod tests {
                 match random.random_range(0..5) {
                     0 => lane.raise_floor(floor.max(sequence.saturating_sub(8))),
                     1 | 2 if !has_rivals => {
-                        let list =
-                            Arc::<[_]>::from_iter((sequence..sequence + 6).map(|it| batch(it, 1)));
-                        set.extend(&list[1..5]);
-                        lane.hold_all(BatchRun::new(list, 1..5), STORED);
+                        let mut run = sent[sequence as usize].clone();
+                        for next in &sent[sequence as usize + 1..][..3] {
+                            assert!(run.join(next));
+                        }
+                        set.extend(run.iter());
+                        lane.hold_all(run, Time::ZERO);
                     }
                     _ => {
                         let length = if has_rivals {
@@ -247,7 +244,8 @@ mod tests {
                 }
                 set.retain(|it: &BatchRef| it.sequence >= lane.floor);
                 let all = Vec::from_iter(set.iter().copied());
-                assert_eq!((lane.count, lane.bytes), (all.len(), bytes(&all)));
+                let bytes = all.iter().map(|it| u64::from(it.handle.length)).sum();
+                assert_eq!((lane.count, lane.bytes), (all.len(), bytes));
                 assert_eq!(lane.count_stored(&all), all.len());
                 let later = all.iter().filter(|it| it.sequence >= sequence);
                 assert!(lane.starting_at(sequence).map(|it| it.0).eq(later));

@@ -178,16 +178,10 @@ impl Mempool {
 
     /// [`Self::receive`] and [`Self::on_stored`] in one, for consecutive batches from their author.
     pub fn receive_stored(&mut self, run: BatchRun, needed: bool, now: Time) {
-        let last = &run[run.len() - 1];
-        let lane = &mut self.lanes[last.author];
-        lane.latest = Some((now, last.sequence));
+        let lane = &mut self.lanes[run.author()];
+        lane.latest = Some((now, run.last_sequence()));
         if needed || lane.has_room(self.window_bytes) {
-            let held = Held {
-                since: now,
-                stored: true,
-                from_author: true,
-            };
-            lane.hold_all(run, held);
+            lane.hold_all(run, now);
         }
     }
 

@@ -261,7 +261,7 @@ impl Chain {
     pub fn on_stored_batches(&mut self, runs: Vec<BatchRun>, now: Time) -> bool {
         let mut was_awaited = false;
         for run in runs {
-            self.fetcher.on_heard(run[0].author);
+            self.fetcher.on_heard(run.author());
             let mut needed = false;
             if !self.fetcher.is_idle() {
                 for batch in run.iter() {
