@@ -97,6 +97,7 @@ install() {
     make_chaos_namespace
     add_values "shaper: {enabled: true}"
   fi
+  [[ $monitoring == off ]] || add_values "monitoring: {scraped: true}"
   # Where `make dashboard` forwards Grafana to.
   [[ $monitoring == off || ${GRAFANA:-on} == off ]] || add_values "monitoring: {grafanaUrl: 'http://localhost:3000'}"
   [[ ${NIGHTLY:-off} == off ]] || add_values "nightly: {suspend: false}"

@@ -68,6 +68,9 @@ monitoring:
   # NetworkPolicy peers that may reach the controller's metrics, our Prometheus and our Grafana: a Prometheus of
   # your own, or an ingress controller.
   readers: []
+  # Whether a Prometheus scrapes the validators. Load then waits until it has found them. `make install` sets this
+  # when it installs Prometheus, and `operator.enabled` implies it.
+  scraped: false
   # How often validators are scraped: 1 to 4 seconds, since the dashboards' rates span 8.
   scrapeSeconds: 2
   operator:

@@ -149,3 +149,21 @@ def test_prometheus_comes_from_its_chart_and_scrapes_a_run():
     assert len(prometheus.query(f"max_over_time(quorumbench_validator_height{{{own}}}[1h]) > 0")) == 4
     rules = [rule for group in prometheus.ask("rules")["groups"] for rule in group["rules"]]
     assert [it["health"] for it in rules] == ["ok"] * 4
+
+
+@pytest.mark.skipif(bool(os.environ.get("PROMETHEUS_CHART")), reason="the real Prometheus would scrape")
+def test_a_run_waits_for_the_installed_prometheus_and_goes_on_if_it_never_scrapes(tmp_path):
+    assert json.loads(get("configmap", "quorumbench")["data"]["site.json"])["isScraped"] is False
+    # A chart that starts nothing.
+    (tmp_path / "chart").mkdir()
+    (tmp_path / "chart" / "Chart.yaml").write_text("{apiVersion: v2, name: prometheus, version: 0.0.0}")
+    try:
+        make("install", "MONITORING=auto", f"PROMETHEUS_CHART={tmp_path}/chart")
+        apply("unscraped", network={"emulator": "builtin"})
+        assert finished("unscraped")["phase"] == "Succeeded"
+    finally:
+        call("helm", "uninstall", "quorumbench-prometheus", "-n", NAMESPACE, "--ignore-not-found")
+        make("install")
+    (run,) = fetch("unscraped", tmp_path / "out")["runs"]
+    steps = (tmp_path / "out" / "runs" / run["id"] / "logs" / "steps.log").read_text()
+    assert run["status"] == "ok" and "Prometheus is not scraping 4 of 4 validators" in steps

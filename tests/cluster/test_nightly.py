@@ -38,7 +38,8 @@ def repository(tmp_path):
             "sets": SMALL,
             "marginPercent": 90,
         }
-        (tmp_path / "values.json").write_text(json.dumps({"nightly": nightly}))
+        # The test brings its own Prometheus, which `make install` cannot know of.
+        (tmp_path / "values.json").write_text(json.dumps({"nightly": nightly, "monitoring": {"scraped": True}}))
         make("install", "NIGHTLY=on", helm=f"--values {tmp_path}/values.json")
         yield repository
         make("install")
@@ -47,6 +48,16 @@ def repository(tmp_path):
 def nights():
     workflows = get("workflows.argoproj.io", "-l", "workflows.argoproj.io/cron-workflow=quorumbench-nightly")["items"]
     return sorted(it["metadata"]["name"] for it in workflows)
+
+
+def first_samples(prometheus, selector):
+    """The time of each series' first sample above zero, by run and validator."""
+    times = {}
+    for series in prometheus.query(f"{selector}[1h]"):
+        for at, value in series["values"]:
+            if float(value) > 0:
+                times.setdefault((series["metric"]["run"], series["metric"]["validator"]), at)
+    return times
 
 
 def test_two_nights_take_the_tags_image_and_are_scraped_and_compared(repository, tmp_path):
@@ -81,6 +92,10 @@ def test_two_nights_take_the_tags_image_and_are_scraped_and_compared(repository,
                 len({(it["metric"]["validator"], it["metric"]["region"], it["metric"]["instance"]) for it in series})
                 == 4
             )
+        # Even in runs this short, no validator commits before Prometheus has reached it.
+        reached = first_samples(prometheus, f'up{{{own}, job="quorumbench-validators"}}')
+        committed = first_samples(prometheus, f"quorumbench_validator_committed_transactions_total{{{own}}}")
+        assert len(reached) == 8 and all(reached[it] < committed[it] for it in reached), (reached, committed)
         assert prometheus.query(f"max_over_time(quorumbench_live_measuring{{{own}}}[1h])")
         rules = [rule for group in prometheus.ask("rules")["groups"] for rule in group["rules"]]
         assert [(it["health"], it["state"]) for it in rules] == [("ok", "inactive")] * 4

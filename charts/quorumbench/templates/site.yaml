@@ -23,6 +23,7 @@
 {{- end }}
 {{- $_ = set $site "engineImages" $engines }}
 {{- $_ = set $site "hasShaper" .Values.shaper.enabled }}
+{{- $_ = set $site "isScraped" (or .Values.monitoring.scraped .Values.monitoring.operator.enabled) }}
 {{- $_ = set $site "grafanaUrl" .Values.monitoring.grafanaUrl }}
 apiVersion: v1
 kind: ConfigMap

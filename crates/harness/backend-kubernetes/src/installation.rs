@@ -21,6 +21,8 @@ pub struct Installation {
     /// Empty when runs get no links to dashboards.
     grafana_url: String,
     has_shaper: bool,
+    /// Whether a Prometheus scrapes the validators.
+    pub(crate) is_scraped: bool,
     pub(crate) nightly: Nightly,
     pub cloud: Option<Cloud>,
 }

@@ -17,6 +17,7 @@ mod kinds;
 pub mod limits;
 pub mod nightly;
 mod parameter;
+mod scrapes;
 pub mod shaper;
 mod step_log;
 pub mod steps;

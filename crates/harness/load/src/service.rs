@@ -1,7 +1,15 @@
 //! The generator's HTTP API, which the runner calls in this order: job, start, progress, mark and
 //! tally, stop. As a sidecar it also describes its validator's node and network interface.
 
-use std::{collections::BTreeSet, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
@@ -67,6 +75,8 @@ pub struct Progress {
 struct Generator {
     token: String,
     job: Mutex<Option<ActiveJob>>,
+    /// How often `/metrics` has been read.
+    scrapes: AtomicU64,
 }
 
 struct ActiveJob {
@@ -99,6 +109,7 @@ pub async fn serve(listener: TcpListener, token: String, host: Environment) -> !
     let generator = Arc::new(Generator {
         token,
         job: Mutex::new(None),
+        scrapes: AtomicU64::new(0),
     });
     let router = Router::new()
         .route("/v1/host", get(async || Json(host)))
@@ -109,6 +120,7 @@ pub async fn serve(listener: TcpListener, token: String, host: Environment) -> !
             get(async || Json(quorumbench_shaper::report())),
         )
         .route("/v1/reach", post(reach))
+        .route("/v1/scrapes", get(scrapes))
         .route("/v1/job", put(prepare))
         .route("/v1/start", post(start))
         .route("/v1/progress", get(progress))
@@ -285,7 +297,12 @@ async fn stop(State(generator): Shared) -> Response<StatusCode> {
     })
 }
 
+async fn scrapes(State(generator): Shared) -> Json<u64> {
+    Json(generator.scrapes.load(Ordering::Relaxed))
+}
+
 async fn metrics(State(generator): Shared) -> impl IntoResponse {
+    generator.scrapes.fetch_add(1, Ordering::Relaxed);
     let mut page = Page::default();
     if let Some(job) = &*generator.job.lock() {
         for (account, labels) in std::iter::zip(&job.accounts, &job.labels) {

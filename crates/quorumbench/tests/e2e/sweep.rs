@@ -28,7 +28,7 @@ fn install(workspace: &Workspace) -> TcpListener {
     let nightly = json!({"image": "", "pullPolicy": "", "baselineNights": 1, "keepNights": 1, "marginPercent": 5});
     let site = json!({
         "deployTimeoutSeconds": 1, "committee": {}, "engineImages": {}, "grafanaUrl": "", "hasShaper": false,
-        "nightly": nightly,
+        "isScraped": false, "nightly": nightly,
     });
     fs::write(workspace.path("kubeconfig"), kubeconfig.to_string()).unwrap();
     fs::write(workspace.path("site.json"), site.to_string()).unwrap();

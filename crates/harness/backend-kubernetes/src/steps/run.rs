@@ -15,7 +15,7 @@ use super::{
     state::{Current, State},
 };
 use crate::{
-    fence,
+    fence, scrapes,
     volume::{FinishedRun, Progress},
 };
 
@@ -197,6 +197,10 @@ impl<'a> Job<'a> {
         if record.measurement.is_none() {
             self.enter_stage("shaping the network")?;
             phases::impair(backend, record, directory).await;
+        }
+        if record.measurement.is_none() && backend.installation.is_scraped {
+            self.enter_stage("waiting for Prometheus")?;
+            scrapes::await_first(record, &backend.log).await?;
         }
         if record.measurement.is_none() {
             let progress = self.enter_stage("measuring")?;
